@@ -1,0 +1,36 @@
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wcast-qual -Wwrite-strings -Wundef -Wvla -Wno-format-truncation
+ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -iquote . -ffunction-sections $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS := -Wl,--gc-sections -Wl,--as-needed $(LDFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+COMMON := $(call objects,common/*.c)
+DAEMON := $(call objects,daemon/*.c $(patsubst %,daemon/%/*.c,api engine backend store config core))
+WORKER := $(call objects,daemon/worker/*.c)
+CLIENT := $(call objects,client/*.c client/*/*.c)
+
+# Each shared library costs poolctl time at every start, so these two are linked in.
+JSON_LIBS := -l:libjansson.a -l:libresolv.a
+
+all: $(BUILD)/poold $(BUILD)/poolctl $(BUILD)/poold-worker
+
+$(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3
+
+$(BUILD)/poolctl: $(CLIENT) $(BUILD)/libcommon.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -lsmartcols
+
+$(BUILD)/poold-worker: $(WORKER) $(BUILD)/libcommon.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^
+
+$(BUILD)/libcommon.a: $(COMMON)
+	$(RM) $@ && $(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))

@@ -1,0 +1,95 @@
+/* A field is described once, in a table that JSON, YAML, flags and output all read.
+ *
+ * A record is a struct whose first member is `uint64_t given`: bit N says that the table's
+ * Nth field was set. A zeroed record has nothing given. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "common/units.h"
+
+enum field_type {
+    /* Held in an int64_t. */
+    FIELD_BOOL,
+    FIELD_INT,
+    FIELD_DURATION, /* milliseconds; in JSON, seconds or a duration string */
+    FIELD_SIZE,     /* bytes; in JSON, a number or a size string */
+    FIELD_CHOICE,   /* an index into `choices` */
+    FIELD_UMASK,    /* in JSON, a number or an octal string */
+    FIELD_SIGNAL,   /* in JSON, a number or a name */
+    /* Held in a struct buffer. */
+    FIELD_NAME,  /* letters, digits, _ . and -, not led by . or -; up to LIMIT_NAME_BYTES */
+    FIELD_LABEL, /* UTF-8 without NUL, not empty, up to LIMIT_LABEL_BYTES */
+    FIELD_CPUS,  /* a list such as 0-3,8, kept as text */
+    FIELD_BYTES, /* bytes without NUL */
+    FIELD_DATA,  /* any bytes, up to `max` */
+    FIELD_WORDS, /* an array of FIELD_BYTES, kept as words */
+    FIELD_ENV,   /* an object of FIELD_BYTES, kept as K=V words */
+    /* A borrowed `const json_t *`, which the record's user checks. */
+    FIELD_JSON,
+};
+
+struct field {
+    const char *name; /* dotted when it lives in a nested object: "worker.limits.nofile" */
+    enum field_type type;
+    size_t offset;
+    int64_t min, max; /* of a number; a max of 0 stands for the type's own */
+    bool unbounded;   /* null, "none" and "unbounded" mean UNBOUNDED. Elsewhere null is absent */
+    bool required;
+    const char *const *choices; /* ends with NULL */
+    const char *fallback;       /* the default, as text */
+    char flag;                  /* poolctl's short option, if any */
+    const char *help;
+};
+
+struct field_table {
+    const struct field *fields;
+    size_t count; /* at most 64 */
+};
+
+#define FIELD_TABLE(array)                                                                         \
+    {                                                                                              \
+        (array), COUNT_OF(array)                                                                   \
+    }
+
+static inline bool field_given(const void *record, size_t index)
+{
+    return (*(const uint64_t *)record >> index) & 1;
+}
+
+/* The index of a field, or -1. */
+int field_find(const struct field_table *table, const char *name);
+
+/* Check one value, store it and mark it given. A failure leaves the record alone, with a message
+ * that names the field and says what is allowed. Text is a flag's value or a YAML scalar; for
+ * FIELD_WORDS and FIELD_ENV it adds one word. */
+bool field_read_json(const struct field_table *table, size_t index, const json_t *value,
+                     void *record, struct error *error);
+bool field_read_text(const struct field_table *table, size_t index, const char *text, void *record,
+                     struct error *error);
+/* The value, which field_read_json() reads back; null if it is neither given nor has a default. */
+json_t *field_to_json(const struct field_table *table, size_t index, const void *record);
+
+/* One table and the record that it fills. */
+struct field_target {
+    const struct field_table *table;
+    void *record;
+};
+
+/* Reads every member of `object` (NULL is empty) into the target that knows it. An unknown
+ * member is an error that names the nearest known one; so is a missing required field. */
+bool fields_read(const json_t *object, const struct field_target *targets, size_t target_count,
+                 struct error *error);
+/* Adds the given fields to `object`, or all of them, nested by their dotted names. */
+void fields_write_given(const struct field_table *table, const void *record, json_t *object);
+void fields_write_all(const struct field_table *table, const void *record, json_t *object);
+/* Sets each field that is not given to its default, and leaves it not given. */
+void fields_default(const struct field_table *table, void *record);
+/* Copies the given fields of `from` over `onto`. */
+void fields_overlay(const struct field_table *table, void *onto, const void *from);
+/* Frees the record's buffers and leaves nothing given. */
+void fields_free(const struct field_table *table, void *record);

@@ -1,0 +1,16 @@
+/* The limits that users can meet. docs/limits.md lists them. */
+#pragma once
+
+#define LIMIT_REQUEST_BYTES (4 << 20)
+#define LIMIT_STDIN_BYTES (1 << 20)
+#define LIMIT_CONFIG_BYTES (1 << 20)
+#define LIMIT_CONFIG_DEPTH 32
+#define LIMIT_POOLS 1024
+#define LIMIT_WORKERS 4096
+#define LIMIT_UNFINISHED_JOBS 10000000
+#define LIMIT_NAME_BYTES 64
+#define LIMIT_LABEL_BYTES 1024
+#define LIMIT_ID_RANGES 100000
+
+/* What is kept of the end of a stream that passed max_output. */
+#define OUTPUT_TAIL_BYTES (64 << 10)

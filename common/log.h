@@ -1,0 +1,8 @@
+/* The daemon's log: one line on stderr for each call, with users' text escaped. */
+#pragma once
+
+#include "common/alloc.h"
+
+void log_info(const char *format, ...) PRINTF_LIKE(1);
+void log_warning(const char *format, ...) PRINTF_LIKE(1);
+void log_error(const char *format, ...) PRINTF_LIKE(1);

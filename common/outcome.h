@@ -1,0 +1,32 @@
+/* How one attempt at a job ended. It is sent and stored as it stands: only append to it. */
+#pragma once
+
+#include <stdint.h>
+
+enum ending {
+    ENDING_NATURAL, /* by its own exit, or by a signal that was not our kill */
+    ENDING_NOT_RUN, /* a hook, the directory or exec failed; for exec, exit_code is 126 or 127 */
+    ENDING_TIMED_OUT,
+    ENDING_CANCELLED,
+    ENDING_INTERRUPTED,
+    ENDING_LOST,
+};
+
+enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
+
+struct stream_total {
+    int64_t kept;    /* bytes in the log file; with none there is no file */
+    int64_t dropped; /* bytes missing from it */
+    int64_t cut_at;  /* the offset where they are missing */
+};
+
+struct outcome {
+    int32_t ending;      /* enum ending */
+    int32_t exit_code;   /* -1 if it does not apply */
+    int32_t signal;      /* 0 if it does not apply */
+    int32_t measured;    /* whether cpu_us and max_rss_bytes are known */
+    int64_t finished_at; /* epoch milliseconds; 0 if unknown */
+    int64_t cpu_us, max_rss_bytes;
+    struct stream_total streams[STREAM_COUNT];
+    char reason[512]; /* a sentence, or empty; may quote any bytes */
+};

@@ -1,0 +1,32 @@
+/* Where the config, the state and the socket are. Both programs must agree. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/un.h>
+
+#include "common/error.h"
+
+/* What the command line said; NULL where it was silent. */
+struct path_options {
+    const char *config, *state_dir, *socket;
+    bool system;
+};
+
+/* All absolute. */
+struct paths {
+    char *config, *state_dir, *socket;
+    bool config_named; /* then it must exist */
+    bool socket_named; /* by a flag, or for a client by $POOLD_SOCKET */
+};
+
+/* The daemon ignores $POOLD_SOCKET: it names another daemon when one starts inside a job. */
+bool paths_for_daemon(const struct path_options *options, struct paths *paths, struct error *error);
+bool paths_for_client(const struct path_options *options, struct paths *paths, struct error *error);
+void paths_free(struct paths *paths);
+
+/* Fails, naming the limit, if the path does not fit. */
+bool paths_socket_address(const char *path, struct sockaddr_un *address, struct error *error);
+/* mkdir -p. Returns 0 or a negative errno. */
+int paths_make_folder(const char *path, unsigned mode);
+/* The absolute path of another of poold's programs, next to the running one. To be freed. */
+char *paths_sibling(const char *program);

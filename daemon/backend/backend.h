@@ -1,0 +1,89 @@
+/* Where jobs run. A back end gives the engine executors, each of which runs one attempt at a time
+ * and can outlive the daemon. No function here blocks for long, or raises an event before it
+ * returns. The working directory is the state folder. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <uv.h>
+
+#include "common/error.h"
+#include "common/job_fields.h"
+#include "common/outcome.h"
+#include "common/pool_fields.h"
+
+struct executor;
+
+struct executor_events {
+    /* The attempt ended, and the executor is idle. */
+    void (*ended)(void *owner, const struct outcome *outcome);
+    /* Contact is lost, as by its death. The owner calls release(), then recover() if it was
+     * running an attempt. Raised again for an adopted executor only when something has changed. */
+    void (*gone)(void *owner);
+};
+
+/* The seat that an executor fills. */
+struct post {
+    uv_loop_t *loop;
+    const struct executor_events *events;
+    void *owner;
+    const char *pool;
+    uint32_t slot;
+    int64_t serial; /* names the executor and its traces on disk; never reused */
+};
+
+/* Whom a job runs as. */
+struct account {
+    uid_t uid;
+    gid_t gid;
+    char *name, *home, *shell;
+};
+
+struct launch {
+    int64_t job, attempt;
+    const struct job_spec *spec; /* with every default filled in, cwd and base_env too */
+    const struct pool_settings *settings;
+    const struct account *account;
+    const struct buffer *login_env; /* the account's minimal environment, which hooks start from */
+    const char *socket;
+};
+
+/* An attempt that the store says is running. */
+struct claim {
+    int64_t job, attempt;
+    bool same_boot;
+};
+
+enum evidence {
+    EVIDENCE_ALIVE,       /* adopted, even if silent for now: an event will follow */
+    EVIDENCE_ENDED,       /* the outcome is known, or is ENDING_LOST; nothing of it still runs */
+    EVIDENCE_NOT_STARTED, /* it never began and now never will */
+};
+
+struct backend {
+    /* Starts an idle executor. Once this returns, recover() can tell whether it began an attempt.
+     * NULL on failure, with nothing left behind. */
+    struct executor *(*hire)(const struct post *post, struct error *error);
+    /* Called once the start is committed. Copies what it needs. */
+    void (*run)(struct executor *executor, const struct launch *launch);
+    /* Ends the attempt as ENDING_CANCELLED or ENDING_INTERRUPTED. Harmless if it has ended. */
+    void (*stop)(struct executor *executor, enum ending ending);
+    void (*signal)(struct executor *executor, int number);
+    /* 0 if it has no local process. */
+    pid_t (*pid)(const struct executor *executor);
+    /* Lets go and frees it: an idle executor exits, a busy one finishes. No event follows. */
+    void (*release)(struct executor *executor);
+    /* Sets *executor for EVIDENCE_ALIVE and *outcome for EVIDENCE_ENDED. */
+    enum evidence (*recover)(const struct post *post, const struct claim *claim,
+                             struct executor **executor, struct outcome *outcome);
+    /* Removes the traces of a released executor, once all that it did is committed. */
+    void (*forget)(int64_t serial);
+    /* Forgets every executor but those that `keep` wants. */
+    void (*forget_others)(bool (*keep)(void *context, int64_t serial), void *context);
+};
+
+const struct backend *backend_get(enum backend_kind kind);
+
+/* Once, before any other call. */
+bool backends_start(uv_loop_t *loop, struct error *error);
