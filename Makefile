@@ -34,3 +34,5 @@ $(BUILD)/obj/%.o: %.c
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 -include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))
+
+include tests/rules.mk

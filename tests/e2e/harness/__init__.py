@@ -1,0 +1,14 @@
+"""What the end-to-end tests are written with. conftest.py has the fixtures and an example."""
+
+from .daemon import Daemon
+from .gate import Gate
+from .poolctl import Poolctl
+from .processes import alive
+from .rpc import Client, Json, RpcError
+from .sandbox import ROOT, Sandbox
+from .waiting import DEADLINE, wait_for
+
+__all__ = [
+    "DEADLINE", "ROOT", "Client", "Daemon", "Gate", "Json", "Poolctl", "RpcError", "Sandbox",
+    "alive", "wait_for",
+]

@@ -1,0 +1,21 @@
+"""Waiting for a condition."""
+
+import time
+from typing import Callable, Optional, TypeVar
+
+T = TypeVar("T")
+
+# Only a failing test waits this long, so it can be generous to a loaded machine.
+DEADLINE = 30.0
+
+
+def wait_for(condition: Callable[[], Optional[T]], what: str = "", timeout: float = DEADLINE) -> T:
+    """Returns the first true value of condition()."""
+    end = time.monotonic() + timeout
+    pause = 0.001
+    while not (value := condition()):
+        if time.monotonic() > end:
+            raise AssertionError(f"waited {timeout:g} s for {what or condition}")
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+    return value
