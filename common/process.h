@@ -1,0 +1,38 @@
+/* What /proc says about other processes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process {
+    pid_t pid, parent, group, session;
+    uint64_t start_ticks; /* since boot; with the pid, it names a process for good */
+    bool dead;            /* a zombie with no thread left */
+};
+
+/* Zeroed is empty. */
+struct process_list {
+    struct process *items;
+    size_t count, capacity;
+};
+
+/* Each int is 0 or a negative errno. Only -ESRCH says that a process is gone. */
+int process_read(pid_t pid, struct process *process);
+/* 0 if it is gone or a zombie, or if /proc cannot be read. */
+uint64_t process_start_ticks(pid_t pid);
+/* The present moment, on the scale of start_ticks. Safe in a vfork child. */
+uint64_t process_ticks_now(void);
+
+/* Appends every process. */
+int process_list_all(struct process_list *list);
+/* Appends the children of one. */
+int process_list_children(struct process_list *list, pid_t parent);
+/* Appends the descendants of those listed. Processes that come and go meanwhile may be missed. */
+int process_list_descend(struct process_list *list);
+void process_list_add(struct process_list *list, const struct process *process);
+void process_list_free(struct process_list *list);
+
+/* kill(2) for one process, or one group. They refuse a number below 2, which would mean many. */
+bool process_signal(pid_t pid, int number);
+bool process_signal_group(pid_t group, int number);
