@@ -3,7 +3,8 @@ CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wcast-qual -Wwrite-strings -Wundef -Wvla -Wno-format-truncation
-ALL_CFLAGS := -std=gnu11 -D_GNU_SOURCE -iquote . -ffunction-sections $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -iquote .
+ALL_CFLAGS := $(LANGUAGE) -ffunction-sections $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS := -Wl,--gc-sections -Wl,--as-needed $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -29,10 +30,19 @@ $(BUILD)/poold-worker: $(WORKER) $(BUILD)/libcommon.a
 $(BUILD)/libcommon.a: $(COMMON)
 	$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 -include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))
 
-include tests/rules.mk
+demo: all
+	@docs/demo.sh $(BUILD)
+
+clean:
+	$(RM) -r $(BUILD)
+
+.PHONY: all demo clean
+MAKEFLAGS += --no-print-directory
+
+include .ci/packages.mk .ci/lint.mk tests/rules.mk

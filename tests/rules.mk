@@ -5,7 +5,7 @@ PYTEST_FLAGS ?= -n 3
 
 # Each file is one Check program: `make build/tests/unit/test_units` builds it, and
 # `make run-test_units` also runs it.
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c tests/jdk/test_*.c)
 UNIT_PROGRAMS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 UNIT_RUNS := $(addprefix run-,$(notdir $(UNIT_PROGRAMS)))
 
@@ -17,15 +17,50 @@ $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libpoold.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 \
 		-lcheck_pic -lsubunit -lm
 
-$(UNIT_RUNS): run-%: $(BUILD)/tests/unit/%
+$(foreach program,$(UNIT_PROGRAMS),$(eval run-$(notdir $(program)): $(program)))
+$(UNIT_RUNS):
 	CK_TIMEOUT_MULTIPLIER=10 $<
 
 unit: $(UNIT_RUNS)
 
-e2e: all
-	POOLD_BUILD=$(BUILD) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+# Variants of the build, each in its own folder. The release build is $(BUILD) itself.
+FAULTS := BUILD=$(BUILD)/faults CPPFLAGS=-DPOOLD_FAULTS
+# With shared runtimes, UBSan ignores log_path, and a worker's report would be lost.
+SANITIZE := BUILD=$(BUILD)/sanitize CPPFLAGS=-DPOOLD_FAULTS \
+	CFLAGS='-Og -g -fsanitize=address,undefined -fno-sanitize-recover=all' \
+	LDFLAGS='-static-libasan -static-libubsan'
+
+faults: | packages
+	@$(MAKE) -s $(FAULTS) all
+
+sanitize: | packages
+	@$(MAKE) -s $(SANITIZE) all $(UNIT_SOURCES:%.c=$(BUILD)/sanitize/%)
+
+# $(call pytest,the build under test,the one with fault points)
+pytest = POOLD_BUILD=$(1) POOLD_FAULTS_BUILD=$(2) POOLD_RELEASE_BUILD=$(BUILD) \
+	$(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+e2e: all faults
+	$(call pytest,$(BUILD),$(BUILD)/faults)
 
 test: unit e2e
 
-.PHONY: unit e2e test $(UNIT_RUNS)
--include $(UNIT_SOURCES:%.c=$(BUILD)/obj/%.d)
+test-sanitize: all sanitize
+	@$(MAKE) -s $(SANITIZE) unit
+	$(call pytest,$(BUILD)/sanitize,$(BUILD)/sanitize)
+
+# Records new scenarios from the JDK, and replays them.
+SEED ?= 2
+COUNT ?= 200
+test-jdk: export POOLD_TRACES = $(abspath $(BUILD)/traces.jsonl)
+test-jdk: all $(BUILD)/tests/jdk/test_replay
+	java tests/jdk/Oracle.java $(SEED) $(COUNT) >$(POOLD_TRACES)
+	CK_TIMEOUT_MULTIPLIER=10 $(BUILD)/tests/jdk/test_replay
+	$(call pytest,$(BUILD),$(BUILD)/faults) tests/e2e/test_jdk.py
+
+# `make bench BENCH_FLAGS=--help` lists the suites and options.
+bench: all
+	$(PYTHON) -m tests.bench --build $(BUILD) $(BENCH_FLAGS)
+
+.PHONY: unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk bench
+-include $(wildcard $(BUILD)/obj/tests/*/*.d)

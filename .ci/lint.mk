@@ -1,0 +1,40 @@
+# `make lint` and `make format`. Included by the Makefile.
+
+files = $(sort $(shell find daemon client common tests docs .ci -type f \( $(1) \) 2>/dev/null))
+C_SOURCES = $(call files,-name '*.c')
+C_FILES = $(call files,-name '*.[ch]')
+SHELL_SCRIPTS = $(shell grep -lE '^.!/.*\b(ba)?sh$$' $(call files,-perm -u+x -o -name '*.sh'))
+TYPED_PYTHON = $(call files,-name '*.py' ! -name 'test_*')
+
+LINTS := $(addprefix lint-,format layers shell python warnings tidy)
+
+lint: $(LINTS)
+$(LINTS) format: | packages
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	$(PYTHON) .ci/check_layers.py
+
+lint-shell:
+	shellcheck $(SHELL_SCRIPTS)
+
+lint-python:
+	flake8 . .ci
+	@mypy --cache-dir $(BUILD)/mypy $(TYPED_PYTHON)
+
+# A real compilation, since many warnings come from the optimiser.
+lint-warnings:
+	@$(MAKE) -s BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' \
+		$(C_SOURCES:%.c=$(BUILD)/strict/obj/%.o)
+
+# `make lint-tidy C_SOURCES=common/units.c` checks one file.
+lint-tidy:
+	@printf '%s\n' $(C_SOURCES) | xargs -P "$$(nproc)" -I {} \
+		clang-tidy --quiet {} -- $(LANGUAGE) -DPOOLD_FAULTS -fno-caret-diagnostics
+
+.PHONY: lint format $(LINTS)

@@ -1,0 +1,25 @@
+# The Debian packages that each goal needs. Included by the Makefile.
+
+LIBRARIES := libc6-dev:stdio.h libuv1-dev:uv.h libjansson-dev:jansson.h libyaml-dev:yaml.h \
+	libsqlite3-dev:sqlite3.h libsmartcols-dev:libsmartcols/libsmartcols.h
+
+PACKAGES_demo := gcc $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair))))
+PACKAGES_test := $(PACKAGES_demo) check libsubunit-dev procps python3-pytest python3-pytest-xdist \
+	python3-psutil python3-yaml
+PACKAGES_test-sanitize := $(PACKAGES_test)
+PACKAGES_test-jdk := $(PACKAGES_test) openjdk-17-jdk-headless
+PACKAGES_format := clang-format
+PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
+PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler
+
+# One call serves all the goals, and comes before every other step, also under -j.
+WANTED_PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))
+
+packages:
+	@$(if $(WANTED_PACKAGES),.ci/install-packages $(WANTED_PACKAGES),:)
+
+$(BUILD)/libraries-found: | packages
+	@.ci/check-packages '$(CC) $(CPPFLAGS)' $(LIBRARIES)
+	@mkdir -p $(@D) && touch $@
+
+.PHONY: packages
