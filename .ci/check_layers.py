@@ -8,7 +8,7 @@ from typing import Iterator
 ROOT = Path(__file__).resolve().parents[1]
 
 # What a folder may include besides itself and libc: prefixes of paths, and <libraries>.
-USES = {
+USES: dict[str, list[str]] = {
     "daemon": ["daemon/", "common/", "<uv>", "<jansson>", "<systemd>"],
     "daemon/api": ["daemon/engine/", "daemon/store/", "daemon/core/", "daemon/config/", "common/",
                    "<uv>", "<jansson>"],

@@ -127,8 +127,12 @@ class Daemon:
 
     def submit(self, job: Union[str, list[Json]], **fields: Json) -> int:
         """A string is a shell line, a list is argv. Returns the id."""
-        program = {"command" if isinstance(job, str) else "argv": job}
-        return int(self.call("job.submit", **{"cwd": str(self.folder), **program, **fields})["id"])
+        return int(self.call("job.submit", **self.params(job, **fields))["id"])
+
+    def params(self, job: Union[str, list[Json]], **fields: Json) -> Json:
+        """The parameters that submit() sends."""
+        program = "command" if isinstance(job, str) else "argv"
+        return {"cwd": str(self.folder), program: job, **fields}
 
     def run(self, job: Union[str, list[Json]], **fields: Json) -> Json:
         """Returns the final record."""
@@ -141,7 +145,7 @@ class Daemon:
         return self.call("job.wait", id=job)
 
     def wait_state(self, job: int, state: str) -> None:
-        wait_for(lambda: self.job(job)["state"] == state, f"job {job} to be {state}")
+        wait_for(lambda: bool(self.job(job)["state"] == state), f"job {job} to be {state}")
 
     def pool(self, name: str = "default") -> Json:
         return self.call("pool.get", pool=name)
@@ -162,7 +166,8 @@ class Daemon:
 
     def output(self, job: int, stream: str = "stdout") -> bytes:
         """All that is stored of the latest attempt."""
-        data, offsets = b"", {}
+        data = b""
+        offsets: dict[str, int] = {}
         while True:
             part = self.call("job.output", id=job, **offsets)
             text = part[stream]

@@ -14,7 +14,9 @@ Changes = Optional[Mapping[str, Optional[str]]]
 
 def changed(env: Mapping[str, str], changes: Changes) -> dict[str, str]:
     """A value of None removes the variable."""
-    return {name: value for name, value in {**env, **(changes or {})}.items() if value is not None}
+    merged: dict[str, Optional[str]] = dict(env)
+    merged.update(changes or {})
+    return {name: value for name, value in merged.items() if value is not None}
 
 
 class Poolctl:
@@ -45,7 +47,7 @@ class Poolctl:
         return subprocess.Popen(self._argv(words), **self._settings(options))
 
     def _argv(self, words: tuple[Word, ...]) -> list[Union[str, bytes]]:
-        return [str(self.program), *(w if isinstance(w, bytes) else str(w) for w in words)]
+        return [w if isinstance(w, bytes) else str(w) for w in (self.program, *words)]
 
     def _settings(self, options: dict[str, Any]) -> dict[str, Any]:
         return {
