@@ -5,11 +5,15 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/buffer.h"
+
 struct process {
     pid_t pid, parent, group, session;
     uint64_t start_ticks; /* since boot; with the pid, it names a process for good */
     bool dead;            /* a zombie with no thread left */
 };
+
+#define AUTO_PROCESSES __attribute__((cleanup(process_list_free)))
 
 /* Zeroed is empty. */
 struct process_list {
@@ -19,6 +23,8 @@ struct process_list {
 
 /* Each int is 0 or a negative errno. Only -ESRCH says that a process is gone. */
 int process_read(pid_t pid, struct process *process);
+/* The environment that it was started with, as K=V words. */
+int process_read_env(pid_t pid, struct buffer *env);
 /* 0 if it is gone or a zombie, or if /proc cannot be read. */
 uint64_t process_start_ticks(pid_t pid);
 /* The present moment, on the scale of start_ticks. Safe in a vfork child. */
@@ -31,6 +37,9 @@ int process_list_children(struct process_list *list, pid_t parent);
 /* Appends the descendants of those listed. Processes that come and go meanwhile may be missed. */
 int process_list_descend(struct process_list *list);
 void process_list_add(struct process_list *list, const struct process *process);
+/* Signals each process once, through its group where that is not the caller's, so that a child
+ * forked since the listing is reached too. False if every one refused. Reorders the list. */
+bool process_list_signal(struct process_list *list, int number);
 void process_list_free(struct process_list *list);
 
 /* kill(2) for one process, or one group. They refuse a number below 2, which would mean many. */

@@ -1,0 +1,10 @@
+/* Wording an outcome's reason. */
+#pragma once
+
+#include "common/alloc.h"
+#include "common/outcome.h"
+
+/* Adds a clause to the reason, as far as it fits. */
+void outcome_add_reason(struct outcome *outcome, const char *format, ...) PRINTF_LIKE(2);
+/* An attempt that ended now, with no process of its own. */
+struct outcome outcome_without_status(enum ending ending);

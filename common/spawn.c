@@ -1,0 +1,228 @@
+/* The child is made by vfork: it borrows our memory and stack until it execs, so it allocates
+ * nothing, and tells us of a failure by writing to `struct child` before it exits. */
+#include "common/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/fault.h"
+#include "common/outcome_reason.h"
+
+/* select() breaks on higher descriptors, and some programs close every possible one. */
+#define JOB_OPEN_FILES 1024
+#define KERNEL_SIGSET_BYTES ((NSIG - 1) / 8)
+
+enum step { STEP_NONE, STEP_SETUP, STEP_DIRECTORY, STEP_EXEC, STEP_INTERPRETER };
+
+struct child {
+    const struct tree_command *command;
+    const struct tree_host *host;
+    int fds[3]; /* -1 keeps ours */
+    char **argv, **envp;
+    pid_t parent;
+    volatile enum step failed;
+    const char *volatile action; /* for STEP_SETUP */
+    volatile int error;
+};
+
+int spawn_lift(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    AUTO_CLOSE int low = fd;
+    return fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+void spawn_clean_slate(int first_fd)
+{
+    struct rlimit files;
+
+    closefrom(first_fd);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > JOB_OPEN_FILES) {
+        files.rlim_cur = JOB_OPEN_FILES;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+/* By system call, since libc will not touch the two signals that it reserves. */
+static void reset_signal_actions(void)
+{
+    static const struct sigaction default_action;
+
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, &default_action, NULL, KERNEL_SIGSET_BYTES);
+}
+
+/* Returns NULL, or what could not be done. */
+static const char *child_set_up(const struct child *child)
+{
+    const struct tree_host *host = child->host;
+
+    if (setsid() < 0)
+        return "start a session";
+    for (int fd = 0; fd < 3; fd++)
+        if (child->fds[fd] >= 0 && dup2(child->fds[fd], fd) < 0)
+            return "connect the standard streams";
+    const char *action = host->prepare ? host->prepare(host->context) : NULL;
+    if (action)
+        return action;
+    if (!host->dedicated) {
+        reset_signal_actions();
+        spawn_clean_slate(STDERR_FILENO + 1);
+    }
+    if (child->command->dies_with_parent &&
+        (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->parent))
+        return "tie the job to its caller";
+    umask(child->command->umask);
+    return NULL;
+}
+
+static enum step child_exec(struct child *child)
+{
+    const struct tree_command *command = child->command;
+    const char *program = child->argv[0] ? child->argv[0] : "";
+    sigset_t none;
+
+    child->action = child_set_up(child);
+    if (child->action)
+        return STEP_SETUP;
+    if (chdir(command->cwd) < 0 && (!command->cwd_optional || chdir("/") < 0))
+        return STEP_DIRECTORY;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    environ = child->envp; /* execvp searches the PATH that it finds here */
+    execvp(program, child->argv);
+
+    int error = errno;
+    bool exists = error == ENOENT && strchr(program, '/') && access(program, F_OK) == 0;
+    errno = error;
+    return exists ? STEP_INTERPRETER : STEP_EXEC;
+}
+
+/* NOLINTBEGIN(*vfork*,*Vfork*): see the head of this file. */
+__attribute__((noinline)) static pid_t child_start(struct child *child)
+{
+    char **own_environment = environ;
+    pid_t pid = vfork();
+
+    if (pid == 0) {
+        enum step failed = child_exec(child);
+
+        child->error = errno;
+        child->failed = failed;
+        _exit(127);
+    }
+    environ = own_environment;
+    return pid;
+}
+/* NOLINTEND(*vfork*,*Vfork*) */
+
+/* None of our signal handlers may run in the child, on our memory. */
+static pid_t child_start_masked(struct child *child)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t pid = child_start(child);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+static char **vector_of(const struct buffer *words)
+{
+    size_t count = 0;
+
+    WORDS_FOREACH (word, words)
+        count++;
+    char **vector = xcalloc(count + 1, sizeof *vector);
+    count = 0;
+    WORDS_FOREACH (word, words)
+        vector[count++] = words->data + (word - words->data);
+    return vector;
+}
+
+static int open_input(const struct buffer *input)
+{
+    if (!input || input->length == 0)
+        return spawn_lift(open("/dev/null", O_RDONLY | O_CLOEXEC));
+
+    int fd = spawn_lift(memfd_create("stdin", MFD_CLOEXEC));
+    for (size_t done = 0; fd >= 0 && done < input->length;) {
+        ssize_t written = pwrite(fd, input->data + done, input->length - done, (off_t)done);
+
+        if (written <= 0)
+            close_pointee(&fd);
+        else
+            done += (size_t)written;
+    }
+    return fd;
+}
+
+static void explain(const struct child *child, struct outcome *outcome)
+{
+    const char *program = buffer_text(child->command->words), *cause = strerror(child->error);
+
+    if (child->failed == STEP_SETUP) {
+        outcome_add_reason(outcome, "cannot %s: %s", child->action, cause);
+        return;
+    }
+    if (child->failed == STEP_DIRECTORY) {
+        outcome_add_reason(outcome, "cannot enter the directory %.400s: %s", child->command->cwd,
+                           cause);
+        return;
+    }
+    if (child->failed == STEP_INTERPRETER)
+        cause = "its interpreter was not found (check its #! line, and for CRLF line ends)";
+    else if (child->error == ENOENT && !strchr(program, '/'))
+        cause = "not found on the job's PATH";
+    outcome->exit_code = child->error == ENOENT ? 127 : 126;
+    outcome_add_reason(outcome, "cannot run %.400s: %s", program, cause);
+}
+
+pid_t spawn_command(const struct tree_command *command, const struct tree_host *host,
+                    const int outputs[STREAM_COUNT], struct outcome *outcome)
+{
+    bool own_input = !host->dedicated || (command->input && command->input->length > 0);
+    AUTO_CLOSE int input = own_input ? open_input(command->input) : -1;
+
+    if (own_input && input < 0) {
+        outcome_add_reason(outcome, "cannot make the job's stdin: %s", strerror(errno));
+        return 0;
+    }
+
+    AUTO_FREE char **argv = vector_of(command->words);
+    AUTO_FREE char **envp = vector_of(command->env);
+    struct child child = {
+        .command = command,
+        .host = host,
+        .fds = {input, outputs[STREAM_STDOUT], outputs[STREAM_STDERR]},
+        .argv = argv,
+        .envp = envp,
+        .parent = command->dies_with_parent ? getpid() : 0,
+    };
+    pid_t pid = -1;
+
+    if (fault_point("fork"))
+        errno = EAGAIN;
+    else
+        pid = host->dedicated ? child_start(&child) : child_start_masked(&child);
+    if (pid < 0) {
+        outcome_add_reason(outcome, "cannot start a process: %s", strerror(errno));
+        return 0;
+    }
+    if (child.failed == STEP_NONE)
+        return pid;
+    TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    explain(&child, outcome);
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* Starts the main process of a tree. */
+#pragma once
+
+#include "common/tree.h"
+
+/* Starts the command with `outputs` as its stdout and stderr, and returns its pid. On failure,
+ * returns 0 and gives *outcome an exit code and a reason. */
+pid_t spawn_command(const struct tree_command *command, const struct tree_host *host,
+                    const int outputs[STREAM_COUNT], struct outcome *outcome);
+
+/* Moves a new descriptor clear of 0, 1 and 2, which the child overwrites. Passes a failure on. */
+int spawn_lift(int fd);
+
+/* Sheds what a job must not inherit: descriptors from `first_fd` up, and a raised limit on them. */
+void spawn_clean_slate(int first_fd);

@@ -1,0 +1,210 @@
+/* A run only moves forward through its phases, each ended by a deadline:
+ *
+ *   running    the main process lives; the deadline is the timeout
+ *   lingering  it has ended, and what it left behind has a moment to finish
+ *   ending     everything was sent TERM, and has kill_grace
+ *   killing    everything is sent KILL, again and again, since a listing can miss a process
+ *
+ * It is over as soon as no process is left. That never depends on the pipes, which an outsider may
+ * hold open. We hold their writing ends too, so that a job's end wakes us once, not three times. */
+#include "common/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "common/capture.h"
+#include "common/clock.h"
+#include "common/family.h"
+#include "common/outcome_reason.h"
+#include "common/spawn.h"
+#include "common/units.h"
+
+#define LINGER_MS 1000
+#define KILL_PAUSE_MAX_MS 1000
+
+enum phase { PHASE_RUNNING, PHASE_LINGERING, PHASE_ENDING, PHASE_KILLING };
+enum { POLL_CHILDREN = STREAM_COUNT, POLL_HOST };
+
+struct tree {
+    const struct tree_command *command;
+    const struct tree_host *host;
+    struct outcome *outcome;
+    struct family family;
+    struct capture captures[STREAM_COUNT];
+    int writing_ends[STREAM_COUNT];
+    int child_events;
+    enum phase phase;
+    int64_t deadline;
+    int64_t kills;
+    bool given_up;
+};
+
+static void enter(struct tree *tree, enum phase phase, int64_t duration)
+{
+    tree->phase = phase;
+    if (__builtin_add_overflow(clock_monotonic_ms(), duration, &tree->deadline))
+        tree->deadline = UNBOUNDED;
+}
+
+static void reap(struct tree *tree)
+{
+    family_reap(&tree->family, tree->outcome);
+    if (tree->phase == PHASE_RUNNING && !tree->family.main)
+        enter(tree, PHASE_LINGERING, LINGER_MS);
+}
+
+void tree_stop(struct tree *tree, enum ending ending)
+{
+    if (tree->phase >= PHASE_ENDING)
+        return;
+    reap(tree);
+    if (tree->family.extinct)
+        return;
+    if (tree->phase == PHASE_LINGERING)
+        outcome_add_reason(tree->outcome, "it left processes running, which were ended");
+    else
+        tree->outcome->ending = (int32_t)ending;
+    family_signal(&tree->family, SIGTERM);
+    family_signal(&tree->family, SIGCONT);
+    enter(tree, PHASE_ENDING, tree->command->kill_grace);
+}
+
+void tree_signal(struct tree *tree, int number)
+{
+    family_signal(&tree->family, number);
+}
+
+static void kill_all(struct tree *tree)
+{
+    if (!family_signal(&tree->family, SIGKILL) && !tree->family.main) {
+        outcome_add_reason(tree->outcome, "processes of another user could not be ended");
+        tree->given_up = true;
+    }
+    /* Quick at first, to catch a job that hops from process to process. */
+    enter(tree, PHASE_KILLING, MIN(1 + tree->kills++ / 8, KILL_PAUSE_MAX_MS));
+}
+
+static void meet_deadline(struct tree *tree)
+{
+    if (tree->family.extinct || clock_monotonic_ms() < tree->deadline)
+        return;
+    if (tree->phase >= PHASE_ENDING) {
+        kill_all(tree);
+        return;
+    }
+    tree_stop(tree, ENDING_TIMED_OUT);
+    if (tree->outcome->ending == ENDING_TIMED_OUT)
+        outcome_add_reason(tree->outcome, "it ran past its timeout of %s",
+                           duration_format(tree->command->timeout).text);
+}
+
+static int wait_ms(const struct tree *tree)
+{
+    if (tree->family.backlog)
+        return 0;
+    if (tree->deadline == UNBOUNDED)
+        return -1;
+    int64_t left = tree->deadline - clock_monotonic_ms();
+    return (int)MAX(0, MIN(left, INT_MAX));
+}
+
+static void serve_host(struct tree *tree, const struct pollfd *fds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (fds[i].revents) {
+            tree->host->ready(tree->host->context, tree, fds, count);
+            return;
+        }
+    }
+}
+
+static void turn(struct tree *tree)
+{
+    struct pollfd fds[POLL_HOST + TREE_WATCH_MAX] = {
+        [STREAM_STDOUT] = {.fd = tree->captures[STREAM_STDOUT].pipe, .events = POLLIN},
+        [STREAM_STDERR] = {.fd = tree->captures[STREAM_STDERR].pipe, .events = POLLIN},
+        [POLL_CHILDREN] = {.fd = tree->child_events, .events = POLLIN},
+    };
+    const struct tree_host *host = tree->host;
+    size_t watched = host->watch ? host->watch(host->context, fds + POLL_HOST) : 0;
+
+    poll(fds, POLL_HOST + watched, wait_ms(tree));
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (fds[stream].revents)
+            capture_pump(&tree->captures[stream]);
+    if (fds[POLL_CHILDREN].revents || tree->family.backlog)
+        reap(tree);
+    serve_host(tree, fds + POLL_HOST, watched);
+    meet_deadline(tree);
+}
+
+static bool open_pipe(struct tree *tree, enum stream stream)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    tree->captures[stream].pipe = spawn_lift(ends[0]);
+    tree->writing_ends[stream] = spawn_lift(ends[1]);
+    return tree->captures[stream].pipe >= 0 && tree->writing_ends[stream] >= 0;
+}
+
+static bool start(struct tree *tree)
+{
+    bool merged = tree->command->merge_output;
+
+    tree->child_events = family_begin(&tree->family, tree->host->dedicated);
+    if (tree->child_events < 0) {
+        outcome_add_reason(tree->outcome, "cannot watch processes: %s", strerror(errno));
+        return false;
+    }
+    if (!open_pipe(tree, STREAM_STDOUT) || (!merged && !open_pipe(tree, STREAM_STDERR))) {
+        outcome_add_reason(tree->outcome, "cannot make a pipe: %s", strerror(errno));
+        return false;
+    }
+    int outputs[] = {tree->writing_ends[STREAM_STDOUT],
+                     tree->writing_ends[merged ? STREAM_STDOUT : STREAM_STDERR]};
+    enter(tree, PHASE_RUNNING, tree->command->timeout);
+    tree->family.main = spawn_command(tree->command, tree->host, outputs, tree->outcome);
+    tree->family.extinct = !tree->family.main;
+    return tree->family.main != 0;
+}
+
+static void finish_stream(struct tree *tree, enum stream stream)
+{
+    struct capture *capture = &tree->captures[stream];
+
+    tree->outcome->streams[stream] = capture_end(capture);
+    close_pointee(&tree->writing_ends[stream]);
+    if (capture->failure && tree->outcome->streams[stream].dropped > 0)
+        outcome_add_reason(tree->outcome, "its %s was cut: %s",
+                           stream == STREAM_STDOUT ? "stdout" : "stderr",
+                           strerror(capture->failure));
+}
+
+void tree_run(const struct tree_command *command, const struct tree_host *host,
+              struct outcome *outcome)
+{
+    struct tree tree = {
+        .command = command,
+        .host = host,
+        .outcome = outcome,
+        .captures = {capture_begin(host, STREAM_STDOUT, -1, command->max_output),
+                     capture_begin(host, STREAM_STDERR, -1, command->max_output)},
+        .writing_ends = {-1, -1},
+    };
+
+    *outcome = outcome_without_status(ENDING_NATURAL);
+    if (!start(&tree))
+        outcome->ending = ENDING_NOT_RUN;
+    while (!tree.family.extinct && !tree.given_up)
+        turn(&tree);
+    outcome->finished_at = clock_wall_ms();
+    finish_stream(&tree, STREAM_STDOUT);
+    finish_stream(&tree, STREAM_STDERR);
+    family_end(&tree.family);
+}
