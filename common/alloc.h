@@ -11,6 +11,8 @@
 #define AUTO_FREE __attribute__((cleanup(free_pointee)))
 #define AUTO_CLOSE __attribute__((cleanup(close_pointee)))
 
+/* Passes on what another allocator returned, unless that is NULL. */
+void *xcheck(void *allocated) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));

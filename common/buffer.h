@@ -1,6 +1,7 @@
 /* A growable run of bytes. Zeroed is empty; once written, a NUL follows the last byte. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -22,6 +23,8 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *data, size_t length);
 void buffer_append_word(struct buffer *buffer, const char *word);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
+    __attribute__((format(printf, 2, 0)));
 /* Replaces the contents. */
 void buffer_set(struct buffer *buffer, const void *data, size_t length);
 void buffer_set_text(struct buffer *buffer, const char *text);

@@ -22,7 +22,7 @@ struct error {
 /* Both return false, so that a failing function can `return error_set(...)`. */
 bool error_set(struct error *error, enum error_reason reason, const char *format, ...)
     PRINTF_LIKE(3);
-/* Puts context in front of the message. */
+/* Puts context, which brings its own separator ("line 3: "), in front of the message. */
 bool error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
 const char *error_reason_name(enum error_reason reason);

@@ -33,6 +33,12 @@ enum field_type {
     FIELD_JSON,
 };
 
+/* A Java class that stands for a choice. */
+struct field_alias {
+    const char *name;
+    int choice;
+};
+
 struct field {
     const char *name; /* dotted when it lives in a nested object: "worker.limits.nofile" */
     enum field_type type;
@@ -44,6 +50,8 @@ struct field {
     const char *fallback;       /* the default, as text */
     char flag;                  /* poolctl's short option, if any */
     const char *help;
+    const struct field_alias *aliases; /* ends with a NULL name */
+    bool derived; /* has a value even if not given: the record's owner works it out */
 };
 
 struct field_table {
@@ -61,8 +69,17 @@ static inline bool field_given(const void *record, size_t index)
     return (*(const uint64_t *)record >> index) & 1;
 }
 
+static inline void field_mark_given(void *record, size_t index)
+{
+    *(uint64_t *)record |= UINT64_C(1) << index;
+}
+
 /* The index of a field, or -1. */
 int field_find(const struct field_table *table, const char *name);
+/* Whether fields are nested under this name: "worker", "worker.limits". */
+bool field_is_group(const struct field_table *table, const char *name);
+/* The rule of FIELD_NAME. */
+bool field_check_name(const char *text, struct error *error);
 
 /* Check one value, store it and mark it given. A failure leaves the record alone, with a message
  * that names the field and says what is allowed. Text is a flag's value or a YAML scalar; for
@@ -71,7 +88,8 @@ bool field_read_json(const struct field_table *table, size_t index, const json_t
                      void *record, struct error *error);
 bool field_read_text(const struct field_table *table, size_t index, const char *text, void *record,
                      struct error *error);
-/* The value, which field_read_json() reads back; null if it is neither given nor has a default. */
+/* The value, which field_read_json() reads back; null if it is neither given nor has a default.
+ * Defaults are taken from the record, as fields_default() left them. */
 json_t *field_to_json(const struct field_table *table, size_t index, const void *record);
 
 /* One table and the record that it fills. */
@@ -84,6 +102,9 @@ struct field_target {
  * member is an error that names the nearest known one; so is a missing required field. */
 bool fields_read(const json_t *object, const struct field_target *targets, size_t target_count,
                  struct error *error);
+/* Fails with `"key"; ` and what was probably meant. `prefix` is "" or a group with its dot. */
+bool fields_unknown(const struct field_target *targets, size_t target_count, const char *prefix,
+                    const char *key, struct error *error);
 /* Adds the given fields to `object`, or all of them, nested by their dotted names. */
 void fields_write_given(const struct field_table *table, const void *record, json_t *object);
 void fields_write_all(const struct field_table *table, const void *record, json_t *object);

@@ -22,5 +22,8 @@ json_t *json_seconds(int64_t ms);
 /* RFC 3339; null for 0. */
 json_t *json_time(int64_t epoch_ms);
 
+/* The same value, borrowed, for jansson's loops: they change nothing, but take no const. */
+json_t *json_iterable(const json_t *value);
+
 /* Appends the value as one compact line, with its newline. */
 void json_append_line(struct buffer *out, const json_t *value);

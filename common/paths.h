@@ -16,7 +16,7 @@ struct path_options {
 struct paths {
     char *config, *state_dir, *socket;
     bool config_named; /* then it must exist */
-    bool socket_named; /* by a flag, or for a client by $POOLD_SOCKET */
+    bool socket_named; /* by --socket or --system, or for a client by $POOLD_SOCKET */
 };
 
 /* The daemon ignores $POOLD_SOCKET: it names another daemon when one starts inside a job. */

@@ -77,5 +77,16 @@ extern const struct field_table pool_fields;
  * On failure *culprit is the field to point at. */
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,
                            struct error *error);
+
+#define POOL_CONFLICTS_MAX 3
+
+struct pool_conflict {
+    enum pool_field culprit;
+    struct error error;
+};
+
+/* The same, but with every rule that is broken. Returns how many are. */
+size_t pool_settings_conflicts(struct pool_settings *settings,
+                               struct pool_conflict conflicts[POOL_CONFLICTS_MAX]);
 /* Why resolved settings are legal but pointless, or NULL. */
 const char *pool_settings_warning(const struct pool_settings *settings, enum pool_field *culprit);

@@ -1,6 +1,7 @@
 /* Making users' text safe to show, and guessing what a typo meant. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "common/buffer.h"
@@ -9,5 +10,13 @@
  * (C0, C1, DEL, direction overrides) and invalid bytes become \n, \t or \xNN. */
 void text_escape(struct buffer *out, const char *data, size_t length);
 
-/* The edit distance between two short words, ignoring case and - versus _. */
+/* Whether the bytes are UTF-8 without a NUL. */
+bool text_is_utf8(const char *data, size_t length);
+
+/* Equality, and the edit distance between two short words, ignoring case and - versus _. */
+bool text_same_word(const char *a, const char *b);
 size_t text_distance(const char *a, const char *b);
+/* The one of the `known` words that `word` is a likely typo of, or NULL. */
+const char *text_nearest(const char *word, const struct buffer *known);
+/* Appends words as "a, b or c". */
+void text_list(struct buffer *out, const struct buffer *words);

@@ -1,12 +1,17 @@
 /* Durations (milliseconds), sizes (bytes) and times, as people write them. */
 #pragma once
 
+#include <sched.h>
 #include <stdint.h>
 
 #include "common/error.h"
 
 /* No bound: null in JSON, `none` or `unbounded` in text. */
 #define UNBOUNDED INT64_MAX
+
+/* A century and an exbibyte: adding a few of them to a time or an offset cannot overflow. */
+#define DURATION_MAX (INT64_C(36500) * 24 * 60 * 60 * 1000)
+#define SIZE_MAX_BYTES (INT64_C(1) << 60)
 
 struct short_text {
     char text[40];
@@ -16,6 +21,10 @@ bool duration_parse(const char *text, int64_t *ms, struct error *error);
 bool size_parse(const char *text, int64_t *bytes, struct error *error);
 /* TERM, SIGTERM, term or 15. */
 bool signal_parse(const char *text, int *number, struct error *error);
+/* 0-3,8 */
+bool cpus_parse(const char *text, cpu_set_t *cpus, struct error *error);
+/* The nearest whole number, except that only nothing becomes 0. For 0 <= amount < 2^63. */
+int64_t units_round(double amount);
 
 struct short_text duration_format(int64_t ms);   /* 250ms, 1.5s, 1h30m */
 struct short_text size_format(int64_t bytes);    /* 512B, 1.5MiB */

@@ -1,0 +1,153 @@
+/* Storing fields in records. */
+#include "common/field_value.h"
+
+#include <stdlib.h>
+
+static bool is_number(const struct field *field)
+{
+    return field->type < FIELD_NAME;
+}
+
+static void *member(const struct field *field, void *record)
+{
+    return (char *)record + field->offset;
+}
+
+static const void *const_member(const struct field *field, const void *record)
+{
+    return (const char *)record + field->offset;
+}
+
+static bool finish_read(bool read, const struct field *field, size_t index, void *record,
+                        struct error *error)
+{
+    if (!read)
+        return error_prefix(error, "%s: ", field->name);
+    field_mark_given(record, index);
+    return true;
+}
+
+bool field_wrong_type(const json_t *value, const char *expected, struct error *error)
+{
+    static const char *const nouns[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number",  [JSON_TRUE] = "true",
+        [JSON_FALSE] = "false",      [JSON_NULL] = "null",
+    };
+
+    return error_set(error, ERROR_INVALID, "expected %s, not %s", expected,
+                     nouns[value ? json_typeof(value) : JSON_NULL]);
+}
+
+int field_find(const struct field_table *table, const char *name)
+{
+    for (size_t i = 0; i < table->count; i++)
+        if (*table->fields[i].name == *name && strcmp(table->fields[i].name, name) == 0)
+            return (int)i;
+    return -1;
+}
+
+static bool store_json(const struct field *field, const json_t *value, void *record,
+                       struct error *error)
+{
+    struct buffer bytes = {0};
+
+    if (is_number(field))
+        return field_number_from_json(field, value, member(field, record), error);
+    if (field->type == FIELD_JSON) {
+        *(const json_t **)member(field, record) = value;
+        return true;
+    }
+    if (!field_bytes_from_json(field, value, &bytes, error)) {
+        buffer_free(&bytes);
+        return false;
+    }
+    buffer_free(member(field, record));
+    *(struct buffer *)member(field, record) = bytes;
+    return true;
+}
+
+bool field_read_json(const struct field_table *table, size_t index, const json_t *value,
+                     void *record, struct error *error)
+{
+    const struct field *field = &table->fields[index];
+
+    if (!value || (json_is_null(value) && !field->unbounded))
+        return true;
+    return finish_read(store_json(field, value, record, error), field, index, record, error);
+}
+
+static bool store_text(const struct field *field, const char *text, void *record,
+                       struct error *error)
+{
+    if (is_number(field))
+        return field_number_from_text(field, text, member(field, record), error);
+    if (field->type == FIELD_JSON)
+        return error_set(error, ERROR_INVALID, "can only be given in JSON");
+    return field_bytes_from_text(field, text, member(field, record), error);
+}
+
+bool field_read_text(const struct field_table *table, size_t index, const char *text, void *record,
+                     struct error *error)
+{
+    const struct field *field = &table->fields[index];
+
+    return finish_read(store_text(field, text, record, error), field, index, record, error);
+}
+
+json_t *field_to_json(const struct field_table *table, size_t index, const void *record)
+{
+    const struct field *field = &table->fields[index];
+    const void *value = const_member(field, record);
+
+    if (!field_given(record, index) && !field->fallback && !field->derived)
+        return json_null();
+    if (is_number(field))
+        return field_number_to_json(field, *(const int64_t *)value);
+    if (field->type == FIELD_JSON)
+        return json_deep_copy(*(const json_t *const *)value);
+    return field_bytes_to_json(field, value);
+}
+
+void fields_default(const struct field_table *table, void *record)
+{
+    struct error error;
+
+    for (size_t i = 0; i < table->count; i++) {
+        const struct field *field = &table->fields[i];
+
+        if (field->fallback && !field_given(record, i) &&
+            !store_text(field, field->fallback, record, &error))
+            abort(); /* the table is wrong */
+    }
+}
+
+void fields_overlay(const struct field_table *table, void *onto, const void *from)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const struct field *field = &table->fields[i];
+        const void *value = const_member(field, from);
+
+        if (!field_given(from, i))
+            continue;
+        if (is_number(field))
+            *(int64_t *)member(field, onto) = *(const int64_t *)value;
+        else if (field->type == FIELD_JSON)
+            *(const json_t **)member(field, onto) = *(const json_t *const *)value;
+        else
+            buffer_set(member(field, onto), buffer_text(value),
+                       ((const struct buffer *)value)->length);
+        field_mark_given(onto, i);
+    }
+}
+
+void fields_free(const struct field_table *table, void *record)
+{
+    for (size_t i = 0; i < table->count; i++) {
+        const struct field *field = &table->fields[i];
+
+        if (!is_number(field) && field->type != FIELD_JSON)
+            buffer_free(member(field, record));
+    }
+    *(uint64_t *)record = 0;
+}

@@ -1,0 +1,141 @@
+/* The field types that are held in a buffer. */
+#include "common/field_value.h"
+
+#include "common/json.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+
+bool field_check_name(const char *text, struct error *error)
+{
+    size_t length = strspn(text, NAME_CHARACTERS);
+
+    if (length > 0 && length <= LIMIT_NAME_BYTES && !text[length] && *text != '.' && *text != '-')
+        return true;
+    return error_set(error, ERROR_INVALID,
+                     "\"%.80s\" is not a name; use 1 to %d letters, digits, _ . and -, not led by "
+                     ". or -",
+                     text, LIMIT_NAME_BYTES);
+}
+
+static bool check_label(const char *text, size_t length, struct error *error)
+{
+    if (length == 0)
+        return error_set(error, ERROR_INVALID, "cannot be empty");
+    if (length > LIMIT_LABEL_BYTES)
+        return error_set(error, ERROR_TOO_LARGE, "%zu bytes is past the limit of %d", length,
+                         LIMIT_LABEL_BYTES);
+    return text_is_utf8(text, length) ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not UTF-8", text);
+}
+
+/* `data` has a NUL after its last byte. */
+static bool check(const struct field *field, const char *data, size_t length, struct error *error)
+{
+    cpu_set_t cpus;
+
+    if (field->max > 0 && length > (uint64_t)field->max)
+        return error_set(error, ERROR_TOO_LARGE, "%zu bytes is past the limit of %s", length,
+                         size_format(field->max).text);
+    if (field->type != FIELD_DATA && memchr(data, '\0', length))
+        return error_set(error, ERROR_INVALID, "cannot hold a NUL byte");
+    switch (field->type) {
+    case FIELD_NAME:
+        return field_check_name(data, error);
+    case FIELD_LABEL:
+        return check_label(data, length, error);
+    case FIELD_CPUS:
+        return cpus_parse(data, &cpus, error);
+    default:
+        return true;
+    }
+}
+
+bool field_bytes_from_text(const struct field *field, const char *text, struct buffer *bytes,
+                           struct error *error)
+{
+    if (!check(field, text, strlen(text), error))
+        return false;
+    if (field->type == FIELD_ENV) {
+        size_t name_length = strcspn(text, "=");
+
+        if (name_length == 0 || !text[name_length])
+            return error_set(error, ERROR_INVALID, "\"%.80s\" is not NAME=VALUE", text);
+        if (!text_is_utf8(text, name_length))
+            return error_set(error, ERROR_INVALID, "the name in \"%.80s\" is not UTF-8", text);
+    }
+    if (field->type == FIELD_WORDS || field->type == FIELD_ENV)
+        buffer_append_word(bytes, text);
+    else
+        buffer_set_text(bytes, text);
+    return true;
+}
+
+static bool append_value(const struct field *field, const json_t *value, struct buffer *bytes,
+                         struct error *error)
+{
+    size_t start = bytes->length;
+
+    if (json_bytes_read(value, bytes))
+        return check(field, bytes->data + start, bytes->length - start, error);
+    if (json_is_object(value))
+        return error_set(error, ERROR_INVALID,
+                         "an object here must be {\"base64\": \"...\"}, with valid base64");
+    return field_wrong_type(value, "a string", error);
+}
+
+static bool append_words(const struct field *field, const json_t *array, struct buffer *words,
+                         struct error *error)
+{
+    if (!json_is_array(array))
+        return field_wrong_type(array, "an array of strings", error);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        if (!append_value(field, json_array_get(array, i), words, error))
+            return error_prefix(error, "item %zu: ", i + 1);
+        buffer_append(words, "", 1);
+    }
+    return true;
+}
+
+static bool append_env(const struct field *field, const json_t *object, struct buffer *words,
+                       struct error *error)
+{
+    const char *name;
+    json_t *value;
+
+    if (!json_is_object(object))
+        return field_wrong_type(object, "an object of strings", error);
+    json_object_foreach (json_iterable(object), name, value) {
+        size_t length = strcspn(name, "=");
+
+        if (length == 0 || name[length])
+            return error_set(error, ERROR_INVALID,
+                             "\"%.80s\" is not a variable's name; use one without =", name);
+        buffer_append(words, name, length);
+        buffer_append(words, "=", 1);
+        if (!append_value(field, value, words, error))
+            return error_prefix(error, "%.80s: ", name);
+        buffer_append(words, "", 1);
+    }
+    return true;
+}
+
+bool field_bytes_from_json(const struct field *field, const json_t *value, struct buffer *bytes,
+                           struct error *error)
+{
+    if (field->type == FIELD_WORDS)
+        return append_words(field, value, bytes, error);
+    if (field->type == FIELD_ENV)
+        return append_env(field, value, bytes, error);
+    return append_value(field, value, bytes, error);
+}
+
+json_t *field_bytes_to_json(const struct field *field, const struct buffer *bytes)
+{
+    if (field->type == FIELD_WORDS)
+        return json_words(bytes);
+    if (field->type == FIELD_ENV)
+        return json_env(bytes);
+    return json_bytes(buffer_text(bytes), bytes->length);
+}

@@ -1,0 +1,257 @@
+/* The field types that are held in an int64_t. */
+#include "common/field_value.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/json.h"
+#include "common/text.h"
+
+static const char *const type_nouns[] = {
+    [FIELD_BOOL] = "true or false",
+    [FIELD_INT] = "a whole number",
+    [FIELD_DURATION] = "seconds or a duration such as \"90s\"",
+    [FIELD_SIZE] = "a whole number of bytes or a size such as \"8GiB\"",
+    [FIELD_CHOICE] = "a string",
+    [FIELD_UMASK] = "a whole number or an octal string such as \"022\"",
+    [FIELD_SIGNAL] = "a signal's name or number",
+};
+
+static int find_word(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (text_same_word(words[i], text))
+            return i;
+    return -1;
+}
+
+static bool means_unbounded(const struct field *field, const char *text)
+{
+    static const char *const words[] = {"none", "unbounded", "unlimited", "null", NULL};
+
+    return field->unbounded && find_word(words, text) >= 0;
+}
+
+static int64_t largest(const struct field *field)
+{
+    if (field->max != 0)
+        return field->max;
+    switch (field->type) {
+    case FIELD_DURATION:
+        return DURATION_MAX;
+    case FIELD_SIZE:
+        return SIZE_MAX_BYTES;
+    case FIELD_UMASK:
+        return 0777;
+    case FIELD_SIGNAL:
+        return NSIG - 1;
+    default:
+        return INT64_MAX;
+    }
+}
+
+static int64_t smallest(const struct field *field)
+{
+    return field->type == FIELD_SIGNAL ? 1 : field->min;
+}
+
+static struct short_text bound_format(const struct field *field, int64_t bound)
+{
+    struct short_text out;
+
+    if (field->type == FIELD_DURATION)
+        return duration_format(bound);
+    if (field->type == FIELD_SIZE)
+        return size_format(bound);
+    snprintf(out.text, sizeof out.text, "%" PRId64, bound);
+    return out;
+}
+
+static bool in_range(const struct field *field, int64_t number)
+{
+    return number >= smallest(field) && number <= largest(field);
+}
+
+static bool out_of_range(const struct field *field, const char *text, struct error *error)
+{
+    return error_set(error, ERROR_INVALID, "%.80s is out of range; use %s to %s%s", text,
+                     bound_format(field, smallest(field)).text,
+                     bound_format(field, largest(field)).text,
+                     field->unbounded ? ", or none for no limit" : "");
+}
+
+static bool parse_bool(const char *text, int64_t *number, struct error *error)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
+    int index = find_word(words, text);
+
+    *number = index % 2;
+    return index >= 0 ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not a boolean; use true or false", text);
+}
+
+static bool parse_int(const struct field *field, const char *text, int64_t *number,
+                      struct error *error)
+{
+    char *end;
+
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    bool overflow = errno == ERANGE;
+
+    if (end != text && *end == '.' && end[1] == '0')
+        end += 1 + strspn(end + 1, "0");
+    if (end == text || *end)
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a whole number; use %s to %s%s",
+                         text, bound_format(field, smallest(field)).text,
+                         bound_format(field, largest(field)).text,
+                         field->unbounded ? ", or none for no limit" : "");
+    return !overflow || out_of_range(field, text, error);
+}
+
+static bool parse_umask(const char *text, int64_t *number, struct error *error)
+{
+    *number = strtoll(text, NULL, 8);
+    return (*text && !text[strspn(text, "01234567")] && *number <= 0777) ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not a umask; use octal, from 000 to 777",
+                     text);
+}
+
+static int find_java_class(const struct field *field, const char *text)
+{
+    static const char *const qualifiers[] = {"java.util.concurrent.", "ThreadPoolExecutor."};
+
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (strncasecmp(text, qualifiers[i], strlen(qualifiers[i])) == 0)
+            text += strlen(qualifiers[i]);
+    for (const struct field_alias *alias = field->aliases; alias && alias->name; alias++)
+        if (text_same_word(alias->name, text))
+            return alias->choice;
+    return -1;
+}
+
+static bool parse_choice(const struct field *field, const char *text, int64_t *number,
+                         struct error *error)
+{
+    *number = find_word(field->choices, text);
+    if (*number < 0)
+        *number = find_java_class(field, text);
+    if (*number >= 0)
+        return true;
+
+    AUTO_BUFFER struct buffer words = {0};
+    AUTO_BUFFER struct buffer list = {0};
+
+    for (const char *const *choice = field->choices; *choice; choice++)
+        buffer_append_word(&words, *choice);
+    text_list(&list, &words);
+    return error_set(error, ERROR_INVALID, "\"%.80s\" is not a choice; use %s", text,
+                     buffer_text(&list));
+}
+
+static bool parse(const struct field *field, const char *text, int64_t *number, struct error *error)
+{
+    int signal_number = 0;
+
+    switch (field->type) {
+    case FIELD_BOOL:
+        return parse_bool(text, number, error);
+    case FIELD_DURATION:
+        return duration_parse(text, number, error);
+    case FIELD_SIZE:
+        return size_parse(text, number, error);
+    case FIELD_CHOICE:
+        return parse_choice(field, text, number, error);
+    case FIELD_UMASK:
+        return parse_umask(text, number, error);
+    case FIELD_SIGNAL:
+        if (!signal_parse(text, &signal_number, error))
+            return false;
+        *number = signal_number;
+        return true;
+    default:
+        return parse_int(field, text, number, error);
+    }
+}
+
+bool field_number_from_text(const struct field *field, const char *text, int64_t *number,
+                            struct error *error)
+{
+    int64_t parsed = UNBOUNDED;
+
+    if (!means_unbounded(field, text)) {
+        if (!parse(field, text, &parsed, error))
+            return false;
+        if (!in_range(field, parsed))
+            return out_of_range(field, text, error);
+    }
+    *number = parsed;
+    return true;
+}
+
+static bool from_json_number(const struct field *field, const json_t *value, int64_t *number,
+                             struct error *error)
+{
+    bool is_duration = field->type == FIELD_DURATION;
+    double real = json_number_value(value) * (is_duration ? 1000 : 1);
+    bool fits = real > -0x1p63 && real < 0x1p63; /* false for NaN */
+    int64_t parsed = 0;
+    struct short_text shown;
+
+    if (json_is_integer(value) && !is_duration) {
+        parsed = json_integer_value(value);
+        fits = true;
+    } else if (fits && is_duration) {
+        parsed = real < 0 ? -1 : units_round(real);
+    } else if (fits) {
+        parsed = (int64_t)real;
+        if ((double)parsed < real || (double)parsed > real)
+            return error_set(error, ERROR_INVALID, "%.15g is not a whole number", real);
+    }
+    if (fits && in_range(field, parsed)) {
+        *number = parsed;
+        return true;
+    }
+    snprintf(shown.text, sizeof shown.text, "%.15g", json_number_value(value));
+    return out_of_range(field, shown.text, error);
+}
+
+bool field_number_from_json(const struct field *field, const json_t *value, int64_t *number,
+                            struct error *error)
+{
+    const char *text = json_string_value(value);
+
+    if (json_is_null(value) && field->unbounded) {
+        *number = UNBOUNDED;
+        return true;
+    }
+    if (json_is_boolean(value) && field->type == FIELD_BOOL) {
+        *number = json_is_true(value);
+        return true;
+    }
+    if (json_is_number(value) && field->type != FIELD_BOOL && field->type != FIELD_CHOICE)
+        return from_json_number(field, value, number, error);
+    if (!text || field->type == FIELD_BOOL ||
+        (field->type == FIELD_INT && !means_unbounded(field, text)))
+        return field_wrong_type(value, type_nouns[field->type], error);
+    if (strlen(text) != json_string_length(value))
+        return error_set(error, ERROR_INVALID, "cannot hold a NUL byte");
+    return field_number_from_text(field, text, number, error);
+}
+
+json_t *field_number_to_json(const struct field *field, int64_t number)
+{
+    switch (field->type) {
+    case FIELD_BOOL:
+        return json_boolean(number);
+    case FIELD_DURATION:
+        return json_seconds(number);
+    case FIELD_CHOICE:
+        return json_string_nocheck(field->choices[number]);
+    default:
+        return field->unbounded && number == UNBOUNDED ? json_null() : json_integer(number);
+    }
+}

@@ -1,0 +1,53 @@
+#include "common/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "common/units.h"
+
+__attribute__((format(printf, 2, 0))) static void log_line(const char *level, const char *format,
+                                                           va_list args)
+{
+    int saved = errno;
+    struct buffer message = {0};
+    struct buffer line = {0};
+
+    buffer_vprintf(&message, format, args);
+    buffer_printf(&line, "%s %s", time_format(clock_wall_ms()).text, level);
+    text_escape(&line, message.data, message.length);
+    buffer_append(&line, "\n", 1);
+    /* One write, so that the lines of the daemon and its workers do not mix. */
+    fwrite(line.data, 1, line.length, stderr);
+    buffer_free(&message);
+    buffer_free(&line);
+    errno = saved;
+}
+
+void log_info(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    log_line("", format, args);
+    va_end(args);
+}
+
+void log_warning(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    log_line("warning: ", format, args);
+    va_end(args);
+}
+
+void log_error(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    log_line("error: ", format, args);
+    va_end(args);
+}

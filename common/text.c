@@ -1,0 +1,139 @@
+#include "common/text.h"
+
+#include <stdint.h>
+
+enum { LONGEST_WORD = 64 };
+
+/* The length of the UTF-8 character that `data` starts with, or 0 if it starts with none. */
+static size_t decode(const char *data, size_t length, uint32_t *code)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)data;
+
+    *code = bytes[0];
+    if (*code < 0x80)
+        return 1;
+    size_t size = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
+
+    if (*code < 0xc0 || *code > 0xf4 || size > length)
+        return 0;
+    *code &= 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+
+    return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
+}
+
+static bool is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code <= 0x9f) ||
+           (code >= 0x2028 && code <= 0x202e) || /* line separators, embeddings and overrides */
+           (code >= 0x2066 && code <= 0x2069);   /* direction isolates */
+}
+
+bool text_is_utf8(const char *data, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        uint32_t code;
+        size_t size = decode(data + at, length - at, &code);
+
+        if (size == 0 || code == 0)
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+void text_escape(struct buffer *out, const char *data, size_t length)
+{
+    size_t copied = 0;
+
+    for (size_t at = 0; at < length;) {
+        uint32_t code;
+        size_t size = decode(data + at, length - at, &code);
+
+        if (size > 0 && !is_control(code)) {
+            at += size;
+            continue;
+        }
+        /* The rest of a longer control character is then invalid, and escaped in its turn. */
+        buffer_append(out, data + copied, at - copied);
+        if (data[at] == '\n' || data[at] == '\t')
+            buffer_append(out, data[at] == '\n' ? "\\n" : "\\t", 2);
+        else
+            buffer_printf(out, "\\x%02x", (unsigned char)data[at]);
+        copied = ++at;
+    }
+    buffer_append(out, copied < length ? data + copied : "", length - copied);
+}
+
+static int fold(char c)
+{
+    return c == '-' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool text_same_word(const char *a, const char *b)
+{
+    for (; *a && fold(*a) == fold(*b); a++)
+        b++;
+    return *a == *b;
+}
+
+static size_t least(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+    size_t a_length = strlen(a), b_length = strlen(b);
+    size_t rows[3][LONGEST_WORD + 1] = {{0}};
+
+    if (a_length > LONGEST_WORD || b_length > LONGEST_WORD)
+        return text_same_word(a, b) ? 0 : a_length + b_length - least(a_length, b_length);
+    for (size_t j = 0; j <= b_length; j++)
+        rows[0][j] = j;
+    for (size_t i = 1; i <= a_length; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+
+        row[0] = i;
+        for (size_t j = 1; j <= b_length; j++) {
+            row[j] = least(least(above[j], row[j - 1]) + 1,
+                           above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1])));
+            if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
+                fold(a[i - 2]) == fold(b[j - 1]))
+                row[j] = least(row[j], two_above[j - 2] + 1);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+const char *text_nearest(const char *word, const struct buffer *known)
+{
+    const char *nearest = NULL;
+    size_t best = least(strlen(word), LONGEST_WORD) / 3 + 2;
+
+    WORDS_FOREACH (candidate, known) {
+        size_t distance = text_distance(word, candidate);
+
+        if (distance < best) {
+            best = distance;
+            nearest = candidate;
+        }
+    }
+    return nearest;
+}
+
+void text_list(struct buffer *out, const struct buffer *words)
+{
+    WORDS_FOREACH (word, words) {
+        bool last = word + strlen(word) + 1 == words->data + words->length;
+
+        buffer_printf(out, "%s%s", word == words->data ? "" : last ? " or " : ", ", word);
+    }
+}
