@@ -101,7 +101,7 @@ show "poolctl run -c 'gzip --test *.gz && gzip --list *.gz'"
 say "A job that overruns is ended, with all that it started."
 show_failing 124 "poolctl run --timeout 200ms -- sleep 60"
 
-say "That is all. The daemon stops, and the folder is removed."
+say "That is all. The daemon stops, and $folder is removed."
 show "poolctl daemon stop"
 wait "$daemon"
 unset daemon

@@ -60,7 +60,7 @@ test-jdk: all $(BUILD)/tests/jdk/test_replay
 
 # `make bench BENCH_FLAGS=--help` lists the suites and options.
 bench: all
-	$(PYTHON) -m tests.bench --build $(BUILD) $(BENCH_FLAGS)
+	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
 .PHONY: unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)
