@@ -116,7 +116,7 @@ static long next_number(DIR *folder)
     return 0;
 }
 
-int process_list_all(struct process_list *list)
+int process_list_session(struct process_list *list, pid_t session)
 {
     DIR *folder = opendir("/proc");
     int result = 0;
@@ -124,7 +124,8 @@ int process_list_all(struct process_list *list)
     if (!folder)
         return -errno;
     for (long pid; result == 0 && (pid = next_number(folder));)
-        result = add_pid(list, pid);
+        if (getsid((pid_t)pid) == session)
+            result = add_pid(list, pid);
     closedir(folder);
     return result;
 }

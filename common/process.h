@@ -30,8 +30,8 @@ uint64_t process_start_ticks(pid_t pid);
 /* The present moment, on the scale of start_ticks. Safe in a vfork child. */
 uint64_t process_ticks_now(void);
 
-/* Appends every process. */
-int process_list_all(struct process_list *list);
+/* Appends the members of a session. */
+int process_list_session(struct process_list *list, pid_t session);
 /* Appends the children of one. */
 int process_list_children(struct process_list *list, pid_t parent);
 /* Appends the descendants of those listed. Processes that come and go meanwhile may be missed. */

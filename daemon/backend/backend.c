@@ -1,0 +1,15 @@
+#include "daemon/backend/backend.h"
+
+#include "daemon/backend/local.h"
+
+const struct backend *backend_get(enum backend_kind kind)
+{
+    static const struct backend *const backends[] = {[BACKEND_LOCAL] = &local_backend};
+
+    return backends[kind];
+}
+
+bool backends_start(uv_loop_t *loop, struct error *error)
+{
+    return local_start(loop, error);
+}

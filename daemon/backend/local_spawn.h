@@ -1,0 +1,8 @@
+/* Starts and reaps worker processes. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+
+bool local_spawn_start(uv_loop_t *loop, struct error *error);
+/* Returns our end of the link, or -1 with nothing left behind. */
+int local_spawn(const struct post *post, pid_t *pid, struct error *error);

@@ -1,0 +1,10 @@
+/* Ends what is left of a job whose worker died. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Kills the session that `leader` began, no later than `leader_ticks`, and the descendants of its
+ * members. A process that left the session and lost its parent cannot be found. Returns 0, or a
+ * negative errno if /proc could not be read. */
+int survivors_kill(pid_t leader, uint64_t leader_ticks, int64_t job);

@@ -1,0 +1,99 @@
+#include "daemon/backend/local_traces.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "common/alloc.h"
+#include "daemon/worker/record.h"
+
+#define RECORD_SUFFIX ""
+#define SOCKET_SUFFIX ".sock"
+#define LISTEN_BACKLOG 16
+
+/* Relative, so that it fits an address however deep the state folder is. */
+static struct sockaddr_un place_of(int64_t serial, const char *suffix)
+{
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+
+    snprintf(place.sun_path, sizeof place.sun_path, RECORD_FOLDER "/%" PRId64 "%s", serial, suffix);
+    return place;
+}
+
+int traces_create_record(int64_t serial)
+{
+    struct sockaddr_un place = place_of(serial, RECORD_SUFFIX);
+    struct record record = {.stage = RECORD_EMPTY};
+
+    if (mkdir(RECORD_FOLDER, 0700) < 0 && errno != EEXIST)
+        return -1;
+    int fd = open(place.sun_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) < 0 || !record_write(fd, &record)))
+        close_pointee(&fd);
+    return fd;
+}
+
+int traces_open_record(int64_t serial)
+{
+    struct sockaddr_un place = place_of(serial, RECORD_SUFFIX);
+
+    return open(place.sun_path, O_RDONLY | O_CLOEXEC);
+}
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+int traces_listen(int64_t serial)
+{
+    struct sockaddr_un place = place_of(serial, SOCKET_SUFFIX);
+    int fd = new_socket();
+
+    /* The file that bind() makes takes its mode from the socket. */
+    if (fd >= 0 && (fchmod(fd, 0600) < 0 || bind(fd, (struct sockaddr *)&place, sizeof place) < 0 ||
+                    listen(fd, LISTEN_BACKLOG) < 0))
+        close_pointee(&fd);
+    return fd;
+}
+
+int traces_connect(int64_t serial)
+{
+    struct sockaddr_un place = place_of(serial, SOCKET_SUFFIX);
+    int fd = new_socket();
+
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&place, sizeof place) < 0)
+        close_pointee(&fd);
+    return fd;
+}
+
+void traces_remove(int64_t serial)
+{
+    struct sockaddr_un record = place_of(serial, RECORD_SUFFIX);
+    struct sockaddr_un listener = place_of(serial, SOCKET_SUFFIX);
+
+    unlink(listener.sun_path);
+    unlink(record.sun_path);
+}
+
+void traces_remove_others(bool (*keep)(void *context, int64_t serial), void *context)
+{
+    DIR *folder = opendir(RECORD_FOLDER);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char *suffix;
+        int64_t serial = strtoll(entry->d_name, &suffix, 10);
+
+        if (suffix != entry->d_name && !keep(context, serial))
+            traces_remove(serial);
+    }
+    closedir(folder);
+}

@@ -1,0 +1,14 @@
+/* A worker's traces on disk: its record, workers/SERIAL, and its socket, workers/SERIAL.sock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each int is a new descriptor, or -1 with errno set. */
+int traces_create_record(int64_t serial); /* locked, sound and empty */
+int traces_open_record(int64_t serial);
+int traces_listen(int64_t serial);
+int traces_connect(int64_t serial);
+
+void traces_remove(int64_t serial);
+void traces_remove_others(bool (*keep)(void *context, int64_t serial), void *context);

@@ -1,0 +1,274 @@
+/* The order of writes to the record is what lets recovery tell the truth:
+ *
+ *   1. STARTED, before any process exists. If this fails, nothing runs.
+ *   2. The leader's pid, written by each child itself before it execs.
+ *   3. ENDED with the result, before the after hook and before the daemon is told. */
+#include "daemon/worker/attempt.h"
+
+#include <sys/param.h>
+
+#include "common/fault.h"
+#include "common/log_files.h"
+#include "common/outcome_reason.h"
+#include "common/process.h"
+#include "common/tree.h"
+#include "common/units.h"
+#include "daemon/worker/last_line.h"
+#include "daemon/worker/settings.h"
+
+#define HOOK_UMASK 022
+#define HOOK_KILL_GRACE_MS 2000
+
+enum part { PART_BEFORE, PART_JOB, PART_AFTER };
+
+struct attempt {
+    const struct order *order;
+    struct uplink *uplink;
+    struct record *record;
+    enum part part;
+    bool part_spawned;
+    enum ending stop; /* ENDING_NATURAL until the daemon asks for one */
+    struct last_line hook_output;
+};
+
+static bool concerns(const struct link_header *header, const struct record *record)
+{
+    return record->stage != RECORD_EMPTY && header->job == record->job &&
+           header->attempt == record->attempt;
+}
+
+bool attempt_answer_adopt(struct uplink *uplink, const struct record *record)
+{
+    if (!concerns(&uplink->header, record)) {
+        uplink_hang_up(uplink);
+        return false;
+    }
+    fault_point("worker-adopting");
+    uplink->known = true;
+    uplink_send(uplink, link_header(LINK_HELLO, record->worker, record->job, record->attempt),
+                NULL);
+    return true;
+}
+
+static size_t watch_link(void *context, struct pollfd *fds)
+{
+    static const char *const points[] = {"worker-in-before", "worker-spawned", "worker-in-after"};
+    struct attempt *attempt = context;
+
+    if (!attempt->part_spawned)
+        fault_point(points[attempt->part]);
+    attempt->part_spawned = true;
+    fds[0] = (struct pollfd){.fd = uplink_descriptor(attempt->uplink), .events = POLLIN};
+    return 1;
+}
+
+static void serve_link(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
+{
+    struct attempt *attempt = context;
+    const struct link_header *header = &attempt->uplink->header;
+
+    (void)fds;
+    (void)count;
+    if (!uplink_receive(attempt->uplink))
+        return;
+    if (header->type == LINK_ADOPT) {
+        attempt_answer_adopt(attempt->uplink, attempt->record);
+    } else if (header->type != LINK_STOP && header->type != LINK_SIGNAL) {
+        uplink_hang_up(attempt->uplink);
+    } else if (!concerns(header, attempt->record) || attempt->part == PART_AFTER) {
+        return;
+    } else if (header->type == LINK_SIGNAL) {
+        tree_signal(tree, header->value);
+    } else if (attempt->stop == ENDING_NATURAL) {
+        attempt->stop = (enum ending)header->value;
+        tree_stop(tree, attempt->stop);
+    }
+}
+
+/* Runs in the vfork child, with the worker's rights and before anything that the job supplied has
+ * taken effect. A change to another user belongs at its end. */
+static const char *prepare_child(void *context)
+{
+    const struct attempt *attempt = context;
+    struct record *record = attempt->record;
+
+    record->leader = getpid();
+    record->leader_ticks = process_ticks_now();
+    if (!record_write(WORKER_FD_RECORD, record))
+        return "write the worker's record";
+    return settings_apply(&attempt->order->run.settings);
+}
+
+static struct log_name log_of(const struct order *order, enum stream stream)
+{
+    return (struct log_name){order->job, order->attempt, stream};
+}
+
+static int open_job_log(void *context, enum stream stream)
+{
+    const struct attempt *attempt = context;
+
+    return log_file_create(log_of(attempt->order, stream));
+}
+
+static size_t keep_hook_output(void *context, enum stream stream, const char *data, size_t length)
+{
+    struct attempt *attempt = context;
+
+    (void)stream;
+    last_line_feed(&attempt->hook_output, data, length);
+    return length;
+}
+
+static void run_part(struct attempt *attempt, enum part part, const struct tree_command *command,
+                     struct outcome *outcome)
+{
+    const struct tree_host host = {
+        .context = attempt,
+        .dedicated = true,
+        .keep = part == PART_JOB ? NULL : keep_hook_output,
+        .open_log = open_job_log,
+        .watch = watch_link,
+        .ready = serve_link,
+        .prepare = prepare_child,
+    };
+
+    attempt->part = part;
+    attempt->part_spawned = false;
+    attempt->hook_output = (struct last_line){0};
+    tree_run(command, &host, outcome);
+    attempt->record->leader = 0;
+}
+
+static void run_job(struct attempt *attempt, struct outcome *outcome)
+{
+    const struct order *order = attempt->order;
+    AUTO_BUFFER struct buffer env = {0};
+    const struct tree_command command = {
+        .words = &order->texts[LINK_WORDS],
+        .env = &env,
+        .input = &order->texts[LINK_INPUT],
+        .cwd = buffer_text(&order->texts[LINK_CWD]),
+        .umask = order->run.umask,
+        .merge_output = order->run.merge_output,
+        .timeout = order->run.timeout,
+        .kill_grace = order->run.kill_grace,
+        .max_output = order->run.max_output,
+    };
+
+    order_job_env(order, &env);
+    run_part(attempt, PART_JOB, &command, outcome);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        if (outcome->streams[stream].kept == 0 && outcome->streams[stream].dropped > 0)
+            log_file_remove(log_of(order, stream));
+    fault_point("worker-waited");
+}
+
+static void explain_hook(const struct attempt *attempt, const struct outcome *hook,
+                         struct outcome *result)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    if (hook->ending == ENDING_NOT_RUN)
+        buffer_printf(&text, "did not run: %s", hook->reason);
+    else if (hook->ending == ENDING_TIMED_OUT)
+        buffer_printf(&text, "timed out after %s",
+                      duration_format(attempt->order->run.hook_timeout).text);
+    else if (hook->signal)
+        buffer_printf(&text, "was killed by %s", signal_format(hook->signal).text);
+    else
+        buffer_printf(&text, "failed with exit code %d", hook->exit_code);
+    if (attempt->hook_output.length > 0)
+        buffer_printf(&text, ": %s", attempt->hook_output.text);
+    outcome_add_reason(result, "the %s hook %s", attempt->part == PART_BEFORE ? "before" : "after",
+                       buffer_text(&text));
+}
+
+/* If the hook fails, says why in the reason of *result. */
+static bool run_hook(struct attempt *attempt, enum part part, struct outcome *result)
+{
+    const struct order *order = attempt->order;
+    AUTO_BUFFER struct buffer words = {0};
+    AUTO_BUFFER struct buffer env = {0};
+    const struct tree_command command = {
+        .words = &words,
+        .env = &env,
+        .cwd = buffer_text(&order->texts[LINK_CWD]),
+        .cwd_optional = true,
+        .umask = HOOK_UMASK,
+        .merge_output = true,
+        .timeout = order->run.hook_timeout,
+        .kill_grace = MIN(order->run.hook_timeout, HOOK_KILL_GRACE_MS),
+        .max_output = UNBOUNDED,
+    };
+    enum link_text line = part == PART_BEFORE ? LINK_HOOK_BEFORE : LINK_HOOK_AFTER;
+    struct outcome hook;
+
+    buffer_append_word(&words, "/bin/sh");
+    buffer_append_word(&words, "-c");
+    buffer_append_word(&words, buffer_text(&order->texts[line]));
+    order_hook_env(order, part == PART_AFTER ? result : NULL, &env);
+    run_part(attempt, part, &command, &hook);
+    if (hook.ending == ENDING_NATURAL && hook.exit_code == 0)
+        return true;
+    if (hook.ending != ENDING_CANCELLED && hook.ending != ENDING_INTERRUPTED)
+        explain_hook(attempt, &hook, result);
+    return false;
+}
+
+/* True if the job is to run; otherwise *result is final. */
+static bool pass_before_hook(struct attempt *attempt, struct outcome *result)
+{
+    if (attempt->order->texts[LINK_HOOK_BEFORE].length == 0)
+        return true;
+    struct outcome refusal = outcome_without_status(ENDING_NOT_RUN);
+    if (run_hook(attempt, PART_BEFORE, &refusal) && attempt->stop == ENDING_NATURAL)
+        return true;
+    *result = outcome_without_status(attempt->stop ? attempt->stop : ENDING_NOT_RUN);
+    outcome_add_reason(result, "%s",
+                       attempt->stop ? "it was stopped during the before hook" : refusal.reason);
+    return false;
+}
+
+static bool record_start(const struct order *order, struct record *record)
+{
+    *record = (struct record){.stage = RECORD_STARTED,
+                              .job = order->job,
+                              .attempt = order->attempt,
+                              .worker = record->worker};
+    errno = EIO;
+    return !fault_point("worker-received") && record_write(WORKER_FD_RECORD, record);
+}
+
+/* If the write fails, the daemon still hears the result; without a daemon the attempt is lost. */
+static void record_end(struct record *record, const struct outcome *result)
+{
+    record->stage = RECORD_ENDED;
+    record->outcome = *result;
+    if (!fault_point("worker-recording"))
+        record_write(WORKER_FD_RECORD, record);
+}
+
+void attempt_run(const struct order *order, struct uplink *uplink, struct record *record)
+{
+    struct attempt attempt = {.order = order, .uplink = uplink, .record = record};
+    struct outcome result;
+
+    if (!record_start(order, record)) {
+        const char *cause = strerror(errno);
+
+        result = outcome_without_status(ENDING_NOT_RUN);
+        outcome_add_reason(&result, "cannot write the worker's record: %s", cause);
+        record_end(record, &result);
+        return;
+    }
+    fault_point("worker-started");
+    if (pass_before_hook(&attempt, &result))
+        run_job(&attempt, &result);
+    record_end(record, &result);
+    fault_point("worker-ended");
+    if (order->texts[LINK_HOOK_AFTER].length > 0) {
+        run_hook(&attempt, PART_AFTER, &result);
+        record_end(record, &result);
+    }
+}

@@ -1,0 +1,135 @@
+/* poold-worker: runs the attempts that the daemon sends it, one at a time.
+ *
+ * It is born with its locked record, a listening socket and a link to the daemon. If the link ends
+ * while it is idle, it exits. If it is busy, it carries on and listens for the next daemon; when
+ * none has come by the end, it exits and leaves the result in its record. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sysexits.h>
+
+#include "common/fault.h"
+#include "common/spawn.h"
+#include "daemon/worker/attempt.h"
+
+/* Memory above this is handed back to the kernel as soon as it is freed. */
+#define LARGE_BYTES (64 << 10)
+
+static bool started_by_daemon(void)
+{
+    int listening = 0;
+    socklen_t length = sizeof listening;
+
+    return getsockopt(WORKER_FD_LISTENER, SOL_SOCKET, SO_ACCEPTCONN, &listening, &length) == 0 &&
+           listening;
+}
+
+static void set_up(void)
+{
+    sigset_t mask;
+
+    mallopt(M_TOP_PAD, 0);
+    mallopt(M_MMAP_THRESHOLD, LARGE_BYTES);
+    mallopt(M_TRIM_THRESHOLD, LARGE_BYTES);
+    umask(077);
+    for (int fd = WORKER_FD_RECORD; fd < WORKER_FD_END; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    spawn_clean_slate(WORKER_FD_END);
+    /* Blocked, not ignored: a job would inherit that. A log past RLIMIT_FSIZE is then just cut. */
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGXFSZ);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+}
+
+/* A vfork child's peak memory starts from ours, so the peak is reset too. */
+static void shrink(void)
+{
+    malloc_trim(0);
+    AUTO_CLOSE int fd = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        TEMP_FAILURE_RETRY(write(fd, "5", 1));
+}
+
+static void report(struct uplink *uplink, const struct record *record)
+{
+    if (!uplink->known)
+        return;
+    uplink_send(uplink, link_header(LINK_ENDED, 0, record->job, record->attempt), &record->outcome);
+    fault_point("worker-reported");
+}
+
+static void obey_run(struct uplink *uplink, struct record *record)
+{
+    struct buffer body = uplink->body;
+    bool large = body.length > LARGE_BYTES;
+    struct order order;
+
+    uplink->body = (struct buffer){0};
+    if (uplink->known && order_read(&order, &uplink->header, &body)) {
+        attempt_run(&order, uplink, record);
+        report(uplink, record);
+    } else {
+        uplink_hang_up(uplink);
+    }
+    buffer_free(&body);
+    if (large)
+        shrink();
+}
+
+/* A STOP or SIGNAL that is read here has crossed our ENDED, and is dropped. */
+static void serve(struct uplink *uplink, struct record *record)
+{
+    while (uplink->socket >= 0) {
+        /* A blocking read would also be woken each time that the daemon reads. */
+        poll(&(struct pollfd){.fd = uplink->socket, .events = POLLIN}, 1, -1);
+        if (!uplink_receive(uplink))
+            continue;
+        if (uplink->header.type == LINK_RUN)
+            obey_run(uplink, record);
+        else if (uplink->header.type == LINK_ADOPT && attempt_answer_adopt(uplink, record))
+            report(uplink, record);
+    }
+}
+
+/* The record is final, so recovery need not wait for a slow flush. One that the daemon has already
+ * removed was committed. */
+static void leave(struct uplink *uplink, const struct record *record)
+{
+    struct stat status;
+
+    fault_point("worker-exiting");
+    flock(WORKER_FD_RECORD, LOCK_UN);
+    close_pointee(&uplink->listener);
+    if (record->stage != RECORD_ENDED ||
+        (fstat(WORKER_FD_RECORD, &status) == 0 && status.st_nlink == 0))
+        return;
+    fdatasync(WORKER_FD_RECORD);
+    AUTO_CLOSE int folder = open(RECORD_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0)
+        fsync(folder);
+}
+
+/* The arguments, POOL and SLOT, are only there for ps. */
+int main(void)
+{
+    struct uplink uplink = {
+        .socket = WORKER_FD_LINK, .listener = WORKER_FD_LISTENER, .known = true};
+    struct record record = {.worker = getpid()};
+
+    if (!started_by_daemon()) {
+        fputs("poold-worker: only poold starts this program; use poolctl to run jobs\n", stderr);
+        return EX_USAGE;
+    }
+    set_up();
+    fault_meet_daemon(uplink.socket);
+    fault_point("worker-born");
+    serve(&uplink, &record);
+    leave(&uplink, &record);
+    return EXIT_SUCCESS;
+}

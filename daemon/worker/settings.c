@@ -1,0 +1,41 @@
+#include "daemon/worker/settings.h"
+
+#include <linux/ioprio.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const char *const limit_actions[RLIM_NLIMITS] = {
+    [RLIMIT_NOFILE] = "apply worker.limits.nofile", [RLIMIT_AS] = "apply worker.limits.as",
+    [RLIMIT_CPU] = "apply worker.limits.cpu",       [RLIMIT_CORE] = "apply worker.limits.core",
+    [RLIMIT_FSIZE] = "apply worker.limits.fsize",   [RLIMIT_NPROC] = "apply worker.limits.nproc",
+    [RLIMIT_STACK] = "apply worker.limits.stack",
+};
+
+static const char *apply_limit(const struct link_limit *limit)
+{
+    struct rlimit values = {limit->soft, limit->hard};
+    const char *action = limit_actions[(uint64_t)limit->resource % RLIM_NLIMITS];
+
+    if (setrlimit((__rlimit_resource_t)limit->resource, &values) == 0)
+        return NULL;
+    return action ? action : "apply worker.limits";
+}
+
+const char *settings_apply(const struct link_settings *settings)
+{
+    if (settings->has_nice && setpriority(PRIO_PROCESS, 0, settings->nice) < 0)
+        return "apply worker.nice";
+    if (settings->io_priority &&
+        syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, settings->io_priority) < 0)
+        return "apply worker.io_class";
+    if (settings->has_cpus && sched_setaffinity(0, sizeof settings->cpus, &settings->cpus) < 0)
+        return "apply worker.cpus";
+    for (size_t i = 0; i < settings->limit_count; i++) {
+        const char *action = apply_limit(&settings->limits[i]);
+
+        if (action)
+            return action;
+    }
+    return NULL;
+}

@@ -1,0 +1,7 @@
+/* Gives the process of a job or hook the pool's `worker` settings. */
+#pragma once
+
+#include "daemon/worker/link.h"
+
+/* Runs in the vfork child. Returns NULL, or with errno set what could not be done. */
+const char *settings_apply(const struct link_settings *settings);
