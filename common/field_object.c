@@ -70,7 +70,6 @@ bool fields_unknown(const struct field_target *targets, size_t target_count, con
 
 static bool read_object(const struct reader *reader, const char *prefix, const json_t *object);
 
-/* NOLINTNEXTLINE(misc-no-recursion): only as deep as the tables' dotted names */
 static bool read_member(const struct reader *reader, const char *prefix, const char *key,
                         const json_t *value)
 {
@@ -99,7 +98,6 @@ static bool read_member(const struct reader *reader, const char *prefix, const c
     return error_prefix(reader->error, "unknown field ");
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
 static bool read_object(const struct reader *reader, const char *prefix, const json_t *object)
 {
     const char *key;

@@ -1,0 +1,215 @@
+/* The sections of the config file, and what each means. */
+#include "daemon/config/config.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/limits.h"
+#include "common/text.h"
+#include "daemon/config/record.h"
+
+#define DEFAULT_POOL "default"
+#define AT(member) offsetof(struct daemon_settings, member)
+
+static const char *const sync_modes[] = {"always", "periodic", NULL};
+
+static const struct field fields[] = {
+    {"sync", FIELD_CHOICE, AT(sync), .choices = sync_modes, .fallback = "always",
+     .help = "When changes are flushed to disk"},
+    {"stop_grace", FIELD_DURATION, AT(stop_grace), .fallback = "30s",
+     .help = "How long running jobs may go on after a stop"},
+    {"retain", FIELD_DURATION, AT(retain), .unbounded = true, .fallback = "30d",
+     .help = "How long finished jobs and their output are kept"},
+    {"retain_jobs", FIELD_INT, AT(retain_jobs), .unbounded = true, .fallback = "1000000",
+     .help = "How many finished jobs are kept"},
+    {"max_jobs_per_user", FIELD_INT, AT(max_jobs_per_user), .min = 1, .max = LIMIT_UNFINISHED_JOBS,
+     .fallback = "5000000", .help = "The most unfinished jobs of one user"},
+};
+
+const struct field_table daemon_fields = FIELD_TABLE(fields);
+
+struct loader {
+    struct config *config;
+    struct problems errors, warnings;
+};
+
+static void read_daemon(struct loader *loader, const struct node *section)
+{
+    struct field_target target = {&daemon_fields, &loader->config->daemon};
+    struct record_places places;
+
+    record_read(section, "daemon", &target, &places, 1, &loader->errors);
+    fields_default(&daemon_fields, &loader->config->daemon);
+}
+
+static void read_pool(struct loader *loader, const char *name, const struct node *map)
+{
+    struct pool_config *pool = &loader->config->pools[loader->config->pool_count++];
+    struct field_target target = {&pool_fields, &pool->settings};
+    struct record_places places;
+    struct pool_conflict conflicts[POOL_CONFLICTS_MAX];
+    size_t errors_before = loader->errors.count;
+    AUTO_FREE char *label = xasprintf("pool %.80s", name);
+
+    pool->name = xstrdup(name);
+    record_read(map, label, &target, &places, 1, &loader->errors);
+    for (size_t i = pool_settings_conflicts(&pool->settings, conflicts); i-- > 0;)
+        problems_add(&loader->errors, places.of[conflicts[i].culprit], "%s: %s", label,
+                     conflicts[i].error.message);
+
+    enum pool_field culprit;
+    const char *warning = pool_settings_warning(&pool->settings, &culprit);
+
+    if (warning && loader->errors.count == errors_before)
+        problems_add(&loader->warnings, places.of[culprit], "%s: %s", label, warning);
+}
+
+static const struct node *map_get(const struct node *map, const char *key)
+{
+    static const struct node absent = {.kind = NODE_EMPTY};
+
+    for (size_t i = 0; map && map->kind == NODE_MAP && i < map->count; i++)
+        if (strcmp(map->entries[i].key->text, key) == 0)
+            return map->entries[i].value;
+    return &absent;
+}
+
+static void read_pools(struct loader *loader, const struct node *section)
+{
+    struct config *config = loader->config;
+    size_t count = record_expect_map(section, "pools", &loader->errors) ? section->count : 0;
+    const struct node *default_pool = map_get(section, DEFAULT_POOL);
+
+    config->pools = xcalloc(count < LIMIT_POOLS ? count + 1 : LIMIT_POOLS, sizeof *config->pools);
+    if (default_pool->place.line == 0)
+        read_pool(loader, DEFAULT_POOL, default_pool);
+    for (size_t i = 0; i < count; i++) {
+        const struct node *name = section->entries[i].key;
+        struct error error;
+
+        if (config->pool_count == LIMIT_POOLS) {
+            problems_add(&loader->errors, name->place,
+                         "past the limit of %d pools, counting " DEFAULT_POOL, LIMIT_POOLS);
+            return;
+        }
+        if (!field_check_name(name->text, &error))
+            problems_add(&loader->errors, name->place, "pool %s", error.message);
+        read_pool(loader, name->text, section->entries[i].value);
+    }
+}
+
+/* Read in this order, so a section may refer to those above it. An absent one is empty. */
+static const struct section {
+    const char *name;
+    void (*read)(struct loader *loader, const struct node *section);
+} sections[] = {
+    {"daemon", read_daemon},
+    {"pools", read_pools},
+};
+
+static void check_section_name(struct loader *loader, const struct node *key)
+{
+    AUTO_BUFFER struct buffer names = {0};
+    AUTO_BUFFER struct buffer list = {0};
+
+    /* A place for anchors. */
+    if (strncmp(key->text, "x-", 2) == 0)
+        return;
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (strcmp(key->text, sections[i].name) == 0)
+            return;
+        buffer_append_word(&names, sections[i].name);
+    }
+    const char *nearest = text_nearest(key->text, &names);
+
+    text_list(&list, &names);
+    if (nearest)
+        problems_add(&loader->errors, key->place, "unknown key \"%.80s\"; did you mean \"%s\"?",
+                     key->text, nearest);
+    else
+        problems_add(&loader->errors, key->place,
+                     "unknown key \"%.80s\"; use %s, or indent it under one of them", key->text,
+                     buffer_text(&list));
+}
+
+static void read_root(struct loader *loader, const struct node *root)
+{
+    if (root && record_expect_map(root, "the file", &loader->errors))
+        for (size_t i = 0; i < root->count; i++)
+            check_section_name(loader, root->entries[i].key);
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        sections[i].read(loader, map_get(root, sections[i].name));
+}
+
+struct config *config_parse(const char *path, const char *text, size_t length,
+                            struct config_report *report)
+{
+    struct loader loader = {.config = xcalloc(1, sizeof *loader.config)};
+    struct document document = {0};
+
+    if (length > LIMIT_CONFIG_BYTES)
+        problems_add(&loader.errors, (struct place){1, 1}, "the file is past the limit of %d MiB",
+                     LIMIT_CONFIG_BYTES >> 20);
+    else
+        document_parse(&document, text, length, &loader.errors);
+    read_root(&loader, document.root);
+    document_free(&document);
+    if (loader.errors.count > 0) {
+        config_free(loader.config);
+        loader.config = NULL;
+    }
+    *report = (struct config_report){0};
+    problems_flush(&loader.errors, path, &report->errors);
+    problems_flush(&loader.warnings, path, &report->warnings);
+    return loader.config;
+}
+
+/* Reads up to one byte past the limit. Returns 0 or an errno. */
+static int read_file(const char *path, struct buffer *text)
+{
+    FILE *file = fopen(path, "re");
+
+    if (!file)
+        return errno;
+    char *room = buffer_reserve(text, LIMIT_CONFIG_BYTES + 1);
+
+    buffer_commit(text, fread(room, 1, LIMIT_CONFIG_BYTES + 1, file));
+    int failure = ferror(file) ? errno : 0;
+
+    fclose(file);
+    return failure;
+}
+
+struct config *config_load(const char *path, bool must_exist, struct config_report *report)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct problems errors = {0};
+    int failure = read_file(path, &text);
+
+    if (failure == 0 || (failure == ENOENT && !must_exist))
+        return config_parse(path, buffer_text(&text), text.length, report);
+    *report = (struct config_report){0};
+    problems_add(&errors, (struct place){0}, "cannot be read: %s", strerror(failure));
+    problems_flush(&errors, path, &report->errors);
+    return NULL;
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    for (size_t i = 0; i < config->pool_count; i++) {
+        free(config->pools[i].name);
+        fields_free(&pool_fields, &config->pools[i].settings);
+    }
+    fields_free(&daemon_fields, &config->daemon);
+    free(config->pools);
+    free(config);
+}
+
+void config_report_free(struct config_report *report)
+{
+    buffer_free(&report->errors);
+    buffer_free(&report->warnings);
+}

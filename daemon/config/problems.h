@@ -1,0 +1,19 @@
+/* What is wrong with a config file: gathered in any order, reported in the file's. */
+#pragma once
+
+#include "common/buffer.h"
+
+/* From 1. A line of 0 stands for the file as a whole. */
+struct place {
+    size_t line, column;
+};
+
+struct problems {
+    struct problem *list;
+    size_t count; /* also of those that did not fit the list */
+};
+
+void problems_add(struct problems *problems, struct place place, const char *format, ...)
+    PRINTF_LIKE(3);
+/* Appends a line for each to `out`, and leaves `problems` empty. */
+void problems_flush(struct problems *problems, const char *path, struct buffer *out);

@@ -1,0 +1,11 @@
+/* libyaml's errors, reworded to name the cause. */
+#pragma once
+
+#include <yaml.h>
+
+#include "daemon/config/problems.h"
+
+struct place syntax_place(yaml_mark_t mark);
+/* For a parser that has just failed on `text`. */
+void syntax_explain(const yaml_parser_t *parser, const char *text, size_t length,
+                    struct problems *errors);
