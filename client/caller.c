@@ -1,0 +1,266 @@
+/* A runner process runs the job and spools its output. We carry the spool to the daemon and the
+ * sink, and the daemon's orders to the runner. While the job runs, the daemon may stay away for any
+ * time: the spool grows, and is sent when it is back. Only then is the result reported. */
+#include "client/caller.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/interrupt.h"
+#include "client/member.h"
+#include "client/report.h"
+#include "client/rpc.h"
+#include "client/runner.h"
+#include "common/env.h"
+#include "common/json.h"
+
+enum { CHUNK_BYTES = 256 << 10 };
+enum { CALL_APPEND, CALL_ATTEND = CALL_APPEND + STREAM_COUNT, CALL_COUNT };
+
+struct caller {
+    struct link *link;
+    json_int_t id;
+    struct sink *sink;
+    struct runner runner;
+    struct call calls[CALL_COUNT];
+    off_t sent[STREAM_COUNT], shown[STREAM_COUNT];
+    bool signalled;
+};
+
+static void add_login_environment(struct buffer *env)
+{
+    env_add(env, "PATH", "/usr/local/bin:/usr/bin:/bin");
+    const struct passwd *user = getpwuid(geteuid());
+    if (!user)
+        return;
+    env_add(env, "HOME", user->pw_dir);
+    env_add(env, "USER", user->pw_name);
+    env_add(env, "LOGNAME", user->pw_name);
+    env_add(env, "SHELL", user->pw_shell);
+}
+
+static void make_environment(struct buffer *env, const struct job_spec *spec, json_t *ours)
+{
+    AUTO_BUFFER struct buffer base = {0};
+    if (!field_given(spec, JOB_BASE_ENV))
+        add_login_environment(&base);
+    WORDS_FOREACH (entry, &spec->base_env)
+        if (strncmp(entry, "POOLD_WORKER=", strlen("POOLD_WORKER=")) != 0)
+            buffer_append_word(&base, entry);
+
+    AUTO_BUFFER struct buffer top = {0};
+    const char *name;
+    const json_t *value;
+    json_object_foreach (ours, name, value) {
+        AUTO_BUFFER struct buffer bytes = {0};
+        json_bytes_read(value, &bytes);
+        env_add(&top, name, buffer_text(&bytes));
+    }
+    env_merge(env, (const struct buffer *const[]){&base, &spec->env, &top}, 3);
+}
+
+static void start_job(struct caller *caller, const struct job_spec *spec, const json_t *terms)
+{
+    AUTO_BUFFER struct buffer words = {0};
+    AUTO_BUFFER struct buffer env = {0};
+    job_spec_words(spec, &words);
+    make_environment(&env, spec, json_object_get(terms, "env"));
+    const struct tree_command command = {
+        .words = &words,
+        .env = &env,
+        .input = &spec->input,
+        .cwd = buffer_text(&spec->cwd),
+        .umask = (mode_t)spec->umask,
+        .merge_output = spec->merge_output,
+        .dies_with_parent = true,
+        .timeout = member_has(terms, "timeout") ? member_ms(terms, "timeout") : UNBOUNDED,
+        .kill_grace = member_has(terms, "kill_grace") ? member_ms(terms, "kill_grace") : UNBOUNDED,
+        .max_output = member_has(terms, "max_output") ? member_int(terms, "max_output") : UNBOUNDED,
+    };
+    runner_start(&caller->runner, &command, caller->link->fd);
+}
+
+/* False if the spool has nothing at that offset yet. */
+static bool read_spool(const struct caller *caller, enum stream stream, off_t offset,
+                       struct buffer *bytes)
+{
+    ssize_t length = pread(caller->runner.spool[stream], buffer_reserve(bytes, CHUNK_BYTES),
+                           CHUNK_BYTES, offset);
+    if (length > 0)
+        buffer_commit(bytes, (size_t)length);
+    return length > 0;
+}
+
+static void stop_for_want_of_reader(struct caller *caller)
+{
+    if (!caller->sink->failure)
+        caller->sink->failure = EPIPE;
+    caller->link->watch_stdout = false;
+    runner_stop(&caller->runner, ENDING_CANCELLED);
+}
+
+/* Only as far as the spool reaches now, so that a job that floods cannot keep us here. */
+static void show_output(struct caller *caller, enum stream stream)
+{
+    struct stat spool;
+    if (!caller->sink || fstat(caller->runner.spool[stream], &spool) != 0)
+        return;
+    while (!caller->sink->failure && caller->shown[stream] < spool.st_size) {
+        AUTO_BUFFER struct buffer bytes = {0};
+        if (!read_spool(caller, stream, caller->shown[stream], &bytes))
+            return;
+        caller->shown[stream] += (off_t)bytes.length;
+        if (!sink_write(caller->sink, stream, bytes.data, bytes.length))
+            stop_for_want_of_reader(caller);
+    }
+}
+
+/* Gives back the disk space of what the daemon has stored and the sink has had. */
+static void release_spool(const struct caller *caller, enum stream stream)
+{
+    off_t done = caller->sent[stream];
+    if (caller->sink && caller->shown[stream] < done)
+        done = caller->shown[stream];
+    fallocate(caller->runner.spool[stream], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, done);
+}
+
+/* Whether some of the stream is on its way to the daemon. */
+static bool send_output(struct caller *caller, enum stream stream)
+{
+    struct call *call = &caller->calls[CALL_APPEND + stream];
+    if (call->answered) {
+        rpc_result(call);
+        rpc_free(call);
+        release_spool(caller, stream);
+    }
+    if (call->method)
+        return true;
+    AUTO_BUFFER struct buffer bytes = {0};
+    if (!read_spool(caller, stream, caller->sent[stream], &bytes))
+        return false;
+    json_t *params =
+        json_pack("{sI ss sI so}", "id", caller->id, "stream", sink_stream_names[stream], "offset",
+                  (json_int_t)caller->sent[stream], "data", json_bytes(bytes.data, bytes.length));
+    *call = rpc_new("job.append", params, RESEND_READ);
+    caller->sent[stream] += (off_t)bytes.length;
+    return true;
+}
+
+static struct call attend_call(const struct caller *caller)
+{
+    return rpc_new("job.attend", json_pack("{sI}", "id", caller->id), RESEND_READ);
+}
+
+static void pass_on_order(struct caller *caller)
+{
+    struct call *call = &caller->calls[CALL_ATTEND];
+    if (!call->answered)
+        return;
+    json_auto_t *order = json_incref(rpc_result(call));
+    rpc_free(call);
+    if (member_is(order, "action", "signal")) {
+        runner_signal(&caller->runner, (int)member_int(order, "signal"));
+        *call = attend_call(caller);
+    } else {
+        bool interrupt = member_is(order, "action", "interrupt");
+        runner_stop(&caller->runner, interrupt ? ENDING_INTERRUPTED : ENDING_CANCELLED);
+    }
+}
+
+static void handle_event(struct caller *caller, enum link_event event)
+{
+    if (event == LINK_NO_READER) {
+        stop_for_want_of_reader(caller);
+    } else if (event == LINK_SIGNALLED && caller->signalled) {
+        rpc_die_of(caller->link, event);
+    } else if (event == LINK_SIGNALLED) {
+        caller->signalled = true;
+        runner_stop(&caller->runner, ENDING_CANCELLED);
+    }
+}
+
+/* While the job runs, nothing that happens to the daemon may make us exit. */
+static void set_running(struct caller *caller, bool running)
+{
+    struct link *link = caller->link;
+    link->wake_fd = running ? caller->runner.channel : -1;
+    link->never_give_up = link->never_autostart = running;
+    link->watch_stdout = running && caller->sink;
+    link->outage.began = 0;
+}
+
+static void serve_job(struct caller *caller)
+{
+    set_running(caller, true);
+    caller->calls[CALL_ATTEND] = attend_call(caller);
+    if (caller->link->signal)
+        handle_event(caller, LINK_SIGNALLED);
+    for (;;) {
+        runner_update(&caller->runner);
+        if (caller->runner.ended && caller->link->never_give_up)
+            set_running(caller, false);
+        pass_on_order(caller);
+        bool sending = false;
+        for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+            show_output(caller, stream);
+            sending |= send_output(caller, stream);
+        }
+        if (caller->runner.ended && !sending)
+            return;
+        handle_event(caller, rpc_advance(caller->link, caller->calls, CALL_COUNT));
+    }
+}
+
+static json_t *report_params(json_int_t id, const struct outcome *outcome)
+{
+    static const char *const endings[ENDING_LOST + 1] = {
+        [ENDING_NATURAL] = "natural",         [ENDING_NOT_RUN] = "not-run",
+        [ENDING_TIMED_OUT] = "timed-out",     [ENDING_CANCELLED] = "cancelled",
+        [ENDING_INTERRUPTED] = "interrupted",
+    };
+    if (!endings[outcome->ending])
+        report_die(EX_UNAVAILABLE, "job %lld is lost: %s", id, outcome->reason);
+    json_t *params = json_pack("{sI ss so}", "id", id, "ending", endings[outcome->ending], "reason",
+                               json_sentence(outcome->reason));
+    if (outcome->signal)
+        member_set_int(params, "signal", outcome->signal);
+    else if (outcome->exit_code >= 0)
+        member_set_int(params, "exit_code", outcome->exit_code);
+    if (outcome->measured) {
+        json_object_set_new(params, "cpu_seconds", json_real((double)outcome->cpu_us / 1e6));
+        member_set_int(params, "max_rss_bytes", outcome->max_rss_bytes);
+    }
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        AUTO_FREE char *dropped = xasprintf("%s_dropped", sink_stream_names[stream]);
+        AUTO_FREE char *cut_at = xasprintf("%s_cut_at", sink_stream_names[stream]);
+        member_set_int(params, dropped, outcome->streams[stream].dropped);
+        member_set_int(params, cut_at, outcome->streams[stream].cut_at);
+    }
+    return params;
+}
+
+static json_t *report_outcome(struct caller *caller)
+{
+    AUTO_CALL struct call call =
+        rpc_new("job.report", report_params(caller->id, &caller->runner.outcome), RESEND_READ);
+    while (!call.answered)
+        handle_event(caller, rpc_advance(caller->link, &call, 1));
+    return json_incref(rpc_result(&call));
+}
+
+json_t *caller_run(struct link *link, const struct job_spec *spec, const json_t *accepted,
+                   struct sink *sink)
+{
+    interrupt_catch();
+    struct caller caller = {.link = link, .id = member_int(accepted, "id"), .sink = sink};
+    start_job(&caller, spec, json_object_get(accepted, "run"));
+    serve_job(&caller);
+    json_t *job = report_outcome(&caller);
+    for (size_t i = 0; i < CALL_COUNT; i++)
+        rpc_free(&caller.calls[i]);
+    runner_free(&caller.runner);
+    return job;
+}

@@ -1,0 +1,12 @@
+/* Running a job ourselves, as a saturated caller-runs pool asks. */
+#pragma once
+
+#include "client/link.h"
+#include "client/sink.h"
+#include "common/job_fields.h"
+
+/* Runs the job that `accepted`, the result of job.submit, handed back. Its output goes to its log,
+ * and to `sink` unless that is NULL. A signal or the sink's failure cancels it, and is left in
+ * link->signal or sink->failure. Returns the job's record. */
+json_t *caller_run(struct link *link, const struct job_spec *spec, const json_t *accepted,
+                   struct sink *sink);

@@ -1,0 +1,241 @@
+#include <errno.h>
+#include <poll.h>
+#include <sys/pidfd.h>
+
+#include "client/autostart.h"
+#include "client/command.h"
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/rpc.h"
+#include "client/table.h"
+#include "common/clock.h"
+
+enum { LABEL = 8, RESTART_POLL_MS = 10 };
+
+static json_t *get_info(struct link *link)
+{
+    return rpc_call(link, "daemon.info", NULL, RESEND_READ);
+}
+
+/* Another failure is left for the first call to meet and report. */
+static bool is_absent(struct link *link)
+{
+    return link_is_absent(link_connect(link));
+}
+
+static void quote_lines(const json_t *lines)
+{
+    size_t i;
+    const json_t *line;
+    json_array_foreach (lines, i, line)
+        report_quote(json_is_string(line) ? json_string_value(line) : "");
+}
+
+/* For the methods that read the config file. */
+static void die_if_config_is_bad(const struct call *call)
+{
+    const json_t *errors = json_object_get(json_object_get(call->refusal, "data"), "errors");
+    if (!errors)
+        return;
+    quote_lines(errors);
+    report_die(EX_CONFIG, "the config has errors, so nothing was changed");
+}
+
+static int daemon_status_run(struct invocation *invocation)
+{
+    invocation->link->never_autostart = true;
+    json_auto_t *info = get_info(invocation->link);
+    if (invocation->json) {
+        output_json(info);
+        return 0;
+    }
+    sheet_row(LABEL, "state", member_is(info, "state", "running") ? COLOUR_GREEN : COLOUR_YELLOW,
+              "%s", member_text(info, "state"));
+    sheet_bytes(LABEL, "reason", json_object_get(info, "reason"));
+    sheet_row(LABEL, "pid", NULL, "%lld", member_int(info, "pid"));
+    sheet_row(LABEL, "version", NULL, "%s (protocol %lld)", member_text(info, "version"),
+              member_int(info, "protocol"));
+    sheet_row(LABEL, "since", NULL, "%s", moment_format(info, "started_at").text);
+    sheet_row(LABEL, "jobs", NULL, "%lld running, %lld queued, %lld waiting, %lld finished",
+              member_int(info, "running"), member_int(info, "queued"), member_int(info, "waiting"),
+              member_int(info, "finished"));
+    sheet_row(LABEL, "pools", NULL, "%lld", member_int(info, "pools"));
+    sheet_bytes(LABEL, "sync", json_object_get(info, "sync"));
+    sheet_bytes(LABEL, "config", json_object_get(info, "config"));
+    sheet_bytes(LABEL, "folder", json_object_get(info, "state_dir"));
+    sheet_bytes(LABEL, "socket", json_object_get(info, "socket"));
+    return 0;
+}
+
+struct start_options {
+    uint64_t given;
+    struct buffer config;
+};
+
+static const struct field start_fields[] = {
+    {"config", FIELD_BYTES, .offset = offsetof(struct start_options, config),
+     .help = "The config file, if not the usual one"},
+};
+static const struct field_table start_table = FIELD_TABLE(start_fields);
+static const struct option_group start_group = {
+    .title = "Options",
+    .table = &start_table,
+    .record_size = sizeof(struct start_options),
+};
+
+static int print_info_if_asked(const struct invocation *invocation)
+{
+    if (invocation->json) {
+        json_auto_t *info = get_info(invocation->link);
+        output_json(info);
+    }
+    return 0;
+}
+
+static int daemon_start_run(struct invocation *invocation)
+{
+    const struct start_options *options = invocation_record(invocation, &start_group);
+    struct link *link = invocation->link;
+    link->options.config = options->config.data;
+    link->never_autostart = true;
+    bool absent = is_absent(link);
+    if (absent)
+        autostart_daemon(link);
+    json_auto_t *info = get_info(link);
+    if (!absent)
+        report_note("the daemon is already running (pid %lld)%s", member_int(info, "pid"),
+                    options->given ? ", so --config has no effect" : "");
+    if (invocation->json)
+        output_json(info);
+    return 0;
+}
+
+struct stop_options {
+    uint64_t given;
+    int64_t drain;
+};
+
+static const struct field stop_fields[] = {
+    {"drain", FIELD_BOOL, .offset = offsetof(struct stop_options, drain),
+     .help = "First run what is queued"},
+};
+static const struct field_table stop_table = FIELD_TABLE(stop_fields);
+static const struct option_group stop_group = {
+    .title = "Options",
+    .table = &stop_table,
+    .record_size = sizeof(struct stop_options),
+};
+
+/* From another pid namespace there is no process to watch, only the connection. */
+static void await_exit(struct link *link, int process)
+{
+    for (json_t *message = NULL; link_receive(link, &message) == LINK_READY;)
+        json_decref(message);
+    struct pollfd exited = {.fd = process, .events = POLLIN};
+    while (process >= 0 && poll(&exited, 1, -1) < 0 && errno == EINTR)
+        continue;
+}
+
+static int daemon_stop_run(struct invocation *invocation)
+{
+    const struct stop_options *options = invocation_record(invocation, &stop_group);
+    struct link *link = invocation->link;
+    link->never_autostart = true;
+    /* Opened while the daemon is known to live, so that the pid cannot be another's. */
+    json_auto_t *info = get_info(link);
+    pid_t pid = (pid_t)member_int(info, "pid");
+    AUTO_CLOSE int process = pid == link_peer(link) ? pidfd_open(pid, 0) : -1;
+    json_auto_t *result = rpc_call(link, "daemon.stop",
+                                   json_pack("{sb}", "drain", options->drain != 0), RESEND_NEVER);
+    await_exit(link, process);
+    if (invocation->json)
+        output_json(result);
+    else
+        report_note("stopped the daemon (pid %d)", pid);
+    return 0;
+}
+
+static int daemon_restart_run(struct invocation *invocation)
+{
+    struct link *link = invocation->link;
+    link->never_autostart = true;
+    if (is_absent(link)) {
+        autostart_daemon(link);
+        return print_info_if_asked(invocation);
+    }
+    AUTO_CALL struct call call = rpc_new("daemon.restart", NULL, RESEND_NEVER);
+    enum link_event event = rpc_advance(link, &call, 1);
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+    die_if_config_is_bad(&call);
+    const char *leaving = member_text(rpc_result(&call), "instance");
+    for (;;) {
+        json_auto_t *info = get_info(link);
+        if (!member_is(info, "instance", leaving))
+            break;
+        link_sleep(link, clock_monotonic_ms() + RESTART_POLL_MS);
+    }
+    if (!invocation->json)
+        report_note("restarted the daemon");
+    return print_info_if_asked(invocation);
+}
+
+static int daemon_reload_run(struct invocation *invocation)
+{
+    AUTO_CALL struct call call = rpc_new("daemon.reload", NULL, RESEND_CHANGE);
+    enum link_event event = rpc_advance(invocation->link, &call, 1);
+    if (event != LINK_READY)
+        rpc_die_of(invocation->link, event);
+    die_if_config_is_bad(&call);
+    quote_lines(json_object_get(rpc_result(&call), "warnings"));
+    if (invocation->json)
+        output_json(call.result);
+    else
+        report_note("reloaded the config");
+    return 0;
+}
+
+const struct command command_daemon_status = {
+    .name = "daemon status",
+    .summary = "Show the daemon's state; exit 69 if none runs",
+    .examples = "poolctl daemon status\n",
+    .run = daemon_status_run,
+};
+
+const struct command command_daemon_start = {
+    .name = "daemon start",
+    .summary = "Start a daemon in the background, unless one runs",
+    .details = "It logs to poold.log in its state folder.\n",
+    .examples = "poolctl daemon start\n"
+                "poolctl daemon start --config pools.yaml --state-dir /var/tmp/pools\n",
+    .groups = {&start_group},
+    .run = daemon_start_run,
+};
+
+const struct command command_daemon_stop = {
+    .name = "daemon stop",
+    .summary = "Stop the daemon, and wait until it has exited",
+    .details =
+        "Queued jobs stay stored. Running ones get stop_grace to end, and are then killed.\n",
+    .examples = "poolctl daemon stop --drain\n",
+    .groups = {&stop_group},
+    .run = daemon_stop_run,
+};
+
+const struct command command_daemon_restart = {
+    .name = "daemon restart",
+    .summary = "Restart the daemon; running jobs go on",
+    .details = "It executes its program anew, so this completes an upgrade.\n",
+    .examples = "poolctl daemon restart\n",
+    .run = daemon_restart_run,
+};
+
+const struct command command_daemon_reload = {
+    .name = "daemon reload",
+    .summary = "Read the config file again",
+    .details = "A file with errors changes nothing, and the exit code is 78.\n",
+    .examples = "poolctl daemon reload\n",
+    .run = daemon_reload_run,
+};

@@ -1,0 +1,148 @@
+#include <stdio.h>
+
+#include "client/job.h"
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/selector.h"
+
+/* What a terminal gets unless it asks for more. */
+enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
+
+static const struct column columns[] = {
+    {"ID", .right = true},   {.title = "STATE"},           {"EXIT", .right = true},
+    {.title = "POOL"},       {"NAME", .shrinks = true},    {.title = "STARTED"},
+    {"TIME", .right = true}, {"COMMAND", .shrinks = true},
+};
+
+static void add_row(struct table *table, const json_t *job)
+{
+    AUTO_BUFFER struct buffer command = {0};
+    job_append_command(&command, job);
+    table_number(table, job, "id");
+    table_cell(table, job_colour(job), member_text(job, "state"));
+    table_cell(table, NULL, job_status(job).text);
+    table_cell(table, NULL, member_text(job, "pool"));
+    table_cell(table, NULL, member_text(job, "name"));
+    table_cell(table, NULL, moment_format_brief(job, "started_at").text);
+    table_cell(table, NULL, job_run_time(job).text);
+    table_cell(table, NULL, buffer_text(&command));
+}
+
+static void print_element(const json_t *job, bool first)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    output_append_json(&text, job);
+    printf("%s\n%s", first ? "[" : ",", text.data);
+}
+
+/* A page at a time: as rows, or without a table as one JSON array. Returns how many there were. */
+static size_t stream_all(struct link *link, json_t *params, struct table *table)
+{
+    size_t count = 0;
+    for (bool more = true; more;) {
+        json_auto_t *page = rpc_call(link, "job.list", json_incref(params), RESEND_READ);
+        size_t i;
+        const json_t *job;
+        json_array_foreach (json_object_get(page, "jobs"), i, job) {
+            if (table)
+                add_row(table, job);
+            else
+                print_element(job, count == 0);
+            count++;
+        }
+        if (table)
+            table_print(table);
+        output_flush();
+        more = member_has(page, "cursor");
+        json_object_set(params, "cursor", json_object_get(page, "cursor"));
+    }
+    if (!table)
+        puts(count ? "\n]" : "[]");
+    return count;
+}
+
+/* `states` is stolen, and may be NULL. */
+static json_t *first_page(struct link *link, json_t *selector, json_t *states, const char *order,
+                          int limit)
+{
+    json_t *params = json_copy(selector);
+    json_object_update_new(
+        params, json_pack("{so* ss si}", "state", states, "order", order, "limit", limit));
+    return rpc_call(link, "job.list", params, RESEND_READ);
+}
+
+static json_int_t count_matches(struct link *link, json_t *selector)
+{
+    if (json_object_size(selector) == 0) {
+        json_auto_t *info = rpc_call(link, "daemon.info", NULL, RESEND_READ);
+        return member_int(info, "running") + member_int(info, "queued") +
+               member_int(info, "waiting") + member_int(info, "finished");
+    }
+    json_auto_t *pages = NULL;
+    enum link_event event = selector_resolve(link, selector, &pages);
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+    return selector_count(pages);
+}
+
+/* The latest jobs, oldest first, and below them the unfinished in the order that they run. The
+ * latest are read first, so that a job that ends meanwhile is not shown twice. */
+static size_t show_overview(struct link *link, json_t *selector, struct table *table)
+{
+    bool by_state = member_has(selector, "state");
+    json_auto_t *latest =
+        first_page(link, selector, by_state ? NULL : json_pack("[ss]", "succeeded", "unsuccessful"),
+                   "newest", by_state ? SHOWN_FINISHED + SHOWN_UNFINISHED : SHOWN_FINISHED);
+    json_auto_t *unfinished = by_state ? NULL
+                                       : first_page(link, selector, json_pack("[s]", "unfinished"),
+                                                    "run", SHOWN_UNFINISHED);
+    const json_t *ended = json_object_get(latest, "jobs");
+    const json_t *open = json_object_get(unfinished, "jobs");
+    for (size_t i = json_array_size(ended); i > 0; i--)
+        add_row(table, json_array_get(ended, i - 1));
+    for (size_t i = 0; i < json_array_size(open); i++)
+        add_row(table, json_array_get(open, i));
+    table_print(table);
+
+    size_t shown = json_array_size(ended) + json_array_size(open);
+    bool more = member_has(latest, "cursor") || member_has(unfinished, "cursor");
+    json_int_t left_out = more ? count_matches(link, selector) - (json_int_t)shown : 0;
+    if (left_out > 0)
+        report_note("%lld more job%s not shown; add --all to list them", left_out,
+                    report_plural(left_out));
+    return shown;
+}
+
+static int ls_run(struct invocation *invocation)
+{
+    json_auto_t *selector = selector_read(invocation, 0);
+    if (invocation->json) {
+        stream_all(invocation->link, selector, NULL);
+        return 0;
+    }
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    bool brief =
+        output_is_terminal() && !member_has(selector, "all") && !member_has(selector, "ids");
+    size_t count = brief ? show_overview(invocation->link, selector, table)
+                         : stream_all(invocation->link, selector, table);
+    table_free(table);
+    if (count == 0 && output_is_terminal())
+        report_note("no jobs");
+    return 0;
+}
+
+const struct command command_ls = {
+    .name = "ls",
+    .operands = "[SELECTOR]",
+    .max_operands = ANY_NUMBER,
+    .summary = "List jobs",
+    .details = SELECTOR_HELP
+    "A terminal gets the latest and the unfinished jobs, unless ids or --all are given.\n",
+    .examples = "poolctl ls\n"
+                "poolctl ls --pool build --state failed,timed-out\n"
+                "poolctl ls --json | jq -r '.[] | select(.cpu_seconds > 60) | .id'\n",
+    .groups = {&selector_group},
+    .run = ls_run,
+};

@@ -1,0 +1,148 @@
+/* Changing a pool. */
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/selector.h"
+#include "common/pool_fields.h"
+
+#define ON_ONE_POOL .operands = "POOL", .min_operands = 1, .max_operands = 1
+
+static int print_pool(const struct invocation *invocation, const json_t *pool)
+{
+    if (member_has(pool, "warning"))
+        report_warning("%s", member_text(pool, "warning"));
+    if (invocation->json)
+        output_json(pool);
+    else
+        report_note("pool %s: %s, %lld worker%s (core %lld, max %lld), %lld running, %lld queued",
+                    member_text(pool, "name"), member_text(pool, "state"),
+                    member_int(pool, "workers"), report_plural(member_int(pool, "workers")),
+                    member_int(pool, "core_size"), member_int(pool, "max_size"),
+                    member_int(pool, "running"), member_int(pool, "queued"));
+    return 0;
+}
+
+/* `pool pause` is the method pool.pause, and so on. */
+static int pool_plain_run(struct invocation *invocation)
+{
+    AUTO_FREE char *method = xasprintf("pool.%s", invocation->command->name + strlen("pool "));
+    json_auto_t *pool = rpc_call(invocation->link, method,
+                                 selector_of_pool(invocation->operands[0]), RESEND_CHANGE);
+    return print_pool(invocation, pool);
+}
+
+static const struct option_group settings_group = {
+    .title = "Settings",
+    .table = &pool_fields,
+    .record_size = sizeof(struct pool_settings),
+    .boolean_values = true,
+};
+
+static int pool_set_run(struct invocation *invocation)
+{
+    const struct pool_settings *settings = invocation_record(invocation, &settings_group);
+    if (!settings->given)
+        report_die(EX_USAGE, "pool set needs a setting, such as --core-size 4");
+    json_t *params = selector_of_pool(invocation->operands[0]);
+    fields_write_given(&pool_fields, settings, params);
+    json_auto_t *pool = rpc_call(invocation->link, "pool.update", params, RESEND_CHANGE);
+    return print_pool(invocation, pool);
+}
+
+struct shutdown_options {
+    uint64_t given;
+    int64_t now, wait;
+};
+
+#define AT(member) .offset = offsetof(struct shutdown_options, member)
+static const struct field shutdown_fields[] = {
+    {"now", FIELD_BOOL, AT(now), .help = "Cancel the queued jobs and kill the running ones"},
+    {"wait", FIELD_BOOL, AT(wait), .help = "Return once no job is left"},
+};
+static const struct field_table shutdown_table = FIELD_TABLE(shutdown_fields);
+static const struct option_group shutdown_group = {
+    .title = "Options",
+    .table = &shutdown_table,
+    .record_size = sizeof(struct shutdown_options),
+};
+
+static int pool_shutdown_run(struct invocation *invocation)
+{
+    const struct shutdown_options *options = invocation_record(invocation, &shutdown_group);
+    const char *name = invocation->operands[0];
+    json_t *params = selector_of_pool(name);
+    json_object_set_new(params, "now", json_boolean(options->now));
+    json_auto_t *pool = rpc_call(invocation->link, "pool.shutdown", params, RESEND_CHANGE);
+    if (!options->wait)
+        return print_pool(invocation, pool);
+    json_auto_t *later =
+        rpc_call(invocation->link, "pool.wait", selector_of_pool(name), RESEND_READ);
+    print_pool(invocation, later);
+    if (member_is(later, "state", "terminated"))
+        return 0;
+    report_note("pool %s was started again before it terminated", name);
+    return EXIT_UNSUCCESSFUL;
+}
+
+const struct command command_pool_set = {
+    .name = "pool set",
+    ON_ONE_POOL,
+    .summary = "Change a pool's settings while it runs",
+    .details = "All change together or none does. They override the config file until\n"
+               "'pool reset', or until the file's own value changes.\n",
+    .examples = "poolctl pool set build --core-size 4 --max-size 8\n"
+                "poolctl pool set build --queue-capacity 100 --rejection block\n",
+    .groups = {&settings_group},
+    .run = pool_set_run,
+};
+
+const struct command command_pool_reset = {
+    .name = "pool reset",
+    ON_ONE_POOL,
+    .summary = "Drop a pool's live changes, and go by the config file",
+    .examples = "poolctl pool reset build\n",
+    .run = pool_plain_run,
+};
+
+const struct command command_pool_pause = {
+    .name = "pool pause",
+    ON_ONE_POOL,
+    .summary = "Start no more jobs in a pool; running ones go on",
+    .examples = "poolctl pool pause build\n",
+    .run = pool_plain_run,
+};
+
+const struct command command_pool_resume = {
+    .name = "pool resume",
+    ON_ONE_POOL,
+    .summary = "Let a paused pool start jobs again",
+    .examples = "poolctl pool resume build\n",
+    .run = pool_plain_run,
+};
+
+const struct command command_pool_prestart = {
+    .name = "pool prestart",
+    ON_ONE_POOL,
+    .summary = "Start a pool's core workers now",
+    .examples = "poolctl pool prestart build\n",
+    .run = pool_plain_run,
+};
+
+const struct command command_pool_shutdown = {
+    .name = "pool shutdown",
+    ON_ONE_POOL,
+    .summary = "Close a pool to new jobs, and let it finish the rest",
+    .details = "To drain a pool and keep it open, use 'poolctl wait --pool POOL'.\n",
+    .examples = "poolctl pool shutdown build --wait\n"
+                "poolctl pool shutdown build --now\n",
+    .groups = {&shutdown_group},
+    .run = pool_shutdown_run,
+};
+
+const struct command command_pool_start = {
+    .name = "pool start",
+    ON_ONE_POOL,
+    .summary = "Reopen a pool that was shut down",
+    .examples = "poolctl pool start build\n",
+    .run = pool_plain_run,
+};

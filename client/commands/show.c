@@ -1,0 +1,164 @@
+#include "client/job.h"
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/output.h"
+#include "client/selector.h"
+#include "client/settings.h"
+#include "client/sink.h"
+#include "common/job_fields.h"
+#include "common/json.h"
+
+enum { LABEL = 12 };
+
+struct show_options {
+    uint64_t given;
+    int64_t env;
+};
+
+static const struct field show_fields[] = {
+    {"env", FIELD_BOOL, .offset = offsetof(struct show_options, env),
+     .help = "Also show the job's environment, which may hold secrets"},
+};
+static const struct field_table show_table = FIELD_TABLE(show_fields);
+static const struct option_group show_group = {
+    .title = "Options",
+    .table = &show_table,
+    .record_size = sizeof(struct show_options),
+};
+
+static void print_identity(const json_t *job)
+{
+    AUTO_BUFFER struct buffer command = {0};
+    job_append_command(&command, job);
+    sheet_row(LABEL, "job", COLOUR_BOLD, "%lld", member_int(job, "id"));
+    sheet_bytes(LABEL, "name", json_object_get(job, "name"));
+    sheet_row(LABEL, "command", NULL, "%s", buffer_text(&command));
+    sheet_bytes(LABEL, "directory", json_object_get(job, "cwd"));
+    static const char *const members[] = {"pool", "batch", "user"};
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        sheet_bytes(LABEL, members[i], json_object_get(job, members[i]));
+}
+
+static void print_stream(const char *name, const json_t *total)
+{
+    struct short_text kept = size_format(member_int(total, "bytes"));
+    if (member_int(total, "dropped"))
+        sheet_row(LABEL, name, COLOUR_YELLOW, "%s, and %s cut after byte %lld", kept.text,
+                  size_format(member_int(total, "dropped")).text, member_int(total, "cut_at"));
+    else if (member_int(total, "bytes"))
+        sheet_row(LABEL, name, NULL, "%s", kept.text);
+}
+
+static void print_progress(const json_t *job)
+{
+    sheet_row(LABEL, "state", job_colour(job), "%s", member_text(job, "state"));
+    sheet_bytes(LABEL, "reason", json_object_get(job, "reason"));
+    sheet_row(LABEL, member_has(job, "signal") ? "signal" : "exit code", NULL, "%s",
+              job_status(job).text);
+    if (member_has(job, "worker"))
+        sheet_row(LABEL, "worker", NULL, "%lld", member_int(job, "worker"));
+    sheet_row(LABEL, "submitted", NULL, "%s", moment_format(job, "submitted_at").text);
+    sheet_row(LABEL, "started", NULL, "%s", moment_format(job, "started_at").text);
+    sheet_row(LABEL, "finished", NULL, "%s", moment_format(job, "finished_at").text);
+    sheet_row(LABEL, "run time", NULL, "%s", job_run_time(job).text);
+    if (member_has(job, "cpu_seconds"))
+        sheet_row(LABEL, "CPU time", NULL, "%s",
+                  moment_format_span(member_ms(job, "cpu_seconds")).text);
+    if (member_has(job, "max_rss_bytes"))
+        sheet_row(LABEL, "peak memory", NULL, "%s",
+                  size_format(member_int(job, "max_rss_bytes")).text);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        print_stream(sink_stream_names[stream],
+                     json_object_get(json_object_get(job, "output"), sink_stream_names[stream]));
+}
+
+static void print_settings(const json_t *job)
+{
+    const uint64_t shown_elsewhere =
+        FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_COMMAND) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_POOL) |
+        FIELD_BIT(JOB_NAME) | FIELD_BIT(JOB_CWD) | FIELD_BIT(JOB_BASE_ENV) | FIELD_BIT(JOB_ENV);
+    sheet_heading("Settings");
+    for (size_t i = 0; i < job_fields.count; i++) {
+        const struct field *field = &job_fields.fields[i];
+        if ((shown_elsewhere & FIELD_BIT(i)) || json_is_false(json_object_get(job, field->name)))
+            continue;
+        AUTO_BUFFER struct buffer value = {0};
+        settings_append_value(&value, field, job);
+        sheet_row(LABEL, field->name, NULL, "%s", buffer_text(&value));
+    }
+}
+
+static void print_attempts(const json_t *attempts)
+{
+    static const struct column columns[] = {
+        {"ATTEMPT", .right = true},  {.title = "STATE"},   {"EXIT", .right = true},
+        {"WORKER", .right = true},   {.title = "STARTED"}, {"TIME", .right = true},
+        {"REASON", .shrinks = true},
+    };
+    sheet_heading("Attempts");
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    size_t i;
+    const json_t *attempt;
+    json_array_foreach (attempts, i, attempt) {
+        table_number(table, attempt, "attempt");
+        table_cell(table, job_colour(attempt), member_text(attempt, "state"));
+        table_cell(table, NULL, job_status(attempt).text);
+        table_number(table, attempt, "worker");
+        table_cell(table, NULL, moment_format_brief(attempt, "started_at").text);
+        table_cell(table, NULL, job_run_time(attempt).text);
+        table_cell(table, NULL, member_text(attempt, "reason"));
+    }
+    table_print(table);
+    table_free(table);
+}
+
+static void print_environment(const json_t *job)
+{
+    json_auto_t *env = json_object();
+    json_object_update(env, json_object_get(job, "base_env"));
+    json_object_update(env, json_object_get(job, "env"));
+    sheet_heading("Environment");
+    const char *name;
+    const json_t *value;
+    json_object_foreach (env, name, value) {
+        AUTO_BUFFER struct buffer bytes = {0};
+        json_bytes_read(value, &bytes);
+        sheet_row(0, "", NULL, "%s=%s", name, buffer_text(&bytes));
+    }
+}
+
+static int show_run(struct invocation *invocation)
+{
+    const struct show_options *options = invocation_record(invocation, &show_group);
+    json_t *params = json_pack("{sI sb}", "id", selector_parse_id(invocation->operands[0]), "env",
+                               options->env != 0);
+    json_auto_t *job = rpc_call(invocation->link, "job.get", params, RESEND_READ);
+    if (invocation->json) {
+        output_json(job);
+        return 0;
+    }
+    print_identity(job);
+    print_progress(job);
+    print_settings(job);
+    const json_t *attempts = json_object_get(job, "attempts");
+    /* The rows above tell all about a lone attempt, unless the job waits for another. */
+    if (json_array_size(attempts) > 1 ||
+        (json_array_size(attempts) == 1 &&
+         !member_is(json_array_get(attempts, 0), "state", member_text(job, "state"))))
+        print_attempts(attempts);
+    if (options->env)
+        print_environment(job);
+    return 0;
+}
+
+const struct command command_show = {
+    .name = "show",
+    .operands = "ID",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Show one job and its attempts",
+    .examples = "poolctl show 7\n"
+                "poolctl show 7 --json | jq .exit_code\n",
+    .groups = {&show_group},
+    .run = show_run,
+};

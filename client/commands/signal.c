@@ -1,0 +1,81 @@
+#include <ctype.h>
+#include <signal.h>
+
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/selector.h"
+
+struct signal_options {
+    uint64_t given;
+    int64_t signal;
+};
+
+static const struct field signal_fields[] = {
+    {"signal", FIELD_SIGNAL, .offset = offsetof(struct signal_options, signal), .flag = 's',
+     .help = "A name or a number (default: TERM)"},
+};
+static const struct field_table signal_table = FIELD_TABLE(signal_fields);
+static const struct option_group signal_group = {
+    .title = "Options",
+    .table = &signal_table,
+    .record_size = sizeof(struct signal_options),
+};
+
+/* -HUP and -9, as for kill(1). A bad one in capitals is refused as a signal, not as a flag. */
+static bool is_dashed_signal(const char *word)
+{
+    int number;
+    struct error error;
+    return signal_parse(word + 1, &number, &error) || isdigit((unsigned char)word[1]) ||
+           (isupper((unsigned char)word[1]) && word[2]);
+}
+
+/* The signal that the first operand names, or 0. A bare number is a job's id. */
+static int leading_signal(const struct invocation *invocation)
+{
+    const char *word = invocation->operand_count ? invocation->operands[0] : "";
+    if (word[0] != '-' && !isalpha((unsigned char)word[0]))
+        return 0;
+    int number = 0;
+    struct error error;
+    if (!signal_parse(word + (word[0] == '-'), &number, &error))
+        report_die_of(&error);
+    return number;
+}
+
+static int signal_run(struct invocation *invocation)
+{
+    const struct signal_options *options = invocation_record(invocation, &signal_group);
+    int leading = leading_signal(invocation);
+    if (leading && options->given)
+        report_die(EX_USAGE, "signal takes one signal, but two were given");
+    int number = leading ? leading : options->given ? (int)options->signal : SIGTERM;
+
+    json_t *params = selector_require(invocation, leading ? 1 : 0);
+    member_set_int(params, "signal", number);
+    json_auto_t *result = rpc_call(invocation->link, "job.signal", params, RESEND_NEVER);
+    json_int_t count = member_int(result, "count");
+    if (invocation->json)
+        output_json(result);
+    else if (count == 0)
+        report_note("no running job matches");
+    else
+        report_note("sent %s to %lld job%s", signal_format(number).text, count,
+                    report_plural(count));
+    return 0;
+}
+
+const struct command command_signal = {
+    .name = "signal",
+    .operands = "[NAME | -NAME] SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Send a signal to running jobs",
+    .details = SELECTOR_HELP,
+    .examples = "poolctl signal HUP 7\n"
+                "poolctl signal -STOP --pool build\n"
+                "poolctl signal -s USR1 --name indexer\n",
+    .groups = {&signal_group, &selector_group},
+    .is_operand = is_dashed_signal,
+    .run = signal_run,
+};

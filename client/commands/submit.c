@@ -1,0 +1,56 @@
+#include <unistd.h>
+
+#include "client/caller.h"
+#include "client/interrupt.h"
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/submission.h"
+
+/* Returns 0 or a negative errno. */
+static int print_result(const json_t *result, bool json)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    if (json)
+        output_append_json(&line, result);
+    else
+        buffer_printf(&line, "%lld", member_int(result, "id"));
+    buffer_append(&line, "\n", 1);
+    return output_write(STDOUT_FILENO, line.data, line.length);
+}
+
+static int submit_run(struct invocation *invocation)
+{
+    struct link *link = invocation->link;
+    const struct job_spec *spec = submission_read(invocation);
+    json_auto_t *result = submission_send(link, spec);
+    json_int_t id = member_int(result, "id");
+    bool ours = member_is(result, "outcome", "caller-runs");
+    if (ours)
+        interrupt_catch();
+    int failure = print_result(result, invocation->json);
+    if (ours)
+        json_decref(caller_run(link, spec, result, NULL));
+    if (link->signal)
+        report_die(EXIT_SIGNAL_BASE + link->signal, "stopped running job %lld on %s", id,
+                   signal_format(link->signal).text);
+    if (failure)
+        report_die(EX_IOERR, "job %lld was submitted, but its id cannot be written to stdout: %s",
+                   id, strerror(-failure));
+    return 0;
+}
+
+const struct command command_submit = {
+    .name = "submit",
+    .operands = SUBMISSION_OPERANDS,
+    .max_operands = ANY_NUMBER,
+    .summary = "Queue a job and print its id",
+    .details = SUBMISSION_HELP,
+    .examples = "poolctl submit gzip -9 big.log\n"
+                "poolctl submit -p build -n docs --timeout 10m --retries 2 make html\n"
+                "poolctl submit -c 'sort \"$1\" | uniq -c >counts' words.txt\n"
+                "git diff | poolctl submit -i mail -s Changes root\n",
+    .groups = {&submission_job_group, &submission_env_group},
+    .takes_command = true,
+    .run = submit_run,
+};

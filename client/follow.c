@@ -1,0 +1,84 @@
+#include "client/follow.h"
+
+#include "client/job.h"
+#include "client/member.h"
+#include "client/report.h"
+#include "client/rpc.h"
+#include "common/json.h"
+#include "common/units.h"
+
+static const char *const offset_names[STREAM_COUNT] = {"stdout_offset", "stderr_offset"};
+
+static json_t *request_params(const struct follow *follow)
+{
+    json_t *params = json_pack("{sI sb}", "id", follow->id, "follow", follow->wait);
+    if (follow->attempt)
+        member_set_int(params, "attempt", follow->attempt);
+    if (!follow->begun && follow->tail != UNBOUNDED)
+        member_set_int(params, "tail", follow->tail);
+    for (enum stream stream = 0; follow->begun && stream < STREAM_COUNT; stream++)
+        member_set_int(params, offset_names[stream], follow->offset[stream]);
+    return params;
+}
+
+static bool write_part(struct follow *follow, const json_t *part)
+{
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        AUTO_BUFFER struct buffer bytes = {0};
+        json_bytes_read(json_object_get(part, sink_stream_names[stream]), &bytes);
+        follow->offset[stream] = member_int(part, offset_names[stream]);
+        if (!follow->begun)
+            follow->start[stream] = follow->offset[stream] - (json_int_t)bytes.length;
+        sink_write(&follow->sink, stream, buffer_text(&bytes), bytes.length);
+    }
+    follow->attempt = member_int(part, "attempt");
+    follow->begun = true;
+    return !follow->sink.failure;
+}
+
+bool follow_report_cut(json_int_t id, const json_t *output, const json_int_t start[STREAM_COUNT])
+{
+    bool cut = false;
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        const json_t *total = json_object_get(output, sink_stream_names[stream]);
+        json_int_t dropped = member_int(total, "dropped"), at = member_int(total, "cut_at");
+        if (dropped == 0 || at < start[stream])
+            continue;
+        report_note("the %s of job %lld was cut: %lld bytes (%s) are missing after byte %lld",
+                    sink_stream_names[stream], id, dropped, size_format(dropped).text, at);
+        cut = true;
+    }
+    return cut;
+}
+
+/* Whether there is another attempt to go on with. */
+static bool end_attempt(struct follow *follow, const json_t *part)
+{
+    json_decref(follow->job);
+    follow->job = json_incref(json_object_get(part, "job"));
+    sink_finish(&follow->sink);
+    follow->cut |= follow_report_cut(follow->id, json_object_get(part, "output"), follow->start);
+    if (!follow->later_attempts ||
+        (job_is_final(follow->job) && member_int(follow->job, "attempt") <= follow->attempt))
+        return false;
+    follow->attempt++;
+    follow->begun = false;
+    follow->tail = UNBOUNDED;
+    return true;
+}
+
+enum link_event follow_job(struct link *link, struct follow *follow)
+{
+    for (bool more = true; more;) {
+        AUTO_CALL struct call call = rpc_new("job.output", request_params(follow), RESEND_READ);
+        enum link_event event = rpc_advance(link, &call, 1);
+        if (event != LINK_READY)
+            return event;
+        const json_t *part = rpc_result(&call);
+        if (!write_part(follow, part))
+            return LINK_NO_READER;
+        more = member_bool(part, "ended") ? end_attempt(follow, part)
+                                          : follow->wait || member_bool(part, "more");
+    }
+    return sink_finish(&follow->sink) ? LINK_READY : LINK_NO_READER;
+}

@@ -1,0 +1,120 @@
+#include "client/help.h"
+
+#include "client/options.h"
+
+enum { HELP_WIDTH = 80, HELP_INDENT = 32 };
+
+static const char overview_examples[] =
+    "poolctl submit gzip big.log            # prints the job's id\n"
+    "poolctl run -p build make -j4          # streams its output, and exits as it did\n"
+    "poolctl ls\n"
+    "poolctl logs -f 7\n"
+    "poolctl pool set default --core-size 4 --max-size 4\n";
+
+static const char *value_name(const struct field *field)
+{
+    static const char *const names[FIELD_JSON + 1] = {
+        [FIELD_INT] = "N",       [FIELD_DURATION] = "TIME", [FIELD_SIZE] = "SIZE",
+        [FIELD_CHOICE] = "KIND", [FIELD_UMASK] = "MASK",    [FIELD_SIGNAL] = "NAME",
+        [FIELD_NAME] = "NAME",   [FIELD_CPUS] = "LIST",     [FIELD_WORDS] = "LIST",
+        [FIELD_ENV] = "K=V",
+    };
+    return names[field->type] ? names[field->type] : "TEXT";
+}
+
+/* Wraps the text in the right-hand column, on a line that has `column` characters so far. */
+static void print_wrapped(FILE *out, int column, const char *text)
+{
+    while (*text) {
+        int length = (int)strcspn(text, " ");
+        if (column + 1 + length > HELP_WIDTH) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += fprintf(out, "%*s%.*s", column < HELP_INDENT ? HELP_INDENT - column : 1, "",
+                          length, text);
+        text += length;
+        text += strspn(text, " ");
+    }
+    fputc('\n', out);
+}
+
+static void print_option(FILE *out, const struct option_group *group, size_t index)
+{
+    const struct field *field = &group->table->fields[index];
+    int column = field->flag ? fprintf(out, "  -%c, ", field->flag) : fprintf(out, "      ");
+    column += fprintf(out, "--%s", option_name(field).text);
+    if (option_takes_value(group, index))
+        column += fprintf(out, " %s", value_name(field));
+    else if (group->boolean_values)
+        column += fprintf(out, " [BOOL]");
+    if (column + 2 > HELP_INDENT) {
+        fputc('\n', out);
+        column = 0;
+    }
+
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_set_text(&text, field->help ? field->help : "");
+    for (size_t i = 0; field->choices && field->choices[i]; i++)
+        buffer_printf(&text, "%s%s", i ? ", " : ": ", field->choices[i]);
+    if (field->fallback && field->type != FIELD_BOOL && field->type != FIELD_UMASK)
+        buffer_printf(&text, " (default: %s)", field->fallback);
+    print_wrapped(out, column, buffer_text(&text));
+}
+
+static void print_group(FILE *out, const struct option_group *group)
+{
+    if (group->title)
+        fprintf(out, "\n%s:\n", group->title);
+    for (size_t i = 0; i < group->table->count; i++)
+        if (!(group->hidden & FIELD_BIT(i)))
+            print_option(out, group, i);
+}
+
+static void print_indented(FILE *out, const char *lines)
+{
+    while (*lines) {
+        int length = (int)strcspn(lines, "\n");
+        fprintf(out, "  %.*s\n", length, lines);
+        lines += length + (lines[length] == '\n');
+    }
+}
+
+static void print_command(FILE *out, const struct command *command)
+{
+    fprintf(out, "Usage: poolctl %s [OPTIONS]%s%s\n\n%s.\n", command->name,
+            command->operands ? " " : "", command->operands ? command->operands : "",
+            command->summary);
+    if (command->details)
+        fprintf(out, "\n%s", command->details);
+    for (size_t i = 0; i < COMMAND_GROUPS && command->groups[i]; i++)
+        print_group(out, command->groups[i]);
+    print_group(out, &global_group);
+    fputs("\nExamples:\n", out);
+    print_indented(out, command->examples);
+}
+
+static void print_list(FILE *out, const char *family)
+{
+    fprintf(out, "Usage: poolctl %s%sCOMMAND [OPTIONS] ...\n\nCommands:\n", family ? family : "",
+            family ? " " : "");
+    for (size_t i = 0; commands[i]; i++)
+        if (!family || command_is_in(commands[i], family))
+            fprintf(out, "  %-16s%s\n", commands[i]->name, commands[i]->summary);
+    print_group(out, &global_group);
+    fputs("\nExamples:\n", out);
+    if (!family)
+        print_indented(out, overview_examples);
+    for (size_t i = 0; family && commands[i]; i++)
+        if (command_is_in(commands[i], family))
+            print_indented(out, commands[i]->examples);
+    fputs("\n'poolctl help COMMAND' shows a command's options and examples.\n", out);
+}
+
+void help_print(FILE *out, const char *family, const struct command *command)
+{
+    if (command)
+        print_command(out, command);
+    else
+        print_list(out, family);
+}

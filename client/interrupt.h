@@ -1,0 +1,13 @@
+/* INT, TERM and HUP as events, for the commands that have a job to cancel before they go. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Starts to catch them, and to ignore PIPE. */
+void interrupt_catch(void);
+/* Readable while one is pending; -1 before interrupt_catch(). */
+int interrupt_fd(void);
+bool interrupt_is_pending(void);
+/* Clears the pending signal and returns it. Returns 0 for the echo of the one before: timeout(1)
+ * and shells signal both a process and its group. */
+int interrupt_take(void);

@@ -1,0 +1,129 @@
+#include "client/job.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/report.h"
+#include "common/clock.h"
+#include "common/json.h"
+
+enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+
+bool job_is_final(const json_t *job)
+{
+    return !member_is(job, "state", "waiting") && !member_is(job, "state", "queued") &&
+           !member_is(job, "state", "running");
+}
+
+static int exit_code_of(const json_t *job)
+{
+    if (member_is(job, "state", "succeeded"))
+        return 0;
+    if (member_is(job, "state", "timed-out"))
+        return EXIT_TIMED_OUT;
+    if (!member_is(job, "state", "failed"))
+        return EXIT_NO_STATUS;
+    if (member_has(job, "signal"))
+        return EXIT_SIGNAL_BASE + (int)member_int(job, "signal");
+    return member_int(job, "exit_code") ? (int)member_int(job, "exit_code") : EXIT_NO_STATUS;
+}
+
+int job_exit_as(const json_t *job)
+{
+    int code = exit_code_of(job);
+    bool own = member_is(job, "state", "failed") && code == member_int(job, "exit_code");
+    bool never_ran =
+        (code == EXIT_CANNOT_EXECUTE || code == EXIT_NOT_FOUND) && member_has(job, "reason");
+    if (code != 0 && (!own || never_ran))
+        job_report(job);
+    return code;
+}
+
+void job_report(const json_t *job)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_printf(&line, "job %lld", member_int(job, "id"));
+    if (member_has(job, "name"))
+        buffer_printf(&line, " (%s)", member_text(job, "name"));
+    buffer_printf(&line, " %s", member_text(job, "state"));
+    if (member_has(job, "reason"))
+        buffer_printf(&line, ": %s", member_text(job, "reason"));
+    else if (member_is(job, "state", "failed") && job_status(job).text[0])
+        buffer_printf(&line, ": %s %s", member_has(job, "signal") ? "killed by" : "exit code",
+                      job_status(job).text);
+    report_note("%s", line.data);
+}
+
+const char *job_colour(const json_t *job)
+{
+    static const struct {
+        const char *state, *colour;
+    } colours[] = {
+        {"waiting", COLOUR_YELLOW},  {"queued", COLOUR_YELLOW}, {"running", COLOUR_CYAN},
+        {"succeeded", COLOUR_GREEN}, {"cancelled", COLOUR_DIM}, {"discarded", COLOUR_DIM},
+        {"skipped", COLOUR_DIM},
+    };
+    for (size_t i = 0; i < COUNT_OF(colours); i++)
+        if (member_is(job, "state", colours[i].state))
+            return colours[i].colour;
+    return COLOUR_RED;
+}
+
+struct short_text job_status(const json_t *job)
+{
+    if (member_has(job, "signal"))
+        return signal_format((int)member_int(job, "signal"));
+    struct short_text status = {{0}};
+    if (member_has(job, "exit_code"))
+        snprintf(status.text, sizeof status.text, "%lld", member_int(job, "exit_code"));
+    return status;
+}
+
+struct short_text job_run_time(const json_t *job)
+{
+    int64_t started = moment_read(job, "started_at");
+    int64_t until =
+        member_is(job, "state", "running") ? clock_wall_ms() : moment_read(job, "finished_at");
+    return started && until ? moment_format_span(until - started) : (struct short_text){{0}};
+}
+
+static bool needs_quotes(const struct buffer *word)
+{
+    for (size_t i = 0; i < word->length; i++) {
+        unsigned char byte = (unsigned char)word->data[i];
+        if (byte < 0x80 && !isalnum(byte) && !strchr("%+,-./:=@_", byte))
+            return true;
+    }
+    return word->length == 0;
+}
+
+static void append_words(struct buffer *out, const json_t *words)
+{
+    size_t i;
+    const json_t *value;
+    json_array_foreach (words, i, value) {
+        AUTO_BUFFER struct buffer word = {0};
+        json_bytes_read(value, &word);
+        const char *quote = needs_quotes(&word) ? "'" : "";
+        buffer_printf(out, "%s%s", i ? " " : "", quote);
+        for (const char *byte = buffer_text(&word); *byte; byte++) {
+            if (*byte == '\'')
+                buffer_append(out, "'\\'", 3);
+            buffer_append(out, byte, 1);
+        }
+        buffer_printf(out, "%s", quote);
+    }
+}
+
+void job_append_command(struct buffer *out, const json_t *job)
+{
+    append_words(out, json_object_get(job, "argv"));
+    json_bytes_read(json_object_get(job, "command"), out);
+    const json_t *args = json_object_get(job, "args");
+    if (json_array_size(args) > 0) {
+        buffer_printf(out, "  # $@: ");
+        append_words(out, args);
+    }
+}

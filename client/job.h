@@ -1,0 +1,25 @@
+/* What a job's record means to a person, and to a script. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/table.h"
+#include "common/buffer.h"
+#include "common/units.h"
+
+bool job_is_final(const json_t *job);
+/* The exit code of a final job, as timeout(1) would give it. If the code is not simply the job's
+ * own, the cause goes to stderr. */
+int job_exit_as(const json_t *job);
+/* One line on stderr: which job, how it ended and why. */
+void job_report(const json_t *job);
+
+/* These three also take one of its `attempts`. */
+const char *job_colour(const json_t *job);
+/* "3", "SIGTERM" or "". */
+struct short_text job_status(const json_t *job);
+/* How long it ran, or has been running; "" if that is unknown. */
+struct short_text job_run_time(const json_t *job);
+
+/* Appends its command as a shell would take it. The bytes are not escaped. */
+void job_append_command(struct buffer *out, const json_t *job);

@@ -1,0 +1,74 @@
+/* poolctl. A script may start it once for each job, so nothing is set up before it is needed. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/help.h"
+#include "client/options.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "common/version.h"
+
+/* A closed standard descriptor would be taken by the socket. What fills its place is open the
+ * wrong way round, so that using it still fails. */
+static void plug_standard_descriptors(void)
+{
+    struct pollfd standard[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
+    poll(standard, COUNT_OF(standard), 0);
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        if ((standard[i].revents & POLLNVAL) &&
+            open("/dev/null", (i == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC) < 0)
+            report_die(EX_IOERR, "cannot open /dev/null: %s", strerror(errno));
+}
+
+static int run_command(struct command_line *line)
+{
+    struct link link = link_new((struct path_options){
+        .socket = line->globals.socket.data,
+        .state_dir = line->globals.state_dir.data,
+        .system = line->globals.system,
+    });
+    line->invocation.link = &link;
+    int code = line->invocation.command->run(&line->invocation);
+    line->invocation.link = NULL;
+    link_free(&link);
+    return code;
+}
+
+static int dispatch(struct command_line *line)
+{
+    const struct command *command = line->invocation.command;
+    if (command && command->exits_as_job && command->exits_as_job(&line->invocation))
+        report_exit_as_job();
+    if (line->globals.help) {
+        help_print(stdout, line->family, command);
+        return 0;
+    }
+    if (line->failed)
+        report_die_of(&line->error);
+    if (line->globals.version) {
+        puts("poolctl " POOLD_VERSION);
+        return 0;
+    }
+    if (!command) {
+        help_print(stderr, line->family, NULL);
+        return EX_USAGE;
+    }
+    return run_command(line);
+}
+
+int main(int argc, char **argv)
+{
+    plug_standard_descriptors();
+    /* Or jansson reads /dev/urandom, against hash flooding that only our own user could try. */
+    json_object_seed(1);
+
+    struct command_line line = {0};
+    options_parse(&line, argc, argv);
+    int code = dispatch(&line);
+    output_flush();
+    options_free(&line);
+    return code;
+}

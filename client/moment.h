@@ -1,0 +1,15 @@
+/* Times, as tables show them. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/units.h"
+
+/* Epoch milliseconds from a member that holds a time; 0 if it is null. */
+int64_t moment_read(const json_t *object, const char *name);
+/* The member in local time, 2027-03-01 09:00:00; "" if it is null. */
+struct short_text moment_format(const json_t *object, const char *name);
+/* The same, with the time alone if it is today, and else without the seconds. */
+struct short_text moment_format_brief(const json_t *object, const char *name);
+/* A duration, rounded to what a reader cares about. */
+struct short_text moment_format_span(int64_t ms);

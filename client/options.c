@@ -1,0 +1,225 @@
+#include "client/options.h"
+
+#include <stdlib.h>
+
+#include "common/text.h"
+
+#define AT(member) .offset = offsetof(struct global_options, member)
+static const struct field global_fields[] = {
+    {"socket", FIELD_BYTES, AT(socket), .help = "The daemon's socket; also $POOLD_SOCKET"},
+    {"state_dir", FIELD_BYTES, AT(state_dir),
+     .help = "The daemon's state folder; also $POOLD_STATE_DIR"},
+    {"system", FIELD_BOOL, AT(system), .help = "Use the system's daemon"},
+    {"json", FIELD_BOOL, AT(json), .help = "Print JSON"},
+    {"help", FIELD_BOOL, AT(help), .flag = 'h', .help = "Show this help"},
+    {"version", FIELD_BOOL, AT(version), .flag = 'V', .help = "Show the version"},
+};
+static const struct field_table global_table = FIELD_TABLE(global_fields);
+const struct option_group global_group = {.title = "Common options", .table = &global_table};
+
+/* A flag, and the record that its value goes to. */
+struct flag {
+    const struct option_group *group;
+    size_t index;
+    void *record;
+};
+
+struct parser {
+    struct command_line *line;
+    char *const *next; /* ends with NULL */
+    struct error error;
+};
+
+struct option_name option_name(const struct field *field)
+{
+    struct option_name name = {{0}};
+    for (size_t i = 0; field->name[i] && i < sizeof name.text - 1; i++) {
+        name.text[i] = field->name[i];
+        if (name.text[i] == '.' || name.text[i] == '_')
+            name.text[i] = '-';
+    }
+    return name;
+}
+
+bool option_takes_value(const struct option_group *group, size_t index)
+{
+    return group->table->fields[index].type != FIELD_BOOL && !(group->switches & FIELD_BIT(index));
+}
+
+/* The Nth flag that is allowed at this point, if there are so many. */
+static bool flag_at(struct command_line *line, size_t n, struct flag *flag)
+{
+    const struct command *command = line->invocation.command;
+    for (size_t i = 0; command && i < COMMAND_GROUPS && command->groups[i]; i++) {
+        const struct option_group *group = command->groups[i];
+        for (size_t index = 0; index < group->table->count; index++) {
+            if (!(group->hidden & FIELD_BIT(index)) && n-- == 0) {
+                *flag = (struct flag){group, index, line->invocation.records[i]};
+                return true;
+            }
+        }
+    }
+    *flag = (struct flag){&global_group, n, &line->globals};
+    return n < global_table.count;
+}
+
+static const struct field *flag_field(const struct flag *flag)
+{
+    return &flag->group->table->fields[flag->index];
+}
+
+static bool flag_store(const struct flag *flag, const char *text, struct error *error)
+{
+    if (flag->group->read)
+        return flag->group->read(flag->index, text, flag->record, error);
+    return field_read_text(flag->group->table, flag->index, text, flag->record, error);
+}
+
+/* `value` is what was attached to the flag, or NULL. */
+static bool flag_apply(struct parser *parser, const struct flag *flag, const char *value)
+{
+    struct error *error = &parser->error;
+    if (option_takes_value(flag->group, flag->index)) {
+        if (!value && !*parser->next)
+            return error_set(error, ERROR_INVALID, "--%s needs a value",
+                             option_name(flag_field(flag)).text);
+        return flag_store(flag, value ? value : *parser->next++, error);
+    }
+    if (value && flag_field(flag)->type != FIELD_BOOL)
+        return error_set(error, ERROR_INVALID, "--%s takes no value",
+                         option_name(flag_field(flag)).text);
+    if (!value && flag->group->boolean_values && *parser->next &&
+        flag_store(flag, *parser->next, error)) {
+        parser->next++;
+        return true;
+    }
+    return flag_store(flag, value ? value : "true", error);
+}
+
+static bool refuse_unknown(struct parser *parser, const char *dashes, const char *name)
+{
+    struct option_name nearest = {{0}};
+    size_t least = SIZE_MAX;
+    struct flag flag;
+    for (size_t n = 0; flag_at(parser->line, n, &flag); n++) {
+        struct option_name known = option_name(flag_field(&flag));
+        size_t distance = text_distance(name, known.text);
+        if (*name && strncmp(known.text, name, strlen(name)) == 0)
+            distance = 1;
+        if (distance < least) {
+            least = distance;
+            nearest = known;
+        }
+    }
+    return error_set(&parser->error, ERROR_INVALID,
+                     "unknown option '%s%.100s'; did you mean '--%s'?", dashes, name, nearest.text);
+}
+
+static bool parse_long(struct parser *parser, const char *word)
+{
+    size_t length = strcspn(word, "=");
+    AUTO_FREE char *name = xasprintf("%.*s", (int)length, word);
+    struct flag flag;
+    for (size_t n = 0; flag_at(parser->line, n, &flag); n++)
+        if (strcmp(option_name(flag_field(&flag)).text, name) == 0)
+            return flag_apply(parser, &flag, word[length] ? word + length + 1 : NULL);
+    return refuse_unknown(parser, "--", name);
+}
+
+static bool find_letter(struct command_line *line, char letter, struct flag *flag)
+{
+    for (size_t n = 0; flag_at(line, n, flag); n++)
+        if (flag_field(flag)->flag == letter)
+            return true;
+    return false;
+}
+
+static bool parse_letters(struct parser *parser, const char *word)
+{
+    for (const char *letter = word; *letter; letter++) {
+        struct flag flag;
+        if (!find_letter(parser->line, *letter, &flag))
+            return refuse_unknown(parser, "-", word);
+        if (option_takes_value(flag.group, flag.index))
+            return flag_apply(parser, &flag, letter[1] ? letter + 1 : NULL);
+        if (!flag_apply(parser, &flag, NULL))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_command_word(struct parser *parser, const char *word)
+{
+    struct command_line *line = parser->line;
+    struct invocation *invocation = &line->invocation;
+    if (!command_find(line->family, word, &invocation->command, &parser->error))
+        return false;
+    const struct command *command = invocation->command;
+    if (!command)
+        line->family = word;
+    for (size_t i = 0; command && i < COMMAND_GROUPS && command->groups[i]; i++)
+        invocation->records[i] = xcalloc(1, command->groups[i]->record_size);
+    return true;
+}
+
+static bool is_option(const struct command *command, const char *word)
+{
+    return word[0] == '-' && word[1] &&
+           !(command && command->is_operand && command->is_operand(word));
+}
+
+static void keep_error(struct parser *parser)
+{
+    if (!parser->line->failed)
+        parser->line->error = parser->error;
+    parser->line->failed = true;
+}
+
+static bool check_operands(const struct invocation *invocation, struct error *error)
+{
+    const struct command *command = invocation->command;
+    if (invocation->operand_count < command->min_operands)
+        return error_set(error, ERROR_INVALID, "%s needs %s", command->name, command->operands);
+    if (invocation->operand_count > command->max_operands)
+        return error_set(error, ERROR_INVALID, "%s does not expect '%.100s'", command->name,
+                         invocation->operands[command->max_operands]);
+    return true;
+}
+
+void options_parse(struct command_line *line, int argc, char *const *argv)
+{
+    struct parser parser = {.line = line, .next = argc > 0 ? argv + 1 : argv};
+    struct invocation *invocation = &line->invocation;
+    invocation->operands = xcalloc((size_t)argc + 1, sizeof *invocation->operands);
+    bool options_over = false;
+    while (*parser.next) {
+        const char *word = *parser.next++;
+        if (!options_over && strcmp(word, "--") == 0) {
+            options_over = true;
+        } else if (!options_over && is_option(invocation->command, word)) {
+            if (!(word[1] == '-' ? parse_long(&parser, word + 2)
+                                 : parse_letters(&parser, word + 1)))
+                keep_error(&parser);
+        } else if (invocation->command) {
+            invocation->operands[invocation->operand_count++] = word;
+            options_over |= invocation->command->takes_command;
+        } else if (!parse_command_word(&parser, word)) {
+            keep_error(&parser);
+            return;
+        }
+    }
+    if (invocation->command && !check_operands(invocation, &parser.error))
+        keep_error(&parser);
+    invocation->json = line->globals.json;
+}
+
+void options_free(struct command_line *line)
+{
+    struct invocation *invocation = &line->invocation;
+    for (size_t i = 0; i < COMMAND_GROUPS && invocation->records[i]; i++) {
+        fields_free(invocation->command->groups[i]->table, invocation->records[i]);
+        free(invocation->records[i]);
+    }
+    free(invocation->operands);
+    fields_free(&global_table, &line->globals);
+}

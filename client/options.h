@@ -1,0 +1,34 @@
+/* The command line, read by the descriptions in command.h. */
+#pragma once
+
+#include "client/command.h"
+
+struct global_options {
+    uint64_t given;
+    struct buffer socket, state_dir;
+    int64_t system, json, help, version;
+};
+
+/* Good before and after any command. */
+extern const struct option_group global_group;
+
+struct command_line {
+    struct global_options globals;
+    const char *family;           /* "pool", also when no member follows */
+    struct invocation invocation; /* its command is NULL if none was named */
+    bool failed;
+    struct error error; /* the first one */
+};
+
+/* Fills a zeroed `line`. It reads on after an error, since a later word can decide the exit code
+ * or ask for help. */
+void options_parse(struct command_line *line, int argc, char *const *argv);
+void options_free(struct command_line *line);
+
+struct option_name {
+    char text[64];
+};
+
+/* Without the leading dashes. */
+struct option_name option_name(const struct field *field);
+bool option_takes_value(const struct option_group *group, size_t index);

@@ -1,0 +1,100 @@
+#include "client/output.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/interrupt.h"
+#include "client/report.h"
+
+bool output_is_terminal(void)
+{
+    static int terminal = -1;
+    if (terminal < 0)
+        terminal = isatty(STDOUT_FILENO);
+    return terminal;
+}
+
+bool output_has_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR"), *term = getenv("TERM");
+    return output_is_terminal() && !(refusal && *refusal) && !(term && strcmp(term, "dumb") == 0);
+}
+
+/* The length of the control character at `at` that JSON lets through (DEL, C1, a direction
+ * override), or 0. The text is valid UTF-8. */
+static size_t control_at(const unsigned char *at, unsigned *code)
+{
+    if (at[0] == 0x7f) {
+        *code = at[0];
+        return 1;
+    }
+    if (at[0] == 0xc2 && at[1] <= 0x9f) {
+        *code = at[1];
+        return 2;
+    }
+    if (at[0] != 0xe2)
+        return 0;
+    *code = 0x2000 | (at[1] & 0x3fU) << 6 | (at[2] & 0x3fU);
+    return (*code >= 0x202a && *code <= 0x202e) || (*code >= 0x2066 && *code <= 0x2069) ? 3 : 0;
+}
+
+static void append_json(struct buffer *out, const json_t *value, size_t layout)
+{
+    AUTO_FREE char *text = json_dumps(value, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!text)
+        report_die(EX_SOFTWARE, "cannot make JSON of the result");
+    const char *plain = text;
+    for (const char *at = text; *at;) {
+        unsigned code;
+        size_t length = control_at((const unsigned char *)at, &code);
+        if (length == 0) {
+            at++;
+            continue;
+        }
+        buffer_append(out, plain, (size_t)(at - plain));
+        buffer_printf(out, "\\u%04x", code);
+        at += length;
+        plain = at;
+    }
+    buffer_append(out, plain, strlen(plain));
+}
+
+void output_append_json(struct buffer *out, const json_t *value)
+{
+    append_json(out, value, JSON_COMPACT);
+}
+
+void output_json(const json_t *value)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    append_json(&text, value, output_is_terminal() ? JSON_INDENT(2) : JSON_COMPACT);
+    puts(text.data);
+}
+
+void output_flush(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        report_die(EX_IOERR, "cannot write to stdout: %s", strerror(errno));
+}
+
+int output_write(int fd, const char *data, size_t length)
+{
+    while (length > 0) {
+        ssize_t written = write(fd, data, length);
+        if (written >= 0) {
+            data += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            /* Another program made the descriptor that we share non-blocking. */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return -errno;
+        }
+        if (length > 0 && interrupt_is_pending())
+            return -EINTR;
+    }
+    return 0;
+}

@@ -1,0 +1,72 @@
+#include "client/report.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/text.h"
+
+static bool exits_as_job;
+
+static void print_line(const char *prefix, const char *text)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_set_text(&line, prefix);
+    text_escape(&line, text, strlen(text));
+    buffer_append(&line, "\n", 1);
+    fputs(line.data, stderr);
+}
+
+__attribute__((format(printf, 2, 0))) static void print_message(const char *prefix,
+                                                                const char *format, va_list values)
+{
+    char text[8192];
+    vsnprintf(text, sizeof text, format, values);
+    print_line(prefix, text);
+}
+
+void report_note(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    print_message("poolctl: ", format, values);
+    va_end(values);
+}
+
+void report_warning(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    print_message("poolctl: warning: ", format, values);
+    va_end(values);
+}
+
+void report_quote(const char *line)
+{
+    print_line("", line);
+}
+
+void report_die(int code, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    print_message("poolctl: ", format, values);
+    va_end(values);
+    /* Not exit(): whatever stdout holds by now is part of a result that failed. */
+    _Exit(exits_as_job ? EXIT_NO_STATUS : code);
+}
+
+void report_die_of(const struct error *error)
+{
+    static const int codes[] = {
+        [ERROR_INVALID] = EX_USAGE,     [ERROR_NOT_FOUND] = EX_NOINPUT,
+        [ERROR_REJECTED] = EX_TEMPFAIL, [ERROR_DENIED] = EX_NOPERM,
+        [ERROR_TOO_LARGE] = EX_USAGE,   [ERROR_UNAVAILABLE] = EX_UNAVAILABLE,
+    };
+    report_die(codes[error->reason], "%s", error->message);
+}
+
+void report_exit_as_job(void)
+{
+    exits_as_job = true;
+}

@@ -1,0 +1,31 @@
+/* Messages on stderr, always escaped, and the exit codes that go with them. */
+#pragma once
+
+#include <stdnoreturn.h>
+#include <sysexits.h>
+
+#include "common/error.h"
+
+/* Beside those of sysexits.h. */
+enum {
+    EXIT_UNSUCCESSFUL = 1,
+    EXIT_TIMED_OUT = 124,
+    EXIT_NO_STATUS = 125,
+    EXIT_SIGNAL_BASE = 128,
+};
+
+void report_note(const char *format, ...) PRINTF_LIKE(1);
+void report_warning(const char *format, ...) PRINTF_LIKE(1);
+/* Another program's line, without our name in front. */
+void report_quote(const char *line);
+
+noreturn void report_die(int code, const char *format, ...) PRINTF_LIKE(2);
+/* With the exit code for the error's reason. */
+noreturn void report_die_of(const struct error *error);
+/* From now on the two above exit with EXIT_NO_STATUS, since the other codes are the job's. */
+void report_exit_as_job(void);
+
+static inline const char *report_plural(long long count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,247 @@
+/* The first connection has to succeed at once. After that, a broken connection or an `unavailable`
+ * begins an outage: we pause, longer each time, connect again and resend what is unanswered, until
+ * a result comes or $POOLD_RECONNECT has passed. */
+#include "client/rpc.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "client/autostart.h"
+#include "client/member.h"
+#include "client/report.h"
+#include "common/clock.h"
+#include "common/units.h"
+
+enum {
+    PATIENCE_MS = 60000,
+    FIRST_PAUSE_MS = 5,
+    LONGEST_PAUSE_MS = 250,
+    /* A daemon that restarts by itself must not find that we took its place. */
+    AUTOSTART_AFTER_MS = 1000,
+    /* A daemon that held a call for so long was serving, although it gave no answer. */
+    SERVED_MS = 250,
+    SETTLE_MS = 1000,
+};
+
+struct call rpc_new(const char *method, json_t *params, enum resend resend)
+{
+    return (struct call){.method = method, .params = params, .resend = resend};
+}
+
+void rpc_free(struct call *call)
+{
+    json_decref(call->params);
+    json_decref(call->result);
+    json_decref(call->refusal);
+    *call = (struct call){0};
+}
+
+static int64_t patience(void)
+{
+    const char *text = getenv("POOLD_RECONNECT");
+    int64_t ms = PATIENCE_MS;
+    struct error error;
+    if (text && *text && !duration_parse(text, &ms, &error))
+        report_die(EX_USAGE, "POOLD_RECONNECT: %s", error.message);
+    return ms;
+}
+
+void rpc_connect(struct link *link)
+{
+    if (link->generation > 0)
+        return;
+    patience(); /* A bad value is better refused now than in an outage. */
+    int failure = link_connect(link);
+    if (failure == 0)
+        return;
+    if (!link_is_absent(failure))
+        report_die(failure == -EACCES || failure == -EPERM ? EX_NOPERM : EX_UNAVAILABLE,
+                   "cannot connect to %s: %s", link->paths.socket, strerror(-failure));
+    if (!autostart_is_allowed(link))
+        report_die(EX_UNAVAILABLE, "no daemon is running at %s", link->paths.socket);
+    autostart_daemon(link);
+}
+
+/* Sets the time of the next try, or returns false if there is to be none. */
+static bool outage_extend(struct link *link)
+{
+    struct outage *outage = &link->outage;
+    int64_t now = clock_monotonic_ms();
+    if (!outage->began)
+        *outage = (struct outage){.began = now, .pause = FIRST_PAUSE_MS};
+    else if (outage->pause < LONGEST_PAUSE_MS)
+        outage->pause *= 2;
+    outage->retry_at = now + outage->pause;
+    return link->never_give_up || now - outage->began < patience();
+}
+
+static void reconnect_later(struct link *link)
+{
+    if (!outage_extend(link))
+        report_die(EX_UNAVAILABLE, "the daemon at %s %s, and was not back within %s",
+                   link->paths.socket, link->daemon_stopped ? "stopped" : "went away",
+                   duration_format(patience()).text);
+}
+
+static void reconnect(struct link *link)
+{
+    int failure = link_connect(link);
+    if (failure == 0)
+        link->daemon_stopped = false;
+    else if (link_is_absent(failure) && !link->daemon_stopped && autostart_is_allowed(link) &&
+             clock_monotonic_ms() - link->outage.began >= AUTOSTART_AFTER_MS)
+        autostart_daemon(link);
+    else
+        reconnect_later(link);
+}
+
+static bool is_open(const struct call *call)
+{
+    return call->method && !call->answered;
+}
+
+static bool is_sent(const struct link *link, const struct call *call)
+{
+    return is_open(call) && call->generation == link->generation;
+}
+
+static void send_unsent(struct link *link, struct call *calls, size_t count)
+{
+    for (struct call *call = calls; call < calls + count; call++) {
+        if (is_open(call) && !is_sent(link, call)) {
+            call->id = link_send(link, call->method, call->params);
+            call->generation = link->generation;
+            call->sent_at = clock_monotonic_ms();
+        }
+    }
+}
+
+static void end_outage_if_served(struct link *link, const struct call *call)
+{
+    if (clock_monotonic_ms() - call->sent_at >= SERVED_MS)
+        link->outage.began = 0;
+}
+
+/* False if one of the calls that were cut off must not be repeated. */
+static bool handle_break(struct link *link, const struct call *calls, size_t count)
+{
+    bool may_resend = true;
+    for (const struct call *call = calls; call < calls + count; call++) {
+        if (is_sent(link, call)) {
+            end_outage_if_served(link, call);
+            may_resend &= call->resend != RESEND_NEVER;
+        }
+    }
+    if (may_resend)
+        reconnect_later(link);
+    return may_resend;
+}
+
+static enum error_reason refusal_reason(const json_t *refusal)
+{
+    return error_reason_parse(member_text(json_object_get(refusal, "data"), "reason"));
+}
+
+static void take_reply(struct link *link, struct call *call, const json_t *reply)
+{
+    json_t *refusal = json_object_get(reply, "error");
+    if (refusal && call->resend == RESEND_READ && refusal_reason(refusal) == ERROR_UNAVAILABLE) {
+        end_outage_if_served(link, call);
+        if (outage_extend(link)) {
+            call->generation = 0;
+            return;
+        }
+    }
+    call->answered = true;
+    call->refusal = json_incref(refusal);
+    call->result = json_incref(json_object_get(reply, "result"));
+    link->outage = (struct outage){0};
+}
+
+/* Whether the message answered one of the calls. */
+static bool take_message(struct link *link, struct call *calls, size_t count, const json_t *message)
+{
+    if (member_has(message, "method")) {
+        link->daemon_stopped |= member_is(message, "method", "daemon.stopped");
+        return false;
+    }
+    for (struct call *call = calls; call < calls + count; call++) {
+        /* An error without an id is about the connection, or a line that was too long. */
+        if (is_sent(link, call) &&
+            (!member_has(message, "id") || member_int(message, "id") == call->id)) {
+            take_reply(link, call, message);
+            return call->answered;
+        }
+    }
+    return false;
+}
+
+enum link_event rpc_advance(struct link *link, struct call *calls, size_t count)
+{
+    rpc_connect(link);
+    for (;;) {
+        enum link_event event = link_sleep(link, link->outage.retry_at);
+        if (event != LINK_READY)
+            return event;
+        if (link->fd < 0) {
+            reconnect(link);
+            continue;
+        }
+        send_unsent(link, calls, count);
+        json_auto_t *message = NULL;
+        event = link_receive(link, &message);
+        if (event == LINK_BROKEN && handle_break(link, calls, count))
+            continue;
+        if (event != LINK_READY || take_message(link, calls, count, message))
+            return event;
+    }
+}
+
+void rpc_settle(struct link *link, struct call *calls, size_t count)
+{
+    if (link->fd < 0)
+        return;
+    int64_t deadline = link->deadline;
+    link->deadline = clock_monotonic_ms() + SETTLE_MS;
+    /* Requests begin in order, so this one is answered after all that need not wait. */
+    int64_t barrier = link_send(link, "daemon.info", NULL);
+    for (bool passed = false; !passed;) {
+        json_auto_t *message = NULL;
+        if (link_receive(link, &message) != LINK_READY)
+            break;
+        take_message(link, calls, count, message);
+        passed = member_int(message, "id") == barrier;
+    }
+    link->deadline = deadline;
+}
+
+json_t *rpc_result(const struct call *call)
+{
+    if (call->result)
+        return call->result;
+    struct error error;
+    error_set(&error, refusal_reason(call->refusal), "%s", member_text(call->refusal, "message"));
+    report_die_of(&error);
+}
+
+void rpc_die_of(const struct link *link, enum link_event event)
+{
+    if (event == LINK_SIGNALLED)
+        report_die(EXIT_SIGNAL_BASE + link->signal, "gave up on %s",
+                   signal_format(link->signal).text);
+    if (event == LINK_NO_READER)
+        report_die(EX_IOERR, "stdout was closed");
+    if (event == LINK_DEADLINE)
+        report_die(EX_UNAVAILABLE, "the daemon at %s did not answer in time", link->paths.socket);
+    report_die(EX_UNAVAILABLE, "the daemon went away before it answered: it may or may not have "
+                               "carried the request out");
+}
+
+json_t *rpc_call(struct link *link, const char *method, json_t *params, enum resend resend)
+{
+    AUTO_CALL struct call call = rpc_new(method, params, resend);
+    enum link_event event = rpc_advance(link, &call, 1);
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+    return json_incref(rpc_result(&call));
+}

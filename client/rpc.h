@@ -1,0 +1,43 @@
+/* Calls to the daemon, carried across its restarts. Params are always stolen, and may be NULL. */
+#pragma once
+
+#include <stdnoreturn.h>
+
+#include "client/link.h"
+
+enum resend {
+    RESEND_READ,   /* after a broken connection, and while the daemon says `unavailable` */
+    RESEND_CHANGE, /* after a broken connection: doing it twice is harmless */
+    RESEND_NEVER,
+};
+
+struct call {
+    const char *method; /* NULL if there is no call */
+    json_t *params;
+    enum resend resend;
+    int64_t id, generation, sent_at;
+    bool answered;
+    json_t *result;  /* NULL if it was refused */
+    json_t *refusal; /* the reply's `error` */
+};
+
+#define AUTO_CALL __attribute__((cleanup(rpc_free)))
+
+struct call rpc_new(const char *method, json_t *params, enum resend resend);
+/* Leaves no call. A late reply is ignored. */
+void rpc_free(struct call *call);
+
+/* Connects if that was never done, starting a daemon where allowed, or dies. */
+void rpc_connect(struct link *link);
+/* Works on all the calls until one more is answered (LINK_READY) or another event comes; it can
+ * be called again after any of them. LINK_BROKEN comes only with RESEND_NEVER. Dies if the daemon
+ * stays away for too long. */
+enum link_event rpc_advance(struct link *link, struct call *calls, size_t count);
+/* Gives the daemon a moment to answer those of the calls that do not have to wait. */
+void rpc_settle(struct link *link, struct call *calls, size_t count);
+
+/* The result of an answered call, borrowed. Dies if it was refused. */
+json_t *rpc_result(const struct call *call);
+noreturn void rpc_die_of(const struct link *link, enum link_event event);
+/* A whole call, for when anything but a result is the end. Returns a new reference. */
+json_t *rpc_call(struct link *link, const char *method, json_t *params, enum resend resend);

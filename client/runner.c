@@ -1,0 +1,149 @@
+#include "client/runner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "client/report.h"
+
+/* To the runner. It sends back single bytes that announce output, and last the outcome. */
+struct order {
+    int signal; /* 0: stop */
+    enum ending ending;
+};
+
+static size_t keep_output(void *context, enum stream stream, const char *data, size_t length)
+{
+    const struct runner *runner = context;
+    ssize_t written = write(runner->spool[stream], data, length);
+    send(runner->channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    return written < 0 ? 0 : (size_t)written;
+}
+
+static size_t watch_channel(void *context, struct pollfd *fds)
+{
+    const struct runner *runner = context;
+    fds[0] = (struct pollfd){.fd = runner->channel, .events = POLLIN};
+    return runner->channel >= 0;
+}
+
+static void obey_order(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
+{
+    (void)fds;
+    (void)count;
+    struct runner *runner = context;
+    struct order order;
+    if (recv(runner->channel, &order, sizeof order, 0) != sizeof order) {
+        close_pointee(&runner->channel);
+        tree_stop(tree, ENDING_LOST);
+    } else if (order.signal) {
+        tree_signal(tree, order.signal);
+    } else {
+        tree_stop(tree, order.ending);
+    }
+}
+
+static noreturn void run_job(struct runner *runner, const struct tree_command *command)
+{
+    setsid(); /* The terminal's signals are the client's to act on. */
+    const struct tree_host host = {
+        .context = runner,
+        .keep = keep_output,
+        .watch = watch_channel,
+        .ready = obey_order,
+    };
+    tree_run(command, &host, &runner->outcome);
+    send(runner->channel, &runner->outcome, sizeof runner->outcome, MSG_NOSIGNAL);
+    _exit(0);
+}
+
+static bool open_spools(struct runner *runner)
+{
+    const char *folder = getenv("TMPDIR");
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        AUTO_FREE char *path = xasprintf("%s/poolctl-XXXXXX", folder && *folder ? folder : "/tmp");
+        runner->spool[stream] = mkostemp(path, O_CLOEXEC);
+        if (runner->spool[stream] < 0)
+            return false;
+        unlink(path);
+    }
+    return true;
+}
+
+static void fail_to_start(struct runner *runner, const char *step)
+{
+    runner->ended = true;
+    runner->outcome = (struct outcome){.ending = ENDING_NOT_RUN, .exit_code = -1};
+    snprintf(runner->outcome.reason, sizeof runner->outcome.reason, "its caller could not %s: %s",
+             step, strerror(errno));
+}
+
+void runner_start(struct runner *runner, const struct tree_command *command, int private_fd)
+{
+    *runner = (struct runner){.channel = -1, .spool = {-1, -1}};
+    if (!open_spools(runner)) {
+        fail_to_start(runner, "make a temporary file");
+        return;
+    }
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        fail_to_start(runner, "make a socket");
+        return;
+    }
+    signal(SIGCHLD, SIG_DFL); /* If our caller ignores it, there would be no status to read. */
+    runner->pid = fork();
+    if (runner->pid == 0) {
+        close_pointee(&private_fd);
+        close(ends[0]);
+        runner->channel = ends[1];
+        run_job(runner, command);
+    }
+    if (runner->pid < 0)
+        fail_to_start(runner, "fork");
+    runner->channel = ends[0];
+    close(ends[1]);
+}
+
+void runner_update(struct runner *runner)
+{
+    while (!runner->ended) {
+        ssize_t length =
+            recv(runner->channel, &runner->outcome, sizeof runner->outcome, MSG_DONTWAIT);
+        /* A reset only says that it left an order unread; its outcome is still to come. */
+        if (length < 0 && errno != ECONNRESET)
+            return;
+        if (length == 0)
+            report_die(EX_UNAVAILABLE, "the process that ran the job was killed; the job is lost");
+        runner->ended = length == sizeof runner->outcome;
+    }
+}
+
+static void send_order(const struct runner *runner, struct order order)
+{
+    if (!runner->ended)
+        send(runner->channel, &order, sizeof order, MSG_NOSIGNAL);
+}
+
+void runner_stop(const struct runner *runner, enum ending ending)
+{
+    send_order(runner, (struct order){.ending = ending});
+}
+
+void runner_signal(const struct runner *runner, int number)
+{
+    send_order(runner, (struct order){.signal = number});
+}
+
+void runner_free(struct runner *runner)
+{
+    close_pointee(&runner->channel);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        close_pointee(&runner->spool[stream]);
+    if (runner->pid > 0)
+        waitpid(runner->pid, NULL, 0);
+}

@@ -1,0 +1,154 @@
+#include "client/selector.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+
+#include "client/member.h"
+#include "client/report.h"
+
+struct filters {
+    uint64_t given;
+    struct buffer pool, name, state;
+    int64_t all;
+};
+
+enum { FILTER_POOL };
+#define AT(member) .offset = offsetof(struct filters, member)
+static const struct field filter_fields[] = {
+    [FILTER_POOL] = {"pool", FIELD_NAME, AT(pool), .flag = 'p', .help = "Jobs in this pool"},
+    {"name", FIELD_LABEL, AT(name), .flag = 'n', .help = "Jobs with this name"},
+    {"state", FIELD_WORDS, AT(state),
+     .help = "Jobs in these states, with commas between; also unfinished and unsuccessful"},
+    {"all", FIELD_BOOL, AT(all), .flag = 'a', .help = "Every job"},
+};
+static const struct field_table filter_table = FIELD_TABLE(filter_fields);
+
+static bool read_filter(size_t index, const char *text, void *record, struct error *error)
+{
+    if (filter_fields[index].type != FIELD_WORDS)
+        return field_read_text(&filter_table, index, text, record, error);
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy; rest;)
+        if (!field_read_text(&filter_table, index, strsep(&rest, ","), record, error))
+            return false;
+    return true;
+}
+
+const struct option_group selector_group = {
+    .title = "Filters",
+    .table = &filter_table,
+    .record_size = sizeof(struct filters),
+    .read = read_filter,
+};
+
+/* Reads an id and moves past it; 0 if there is none. */
+static json_int_t scan_id(const char **text)
+{
+    if (!isdigit((unsigned char)**text))
+        return 0;
+    char *end;
+    errno = 0;
+    json_int_t id = strtoll(*text, &end, 10);
+    *text = end;
+    return errno ? 0 : id;
+}
+
+json_int_t selector_parse_id(const char *word)
+{
+    const char *rest = word;
+    json_int_t id = scan_id(&rest);
+    if (id == 0 || *rest)
+        report_die(EX_USAGE, "'%s' is not a job id, which is a number from 1", word);
+    return id;
+}
+
+static json_t *parse_ids(const char *word)
+{
+    const char *rest = word;
+    json_int_t first = scan_id(&rest);
+    if (first && !*rest)
+        return json_integer(first);
+    if (first && *rest++ == '-') {
+        json_int_t last = scan_id(&rest);
+        if (last >= first && !*rest)
+            return json_pack("[II]", first, last);
+    }
+    report_die(EX_USAGE, "'%s' is neither a job id nor a range such as 9-12; for a name use --name",
+               word);
+}
+
+json_t *selector_read(const struct invocation *invocation, size_t skip)
+{
+    json_t *selector = json_object();
+    fields_write_given(&filter_table, invocation_record(invocation, &selector_group), selector);
+    if (!member_bool(selector, "all"))
+        json_object_del(selector, "all");
+    if (invocation->operand_count > skip) {
+        json_t *ids = json_array();
+        json_object_set_new(selector, "ids", ids);
+        for (size_t i = skip; i < invocation->operand_count; i++)
+            json_array_append_new(ids, parse_ids(invocation->operands[i]));
+    }
+    return selector;
+}
+
+json_t *selector_require(const struct invocation *invocation, size_t skip)
+{
+    json_t *selector = selector_read(invocation, skip);
+    if (json_object_size(selector) == 0)
+        report_die(EX_USAGE, "%s needs job ids, or one of --pool, --name, --state and --all",
+                   invocation->command->name);
+    return selector;
+}
+
+/* As ranges even if they hold one id, so that a job that is pruned meanwhile is no error. */
+static json_t *as_ranges(const json_t *ids)
+{
+    json_t *ranges = json_array(), *item;
+    size_t i;
+    json_array_foreach (ids, i, item)
+        json_array_append_new(ranges, json_is_array(item) ? json_incref(item)
+                                                          : json_pack("[OO]", item, item));
+    return ranges;
+}
+
+enum link_event selector_resolve(struct link *link, json_t *selector, json_t **pages)
+{
+    *pages = json_array();
+    json_auto_t *params = json_copy(selector);
+    for (;;) {
+        AUTO_CALL struct call call = rpc_new("job.select", json_incref(params), RESEND_READ);
+        enum link_event event = rpc_advance(link, &call, 1);
+        if (event != LINK_READY)
+            return event;
+        const json_t *page = rpc_result(&call), *ids = json_object_get(page, "ids");
+        if (json_array_size(ids) > 0)
+            json_array_append_new(*pages, as_ranges(ids));
+        if (!member_has(page, "cursor"))
+            return LINK_READY;
+        json_object_set(params, "cursor", json_object_get(page, "cursor"));
+    }
+}
+
+json_int_t selector_count(const json_t *pages)
+{
+    json_int_t count = 0;
+    size_t i, j;
+    const json_t *page, *range;
+    json_array_foreach (pages, i, page)
+        json_array_foreach (page, j, range)
+            count += json_integer_value(json_array_get(range, 1)) -
+                     json_integer_value(json_array_get(range, 0)) + 1;
+    return count;
+}
+
+json_t *selector_of_pool(const char *name)
+{
+    struct filters filters = {0};
+    struct error error;
+    if (!field_read_text(&filter_table, FILTER_POOL, name, &filters, &error))
+        report_die_of(&error);
+    fields_free(&filter_table, &filters);
+    return json_pack("{ss}", "pool", name);
+}

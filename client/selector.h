@@ -1,0 +1,25 @@
+/* Choosing jobs on the command line: ids, ranges and filters. */
+#pragma once
+
+#include "client/command.h"
+#include "client/rpc.h"
+
+#define SELECTOR_HELP "SELECTOR is ids and ranges (7 9-12) and the filters; all must match.\n"
+
+extern const struct option_group selector_group;
+
+/* A job's id, or death. */
+json_int_t selector_parse_id(const char *word);
+/* The protocol's selector, from the filters and the operands after the first `skip`; {} if there
+ * are none. */
+json_t *selector_read(const struct invocation *invocation, size_t skip);
+/* The same for the commands that never default to all jobs. */
+json_t *selector_require(const struct invocation *invocation, size_t skip);
+
+/* Sets *pages to an array of arrays of [first, last]: the ids that match now, each page fit for
+ * one request. Any event but LINK_READY leaves it incomplete. */
+enum link_event selector_resolve(struct link *link, json_t *selector, json_t **pages);
+json_int_t selector_count(const json_t *pages);
+
+/* {"pool": name}, or death if no pool could have that name. */
+json_t *selector_of_pool(const char *name);

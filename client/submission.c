@@ -1,0 +1,210 @@
+#include "client/submission.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/member.h"
+#include "client/report.h"
+#include "client/rpc.h"
+#include "common/clock.h"
+#include "common/env.h"
+#include "common/limits.h"
+
+static bool read_job_flag(size_t index, const char *text, void *record, struct error *error)
+{
+    if (index == JOB_STDIN) /* read once the command line is known to be good */
+        text = "";
+    if (index != JOB_ENV || !*text || strchr(text, '='))
+        return field_read_text(&job_fields, index, text, record, error);
+    const char *value = getenv(text);
+    if (!value) {
+        report_warning("-e %s: there is no such variable to pass on", text);
+        return true;
+    }
+    AUTO_FREE char *entry = xasprintf("%s=%s", text, value);
+    return field_read_text(&job_fields, index, entry, record, error);
+}
+
+const struct option_group submission_job_group = {
+    .title = "Job options",
+    .table = &job_fields,
+    .record_size = sizeof(struct job_spec),
+    .hidden = FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BASE_ENV),
+    .switches = FIELD_BIT(JOB_STDIN),
+    .read = read_job_flag,
+};
+
+struct env_options {
+    uint64_t given;
+    int64_t clean_env;
+};
+
+static const struct field env_fields[] = {
+    {"clean_env", FIELD_BOOL, .offset = offsetof(struct env_options, clean_env),
+     .help = "Start from a minimal login environment, not from this one"},
+};
+static const struct field_table env_table = FIELD_TABLE(env_fields);
+const struct option_group submission_env_group = {
+    .table = &env_table,
+    .record_size = sizeof(struct env_options),
+};
+
+static void take_words(struct job_spec *spec, const struct invocation *invocation)
+{
+    bool has_line = field_given(spec, JOB_COMMAND);
+    if (!has_line && invocation->operand_count == 0)
+        report_die(EX_USAGE, "%s needs a program to run, or -c LINE", invocation->command->name);
+    for (size_t i = 0; i < invocation->operand_count; i++) {
+        buffer_append_word(has_line ? &spec->args : &spec->argv, invocation->operands[i]);
+        spec->given |= FIELD_BIT(has_line ? JOB_ARGS : JOB_ARGV);
+    }
+}
+
+static void take_directory(struct job_spec *spec)
+{
+    bool named = field_given(spec, JOB_CWD);
+    if (buffer_text(&spec->cwd)[0] != '/') {
+        AUTO_FREE char *here = getcwd(NULL, 0);
+        if (!here)
+            report_die(EX_USAGE, "the current directory %s; change to another, or give one with -C",
+                       errno == ENOENT ? "no longer exists" : "cannot be named");
+        AUTO_FREE char *joined = named ? xasprintf("%s/%s", here, buffer_text(&spec->cwd)) : NULL;
+        AUTO_FREE char *tidy = named ? realpath(joined, NULL) : NULL;
+        buffer_set_text(&spec->cwd, tidy ? tidy : named ? joined : here);
+        spec->given |= FIELD_BIT(JOB_CWD);
+    }
+    struct stat status;
+    if (named && (stat(spec->cwd.data, &status) != 0 || !S_ISDIR(status.st_mode)))
+        report_warning("%s is not a directory; the job fails unless it is one when it starts",
+                       spec->cwd.data);
+}
+
+static bool is_utf8(const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if ((unsigned char)text[i] >= 0x80) {
+            json_auto_t *string = json_stringn(text, length);
+            return string != NULL;
+        }
+    }
+    return true;
+}
+
+static void take_environment(struct job_spec *spec)
+{
+    for (char **entry = environ; *entry; entry++) {
+        size_t length = strcspn(*entry, "=");
+        if (!is_utf8(*entry, length))
+            report_warning("the variable %.*s is left out: its name is not UTF-8", (int)length,
+                           *entry);
+        else if (length > 0 && (*entry)[length])
+            buffer_append_word(&spec->base_env, *entry);
+    }
+    spec->given |= FIELD_BIT(JOB_BASE_ENV);
+}
+
+static void take_input(struct buffer *input)
+{
+    enum { CHUNK = 64 << 10 };
+    ssize_t length;
+    while ((length = read(STDIN_FILENO, buffer_reserve(input, CHUNK), CHUNK)) > 0) {
+        buffer_commit(input, (size_t)length);
+        if (input->length > LIMIT_STDIN_BYTES)
+            report_die(EX_USAGE, "stdin is over the limit of %s; let the job read a file instead",
+                       size_format(LIMIT_STDIN_BYTES).text);
+    }
+    if (length < 0)
+        report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
+}
+
+static bool exists_in(const char *cwd, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s/%s", folder[0] == '/' ? "" : cwd, folder, name);
+    return access(path, F_OK) == 0;
+}
+
+static bool names_program(const struct job_spec *spec, const char *word)
+{
+    if (strchr(word, '/'))
+        return exists_in(spec->cwd.data, word[0] == '/' ? "/" : "", word);
+    const char *path = env_find(&spec->env, "PATH");
+    if (!path)
+        path = getenv("PATH");
+    AUTO_FREE char *folders = xstrdup(path ? path : "");
+    for (char *rest = folders; rest;)
+        if (exists_in(spec->cwd.data, strsep(&rest, ":"), word))
+            return true;
+    return false;
+}
+
+static void refuse_quoted_line(const struct job_spec *spec)
+{
+    const char *word = buffer_text(&spec->argv);
+    if (strlen(word) + 1 == spec->argv.length && strpbrk(word, " \t\n") &&
+        !names_program(spec, word))
+        report_die(EX_USAGE, "there is no program named '%.200s'; to run a shell line, use -c LINE",
+                   word);
+}
+
+const struct job_spec *submission_read(const struct invocation *invocation)
+{
+    struct job_spec *spec = invocation_record(invocation, &submission_job_group);
+    const struct env_options *options = invocation_record(invocation, &submission_env_group);
+    take_words(spec, invocation);
+    take_directory(spec);
+    struct error error;
+    if (!job_spec_check(spec, &error))
+        report_die_of(&error);
+    refuse_quoted_line(spec);
+    if (!options->clean_env)
+        take_environment(spec);
+    if (!field_given(spec, JOB_UMASK)) {
+        spec->umask = umask(0);
+        umask((mode_t)spec->umask);
+        spec->given |= FIELD_BIT(JOB_UMASK);
+    }
+    if (field_given(spec, JOB_STDIN))
+        take_input(&spec->input);
+    return spec;
+}
+
+static json_t *request_params(const struct job_spec *spec)
+{
+    /* Not the pid: containers that share a socket have the same ones. */
+    uint64_t unique;
+    if (getrandom(&unique, sizeof unique, GRND_INSECURE) != sizeof unique)
+        report_die(EX_UNAVAILABLE, "cannot get random bytes: %s", strerror(errno));
+    json_t *params = json_pack(
+        "{sb so si}", "caller_can_run", true, "client",
+        json_sprintf("%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall_ms(), unique), "seq", 1);
+    fields_write_given(&job_fields, spec, params);
+    return params;
+}
+
+static void warn_of_losses(const json_t *result)
+{
+    if (member_is(result, "outcome", "discarded"))
+        report_warning("job %lld was discarded: the pool is full or shut down",
+                       member_int(result, "id"));
+    size_t i;
+    const json_t *id;
+    json_array_foreach (json_object_get(result, "evicted"), i, id)
+        report_warning("job %lld was discarded to make room", json_integer_value(id));
+}
+
+json_t *submission_send(struct link *link, const struct job_spec *spec)
+{
+    AUTO_CALL struct call call = rpc_new("job.submit", request_params(spec), RESEND_CHANGE);
+    enum link_event event = rpc_advance(link, &call, 1);
+    /* Hanging up withdraws a submit that waits, but not one whose answer is on its way. */
+    if (event != LINK_READY)
+        rpc_settle(link, &call, 1);
+    if (!call.answered)
+        rpc_die_of(link, event);
+    warn_of_losses(rpc_result(&call));
+    return json_incref(call.result);
+}

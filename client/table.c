@@ -1,0 +1,122 @@
+#include "client/table.h"
+
+#include <libsmartcols/libsmartcols.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "common/json.h"
+#include "common/text.h"
+
+struct table {
+    struct libscols_table *scols;
+    struct libscols_line *row;
+    size_t columns, cells;
+};
+
+static void require(bool made)
+{
+    if (!made)
+        report_die(EX_OSERR, "out of memory");
+}
+
+struct table *table_new(const struct column *columns, size_t count)
+{
+    /* For the widths of characters: text_escape() yields UTF-8, whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    struct table *table = xcalloc(1, sizeof *table);
+    table->columns = count;
+    table->scols = scols_new_table();
+    require(table->scols != NULL);
+    scols_table_enable_colors(table->scols, output_has_colour());
+    scols_table_enable_noencoding(table->scols, true);
+    scols_table_set_column_separator(table->scols, "  ");
+    for (size_t i = 0; i < count; i++) {
+        int flags = (columns[i].right ? SCOLS_FL_RIGHT : 0) |
+                    (columns[i].shrinks && output_is_terminal() ? SCOLS_FL_TRUNC : 0);
+        struct libscols_column *column =
+            scols_table_new_column(table->scols, columns[i].title, 0, flags);
+        require(column != NULL);
+        scols_cell_set_color(scols_column_get_header(column), COLOUR_BOLD);
+    }
+    return table;
+}
+
+void table_cell(struct table *table, const char *colour, const char *text)
+{
+    size_t column = table->cells++ % table->columns;
+    if (column == 0)
+        table->row = scols_table_new_line(table->scols, NULL);
+    AUTO_BUFFER struct buffer safe = {0};
+    text_escape(&safe, text, strlen(text));
+    require(scols_line_set_data(table->row, column, *text ? safe.data : "-") == 0);
+    if (colour)
+        scols_cell_set_color(scols_line_get_cell(table->row, column), colour);
+}
+
+void table_number(struct table *table, const json_t *object, const char *member)
+{
+    char text[24] = "";
+    if (member_has(object, member))
+        snprintf(text, sizeof text, "%lld", member_int(object, member));
+    table_cell(table, NULL, text);
+}
+
+void table_print(struct table *table)
+{
+    if (scols_table_is_empty(table->scols))
+        return;
+    scols_print_table(table->scols);
+    output_flush();
+    for (size_t i = 0; i + 1 < table->columns; i++) {
+        struct libscols_column *column = scols_table_get_column(table->scols, i);
+        scols_column_set_whint(column, (double)scols_column_get_width(column));
+    }
+    scols_table_remove_lines(table->scols);
+    scols_table_enable_noheadings(table->scols, true);
+}
+
+void table_free(struct table *table)
+{
+    scols_unref_table(table->scols);
+    free(table);
+}
+
+static void print_coloured(const char *colour, const char *text)
+{
+    if (colour && output_has_colour())
+        printf("%s%s\033[0m\n", colour, text);
+    else
+        puts(text);
+}
+
+void sheet_heading(const char *title)
+{
+    putchar('\n');
+    print_coloured(COLOUR_BOLD, title);
+}
+
+void sheet_row(int width, const char *label, const char *colour, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    AUTO_FREE char *text = NULL;
+    require(vasprintf(&text, format, values) >= 0);
+    va_end(values);
+    if (!*text)
+        return;
+    AUTO_BUFFER struct buffer safe = {0};
+    text_escape(&safe, text, strlen(text));
+    printf("%-*s  ", width, label);
+    print_coloured(colour, safe.data);
+}
+
+void sheet_bytes(int width, const char *label, const json_t *value)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    json_bytes_read(value, &bytes);
+    sheet_row(width, label, NULL, "%s", buffer_text(&bytes));
+}
