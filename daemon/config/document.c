@@ -126,6 +126,7 @@ static void on_scalar(struct builder *builder, const yaml_event_t *event)
         problems_add(builder->errors, node->place, "text cannot hold a NUL byte");
         node->kind = NODE_EMPTY;
     }
+    syntax_check_scalar(event, builder->errors);
     apply_properties(builder, node, event->data.scalar.anchor, event->data.scalar.tag);
     attach(builder, node);
 }

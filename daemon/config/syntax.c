@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct place syntax_place(yaml_mark_t mark)
 {
     return (struct place){mark.line + 1, mark.column + 1};
@@ -92,4 +94,15 @@ void syntax_explain(const yaml_parser_t *parser, const char *text, size_t length
                      start.column);
     else
         problems_add(errors, place, "%s", problem);
+}
+
+void syntax_check_scalar(const yaml_event_t *event, struct problems *errors)
+{
+    const char *text = (const char *)event->data.scalar.value;
+
+    /* Text pasted from a web page has these for blanks, and YAML takes them for letters. */
+    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        (strncmp(text, NO_BREAK_SPACE, 2) == 0 || strstr(text, ":" NO_BREAK_SPACE)))
+        problems_add(errors, syntax_place(event->start_mark),
+                     "this holds a no-break space (U+00A0); use an ordinary space");
 }

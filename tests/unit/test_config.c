@@ -59,6 +59,7 @@ static const char *const mistakes[][2] = {
      "f:3:1: YAML does not allow a tab here; indent with spaces\n"},
     {"x-a: */5 * * * *\n",
      "f:1:6: a value that starts with * needs quotes, as in \"*/5 * * * *\"\n"},
+    {"x-a:\n  b:\u00a0c\n", "f:2:3: this holds a no-break space (U+00A0); use an ordinary space\n"},
     {"x-a: @daily\n", "f:1:6: a value that starts with @ needs quotes\n"},
     {"x-a: ! test -e lock\n",
      "f:1:6: YAML tags are not supported; a value that starts with ! needs quotes\n"},
