@@ -17,6 +17,12 @@ $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libpoold.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 \
 		-lcheck_pic -lsubunit -lm
 
+# The back end looks for the worker next to the running program.
+$(BUILD)/tests/unit/test_backend: | $(BUILD)/tests/unit/poold-worker
+$(BUILD)/tests/unit/poold-worker: $(BUILD)/poold-worker
+	@mkdir -p $(@D)
+	ln -sf ../../poold-worker $@
+
 $(foreach program,$(UNIT_PROGRAMS),$(eval run-$(notdir $(program)): $(program)))
 $(UNIT_RUNS):
 	CK_TIMEOUT_MULTIPLIER=10 $<

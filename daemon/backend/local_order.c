@@ -1,26 +1,11 @@
 #include "daemon/backend/local_order.h"
 
 #include <linux/ioprio.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 
 #include "daemon/worker/link.h"
 
 #define IO_LEVEL_DEFAULT 4
-
-/* The list was checked when it was read. */
-static void read_cpus(const char *list, cpu_set_t *cpus)
-{
-    for (char *end; *(list += strcspn(list, "0123456789")); list = end) {
-        unsigned long first = strtoul(list, &end, 10), last = first;
-
-        end += strspn(end, " ");
-        if (*end == '-')
-            last = strtoul(end + 1, &end, 10);
-        for (unsigned long cpu = first; cpu <= last && cpu < CPU_SETSIZE; cpu++)
-            CPU_SET(cpu, cpus);
-    }
-}
 
 static struct link_limit limit_of(int resource, int64_t value)
 {
@@ -68,7 +53,8 @@ static void write_settings(const struct pool_settings *pool, struct link_setting
     if (field_given(pool, POOL_WORKER_IO_CLASS))
         out->io_priority = io_priorities[pool->worker.io_class];
     out->has_cpus = field_given(pool, POOL_WORKER_CPUS);
-    read_cpus(buffer_text(&pool->worker.cpus), &out->cpus);
+    if (out->has_cpus) /* the list was checked when it was read */
+        cpus_parse(buffer_text(&pool->worker.cpus), &out->cpus, &(struct error){0});
     write_limits(pool, out);
 }
 
