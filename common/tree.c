@@ -85,7 +85,8 @@ static void kill_all(struct tree *tree)
         tree->given_up = true;
     }
     /* Quick at first, to catch a job that hops from process to process. */
-    enter(tree, PHASE_KILLING, MIN(1 + tree->kills++ / 8, KILL_PAUSE_MAX_MS));
+    tree->kills++;
+    enter(tree, PHASE_KILLING, MIN(1 + tree->kills / 8, KILL_PAUSE_MAX_MS));
 }
 
 static void meet_deadline(struct tree *tree)

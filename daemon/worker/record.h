@@ -35,7 +35,7 @@ static inline uint64_t record_checksum(const struct record *record)
     uint64_t sum = 0xcbf29ce484222325;
 
     for (size_t i = 0; i < offsetof(struct record, checksum); i++)
-        sum = (sum ^ bytes[i]) * 0x100000001b3;
+        sum = (sum ^ bytes[i]) * 0x100000001b3; /* NOLINT(*UndefinedBinary*): no padding */
     return sum;
 }
 

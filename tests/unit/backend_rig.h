@@ -9,7 +9,7 @@
 #include "tests/unit/scratch.h"
 
 /* A shell line that goes on once the test has called open_gate(). */
-#define GATE "until test -e gate; do sleep 0.01; done"
+#define GATE "until test -e gate || ! test -d workers; do sleep 0.01; done"
 
 enum event { EVENT_NONE, EVENT_ENDED, EVENT_GONE };
 

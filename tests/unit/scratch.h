@@ -16,11 +16,11 @@
 
 #define ASSERT_CONTAINS(text, part) ck_assert_msg(strstr(text, part), "\"%s\" lacks %s", text, part)
 
-static char scratch_path[] = "/tmp/poold-unit-XXXXXX";
+static char scratch_path[32];
 
 static inline void scratch_enter(void)
 {
-    strcpy(scratch_path + sizeof scratch_path - sizeof "XXXXXX", "XXXXXX");
+    snprintf(scratch_path, sizeof scratch_path, "/tmp/poold-unit-XXXXXX");
     ck_assert(mkdtemp(scratch_path) && chdir(scratch_path) == 0);
 }
 

@@ -118,6 +118,27 @@ START_TEST(a_dead_workers_job_is_killed_and_lost)
     WAIT_UNTIL(process_start_ticks(survivor) == 0);
 }
 
+/* During an exec, a process shows no environment. */
+static bool is_sleeping(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
+
+    return strstr(scratch_read(path), "(sleep) S");
+}
+
+START_TEST(a_leaderless_session_is_killed_only_if_it_carries_the_job_id)
+{
+    start(_i ? "trap '' TERM; sh -c 'echo $$ >pid; exec sleep 99' & echo $$ >leader"
+             : "trap '' TERM; env -i sh -c 'echo $$ >pid; exec sleep 99' & echo $$ >leader");
+    pid_t member = scratch_pid("pid"), leader = scratch_pid("leader");
+    WAIT_UNTIL(!process_signal(leader, 0) && is_sleeping(member));
+    process_signal(worker, SIGKILL);
+    ck_assert_int_eq(verdict(), EVIDENCE_ENDED);
+    if (_i == 0)
+        ck_assert(process_start_ticks(member) && process_signal(member, SIGKILL));
+    WAIT_UNTIL(process_start_ticks(member) == 0);
+}
+
 START_TEST(a_death_in_the_after_hook_keeps_the_result)
 {
     set_pool("hooks.after", "echo $$ >pid; exec sleep 99");
@@ -159,6 +180,7 @@ int main(void)
     tcase_add_test(tests, a_result_reached_without_a_daemon_is_found);
     tcase_add_test(tests, an_attempt_that_the_worker_never_got_did_not_start);
     tcase_add_test(tests, a_dead_workers_job_is_killed_and_lost);
+    tcase_add_loop_test(tests, a_leaderless_session_is_killed_only_if_it_carries_the_job_id, 0, 2);
     tcase_add_test(tests, a_death_in_the_after_hook_keeps_the_result);
     tcase_add_test(tests, running_out_of_descriptors_is_no_verdict);
     suite_add_tcase(suite, tests);

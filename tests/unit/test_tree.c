@@ -47,7 +47,7 @@ static void set_up(void)
 {
     scratch_enter();
     ck_assert_int_eq(mkfifo("cue", 0600), 0);
-    cue = open("cue", O_RDWR); /* not close-on-exec, to show that jobs inherit nothing */
+    cue = open("cue", O_RDWR | O_CLOEXEC);
     env_add(&env, "PATH", "/usr/bin:/bin:.");
     command = (struct tree_command){.words = &words,
                                     .env = &env,
@@ -105,6 +105,7 @@ START_TEST(a_job_gets_what_it_was_given)
 
 START_TEST(a_job_inherits_nothing_else)
 {
+    fcntl(cue, F_SETFD, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_IGN);
     ck_assert_str_eq(shell("ls /proc/$$/fd; test $(ulimit -n) -le 1024"), "0\n1\n2\n");
