@@ -3,7 +3,6 @@
  * time: the spool grows, and is sent when it is back. Only then is the result reported. */
 #include "client/caller.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <sys/stat.h>
@@ -32,7 +31,7 @@ struct caller {
 
 static void add_login_environment(struct buffer *env)
 {
-    env_add(env, "PATH", "/usr/local/bin:/usr/bin:/bin");
+    env_add(env, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     const struct passwd *user = getpwuid(geteuid());
     if (!user)
         return;
@@ -96,8 +95,7 @@ static bool read_spool(const struct caller *caller, enum stream stream, off_t of
 
 static void stop_for_want_of_reader(struct caller *caller)
 {
-    if (!caller->sink->failure)
-        caller->sink->failure = EPIPE;
+    caller->sink->abandoned = true;
     caller->link->watch_stdout = false;
     runner_stop(&caller->runner, ENDING_CANCELLED);
 }

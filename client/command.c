@@ -10,8 +10,9 @@ const struct command *const commands[] = {COMMANDS(COMMAND_ADDRESS) NULL};
 
 bool command_is_in(const struct command *command, const char *family)
 {
-    size_t length = strlen(family);
-    return strncmp(command->name, family, length) == 0 && command->name[length] == ' ';
+    const char *blank = strchr(command->name, ' ');
+    return blank && family && strlen(family) == (size_t)(blank - command->name) &&
+           strncmp(command->name, family, strlen(family)) == 0;
 }
 
 /* What follows the family in the command's name; NULL if it is not a member. */

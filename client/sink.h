@@ -9,7 +9,8 @@
 struct sink {
     const char *tag; /* if set, it and a tab lead each line */
     bool mid_line[STREAM_COUNT];
-    int failure; /* the errno of the write that failed; nothing is written after it */
+    int failure;    /* the errno of the write that failed; nothing is written after it */
+    bool abandoned; /* its reader went away */
 };
 
 /* "stdout" and "stderr". */

@@ -1,5 +1,3 @@
-#include <errno.h>
-
 #include "client/caller.h"
 #include "client/follow.h"
 #include "client/interrupt.h"
@@ -30,8 +28,7 @@ static void follow_to_end(struct link *link, struct follow *follow)
 {
     link->watch_stdout = true;
     enum link_event event = link->signal ? LINK_SIGNALLED : follow_job(link, follow);
-    if (event == LINK_NO_READER && !follow->sink.failure)
-        follow->sink.failure = EPIPE;
+    follow->sink.abandoned |= event == LINK_NO_READER;
     if (event != LINK_READY)
         cancel_job(link, follow);
 }
@@ -58,6 +55,10 @@ static int conclude(const struct link *link, const struct follow *follow)
     if (failure)
         report_die(EXIT_NO_STATUS, "cannot write the output (%s); job %lld %s", strerror(failure),
                    follow->id, state);
+    /* A reader that had all the output of a job that ended by itself, as in `| head`, is no error.
+     */
+    if (follow->sink.abandoned && strcmp(state, "cancelled") == 0)
+        report_die(EXIT_NO_STATUS, "stdout was closed; job %lld cancelled", follow->id);
     int code = job_exit_as(follow->job);
     return follow->cut ? EXIT_NO_STATUS : code;
 }

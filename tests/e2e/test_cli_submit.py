@@ -90,7 +90,8 @@ def test_run_and_wait_exit_like_timeout(daemon, poolctl):
         (["no-such-program"], 127, "no-such-program"),
         (["-C", "/no/such/folder", "true"], 125, "/no/such/folder"),
     ], 1):
-        for done in poolctl("run", *words, code=code), poolctl("wait", "--exit-code", job, code=code):
+        for line in ["run", *words], ["wait", "--exit-code", job]:
+            done = poolctl(*line, code=code)
             assert message in done.stderr if message else done.stderr == ""
     assert "nope" in poolctl("run", "-p", "nope", "true", code=125).stderr
     assert "nope" in poolctl("submit", "-p", "nope", "true", code=66).stderr
