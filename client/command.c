@@ -10,9 +10,8 @@ const struct command *const commands[] = {COMMANDS(COMMAND_ADDRESS) NULL};
 
 bool command_is_in(const struct command *command, const char *family)
 {
-    const char *blank = strchr(command->name, ' ');
-    return blank && family && strlen(family) == (size_t)(blank - command->name) &&
-           strncmp(command->name, family, strlen(family)) == 0;
+    size_t length = strlen(family);
+    return strncmp(command->name, family, length) == 0 && command->name[length] == ' ';
 }
 
 /* What follows the family in the command's name; NULL if it is not a member. */
@@ -47,13 +46,13 @@ bool command_find(const char *family, const char *word, const struct command **c
                   struct error *error)
 {
     for (size_t i = 0; commands[i]; i++) {
+        if (!family && command_is_in(commands[i], word))
+            return true;
         const char *name = name_within(commands[i], family);
         if (name && strcmp(name, word) == 0) {
             *command = commands[i];
             return true;
         }
-        if (!family && command_is_in(commands[i], word))
-            return true;
     }
     return refuse_unknown(family, word, error);
 }
