@@ -14,7 +14,8 @@
 struct table {
     struct libscols_table *scols;
     struct libscols_line *row;
-    size_t columns, cells;
+    const struct column *columns;
+    size_t count, cells;
 };
 
 static void require(bool made)
@@ -23,35 +24,62 @@ static void require(bool made)
         report_die(EX_OSERR, "out of memory");
 }
 
+/* After a `previous` page the titles are hidden, and serve only to keep its columns' widths. */
+static struct libscols_table *new_page(const struct table *table, struct libscols_table *previous)
+{
+    struct libscols_table *page = scols_new_table();
+    require(page != NULL);
+    scols_table_enable_colors(page, output_has_colour());
+    scols_table_enable_noencoding(page, true);
+    scols_table_enable_noheadings(page, previous != NULL);
+    scols_table_set_column_separator(page, "  ");
+    for (size_t i = 0; i < table->count; i++) {
+        const struct column *wanted = &table->columns[i];
+        int flags = (wanted->right ? SCOLS_FL_RIGHT : 0) |
+                    (wanted->shrinks && output_is_terminal() ? SCOLS_FL_TRUNC : 0);
+        size_t width = previous && !wanted->shrinks
+                           ? scols_column_get_width(scols_table_get_column(previous, i))
+                           : 0;
+        AUTO_FREE char *title = xasprintf("%*s", (int)width, wanted->title);
+        struct libscols_column *column = scols_table_new_column(page, title, 0, flags);
+        require(column != NULL);
+        scols_cell_set_color(scols_column_get_header(column), COLOUR_BOLD);
+    }
+    return page;
+}
+
 struct table *table_new(const struct column *columns, size_t count)
 {
     /* For the widths of characters: text_escape() yields UTF-8, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     struct table *table = xcalloc(1, sizeof *table);
-    table->columns = count;
-    table->scols = scols_new_table();
-    require(table->scols != NULL);
-    scols_table_enable_colors(table->scols, output_has_colour());
-    scols_table_enable_noencoding(table->scols, true);
-    scols_table_set_column_separator(table->scols, "  ");
-    for (size_t i = 0; i < count; i++) {
-        int flags = (columns[i].right ? SCOLS_FL_RIGHT : 0) |
-                    (columns[i].shrinks && output_is_terminal() ? SCOLS_FL_TRUNC : 0);
-        struct libscols_column *column =
-            scols_table_new_column(table->scols, columns[i].title, 0, flags);
-        require(column != NULL);
-        scols_cell_set_color(scols_column_get_header(column), COLOUR_BOLD);
-    }
+    table->columns = columns;
+    table->count = count;
+    table->scols = new_page(table, NULL);
     return table;
+}
+
+static void abbreviate(struct buffer *text, size_t limit)
+{
+    size_t characters = 0, cut = 0;
+    for (size_t i = 0; i < text->length; i++)
+        if ((text->data[i] & 0xc0) != 0x80 && ++characters == limit)
+            cut = i;
+    if (characters > limit) {
+        text->length = cut;
+        buffer_printf(text, "\u2026");
+    }
 }
 
 void table_cell(struct table *table, const char *colour, const char *text)
 {
-    size_t column = table->cells++ % table->columns;
+    size_t column = table->cells++ % table->count;
     if (column == 0)
         table->row = scols_table_new_line(table->scols, NULL);
     AUTO_BUFFER struct buffer safe = {0};
     text_escape(&safe, text, strlen(text));
+    if (table->columns[column].limit && output_is_terminal())
+        abbreviate(&safe, table->columns[column].limit);
     require(scols_line_set_data(table->row, column, *text ? safe.data : "-") == 0);
     if (colour)
         scols_cell_set_color(scols_line_get_cell(table->row, column), colour);
@@ -71,12 +99,9 @@ void table_print(struct table *table)
         return;
     scols_print_table(table->scols);
     output_flush();
-    for (size_t i = 0; i + 1 < table->columns; i++) {
-        struct libscols_column *column = scols_table_get_column(table->scols, i);
-        scols_column_set_whint(column, (double)scols_column_get_width(column));
-    }
-    scols_table_remove_lines(table->scols);
-    scols_table_enable_noheadings(table->scols, true);
+    struct libscols_table *printed = table->scols;
+    table->scols = new_page(table, printed);
+    scols_unref_table(printed);
 }
 
 void table_free(struct table *table)

@@ -12,7 +12,7 @@ enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
 
 static const struct column columns[] = {
     {"ID", .right = true},   {.title = "STATE"},           {"EXIT", .right = true},
-    {.title = "POOL"},       {"NAME", .shrinks = true},    {.title = "STARTED"},
+    {.title = "POOL"},       {"NAME", .limit = 16},        {.title = "STARTED"},
     {"TIME", .right = true}, {"COMMAND", .shrinks = true},
 };
 
