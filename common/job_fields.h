@@ -3,7 +3,7 @@
 
 #include "common/field.h"
 
-/* In the order of job_fields. */
+/* In the order of job_fields. A stored job has `given` by these numbers: only append. */
 enum job_field {
     JOB_ARGV,
     JOB_COMMAND,

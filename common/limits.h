@@ -14,5 +14,12 @@
 #define LIMIT_LABEL_BYTES 1024
 #define LIMIT_ID_RANGES 100000
 
+/* A connection is not read while this much of its replies is unread. */
+#define LIMIT_UNREAD_BYTES (8 << 20)
+/* For each user: connections, all the memory that they hold, and the part for waiting calls. */
+#define LIMIT_CONNECTIONS 4096
+#define LIMIT_USER_BYTES (64 << 20)
+#define LIMIT_WAITING_BYTES (32 << 20)
+
 /* What is kept of the end of a stream that passed max_output. */
 #define OUTPUT_TAIL_BYTES (64 << 10)

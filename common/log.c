@@ -51,3 +51,9 @@ void log_error(const char *format, ...)
     log_line("error: ", format, args);
     va_end(args);
 }
+
+void log_lines(void (*log)(const char *format, ...), const struct buffer *text)
+{
+    for (const char *line = buffer_text(text), *end; (end = strchr(line, '\n')); line = end + 1)
+        log("%.*s", (int)(end - line), line);
+}

@@ -1,0 +1,60 @@
+/* One request, from its arrival until its reply is on the way. */
+#pragma once
+
+#include <jansson.h>
+
+#include "daemon/api/connection.h"
+
+/* How a call that is not answered at once waits. */
+enum parking {
+    PARKED_NOT,
+    PARKED_WAITING, /* for an event; the connection goes on */
+    PARKED_IN_LINE, /* for room in a pool; the connection goes on until many such have gathered */
+    PARKED_READING, /* for its own task; the connection's next request waits */
+    PARKED_CHANGING, /* the same, but it is not withdrawn when the client goes */
+};
+
+struct call {
+    struct effect effect;
+    LIST_ENTRY(call) link;
+    struct engine *engine;
+    struct connection *connection; /* NULL once the client has gone */
+    uid_t uid;
+    json_t *id; /* NULL if no reply is wanted */
+    struct buffer reply;
+    size_t bytes;
+    enum parking parking;
+    void *state;
+    void (*release)(struct engine *engine, void *state);
+};
+
+/* With `durable`, its reply waits until all before it is flushed. */
+struct call *call_new(struct connection *connection, json_t *id, bool durable);
+
+/* Each ends the call and releases its state. call_reply() takes the reference, and returns
+ * true so that a handler can return it. */
+bool call_reply(struct call *call, json_t *result);
+bool call_reply_text(struct call *call, const struct buffer *result);
+void call_fail(struct call *call, const struct error *error);
+/* With a JSON-RPC code of its own, or 0, and more members for `data`, or NULL. */
+void call_fail_with(struct call *call, int code, const struct error *error, json_t *data);
+void call_format_error(struct buffer *out, const json_t *id, int code, const struct error *error,
+                       json_t *data);
+/* Sends a notification, unless the client has yet to read earlier ones. Takes the reference. */
+void call_notify(const struct call *call, const char *method, json_t *params);
+
+/* Gives the call a handler's state, which `release` undoes when the call ends for any cause. */
+void call_own(struct call *call, void *state, void (*release)(struct engine *engine, void *state));
+/* Keeps the call open. It fails if `bytes` more would pass the user's limit on waiting calls. */
+bool call_park(struct call *call, enum parking parking, size_t bytes, struct error *error);
+/* Counts more memory that a parked call holds. */
+void call_charge(struct call *call, size_t bytes);
+/* Ends it with no reply. */
+void call_withdraw(struct call *call);
+/* Notes that the client follows jobs, and so will probably ask for more. */
+void call_mark_following(const struct call *call);
+
+void calls_fail_parked(struct connection *connection, const struct error *cause);
+void calls_withdraw_parked(struct connection *connection);
+/* Lets the calls that are left go on without their connection. */
+void calls_detach(struct connection *connection);

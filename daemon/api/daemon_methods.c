@@ -1,0 +1,111 @@
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/version.h"
+#include "daemon/api/methods.h"
+#include "daemon/engine/pools.h"
+#include "daemon/engine/stop.h"
+
+static json_t *instance(const struct engine *engine)
+{
+    return json_sprintf("%d-%lld", getpid(), (long long)engine->started_at);
+}
+
+static json_t *path(const char *text)
+{
+    return json_bytes(text, strlen(text));
+}
+
+static const char *state_of(const struct engine *engine)
+{
+    if (engine->failing.now)
+        return "failing";
+    if (engine->phase == PHASE_RUNNING)
+        return "running";
+    return engine->phase == PHASE_DRAINING ? "draining" : "stopping";
+}
+
+bool daemon_info(struct call *call, const json_t *params, struct error *error)
+{
+    if (!fields_read(params, NULL, 0, error))
+        return false;
+    const struct engine *engine = call->engine;
+    json_int_t pools = 0, queued = 0, waiting = 0;
+    const struct hosted_pool *pool;
+    TAILQ_FOREACH (pool, &engine->pools, link) {
+        pools++;
+        queued += (json_int_t)queue_length(&pool->core.queue);
+        waiting += pool->core.waiting;
+    }
+    json_t *info = json_pack("{ss si si so ss so so}", "version", POOLD_VERSION, "protocol", POOLD_PROTOCOL, "pid", getpid(),
+                             "instance", instance(engine), "state", state_of(engine),
+                             "reason", json_sentence(engine->failing.now ? engine->failing.cause.message : NULL),
+                             "started_at", json_time(engine->started_at));
+    json_object_update_new(info, json_pack("{so so so ss}", "config", path(engine->paths->config), "state_dir", path(engine->paths->state_dir),
+                                           "socket", path(engine->paths->socket), "sync", engine->config->daemon.sync == SYNC_ALWAYS ? "always" : "periodic"));
+    json_object_update_new(info, json_pack("{sI sI sI sI sI}", "pools", pools, "running", engine->counts.unfinished - queued - waiting,
+                                           "queued", queued, "waiting", waiting, "finished", (json_int_t)engine->counts.finished));
+    return call_reply(call, info);
+}
+
+static json_t *lines_of(const struct buffer *text)
+{
+    json_t *lines = json_array();
+    for (const char *line = buffer_text(text), *end; (end = strchr(line, '\n')); line = end + 1)
+        json_array_append_new(lines, json_stringn(line, (size_t)(end - line)));
+    return lines;
+}
+
+static void refuse_config(struct call *call, const struct config_report *report)
+{
+    struct error error;
+    const char *first = buffer_text(&report->errors);
+    error_set(&error, ERROR_INVALID, "the config has errors, so nothing has changed: %.*s", (int)strcspn(first, "\n"), first);
+    call_fail_with(call, 0, &error, json_pack("{so}", "errors", lines_of(&report->errors)));
+}
+
+bool daemon_reload(struct call *call, const json_t *params, struct error *error)
+{
+    if (!fields_read(params, NULL, 0, error))
+        return false;
+    struct config_report report = {0};
+    if (engine_reload(call->engine, &report))
+        call_reply(call, json_pack("{so}", "warnings", lines_of(&report.warnings)));
+    else
+        refuse_config(call, &report);
+    config_report_free(&report);
+    return true;
+}
+
+bool daemon_stop(struct call *call, const json_t *params, struct error *error)
+{
+    struct stop_params {
+        uint64_t given;
+        int64_t drain;
+    } read = {0};
+    static const struct field fields[] = {{"drain", FIELD_BOOL, offsetof(struct stop_params, drain)}};
+    if (!PARAMS_READ(params, fields, &read, error))
+        return false;
+    stop_begin(call->engine, read.drain ? PHASE_DRAINING : PHASE_STOPPING);
+    return call_reply(call, json_pack("{si}", "pid", getpid()));
+}
+
+bool daemon_restart(struct call *call, const json_t *params, struct error *error)
+{
+    struct engine *engine = call->engine;
+    if (!fields_read(params, NULL, 0, error))
+        return false;
+    if (engine->phase != PHASE_RUNNING && engine->phase != PHASE_RESTARTING)
+        return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
+    struct config_report report = {0};
+    struct config *config = config_load(engine->paths->config, engine->paths->config_named, &report);
+    if (config) {
+        stop_begin(engine, PHASE_RESTARTING);
+        call_reply(call, json_pack("{so}", "instance", instance(engine)));
+    } else {
+        refuse_config(call, &report);
+    }
+    config_free(config);
+    config_report_free(&report);
+    return true;
+}

@@ -1,0 +1,201 @@
+/* job.output. Executors write the log files without telling the daemon, so a follower of a running
+ * attempt looks at them on a timer, ever less often while nothing comes. Its end is seen at once. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/json.h"
+#include "common/log_files.h"
+#include "daemon/api/methods.h"
+#include "daemon/api/record.h"
+
+#define CHUNK_BYTES (256 << 10)
+#define TAIL_SEARCH_BYTES (64 << 20)
+#define LOOK_FIRST 4
+#define LOOK_LEAST_OFTEN 100
+
+struct output_params {
+    uint64_t given;
+    int64_t tail, id, attempt, follow;
+    int64_t offsets[STREAM_COUNT];
+};
+
+enum { PARAM_TAIL };
+
+#define AT(member) offsetof(struct output_params, member)
+
+static const struct field fields[] = {
+    [PARAM_TAIL] = {"tail", FIELD_INT, AT(tail)},
+    JOB_ID_FIELD(struct output_params),
+    {"attempt", FIELD_INT, AT(attempt), .min = 1},
+    {"follow", FIELD_BOOL, AT(follow)},
+    {"stdout_offset", FIELD_INT, AT(offsets[STREAM_STDOUT]), .max = INT64_MAX / 2},
+    {"stderr_offset", FIELD_INT, AT(offsets[STREAM_STDERR]), .max = INT64_MAX / 2},
+};
+
+struct reader {
+    struct watch watch;
+    struct call *call;
+    struct output_params params;
+    uv_timer_t timer;
+    uint64_t interval;
+};
+
+static bool unreadable(int cause, struct error *error)
+{
+    return error_set(error, ERROR_UNAVAILABLE, "cannot read the job's output: %s", strerror(cause));
+}
+
+static bool read_chunk(struct log_name name, int64_t offset, struct buffer *out, struct error *error)
+{
+    AUTO_CLOSE int fd = log_file_open_read(name);
+    if (fd < 0)
+        return fd == -ENOENT || unreadable(-fd, error);
+    const int64_t left = lseek(fd, 0, SEEK_END) - offset;
+    const size_t wanted = left <= 0 ? 0 : (size_t)(left < CHUNK_BYTES ? left : CHUNK_BYTES);
+    const ssize_t length = pread(fd, buffer_reserve(out, wanted), wanted, offset);
+    if (length < 0)
+        return unreadable(errno, error);
+    buffer_commit(out, (size_t)length);
+    return true;
+}
+
+/* Where the last `lines` lines begin. A newline at the very end does not begin a line. */
+static bool find_tail(struct log_name name, int64_t lines, int64_t *offset, struct error *error)
+{
+    const int64_t size = log_file_size(name);
+    *offset = lines ? 0 : size;
+    for (int64_t end = size - 1; lines > 0 && end > 0;) {
+        if (size - end > TAIL_SEARCH_BYTES)
+            return error_set(error, ERROR_TOO_LARGE, "tail: those lines are more than the limit of 64 MiB");
+        const int64_t start = end > CHUNK_BYTES ? end - CHUNK_BYTES : 0;
+        AUTO_BUFFER struct buffer chunk = {0};
+        if (!read_chunk(name, start, &chunk, error))
+            return false;
+        size_t left = chunk.length < (size_t)(end - start) ? chunk.length : (size_t)(end - start);
+        for (const char *newline; lines > 0 && (newline = memrchr(buffer_text(&chunk), '\n', left));) {
+            left = (size_t)(newline - chunk.data);
+            *offset = --lines ? 0 : start + (int64_t)left + 1;
+        }
+        end = start;
+    }
+    return true;
+}
+
+static bool attempt_is_over(const struct job *job, int64_t attempt)
+{
+    if (attempt > job->latest.number || attempt == 0)
+        return state_is_final(job_state(job));
+    return attempt < job->latest.number || job_state(job) != STATE_RUNNING;
+}
+
+static void put_ending(struct engine *engine, const struct job *job, int64_t number, json_t *result)
+{
+    struct attempt past = {0};
+    const bool latest = number == job->latest.number && job->latest.started_at;
+    if (!latest)
+        store_attempt_load(engine->store, job->id, number, &past);
+    json_object_set_new(result, "output", record_of_output(latest ? &job->latest : &past));
+    json_object_set_new(result, "job", record_of_job(engine, job));
+    buffer_free(&past.reason);
+}
+
+static void on_timer(uv_timer_t *timer);
+
+static void reply(const struct reader *reader, const struct job *job, const struct buffer *out, const struct buffer *err)
+{
+    const struct output_params *params = &reader->params;
+    const bool more = out->length == CHUNK_BYTES || err->length == CHUNK_BYTES;
+    const bool ended = !more && attempt_is_over(job, params->attempt);
+    json_t *result = json_pack("{sI so so sI sI sb sb}", "attempt", (json_int_t)params->attempt,
+                               "stdout", json_bytes(buffer_text(out), out->length), "stderr", json_bytes(buffer_text(err), err->length),
+                               "stdout_offset", (json_int_t)params->offsets[STREAM_STDOUT] + (json_int_t)out->length,
+                               "stderr_offset", (json_int_t)params->offsets[STREAM_STDERR] + (json_int_t)err->length,
+                               "more", more, "ended", ended);
+    if (ended)
+        put_ending(reader->call->engine, job, params->attempt, result);
+    call_mark_following(reader->call);
+    call_reply(reader->call, result);
+}
+
+/* Ends the call, or leaves it to wait. */
+static void look(struct reader *reader, const struct job *job)
+{
+    const struct output_params *params = &reader->params;
+    AUTO_BUFFER struct buffer out = {0};
+    AUTO_BUFFER struct buffer err = {0};
+    struct error error;
+    const bool begun = params->attempt > 0 && params->attempt <= job->latest.number;
+    if (begun && (!read_chunk((struct log_name){job->id, params->attempt, STREAM_STDOUT}, params->offsets[STREAM_STDOUT], &out, &error) ||
+                  !read_chunk((struct log_name){job->id, params->attempt, STREAM_STDERR}, params->offsets[STREAM_STDERR], &err, &error)))
+        call_fail(reader->call, &error);
+    else if (!params->follow || out.length || err.length || attempt_is_over(job, params->attempt))
+        reply(reader, job, &out, &err);
+    else if (begun)
+        uv_timer_start(&reader->timer, on_timer, reader->interval, 0);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct reader *reader = timer->data;
+    AUTO_JOB struct job job = {0};
+    reader->interval = reader->interval * 2 < LOOK_LEAST_OFTEN ? reader->interval * 2 : LOOK_LEAST_OFTEN;
+    if (store_job_load(reader->call->engine->store, reader->params.id, &job))
+        look(reader, &job);
+}
+
+static void on_changed(struct watch *watch, const struct job *job, enum job_state from)
+{
+    (void)from;
+    look(CONTAINER_OF(watch, struct reader, watch), job);
+}
+
+static void free_reader(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+static void release(struct engine *engine, void *state)
+{
+    (void)engine;
+    struct reader *reader = state;
+    watch_remove(&reader->watch);
+    uv_close((uv_handle_t *)&reader->timer, free_reader);
+}
+
+static bool choose_start(struct output_params *params, const struct job *job, struct error *error)
+{
+    const int64_t next = job->latest.number + 1;
+    if (params->attempt > (params->follow ? next : job->latest.number))
+        return error_set(error, ERROR_NOT_FOUND, "job %lld has no attempt %lld", (long long)job->id, (long long)params->attempt);
+    if (!params->attempt)
+        params->attempt = params->follow && job_state(job) < STATE_RUNNING ? next : job->latest.number;
+    for (enum stream stream = 0; field_given(params, PARAM_TAIL) && stream < STREAM_COUNT; stream++)
+        if (!find_tail((struct log_name){job->id, params->attempt, stream}, params->tail, &params->offsets[stream], error))
+            return false;
+    return true;
+}
+
+bool job_output(struct call *call, const json_t *params, struct error *error)
+{
+    struct output_params read = {0};
+    AUTO_JOB struct job job = {0};
+    if (!PARAMS_READ(params, fields, &read, error) || !params_load_job(call, read.id, &job, error) || !choose_start(&read, &job, error))
+        return false;
+    struct reader *reader = xcalloc(1, sizeof(*reader));
+    *reader = (struct reader){
+        .watch = {.job = job.id, .changed = on_changed},
+        .call = call,
+        .params = read,
+        .timer.data = reader,
+        .interval = LOOK_FIRST,
+    };
+    uv_timer_init(call->engine->loop, &reader->timer);
+    call_own(call, reader, release);
+    /* Each follower costs a look at the files, so it counts for more than its memory. */
+    if (!call_park(call, PARKED_WAITING, 16 * sizeof(*reader), error))
+        return false;
+    watch_add(&call->engine->watches, &reader->watch);
+    look(reader, &job);
+    return true;
+}

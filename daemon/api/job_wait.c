@@ -1,0 +1,171 @@
+/* job.wait and job.await. */
+#include <stdlib.h>
+
+#include "daemon/api/methods.h"
+#include "daemon/api/record.h"
+#include "daemon/api/selection.h"
+
+#define PROGRESS_EVERY 100
+/* Every change of a job is shown to every job.await, so each counts for more than its memory. */
+#define AWAIT_BYTES 8192
+
+struct waiter {
+    struct watch watch;
+    struct call *call;
+};
+
+static void release_waiter(struct engine *engine, void *state)
+{
+    (void)engine;
+    struct waiter *waiter = state;
+    watch_remove(&waiter->watch);
+    free(waiter);
+}
+
+static void on_job_changed(struct watch *watch, const struct job *job, enum job_state from)
+{
+    (void)from;
+    struct call *call = CONTAINER_OF(watch, struct waiter, watch)->call;
+    if (state_is_final(job_state(job)))
+        call_reply(call, record_of_job(call->engine, job));
+}
+
+bool job_wait(struct call *call, const json_t *params, struct error *error)
+{
+    AUTO_JOB struct job job = {0};
+    if (!params_read_job(call, params, &job, error))
+        return false;
+    if (state_is_final(job_state(&job)))
+        return call_reply(call, record_of_job(call->engine, &job));
+    struct waiter *waiter = xcalloc(1, sizeof(*waiter));
+    *waiter = (struct waiter){{.job = job.id, .changed = on_job_changed}, call};
+    call_own(call, waiter, release_waiter);
+    watch_add(&call->engine->watches, &waiter->watch);
+    return call_park(call, PARKED_WAITING, sizeof(*waiter), error);
+}
+
+/* A sweep counts the jobs by state; behind it, a watch keeps the counts true. */
+struct awaiter {
+    struct sweep sweep;
+    struct watch watch;
+    struct call *call;
+    uv_timer_t progress_timer;
+    bool any, progress;
+    int64_t newest, total, unfinished, first;
+    int64_t counts[STATE_COUNT];
+};
+
+static void free_awaiter(uv_handle_t *timer)
+{
+    free(timer->data);
+}
+
+static void release_awaiter(struct engine *engine, void *state)
+{
+    struct awaiter *awaiter = state;
+    task_withdraw(engine, &awaiter->sweep.task);
+    watch_remove(&awaiter->watch);
+    selector_free(&awaiter->sweep.selector);
+    uv_close((uv_handle_t *)&awaiter->progress_timer, free_awaiter);
+}
+
+static json_t *totals(const struct awaiter *awaiter, const char *key, json_t *value)
+{
+    return json_pack("{sI so so}", "total", (json_int_t)awaiter->total, "states", record_of_states(awaiter->counts), key, value);
+}
+
+static void on_progress(uv_timer_t *timer)
+{
+    const struct awaiter *awaiter = timer->data;
+    if (awaiter->call->id)
+        call_notify(awaiter->call, "job.progress", totals(awaiter, "request", json_incref(awaiter->call->id)));
+}
+
+static void conclude(struct awaiter *awaiter)
+{
+    if (awaiter->sweep.task.active)
+        return;
+    if (awaiter->unfinished == 0 || (awaiter->any && awaiter->first)) {
+        call_mark_following(awaiter->call);
+        call_reply(awaiter->call, totals(awaiter, "first", awaiter->first ? json_integer(awaiter->first) : json_null()));
+    } else if (awaiter->progress && !uv_is_active((uv_handle_t *)&awaiter->progress_timer)) {
+        uv_timer_start(&awaiter->progress_timer, on_progress, PROGRESS_EVERY, 0);
+    }
+}
+
+static void count(struct awaiter *awaiter, int64_t id, enum job_state state, int64_t change)
+{
+    awaiter->total += change;
+    awaiter->counts[state] += change;
+    if (!state_is_final(state))
+        awaiter->unfinished += change;
+    else if (change > 0 && !awaiter->first)
+        awaiter->first = id;
+    else if (change < 0 && awaiter->first == id)
+        awaiter->first = 0;
+}
+
+static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)
+{
+    (void)engine;
+    count(CONTAINER_OF(sweep, struct awaiter, sweep), match->id, match->state, 1);
+    return true;
+}
+
+static void on_swept(struct engine *engine, struct task *task, const struct error *failure)
+{
+    (void)engine;
+    (void)failure;
+    conclude(CONTAINER_OF(task, struct awaiter, sweep.task));
+}
+
+static void on_any_changed(struct watch *watch, const struct job *job, enum job_state from)
+{
+    struct awaiter *awaiter = CONTAINER_OF(watch, struct awaiter, watch);
+    const struct sweep *sweep = &awaiter->sweep;
+    const bool counted = job->id <= (sweep->task.active ? sweep->scan.first - 1 : awaiter->newest);
+    if (!counted || from == STATE_COUNT || !selector_has_id(&sweep->selector, job->id))
+        return;
+    count(awaiter, job->id, from, -1);
+    count(awaiter, job->id, job_state(job), 1);
+    conclude(awaiter);
+}
+
+struct await_params {
+    uint64_t given;
+    const json_t *ids;
+    int64_t any, progress;
+};
+
+static const struct field await_fields[] = {
+    {"ids", FIELD_JSON, offsetof(struct await_params, ids), .required = true},
+    {"any", FIELD_BOOL, offsetof(struct await_params, any)},
+    {"progress", FIELD_BOOL, offsetof(struct await_params, progress)},
+};
+
+bool job_await(struct call *call, const json_t *params, struct error *error)
+{
+    struct engine *engine = call->engine;
+    struct await_params read = {0};
+    if (!PARAMS_READ(params, await_fields, &read, error))
+        return false;
+    struct awaiter *awaiter = xcalloc(1, sizeof(*awaiter));
+    *awaiter = (struct awaiter){
+        .sweep = {.task.done = on_swept, .selector = SELECTOR_ALL, .visit = visit},
+        .watch.changed = on_any_changed,
+        .call = call,
+        .progress_timer.data = awaiter,
+        .any = read.any,
+        .progress = read.progress,
+        .newest = engine->last_id,
+    };
+    uv_timer_init(engine->loop, &awaiter->progress_timer);
+    call_own(call, awaiter, release_awaiter);
+    if (!selection_read_ids(read.ids, &awaiter->sweep.selector, error) ||
+        !call_park(call, PARKED_WAITING, AWAIT_BYTES + selection_bytes(&awaiter->sweep.selector), error))
+        return false;
+    watch_add(&engine->watches, &awaiter->watch);
+    sweep_init(engine, &awaiter->sweep);
+    task_start_now(engine, &awaiter->sweep.task);
+    return true;
+}

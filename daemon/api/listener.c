@@ -1,0 +1,48 @@
+#include "daemon/api/listener.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/paths.h"
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+bool listener_check_free(const char *path, struct error *error)
+{
+    struct sockaddr_un address;
+    struct stat status;
+    if (!paths_socket_address(path, &address, error))
+        return false;
+    if (lstat(path, &status) < 0)
+        return true;
+    if (!S_ISSOCK(status.st_mode))
+        return error_set(error, ERROR_UNAVAILABLE, "%s exists and is not a socket", path);
+    AUTO_CLOSE int fd = new_socket();
+    if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN)
+        return error_set(error, ERROR_UNAVAILABLE, "another daemon is already running on %s", path);
+    return errno == ECONNREFUSED || errno == ENOENT ||
+           error_set(error, ERROR_UNAVAILABLE, "cannot use the socket %s: %s", path, strerror(errno));
+}
+
+int listener_open(const char *path, struct error *error)
+{
+    struct sockaddr_un address;
+    if (!listener_check_free(path, error) || !paths_socket_address(path, &address, error))
+        return -1;
+    AUTO_FREE char *folder = xstrdup(path);
+    paths_make_folder(dirname(folder), 0755);
+    unlink(path);
+    int fd = new_socket();
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0) {
+        error_set(error, ERROR_UNAVAILABLE, "cannot listen on %s: %s", path, strerror(errno));
+        close_pointee(&fd);
+    }
+    return fd;
+}

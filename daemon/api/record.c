@@ -1,0 +1,117 @@
+#include "daemon/api/record.h"
+
+#include "common/json.h"
+#include "daemon/engine/pools.h"
+
+/* A record lists the latest of a job's attempts, up to this many. */
+#define ATTEMPTS_SHOWN 1000
+
+static void put(json_t *record, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(record, key, value);
+}
+
+static json_t *integer_if(bool known, int64_t value)
+{
+    return known ? json_integer(value) : json_null();
+}
+
+static json_t *label(const struct buffer *text)
+{
+    return text->length ? json_stringn(text->data, text->length) : json_null();
+}
+
+static json_t *stream_total(const struct stream_total *total)
+{
+    return json_pack("{sI sI so}", "bytes", (json_int_t)total->kept, "dropped", (json_int_t)total->dropped,
+                     "cut_at", integer_if(total->dropped, total->cut_at));
+}
+
+json_t *record_of_output(const struct attempt *attempt)
+{
+    if (!attempt->started_at || !attempt->finished_at)
+        return json_null();
+    return json_pack("{so so}", "stdout", stream_total(&attempt->streams[STREAM_STDOUT]), "stderr",
+                     stream_total(&attempt->streams[STREAM_STDERR]));
+}
+
+static void put_attempt(json_t *record, const struct attempt *attempt)
+{
+    put(record, "state", json_string(state_name((enum job_state)attempt->state)));
+    put(record, "reason", json_sentence(buffer_text(&attempt->reason)));
+    put(record, "attempt", json_integer(attempt->number));
+    put(record, "worker", integer_if(attempt->slot, attempt->slot));
+    put(record, "exit_code", integer_if(attempt->exit_code >= 0, attempt->exit_code));
+    put(record, "signal", integer_if(attempt->signal, attempt->signal));
+    put(record, "started_at", json_time(attempt->started_at));
+    put(record, "finished_at", json_time(attempt->finished_at));
+    put(record, "cpu_seconds", attempt->cpu_us < 0 ? json_null() : json_real((double)attempt->cpu_us / 1e6));
+    put(record, "max_rss_bytes", integer_if(attempt->max_rss_bytes >= 0, attempt->max_rss_bytes));
+    put(record, "output", record_of_output(attempt));
+}
+
+static void put_spec(json_t *record, const struct job_spec *spec)
+{
+    static const enum job_field settings[] = {
+        JOB_CWD,        JOB_PRIORITY, JOB_UMASK,       JOB_MERGE_OUTPUT, JOB_TIMEOUT, JOB_KILL_GRACE,
+        JOB_MAX_OUTPUT, JOB_RETRIES,  JOB_RETRY_DELAY, JOB_REQUEUE,
+    };
+    if (spec->argv.length) {
+        put(record, "argv", json_words(&spec->argv));
+    } else {
+        put(record, "command", json_bytes(spec->command.data, spec->command.length));
+        put(record, "args", json_words(&spec->args));
+    }
+    struct job_spec in_force = *spec;
+    in_force.given = UINT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        put(record, job_fields.fields[settings[i]].name, field_to_json(&job_fields, settings[i], &in_force));
+}
+
+json_t *record_of_job(struct engine *engine, const struct job *job)
+{
+    json_t *record = json_object();
+    put(record, "id", json_integer(job->id));
+    put(record, "pool", label(&job->spec.pool));
+    put(record, "name", label(&job->spec.name));
+    put(record, "batch", json_null());
+    put(record, "user", json_sentence(engine->account.name));
+    put(record, "key", label(&job->spec.key));
+    put_spec(record, &job->spec);
+    put(record, "submitted_at", json_time(job->submitted_at));
+    put_attempt(record, &job->latest);
+    if (job_state(job) == STATE_QUEUED)
+        put(record, "reason", json_sentence(pools_trouble(pools_of_job(engine, job))));
+    return record;
+}
+
+static void append_attempt(json_t *list, const struct attempt *attempt)
+{
+    json_t *record = json_object();
+    put_attempt(record, attempt);
+    json_array_append_new(list, record);
+}
+
+json_t *record_of_attempts(struct engine *engine, const struct job *job)
+{
+    json_t *list = json_array();
+    const int64_t last = job->latest.number;
+    struct attempt past = {0};
+    for (int64_t number = last > ATTEMPTS_SHOWN ? last - ATTEMPTS_SHOWN + 1 : 1; number <= last; number++) {
+        if (number == last && job->latest.started_at)
+            append_attempt(list, &job->latest);
+        else if (store_attempt_load(engine->store, job->id, number, &past))
+            append_attempt(list, &past);
+    }
+    buffer_free(&past.reason);
+    return list;
+}
+
+json_t *record_of_states(const int64_t counts[STATE_COUNT])
+{
+    json_t *states = json_object();
+    for (enum job_state state = 0; state < STATE_COUNT; state++)
+        if (counts[state])
+            put(states, state_name(state), json_integer(counts[state]));
+    return states;
+}

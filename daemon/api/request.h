@@ -1,0 +1,7 @@
+/* From a line to a method. */
+#pragma once
+
+#include "daemon/api/connection.h"
+
+void request_handle(struct connection *connection, const char *line, size_t length);
+void request_refuse_oversized(struct connection *connection);

@@ -1,0 +1,135 @@
+#include "daemon/api/selection.h"
+
+#include <stdlib.h>
+
+#include "common/limits.h"
+#include "daemon/engine/pools.h"
+#include "daemon/store/pools.h"
+
+struct selection {
+    uint64_t given;
+    const json_t *ids, *states;
+    struct buffer pool, name;
+    int64_t all;
+};
+
+#define AT(member) offsetof(struct selection, member)
+
+static const struct field fields[] = {
+    {"ids", FIELD_JSON, AT(ids)},    {"state", FIELD_JSON, AT(states)}, {"pool", FIELD_NAME, AT(pool)},
+    {"name", FIELD_LABEL, AT(name)}, {"all", FIELD_BOOL, AT(all)},
+};
+static const struct field_table table = FIELD_TABLE(fields);
+
+static bool read_range(const json_t *item, struct id_range *range)
+{
+    const bool pair = json_array_size(item) == 2;
+    const json_t *first = pair ? json_array_get(item, 0) : item;
+    const json_t *last = pair ? json_array_get(item, 1) : item;
+    *range = (struct id_range){json_integer_value(first), json_integer_value(last)};
+    return json_is_integer(first) && json_is_integer(last) && range->first >= 0 && range->first <= range->last;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+    const struct id_range *left = a, *right = b;
+    return (left->first > right->first) - (left->first < right->first);
+}
+
+static void merge_ranges(struct selector *selector)
+{
+    struct id_range *ranges = selector->ranges;
+    qsort(ranges, selector->range_count, sizeof(*ranges), compare_ranges);
+    size_t kept = 0;
+    for (size_t i = 0; i < selector->range_count; i++) {
+        if (kept == 0 || ranges[i].first - 1 > ranges[kept - 1].last)
+            ranges[kept++] = ranges[i];
+        else if (ranges[i].last > ranges[kept - 1].last)
+            ranges[kept - 1].last = ranges[i].last;
+    }
+    selector->range_count = kept;
+}
+
+bool selection_read_ids(const json_t *ids, struct selector *selector, struct error *error)
+{
+    if (!json_is_array(ids))
+        return error_set(error, ERROR_INVALID, "ids: must be an array of ids and [first, last] ranges");
+    if (json_array_size(ids) > LIMIT_ID_RANGES)
+        return error_set(error, ERROR_TOO_LARGE, "ids: the limit is %d ids and ranges", LIMIT_ID_RANGES);
+    selector->range_count = json_array_size(ids);
+    selector->ranges = xcalloc(selector->range_count + 1, sizeof(*selector->ranges));
+    for (size_t i = 0; i < selector->range_count; i++)
+        if (!read_range(json_array_get(ids, i), &selector->ranges[i]))
+            return error_set(error, ERROR_INVALID, "ids: item %zu is neither an id nor a [first, last] range", i + 1);
+    merge_ranges(selector);
+    return true;
+}
+
+static bool check_ids_exist(const struct call *call, const json_t *ids, struct error *error)
+{
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const json_t *id = json_array_get(ids, i);
+        if (json_is_integer(id) && !store_job_matches(call->engine->store, &SELECTOR_ALL, json_integer_value(id)))
+            return error_set(error, ERROR_NOT_FOUND, "there is no job %lld", json_integer_value(id));
+    }
+    return true;
+}
+
+static bool read_states(const json_t *names, unsigned *states, struct error *error)
+{
+    if (json_array_size(names) == 0)
+        return error_set(error, ERROR_INVALID, "state: must be an array of one or more states");
+    *states = 0;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (name && states_parse(name)) {
+            *states |= states_parse(name);
+            continue;
+        }
+        AUTO_BUFFER struct buffer known = {0};
+        for (enum job_state state = 0; state < STATE_COUNT; state++)
+            buffer_printf(&known, "%s, ", state_name(state));
+        return error_set(error, ERROR_INVALID, "state: \"%.100s\" is not one of %sunfinished, unsuccessful", name ? name : "", known.data);
+    }
+    return true;
+}
+
+static bool convert(const struct call *call, const struct selection *selection,
+                    struct selector *selector, struct error *error)
+{
+    if (selection->name.length)
+        selector->name = xstrdup(selection->name.data);
+    if (selection->pool.length)
+        selector->pool = xstrdup(selection->pool.data);
+    /* A pool that has left the config still has its history. */
+    if (selector->pool && !pools_require(call->engine, selector->pool, error) &&
+        !store_pool_known(call->engine->store, selector->pool))
+        return false;
+    if (selection->states && !read_states(selection->states, &selector->states, error))
+        return false;
+    return !selection->ids || (selection_read_ids(selection->ids, selector, error) &&
+                               check_ids_exist(call, selection->ids, error));
+}
+
+static bool is_empty(const struct selection *selection)
+{
+    return !selection->ids && !selection->states && !selection->pool.length && !selection->name.length && !selection->all;
+}
+
+bool selection_read(const struct call *call, const json_t *params, const struct field_target *own,
+                    bool explicit, struct selector *selector, struct error *error)
+{
+    struct selection selection = {0};
+    const struct field_target targets[] = {{&table, &selection}, own ? *own : (struct field_target){0}};
+    *selector = SELECTOR_ALL;
+    bool ok = fields_read(params, targets, own ? 2 : 1, error) && convert(call, &selection, selector, error);
+    if (ok && explicit && is_empty(&selection))
+        ok = error_set(error, ERROR_INVALID, "say which jobs: give ids, a filter, or all");
+    fields_free(&table, &selection);
+    return ok;
+}
+
+size_t selection_bytes(const struct selector *selector)
+{
+    return selector->range_count * sizeof(*selector->ranges);
+}

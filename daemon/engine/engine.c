@@ -1,0 +1,215 @@
+#include "daemon/engine/engine.h"
+
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/fault.h"
+#include "common/log.h"
+#include "daemon/engine/callers.h"
+#include "daemon/engine/host.h"
+#include "daemon/engine/pools.h"
+#include "daemon/engine/recovery.h"
+#include "daemon/engine/stop.h"
+#include "daemon/engine/submit.h"
+#include "daemon/engine/workers.h"
+
+#define PROBE_DELAY_FIRST 100
+#define PROBE_DELAY_MOST 3000
+/* After this long without a failure, the next one starts from the shortest delay again. */
+#define PROBE_CALM 30000
+
+int64_t engine_now(const struct engine *engine)
+{
+    return (int64_t)uv_now(engine->loop);
+}
+
+bool engine_writable(const struct engine *engine, struct error *error)
+{
+    if (engine->failing.now)
+        *error = engine->failing.cause;
+    return !engine->failing.now;
+}
+
+static void unload(struct engine *engine, const struct error *cause)
+{
+    engine->hooks.reset(engine->hooks.context, cause);
+    tasks_abort(engine, cause);
+    outbox_abort(engine, cause);
+    workers_release(engine);
+    callers_release(engine);
+    delays_clear(&engine->delays);
+    pools_unload(engine);
+    ordered_set_free(&engine->left_running);
+    free(engine->counts.users);
+    engine->counts = (struct job_counts){0};
+    store_rollback(engine->store);
+}
+
+static void probe_later(struct engine *engine);
+
+static void on_probe(uv_timer_t *timer)
+{
+    struct engine *engine = timer->data;
+    if (!store_probe(engine->store, &engine->failing.cause)) {
+        probe_later(engine);
+        return;
+    }
+    unload(engine, &engine->failing.cause);
+    engine->failing.now = false;
+    recovery_load(engine);
+    recovery_run(engine);
+    log_info("the database can be written again");
+}
+
+static void probe_later(struct engine *engine)
+{
+    const int64_t now = engine_now(engine);
+    const bool again = engine->failing.delay && now - engine->failing.at < PROBE_CALM;
+    const int64_t delay = again ? engine->failing.delay * 2 : PROBE_DELAY_FIRST;
+    engine->failing.delay = delay < PROBE_DELAY_MOST ? delay : PROBE_DELAY_MOST;
+    engine->failing.at = now;
+    uv_timer_start(&engine->failing.timer, on_probe, (uint64_t)engine->failing.delay, 0);
+}
+
+static void fail(struct engine *engine, const struct error *cause)
+{
+    if (engine->failing.now) {
+        outbox_abort(engine, cause);
+        store_rollback(engine->store);
+        return;
+    }
+    log_error("%s; running jobs go on, and nothing is taken or started until it works",
+              cause->message);
+    engine->failing.now = true;
+    engine->failing.cause = *cause;
+    unload(engine, cause);
+    recovery_load(engine);
+    store_rollback(engine->store);
+    probe_later(engine);
+}
+
+static void on_busy(uv_idle_t *idle)
+{
+    (void)idle;
+}
+
+static void on_turn(uv_prepare_t *prepare)
+{
+    struct engine *engine = prepare->data;
+    tasks_run(engine);
+    submit_admit_blocked(engine);
+    pools_settle(engine);
+    delays_arm(engine);
+    const bool last = stop_is_due(engine);
+    engine->hooks.settled(engine->hooks.context);
+    struct error error;
+    if (!outbox_commit(engine, last, &error))
+        fail(engine, &error);
+    engine->hooks.released(engine->hooks.context);
+    engine->disk = DISK_UNCHECKED;
+    if (last)
+        uv_stop(engine->loop);
+    else if (tasks_pending(engine) || outbox_pending(engine))
+        uv_idle_start(&engine->busy, on_busy);
+    else
+        uv_idle_stop(&engine->busy);
+}
+
+static void init_handles(struct engine *engine)
+{
+    uv_prepare_init(engine->loop, &engine->turn);
+    uv_idle_init(engine->loop, &engine->busy);
+    engine->turn.data = engine;
+    uv_timer_t *const timers[] = {&engine->pool_timer, &engine->stop_timer, &engine->failing.timer,
+                                  &engine->outbox.timer};
+    for (size_t i = 0; i < COUNT_OF(timers); i++) {
+        uv_timer_init(engine->loop, timers[i]);
+        timers[i]->data = engine;
+    }
+}
+
+static bool open_store(struct engine *engine, struct error *error)
+{
+    engine->store = store_open(engine->paths->state_dir, error);
+    if (!engine->store)
+        return false;
+    recovery_load(engine);
+    return store_commit(engine->store, error) ||
+           error_prefix(error, "%s: ", engine->paths->state_dir);
+}
+
+struct engine *engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config,
+                           struct error *error)
+{
+    struct engine *engine = xcalloc(1, sizeof(*engine));
+    engine->loop = loop;
+    engine->paths = paths;
+    engine->config = config;
+    engine->started_at = clock_wall_ms();
+    engine->last_serial = engine->started_at * 1000;
+    TAILQ_INIT(&engine->pools);
+    tasks_init(&engine->tasks);
+    outbox_init(&engine->outbox);
+    init_handles(engine);
+    host_account(&engine->account, &engine->login_env);
+    if (delays_open(engine, error) && host_boot(&engine->boot, error) &&
+        backends_start(loop, error) && open_store(engine, error))
+        return engine;
+    engine_close(engine);
+    return NULL;
+}
+
+void engine_start(struct engine *engine, const struct engine_hooks *hooks)
+{
+    engine->hooks = *hooks;
+    recovery_run(engine);
+    fault_point("recovered");
+    uv_prepare_start(&engine->turn, on_turn);
+}
+
+static void ignore_reset(void *context, const struct error *cause)
+{
+    (void)context;
+    (void)cause;
+}
+
+static void close_handle(uv_handle_t *handle, void *context)
+{
+    (void)context;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+void engine_close(struct engine *engine)
+{
+    struct error cause;
+    error_set(&cause, ERROR_UNAVAILABLE, "the daemon is exiting");
+    engine->hooks.reset = ignore_reset;
+    if (engine->store)
+        unload(engine, &cause);
+    uv_walk(engine->loop, close_handle, NULL);
+    uv_run(engine->loop, UV_RUN_DEFAULT);
+    delays_close(&engine->delays);
+    store_close(engine->store);
+    config_free(engine->config);
+    host_account_free(&engine->account);
+    buffer_free(&engine->login_env);
+    free(engine);
+}
+
+bool engine_reload(struct engine *engine, struct config_report *report)
+{
+    struct config *config = config_load(engine->paths->config, engine->paths->config_named, report);
+    if (!config) {
+        log_lines(log_error, &report->errors);
+        log_error("the config was not reloaded");
+        return false;
+    }
+    config_free(engine->config);
+    engine->config = config;
+    pools_apply_config(engine, &report->warnings);
+    pools_update_holds(engine);
+    log_lines(log_warning, &report->warnings);
+    log_info("reloaded %s", engine->paths->config);
+    return true;
+}

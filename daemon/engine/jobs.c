@@ -1,0 +1,200 @@
+#include "daemon/engine/jobs.h"
+
+#include "common/clock.h"
+#include "daemon/engine/callers.h"
+#include "daemon/engine/pools.h"
+#include "daemon/engine/workers.h"
+
+static struct user_load *load_of(struct job_counts *counts, int64_t uid)
+{
+    for (size_t i = 0; i < counts->user_count; i++)
+        if (counts->users[i].uid == uid)
+            return &counts->users[i];
+    counts->users = xreallocarray(counts->users, counts->user_count + 1, sizeof(*counts->users));
+    counts->users[counts->user_count] = (struct user_load){.uid = uid};
+    return &counts->users[counts->user_count++];
+}
+
+int64_t jobs_unfinished_of(struct engine *engine, int64_t uid)
+{
+    return load_of(&engine->counts, uid)->unfinished;
+}
+
+void jobs_count(struct engine *engine, const struct job *job, int64_t change)
+{
+    if (state_is_final(job_state(job))) {
+        engine->counts.finished += change;
+        return;
+    }
+    engine->counts.unfinished += change;
+    load_of(&engine->counts, job->uid)->unfinished += change;
+    if (job_state(job) == STATE_WAITING)
+        pools_of_job(engine, job)->core.waiting += change;
+}
+
+void jobs_add(struct engine *engine, const struct job *job)
+{
+    store_job_insert(engine->store, job);
+    jobs_count(engine, job, 1);
+    watches_notify(&engine->watches, job, STATE_COUNT);
+}
+
+void jobs_move(struct engine *engine, struct job *job, enum job_state to)
+{
+    const enum job_state from = job_state(job);
+    jobs_count(engine, job, -1);
+    job->latest.state = to;
+    jobs_count(engine, job, 1);
+    store_job_update(engine->store, job);
+    watches_notify(&engine->watches, job, from);
+}
+
+void jobs_begin_attempt(const struct engine *engine, struct job *job)
+{
+    attempt_clear(&job->latest);
+    job->latest.number++;
+    job->latest.started_at = clock_wall_ms();
+    job->boot = engine->boot;
+}
+
+void jobs_finish(struct engine *engine, struct job *job, enum job_state state, const char *reason)
+{
+    job->due_at = job->due_boot = 0;
+    job->latest.finished_at = clock_wall_ms();
+    buffer_set_text(&job->latest.reason, reason);
+    jobs_move(engine, job, state);
+}
+
+void jobs_review(struct engine *engine, struct job *job)
+{
+    job->evictable = false;
+    if (job->due_at) {
+        jobs_move(engine, job, STATE_WAITING);
+        delays_add(engine, job);
+        return;
+    }
+    buffer_free(&job->latest.reason);
+    jobs_move(engine, job, STATE_QUEUED);
+    pool_admit(&pools_of_job(engine, job)->core, job_ticket(job), engine_now(engine));
+}
+
+static enum job_state state_after(const struct outcome *outcome)
+{
+    switch ((enum ending)outcome->ending) {
+    case ENDING_NATURAL:
+        return outcome->exit_code == 0 ? STATE_SUCCEEDED : STATE_FAILED;
+    case ENDING_NOT_RUN:
+        return STATE_FAILED;
+    case ENDING_TIMED_OUT:
+        return STATE_TIMED_OUT;
+    case ENDING_CANCELLED:
+        return STATE_CANCELLED;
+    case ENDING_INTERRUPTED:
+        return STATE_INTERRUPTED;
+    case ENDING_LOST:
+        break;
+    }
+    return STATE_LOST;
+}
+
+/* A running job's reason is why it was told to stop. That stands only if the stop is what ended it. */
+static void record_outcome(struct job *job, const struct outcome *outcome)
+{
+    struct attempt *attempt = &job->latest;
+    if (!job->stop || outcome->ending != job->stop)
+        buffer_set_text(&attempt->reason, outcome->reason);
+    const int64_t finished_at = outcome->finished_at ? outcome->finished_at : clock_wall_ms();
+    attempt->finished_at = finished_at > attempt->started_at ? finished_at : attempt->started_at;
+    attempt->exit_code = outcome->exit_code;
+    attempt->signal = outcome->signal;
+    attempt->cpu_us = outcome->measured ? outcome->cpu_us : -1;
+    attempt->max_rss_bytes = outcome->measured ? outcome->max_rss_bytes : -1;
+    memcpy(attempt->streams, outcome->streams, sizeof(attempt->streams));
+}
+
+static void leave_executor(struct job *job)
+{
+    job->backend = job->serial = job->caller_pid = job->caller_ticks = job->stop = job->boot = 0;
+}
+
+static void retry(struct engine *engine, struct job *job, enum job_state ended, bool free_of_cost)
+{
+    struct job past = *job;
+    past.latest.state = ended;
+    store_attempt_keep(engine->store, &past);
+    attempt_clear(&job->latest);
+    if (!free_of_cost) {
+        delays_set(engine, job, retry_backoff(job->spec.retry_delay, job->retries_used++));
+        buffer_printf(&job->latest.reason, "attempt %lld ended as %s; retry %lld of %lld is due at %s",
+                      (long long)job->latest.number, state_name(ended), (long long)job->retries_used,
+                      (long long)job->spec.retries, time_format(job->due_at).text);
+    }
+    jobs_review(engine, job);
+}
+
+void jobs_end_attempt(struct engine *engine, struct job *job, const struct outcome *outcome)
+{
+    const enum job_state state = state_after(outcome);
+    const bool cancelled = job->stop == ENDING_CANCELLED;
+    const bool cut_short = state == STATE_INTERRUPTED || (state == STATE_LOST && job->boot != engine->boot);
+    const bool requeued = cut_short && job->spec.requeue;
+    const bool retried = state_is_retried(state) && job->retries_used < job->spec.retries;
+    record_outcome(job, outcome);
+    leave_executor(job);
+    if (!cancelled && (requeued || retried))
+        retry(engine, job, state, requeued);
+    else
+        jobs_move(engine, job, state);
+}
+
+void jobs_undo_attempt(struct engine *engine, struct job *job)
+{
+    const bool cancelled = job->stop == ENDING_CANCELLED;
+    AUTO_FREE char *reason = xstrdup(buffer_text(&job->latest.reason));
+    leave_executor(job);
+    attempt_clear(&job->latest);
+    job->latest.number--;
+    if (cancelled) {
+        jobs_finish(engine, job, STATE_CANCELLED, reason);
+        return;
+    }
+    job->evictable = false;
+    jobs_move(engine, job, STATE_QUEUED);
+    queue_add(&pools_of_job(engine, job)->core.queue, job_ticket(job), false);
+}
+
+bool jobs_stop(struct engine *engine, struct job *job, enum ending ending, const char *reason)
+{
+    if (job_state(job) != STATE_RUNNING)
+        return false;
+    if (job->stop == ENDING_CANCELLED || job->stop == ending)
+        return true;
+    job->stop = ending;
+    buffer_set_text(&job->latest.reason, reason);
+    jobs_move(engine, job, STATE_RUNNING);
+    workers_stop(engine, job);
+    return true;
+}
+
+bool jobs_cancel(struct engine *engine, struct job *job, const char *reason)
+{
+    if (job_state(job) == STATE_QUEUED)
+        queue_remove(&pools_of_job(engine, job)->core.queue, job_ticket(job));
+    else if (job_state(job) == STATE_WAITING)
+        delays_remove(engine, job);
+    else
+        return jobs_stop(engine, job, ENDING_CANCELLED, reason);
+    jobs_finish(engine, job, STATE_CANCELLED, reason);
+    return true;
+}
+
+bool jobs_signal(struct engine *engine, const struct job *job, int number)
+{
+    if (job_state(job) != STATE_RUNNING)
+        return false;
+    if (job->caller_pid)
+        callers_signal(engine, job, number);
+    else
+        workers_signal(engine, job, number);
+    return true;
+}

@@ -1,0 +1,84 @@
+#include "daemon/engine/recovery.h"
+
+#include "common/log.h"
+#include "daemon/engine/callers.h"
+#include "daemon/engine/jobs.h"
+#include "daemon/engine/overrides.h"
+#include "daemon/engine/workers.h"
+
+/* Under `sync: periodic` a power loss can undo acknowledged submits. So that their ids do not
+ * return, ids are reserved in flushed blocks, and after a reboot the rest of a block is skipped. */
+#define ID_BLOCK 10000
+
+int64_t recovery_next_id(struct engine *engine)
+{
+    if (++engine->last_id > engine->reserved_id && engine->config->daemon.sync == SYNC_PERIODIC) {
+        engine->reserved_id = engine->last_id + ID_BLOCK;
+        store_set_meta(engine->store, "reserved_id", engine->reserved_id);
+        store_set_meta(engine->store, "reserved_in_boot", engine->boot);
+        outbox_demand_flush(engine);
+    }
+    return engine->last_id;
+}
+
+void recovery_return_ids(struct engine *engine)
+{
+    if (engine->reserved_id)
+        store_set_meta(engine->store, "reserved_id", 0);
+    engine->reserved_id = 0;
+}
+
+static void load_ids(struct engine *engine)
+{
+    engine->last_id = store_job_last_id(engine->store);
+    engine->reserved_id = store_meta(engine->store, "reserved_id");
+    if (engine->reserved_id > engine->last_id &&
+        store_meta(engine->store, "reserved_in_boot") != engine->boot) {
+        engine->last_id = engine->reserved_id;
+        store_set_meta(engine->store, "last_id", engine->last_id);
+    }
+}
+
+static void load_job(void *context, const struct job *job)
+{
+    struct engine *engine = context;
+    jobs_count(engine, job, 1);
+    if (job_state(job) == STATE_QUEUED)
+        queue_add(&pools_of_job(engine, job)->core.queue, job_ticket(job), job->evictable);
+    else if (job_state(job) == STATE_WAITING)
+        delays_add(engine, job);
+    else
+        ordered_set_add(&engine->left_running, (struct set_entry){0, job->id});
+}
+
+void recovery_load(struct engine *engine)
+{
+    AUTO_BUFFER struct buffer warnings = {0};
+    load_ids(engine);
+    pools_apply_config(engine, &warnings);
+    log_lines(log_warning, &warnings);
+    store_jobs_unfinished(engine->store, load_job, engine);
+    engine->counts.finished = store_job_count(engine->store) - engine->counts.unfinished;
+}
+
+void recovery_run(struct engine *engine)
+{
+    AUTO_JOB struct job job = {0};
+    struct set_entry from = SET_START;
+    for (const struct set_entry *left; (left = ordered_set_from(&engine->left_running, from));) {
+        from = (struct set_entry){0, left->id + 1};
+        if (!store_job_load(engine->store, left->id, &job))
+            break;
+        if (job.caller_pid)
+            callers_recover(engine, &job);
+        else
+            workers_recover(engine, &job);
+    }
+    ordered_set_free(&engine->left_running);
+    workers_sweep(engine);
+    struct hosted_pool *pool;
+    TAILQ_FOREACH (pool, &engine->pools, link)
+        if (pool->core.door == DOOR_STOP)
+            overrides_shutdown(pool, true);
+    pools_update_holds(engine);
+}

@@ -1,0 +1,85 @@
+#include "daemon/engine/task.h"
+
+#include "daemon/engine/engine.h"
+
+#define SLICE_NS 4000000
+
+void tasks_init(struct tasks *tasks)
+{
+    TAILQ_INIT(&tasks->queue);
+}
+
+void task_start(struct engine *engine, struct task *task)
+{
+    if (!task->active)
+        TAILQ_INSERT_TAIL(&engine->tasks.queue, task, link);
+    task->active = true;
+}
+
+void task_withdraw(struct engine *engine, struct task *task)
+{
+    if (task->active)
+        TAILQ_REMOVE(&engine->tasks.queue, task, link);
+    task->active = false;
+}
+
+/* The task goes to the back of the queue if it has more to do. */
+static bool step(struct engine *engine, struct task *task)
+{
+    const bool more = task->step(engine, task);
+    task_withdraw(engine, task);
+    if (more)
+        task_start(engine, task);
+    else if (task->done)
+        task->done(engine, task, NULL);
+    return more;
+}
+
+void task_start_now(struct engine *engine, struct task *task)
+{
+    const uint64_t deadline = uv_hrtime() + SLICE_NS;
+    task_start(engine, task);
+    while (step(engine, task) && uv_hrtime() < deadline)
+        continue;
+}
+
+void tasks_run(struct engine *engine)
+{
+    const uint64_t deadline = uv_hrtime() + SLICE_NS;
+    while (tasks_pending(engine) && uv_hrtime() < deadline)
+        step(engine, TAILQ_FIRST(&engine->tasks.queue));
+}
+
+bool tasks_pending(const struct engine *engine)
+{
+    return !TAILQ_EMPTY(&engine->tasks.queue);
+}
+
+void tasks_abort(struct engine *engine, const struct error *cause)
+{
+    while (tasks_pending(engine)) {
+        struct task *task = TAILQ_FIRST(&engine->tasks.queue);
+        task_withdraw(engine, task);
+        if (task->done)
+            task->done(engine, task, cause);
+    }
+}
+
+bool sweep_step(struct engine *engine, struct task *task)
+{
+    struct sweep *sweep = CONTAINER_OF(task, struct sweep, task);
+    struct match matches[SCAN_WINDOW];
+    if (sweep->scan.first > sweep->scan.last)
+        return false;
+    const size_t count = store_scan(engine->store, &sweep->selector, &sweep->scan, matches);
+    for (size_t i = 0; i < count; i++)
+        if (!sweep->visit(engine, sweep, &matches[i]))
+            return false;
+    return sweep->scan.first <= sweep->scan.last;
+}
+
+void sweep_init(const struct engine *engine, struct sweep *sweep)
+{
+    sweep->scan = (struct scan){.first = 1, .last = engine->last_id};
+    sweep->task.step = sweep_step;
+}

@@ -1,0 +1,29 @@
+/* Being told when a job changes. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/store/jobs.h"
+
+#define WATCH_BUCKETS 1024
+
+struct watch {
+    LIST_ENTRY(watch) link;
+    int64_t job; /* 0 for every job */
+    /* `from` is STATE_COUNT for a new job, and its present state if something else has changed.
+     * It may remove this watch, but no other, and must not change jobs. */
+    void (*changed)(struct watch *watch, const struct job *job, enum job_state from);
+};
+
+LIST_HEAD(watch_list, watch);
+
+/* Zeroed is empty. */
+struct watches {
+    struct watch_list every;
+    struct watch_list by_job[WATCH_BUCKETS];
+};
+
+void watch_add(struct watches *watches, struct watch *watch);
+/* Harmless if it was never added. */
+void watch_remove(struct watch *watch);
+void watches_notify(struct watches *watches, const struct job *job, enum job_state from);

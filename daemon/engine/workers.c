@@ -1,0 +1,307 @@
+/* An executor is hired at once, so that it starts up during the commit, but it hears of its job
+ * only afterwards. All that it is told goes through the outbox in order, and its dismissal comes
+ * last: so an order never outlives its worker, and no result is forgotten before it is stored. */
+#include "daemon/engine/workers.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/fault.h"
+#include "common/log.h"
+#include "daemon/engine/jobs.h"
+
+struct worker {
+    struct pool_worker core;
+    LIST_ENTRY(worker) link;
+    struct engine *engine;
+    struct hosted_pool *pool; /* NULL once it has left */
+    enum backend_kind kind;
+    struct executor *executor; /* NULL once it is gone */
+    int64_t serial;
+    int64_t contact; /* rises when contact is lost, which voids a start that is yet to be sent */
+};
+
+enum order_kind { ORDER_RUN, ORDER_STOP, ORDER_SIGNAL, ORDER_DISMISS };
+
+struct order {
+    struct effect effect;
+    struct worker *worker;
+    enum order_kind kind;
+    int64_t argument; /* the contact, ending or signal */
+    struct job job;   /* to run */
+};
+
+#define WORKER(pool_worker) CONTAINER_OF(pool_worker, struct worker, core)
+
+static void release_executor(struct worker *worker)
+{
+    if (worker->executor)
+        backend_get(worker->kind)->release(worker->executor);
+    worker->executor = NULL;
+    worker->contact++;
+}
+
+static void worker_free(struct worker *worker)
+{
+    release_executor(worker);
+    LIST_REMOVE(worker, link);
+    free(worker);
+}
+
+static void launch(const struct worker *worker, const struct job *job)
+{
+    const struct engine *engine = worker->engine;
+    struct job_spec spec = job->spec;
+    if (!field_given(&spec, JOB_BASE_ENV))
+        spec.base_env = engine->login_env;
+    const struct launch launch = {
+        .job = job->id,
+        .attempt = job->latest.number,
+        .spec = &spec,
+        .settings = &worker->pool->settings,
+        .account = &engine->account,
+        .login_env = &engine->login_env,
+        .socket = engine->paths->socket,
+    };
+    fault_point("before-start");
+    backend_get(worker->kind)->run(worker->executor, &launch);
+    fault_point("after-start");
+}
+
+static void carry_out(const struct order *order)
+{
+    struct worker *worker = order->worker;
+    const struct backend *backend = backend_get(worker->kind);
+    const int64_t serial = worker->serial;
+    if (order->kind == ORDER_DISMISS) {
+        worker_free(worker);
+        backend->forget(serial);
+    } else if (order->kind == ORDER_RUN && order->argument == worker->contact) {
+        launch(worker, &order->job);
+    } else if (order->kind == ORDER_STOP && worker->executor) {
+        backend->stop(worker->executor, (enum ending)order->argument);
+    } else if (order->kind == ORDER_SIGNAL && worker->executor) {
+        backend->signal(worker->executor, (int)order->argument);
+    }
+}
+
+static void fire_order(struct effect *effect, const struct error *failure)
+{
+    struct order *order = CONTAINER_OF(effect, struct order, effect);
+    if (!failure)
+        carry_out(order);
+    job_free(&order->job);
+    free(order);
+}
+
+static struct order *give_order(struct worker *worker, enum order_kind kind, int64_t argument)
+{
+    struct order *order = xcalloc(1, sizeof(*order));
+    order->effect = (struct effect){.fire = fire_order, .durable = true};
+    order->worker = worker;
+    order->kind = kind;
+    order->argument = argument;
+    outbox_add(worker->engine, &order->effect);
+    return order;
+}
+
+static void dismiss(struct worker *worker)
+{
+    worker->pool = NULL;
+    give_order(worker, ORDER_DISMISS, 0);
+}
+
+static void on_ended(void *owner, const struct outcome *outcome);
+static void on_gone(void *owner);
+
+static struct post post_of(struct worker *worker)
+{
+    static const struct executor_events events = {.ended = on_ended, .gone = on_gone};
+    return (struct post){
+        .loop = worker->engine->loop,
+        .events = &events,
+        .owner = worker,
+        .pool = worker->pool->name,
+        .slot = worker->core.slot,
+        .serial = worker->serial,
+    };
+}
+
+static struct worker *worker_new(struct hosted_pool *pool, uint32_t slot, int64_t kind,
+                                 int64_t serial)
+{
+    struct worker *worker = xcalloc(1, sizeof(*worker));
+    worker->core.slot = slot;
+    worker->engine = pool->engine;
+    worker->pool = pool;
+    worker->kind = (enum backend_kind)kind;
+    worker->serial = serial;
+    LIST_INSERT_HEAD(&pool->engine->workers, worker, link);
+    return worker;
+}
+
+static struct pool_worker *hire(struct pool *core, uint32_t slot)
+{
+    struct hosted_pool *pool = HOSTED(core);
+    struct worker *worker = worker_new(pool, slot, pool->settings.backend, ++pool->engine->last_serial);
+    const struct post post = post_of(worker);
+    struct error error;
+    worker->executor = backend_get(worker->kind)->hire(&post, &error);
+    if (worker->executor) {
+        pool->trouble[0] = '\0';
+        return &worker->core;
+    }
+    if (!pool->trouble[0])
+        log_warning("pool %s: %s; trying again", pool->name, error.message);
+    snprintf(pool->trouble, sizeof(pool->trouble), "%s", error.message);
+    worker_free(worker);
+    return NULL;
+}
+
+static void run(struct pool *core, struct pool_worker *pool_worker, int64_t id)
+{
+    struct worker *worker = WORKER(pool_worker);
+    struct engine *engine = HOSTED(core)->engine;
+    struct job *job = &give_order(worker, ORDER_RUN, worker->contact)->job;
+    if (!store_job_load(engine->store, id, job))
+        return;
+    store_job_load_blobs(engine->store, job);
+    jobs_begin_attempt(engine, job);
+    job->latest.slot = pool_worker->slot;
+    job->backend = worker->kind;
+    job->serial = worker->serial;
+    jobs_move(engine, job, STATE_RUNNING);
+}
+
+static void retire(struct pool *core, struct pool_worker *pool_worker)
+{
+    (void)core;
+    dismiss(WORKER(pool_worker));
+}
+
+const struct pool_actions worker_actions = {.hire = hire, .run = run, .retire = retire};
+
+static void on_ended(void *owner, const struct outcome *outcome)
+{
+    struct worker *worker = owner;
+    struct engine *engine = worker->engine;
+    if (!worker->pool || !worker->core.job)
+        return;
+    fault_point("heard-end");
+    AUTO_JOB struct job job = {0};
+    if (store_job_load(engine->store, worker->core.job, &job))
+        jobs_end_attempt(engine, &job, outcome);
+    pool_job_ended(&worker->pool->core, &worker->core, engine_now(engine));
+}
+
+/* The one recovery, for start-up and for a worker's death alike. */
+static enum evidence investigate(struct worker *worker, struct job *job)
+{
+    const struct post post = post_of(worker);
+    const struct claim claim = {job->id, job->latest.number, job->boot == worker->engine->boot};
+    struct outcome outcome;
+    const enum evidence evidence =
+        backend_get(worker->kind)->recover(&post, &claim, &worker->executor, &outcome);
+    if (evidence == EVIDENCE_ENDED)
+        jobs_end_attempt(worker->engine, job, &outcome);
+    else if (evidence == EVIDENCE_NOT_STARTED)
+        jobs_undo_attempt(worker->engine, job);
+    else if (job->stop)
+        give_order(worker, ORDER_STOP, job->stop);
+    return evidence;
+}
+
+static void on_gone(void *owner)
+{
+    struct worker *worker = owner;
+    struct hosted_pool *pool = worker->pool;
+    release_executor(worker);
+    if (!pool)
+        return;
+    AUTO_JOB struct job job = {0};
+    const bool busy = worker->core.job && store_job_load(pool->engine->store, worker->core.job, &job);
+    const enum evidence evidence = busy ? investigate(worker, &job) : EVIDENCE_NOT_STARTED;
+    if (evidence == EVIDENCE_ALIVE)
+        return;
+    log_warning("pool %s: worker %u is gone", pool->name, worker->core.slot);
+    snprintf(pool->trouble, sizeof(pool->trouble), "worker %u died", worker->core.slot);
+    dismiss(worker);
+    pool_worker_died(&pool->core, &worker->core, evidence == EVIDENCE_ENDED, engine_now(pool->engine));
+}
+
+void workers_recover(struct engine *engine, struct job *job)
+{
+    struct hosted_pool *pool = pools_of_job(engine, job);
+    struct worker *worker = worker_new(pool, (uint32_t)job->latest.slot, job->backend, job->serial);
+    worker->core.job = job->id;
+    if (job->serial > engine->last_serial)
+        engine->last_serial = job->serial;
+    const enum evidence evidence = investigate(worker, job);
+    pool->core.counters.completed += evidence == EVIDENCE_ENDED;
+    if (evidence == EVIDENCE_ALIVE)
+        pool_adopt(&pool->core, &worker->core);
+    else
+        dismiss(worker);
+}
+
+static struct worker *find(const struct engine *engine, int64_t serial)
+{
+    struct worker *worker;
+    LIST_FOREACH (worker, &engine->workers, link)
+        if (worker->serial == serial)
+            return worker;
+    return NULL;
+}
+
+pid_t workers_pid(const struct pool_worker *pool_worker)
+{
+    const struct worker *worker = (const struct worker *)pool_worker;
+    return worker->executor ? backend_get(worker->kind)->pid(worker->executor) : 0;
+}
+
+void workers_stop(struct engine *engine, const struct job *job)
+{
+    struct worker *worker = find(engine, job->serial);
+    if (worker)
+        give_order(worker, ORDER_STOP, job->stop);
+}
+
+void workers_signal(struct engine *engine, const struct job *job, int number)
+{
+    struct worker *worker = find(engine, job->serial);
+    if (worker)
+        give_order(worker, ORDER_SIGNAL, number);
+}
+
+struct tidying {
+    struct effect effect;
+    struct engine *engine;
+};
+
+static bool is_ours(void *engine, int64_t serial)
+{
+    return find(engine, serial) != NULL;
+}
+
+static void tidy(struct effect *effect, const struct error *failure)
+{
+    struct tidying *tidying = CONTAINER_OF(effect, struct tidying, effect);
+    if (!failure)
+        backend_get(BACKEND_LOCAL)->forget_others(is_ours, tidying->engine);
+    free(tidying);
+}
+
+void workers_sweep(struct engine *engine)
+{
+    struct tidying *tidying = xcalloc(1, sizeof(*tidying));
+    *tidying = (struct tidying){{.fire = tidy, .durable = true}, engine};
+    outbox_add(engine, &tidying->effect);
+}
+
+void workers_release(struct engine *engine)
+{
+    for (struct worker *worker = LIST_FIRST(&engine->workers), *next; worker; worker = next) {
+        next = LIST_NEXT(worker, link);
+        worker_free(worker);
+    }
+}

@@ -1,0 +1,14 @@
+/* A restart executes poold anew in the same process. The lock and the listening socket stay open
+ * across it, so no other daemon gets in between and no client finds the door shut. */
+#pragma once
+
+#include "common/paths.h"
+
+struct handover {
+    int lock, listener; /* -1 for none */
+};
+
+/* What the program before this one passed on. */
+struct handover handover_take(void);
+/* Returns only if it fails. */
+void handover_execute(const char *program, const struct paths *paths, struct handover handover);

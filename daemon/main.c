@@ -1,0 +1,140 @@
+/* poold: wiring, signals, and how it ends. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/version.h"
+#include "daemon/api/api.h"
+#include "daemon/api/listener.h"
+#include "daemon/engine/stop.h"
+#include "daemon/handover.h"
+#include "daemon/options.h"
+#include "daemon/store/folder.h"
+
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR2};
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct engine *engine = handle->data;
+    struct config_report report = {0};
+    if (number == SIGHUP)
+        engine_reload(engine, &report);
+    else if (number == SIGINT && engine->phase == PHASE_STOPPING)
+        stop_hurry(engine);
+    else
+        stop_begin(engine, number == SIGUSR2 ? PHASE_LEAVING : PHASE_STOPPING);
+    config_report_free(&report);
+}
+
+/* Signals wait while there is no handler for them, also across a restart. */
+static void block_signals(bool blocked)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; blocked && i < COUNT_OF(handled_signals); i++)
+        sigaddset(&set, handled_signals[i]);
+    sigprocmask(SIG_SETMASK, &set, NULL);
+}
+
+static void prepare_process(void)
+{
+    block_signals(true);
+    umask(077);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/* Returns the phase that the engine ended in, having closed it. */
+static enum phase serve(struct engine *engine, int listener)
+{
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        uv_signal_init(engine->loop, &signals[i]);
+        signals[i].data = engine;
+        uv_signal_start(&signals[i], on_signal, handled_signals[i]);
+    }
+    struct api *api = api_open(engine, listener);
+    const struct engine_hooks hooks = api_hooks(api);
+    engine_start(engine, &hooks);
+    log_info("poold " POOLD_VERSION " is listening on %s", engine->paths->socket);
+    block_signals(false);
+    uv_run(engine->loop, UV_RUN_DEFAULT);
+    block_signals(true);
+    const enum phase phase = engine->phase;
+    if (phase != PHASE_RESTARTING)
+        unlink(engine->paths->socket);
+    api_close(api, phase == PHASE_STOPPING);
+    engine_close(engine);
+    return phase;
+}
+
+static bool run(const struct paths *paths, struct config *config, struct error *error)
+{
+    AUTO_FREE char *program = paths_sibling("poold");
+    struct handover kept = handover_take();
+    const bool may_start = kept.listener >= 0 || listener_check_free(paths->socket, error);
+    kept.lock = may_start ? folder_enter(paths->state_dir, kept.lock, error) : -1;
+    if (kept.lock < 0) {
+        config_free(config);
+        return false;
+    }
+    struct engine *engine = engine_open(uv_default_loop(), paths, config, error);
+    if (!engine)
+        return false;
+    if (kept.listener < 0 && (kept.listener = listener_open(paths->socket, error)) < 0) {
+        engine_close(engine);
+        return false;
+    }
+    const enum phase phase = serve(engine, kept.listener);
+    if (phase != PHASE_RESTARTING) {
+        log_info(phase == PHASE_STOPPING ? "stopped" : "leaving running jobs to the next daemon");
+        return true;
+    }
+    log_info("restarting");
+    handover_execute(program, paths, kept);
+    return error_set(error, ERROR_UNAVAILABLE, "the restart failed");
+}
+
+static int start(const struct paths *paths, bool check_only)
+{
+    struct config_report report = {0};
+    struct config *config = config_load(paths->config, paths->config_named, &report);
+    fputs(buffer_text(&report.errors), stderr);
+    fputs(buffer_text(&report.warnings), stderr);
+    config_report_free(&report);
+    if (!config)
+        return EX_CONFIG;
+    if (check_only) {
+        config_free(config);
+        return EX_OK;
+    }
+    prepare_process();
+    struct error error;
+    if (run(paths, config, &error))
+        return EX_OK;
+    log_error("%s", error.message);
+    return error.reason == ERROR_UNAVAILABLE ? EX_UNAVAILABLE : EX_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    const struct options options = options_parse(argc, argv);
+    struct paths paths;
+    struct error error;
+    if (!paths_for_daemon(&options.paths, &paths, &error)) {
+        log_error("%s", error.message);
+        return EX_USAGE;
+    }
+    const int status = start(&paths, options.check);
+    paths_free(&paths);
+    return status;
+}

@@ -1,0 +1,12 @@
+/* poold's command line. */
+#pragma once
+
+#include "common/paths.h"
+
+struct options {
+    struct path_options paths;
+    bool check;
+};
+
+/* Exits after --help or --version, and on bad usage. */
+struct options options_parse(int argc, char **argv);

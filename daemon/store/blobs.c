@@ -1,0 +1,52 @@
+/* Environments and stdin, which many jobs share. */
+#include "common/hash.h"
+#include "daemon/store/sql.h"
+
+int64_t blob_put(struct store *store, const struct buffer *data)
+{
+    if (data->length == 0)
+        return 0;
+    const int64_t hash = (int64_t)hash_bytes(data->data, data->length);
+    const int64_t id = sql_number(
+        store, sql_prepare(store, "SELECT id FROM blobs WHERE hash = ? AND data = ?", "ib", hash, data));
+    if (id)
+        return id;
+    sql_change(store, sql_prepare(store, "INSERT INTO blobs VALUES (NULL, ?, 0, ?)", "ib", hash, data));
+    return sqlite3_last_insert_rowid(store->db);
+}
+
+void blob_get(struct store *store, int64_t id, struct buffer *out)
+{
+    if (!id)
+        return;
+    sqlite3_stmt *row = sql_prepare(store, "SELECT data FROM blobs WHERE id = ?", "i", id);
+    while (sql_step(store, row))
+        sql_bytes(row, 0, out);
+}
+
+static void write_uses(struct store *store, struct tally *tally)
+{
+    if (tally->change)
+        sql_change(store, sql_prepare(store, "UPDATE blobs SET uses = uses + ? WHERE id = ?", "ii",
+                                      tally->change, tally->id));
+    if (tally->change < 0)
+        sql_change(store, sql_prepare(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i", tally->id));
+    *tally = (struct tally){0};
+}
+
+void blob_use(struct store *store, int64_t id, int64_t change)
+{
+    if (!id)
+        return;
+    struct tally *tally = &store->blob_uses[id % STORE_TALLIES];
+    if (tally->id != id)
+        write_uses(store, tally);
+    tally->id = id;
+    tally->change += change;
+}
+
+void blob_write_uses(struct store *store)
+{
+    for (size_t i = 0; i < STORE_TALLIES; i++)
+        write_uses(store, &store->blob_uses[i]);
+}

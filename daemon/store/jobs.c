@@ -1,0 +1,259 @@
+#include "daemon/store/jobs.h"
+
+#include "daemon/store/sql.h"
+
+enum column_type { NUMBER, TEXT, BYTES };
+
+/* Which statements use a column, besides the insert and the load. */
+enum column_use { FIXED = 0, CHANGES = 1, BRIEF = 2, ATTEMPT = 4 };
+
+struct column {
+    const char *name;
+    size_t offset;
+    enum column_type type;
+    unsigned uses;
+};
+
+#define AT(member) offsetof(struct job, member)
+
+static const struct column columns[] = {
+    {"uid", AT(uid), NUMBER, BRIEF},
+    {"pool", AT(spec.pool), TEXT, CHANGES | BRIEF},
+    {"priority", AT(spec.priority), NUMBER, CHANGES | BRIEF},
+    {"evictable", AT(evictable), NUMBER, CHANGES | BRIEF},
+    {"due_at", AT(due_at), NUMBER, CHANGES | BRIEF},
+    {"due_boot", AT(due_boot), NUMBER, CHANGES | BRIEF},
+    {"boot", AT(boot), NUMBER, CHANGES | BRIEF},
+    {"name", AT(spec.name), TEXT, FIXED},
+    {"attempt", AT(latest.number), NUMBER, CHANGES | ATTEMPT},
+    {"state", AT(latest.state), NUMBER, CHANGES | ATTEMPT | BRIEF},
+    {"reason", AT(latest.reason), BYTES, CHANGES | ATTEMPT},
+    {"slot", AT(latest.slot), NUMBER, CHANGES | ATTEMPT},
+    {"started_at", AT(latest.started_at), NUMBER, CHANGES | ATTEMPT},
+    {"finished_at", AT(latest.finished_at), NUMBER, CHANGES | ATTEMPT},
+    {"exit_code", AT(latest.exit_code), NUMBER, CHANGES | ATTEMPT},
+    {"signal", AT(latest.signal), NUMBER, CHANGES | ATTEMPT},
+    {"cpu_us", AT(latest.cpu_us), NUMBER, CHANGES | ATTEMPT},
+    {"max_rss", AT(latest.max_rss_bytes), NUMBER, CHANGES | ATTEMPT},
+    {"out_kept", AT(latest.streams[STREAM_STDOUT].kept), NUMBER, CHANGES | ATTEMPT},
+    {"out_dropped", AT(latest.streams[STREAM_STDOUT].dropped), NUMBER, CHANGES | ATTEMPT},
+    {"out_cut_at", AT(latest.streams[STREAM_STDOUT].cut_at), NUMBER, CHANGES | ATTEMPT},
+    {"err_kept", AT(latest.streams[STREAM_STDERR].kept), NUMBER, CHANGES | ATTEMPT},
+    {"err_dropped", AT(latest.streams[STREAM_STDERR].dropped), NUMBER, CHANGES | ATTEMPT},
+    {"err_cut_at", AT(latest.streams[STREAM_STDERR].cut_at), NUMBER, CHANGES | ATTEMPT},
+    {"backend", AT(backend), NUMBER, CHANGES},
+    {"serial", AT(serial), NUMBER, CHANGES},
+    {"caller_pid", AT(caller_pid), NUMBER, CHANGES},
+    {"caller_ticks", AT(caller_ticks), NUMBER, CHANGES},
+    {"stop", AT(stop), NUMBER, CHANGES},
+    {"retries_used", AT(retries_used), NUMBER, CHANGES},
+    {"submitted_at", AT(submitted_at), NUMBER, FIXED},
+    {"given", AT(spec.given), NUMBER, FIXED},
+    {"umask", AT(spec.umask), NUMBER, FIXED},
+    {"merge_output", AT(spec.merge_output), NUMBER, FIXED},
+    {"timeout", AT(spec.timeout), NUMBER, FIXED},
+    {"kill_grace", AT(spec.kill_grace), NUMBER, FIXED},
+    {"max_output", AT(spec.max_output), NUMBER, FIXED},
+    {"retries", AT(spec.retries), NUMBER, FIXED},
+    {"retry_delay", AT(spec.retry_delay), NUMBER, FIXED},
+    {"requeue", AT(spec.requeue), NUMBER, FIXED},
+    {"base_env", AT(blobs.base_env), NUMBER, FIXED},
+    {"env", AT(blobs.env), NUMBER, FIXED},
+    {"stdin", AT(blobs.input), NUMBER, FIXED},
+    {"key", AT(spec.key), TEXT, FIXED},
+    {"cwd", AT(spec.cwd), BYTES, FIXED},
+    {"command", AT(spec.command), BYTES, FIXED},
+    {"args", AT(spec.args), BYTES, FIXED},
+    {"argv", AT(spec.argv), BYTES, FIXED},
+};
+
+/* A statement over the columns that have all of `uses`. Its first parameter or result is the id. */
+struct shape {
+    unsigned uses;
+    const char *before_names, *after_names;
+    const char *after_values; /* NULL if it takes no values */
+    struct buffer text;
+};
+
+static bool in_shape(const struct shape *shape, const struct column *column)
+{
+    return (column->uses & shape->uses) == shape->uses;
+}
+
+static void list_columns(struct shape *shape, bool values)
+{
+    int position = 1;
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+        if (!in_shape(shape, column))
+            continue;
+        buffer_printf(&shape->text, "%s", position++ > 1 ? ", " : "");
+        if (values)
+            buffer_printf(&shape->text, "?%d", position);
+        else
+            buffer_printf(&shape->text, "%s", column->name);
+    }
+}
+
+static const char *shape_text(struct shape *shape)
+{
+    if (shape->text.length == 0) {
+        buffer_printf(&shape->text, "%s", shape->before_names);
+        list_columns(shape, false);
+        buffer_printf(&shape->text, "%s", shape->after_names);
+        if (shape->after_values) {
+            list_columns(shape, true);
+            buffer_printf(&shape->text, "%s", shape->after_values);
+        }
+    }
+    return shape->text.data;
+}
+
+static void bind_column(sqlite3_stmt *row, int position, const struct column *column,
+                        const struct job *job)
+{
+    const void *member = (const char *)job + column->offset;
+    const struct buffer *bytes = member;
+    if (column->type == NUMBER)
+        sqlite3_bind_int64(row, position, *(const int64_t *)member);
+    else if (bytes->length == 0)
+        sqlite3_bind_null(row, position);
+    else if (column->type == TEXT)
+        sqlite3_bind_text(row, position, bytes->data, (int)bytes->length, SQLITE_STATIC);
+    else
+        sqlite3_bind_blob64(row, position, bytes->data, bytes->length, SQLITE_STATIC);
+}
+
+static void write_row(struct store *store, struct shape *shape, const struct job *job)
+{
+    sqlite3_stmt *row = sql_prepare(store, shape_text(shape), "i", job->id);
+    int position = 1;
+    for (size_t i = 0; row && i < COUNT_OF(columns); i++)
+        if (in_shape(shape, &columns[i]))
+            bind_column(row, ++position, &columns[i], job);
+    sql_change(store, row);
+}
+
+static bool read_row(struct store *store, const struct shape *shape, sqlite3_stmt *row,
+                     struct job *job)
+{
+    if (!sql_step(store, row))
+        return false;
+    job->id = sqlite3_column_int64(row, 0);
+    int position = 0;
+    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+        void *member = (char *)job + column->offset;
+        if (in_shape(shape, column) && column->type == NUMBER)
+            *(int64_t *)member = sqlite3_column_int64(row, ++position);
+        else if (in_shape(shape, column))
+            sql_bytes(row, ++position, member);
+    }
+    if (job->latest.state >= 0 && job->latest.state < STATE_COUNT)
+        return true;
+    sql_finish(row);
+    return sql_check(store, SQLITE_CORRUPT);
+}
+
+void job_free(struct job *job)
+{
+    fields_free(&job_fields, &job->spec);
+    buffer_free(&job->latest.reason);
+}
+
+void attempt_clear(struct attempt *attempt)
+{
+    buffer_free(&attempt->reason);
+    *attempt = (struct attempt){
+        .number = attempt->number,
+        .state = attempt->state,
+        .exit_code = -1,
+        .cpu_us = -1,
+        .max_rss_bytes = -1,
+    };
+}
+
+void store_job_put_blobs(struct store *store, const struct job_spec *spec, struct job_blobs *blobs)
+{
+    blobs->base_env = blobs->base_env ? blobs->base_env : blob_put(store, &spec->base_env);
+    blobs->env = blobs->env ? blobs->env : blob_put(store, &spec->env);
+    blobs->input = blobs->input ? blobs->input : blob_put(store, &spec->input);
+}
+
+static void use_blobs(struct store *store, const struct job *job, int64_t change)
+{
+    blob_use(store, job->blobs.base_env, change);
+    blob_use(store, job->blobs.env, change);
+    blob_use(store, job->blobs.input, change);
+}
+
+void store_job_insert(struct store *store, const struct job *job)
+{
+    static struct shape insert = {FIXED, "INSERT INTO jobs (id, ", ") VALUES (?1, ", ")", {0}};
+    write_row(store, &insert, job);
+    use_blobs(store, job, 1);
+}
+
+void store_job_update(struct store *store, const struct job *job)
+{
+    static struct shape update = {CHANGES, "UPDATE jobs SET (", ") = (", ") WHERE id = ?1", {0}};
+    write_row(store, &update, job);
+}
+
+bool store_job_load(struct store *store, int64_t id, struct job *job)
+{
+    static struct shape load = {FIXED, "SELECT id, ", " FROM jobs WHERE id = ?", NULL, {0}};
+    sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "i", id);
+    const bool found = read_row(store, &load, row, job);
+    sql_finish(row);
+    return found;
+}
+
+void store_job_load_blobs(struct store *store, struct job *job)
+{
+    blob_get(store, job->blobs.base_env, &job->spec.base_env);
+    blob_get(store, job->blobs.env, &job->spec.env);
+    blob_get(store, job->blobs.input, &job->spec.input);
+}
+
+int64_t store_job_by_key(struct store *store, int64_t uid, const char *key)
+{
+    return sql_number(store, sql_prepare(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?", "it", uid, key));
+}
+
+void store_attempt_keep(struct store *store, const struct job *job)
+{
+    static struct shape keep = {ATTEMPT, "REPLACE INTO attempts (job, ", ") VALUES (?1, ", ")", {0}};
+    write_row(store, &keep, job);
+}
+
+bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct attempt *attempt)
+{
+    static struct shape load = {ATTEMPT, "SELECT job, ", " FROM attempts WHERE job = ? AND attempt = ?", NULL, {0}};
+    struct job holder = {.latest = *attempt};
+    sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "ii", job, number);
+    const bool found = read_row(store, &load, row, &holder);
+    sql_finish(row);
+    *attempt = holder.latest;
+    return found;
+}
+
+int64_t store_job_count(struct store *store)
+{
+    return sql_number(store, sql_prepare(store, "SELECT count(*) FROM jobs", ""));
+}
+
+int64_t store_job_last_id(struct store *store)
+{
+    const int64_t stored = sql_number(store, sql_prepare(store, "SELECT max(id) FROM jobs", ""));
+    const int64_t spent = store_meta(store, "last_id");
+    return stored > spent ? stored : spent;
+}
+
+void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
+                           void *context)
+{
+    static struct shape brief = {BRIEF, "SELECT id, ", " FROM jobs INDEXED BY jobs_unfinished WHERE state < 3 ORDER BY id", NULL, {0}};
+    AUTO_JOB struct job job = {0};
+    sqlite3_stmt *row = sql_prepare(store, shape_text(&brief), "");
+    while (read_row(store, &brief, row, &job))
+        visit(context, &job);
+}

@@ -1,0 +1,73 @@
+/* Jobs and their attempts, as they are stored. */
+#pragma once
+
+#include "common/job_fields.h"
+#include "common/outcome.h"
+#include "daemon/core/job_state.h"
+#include "daemon/store/store.h"
+
+struct attempt {
+    int64_t number; /* 0 before the first */
+    int64_t state;  /* enum job_state; in a job's latest attempt, the job's own */
+    struct buffer reason;
+    int64_t slot; /* 0 if on no worker */
+    int64_t started_at, finished_at;
+    int64_t exit_code; /* -1 for none */
+    int64_t signal;
+    int64_t cpu_us, max_rss_bytes; /* -1 if unknown */
+    struct stream_total streams[STREAM_COUNT];
+};
+
+/* The parts of a spec that are stored apart, once for all the jobs that share them. */
+struct job_blobs {
+    int64_t base_env, env, input;
+};
+
+struct job {
+    int64_t id, uid;
+    int64_t submitted_at;
+    struct job_spec spec; /* base_env, env and input are empty until store_job_load_blobs() */
+    struct job_blobs blobs;
+    struct attempt latest;
+    int64_t retries_used;
+    int64_t evictable; /* it entered the queue at submit */
+    int64_t due_at;    /* while waiting: not before this time */
+    int64_t due_boot;  /* the same by the boot clock, which rules if set and of this boot */
+    int64_t boot;      /* the boot that due_boot or the running attempt belongs to */
+    /* While running: */
+    int64_t backend, serial;          /* its executor, or */
+    int64_t caller_pid, caller_ticks; /* the client that runs it */
+    int64_t stop;                     /* the enum ending that it has been told to end with */
+};
+
+#define AUTO_JOB __attribute__((cleanup(job_free)))
+
+static inline enum job_state job_state(const struct job *job)
+{
+    return (enum job_state)job->latest.state;
+}
+
+void job_free(struct job *job);
+/* Leaves only its number and state. */
+void attempt_clear(struct attempt *attempt);
+
+/* Stores those blobs of the spec that have no id yet. The ids hold while a job uses them. */
+void store_job_put_blobs(struct store *store, const struct job_spec *spec, struct job_blobs *blobs);
+void store_job_insert(struct store *store, const struct job *job);
+/* Writes all that can change after the submit. */
+void store_job_update(struct store *store, const struct job *job);
+/* `job` is zeroed, or holds an earlier load. */
+bool store_job_load(struct store *store, int64_t id, struct job *job);
+void store_job_load_blobs(struct store *store, struct job *job);
+int64_t store_job_by_key(struct store *store, int64_t uid, const char *key);
+
+/* Keeps the latest attempt, before another takes its place. */
+void store_attempt_keep(struct store *store, const struct job *job);
+bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct attempt *attempt);
+
+int64_t store_job_count(struct store *store);
+int64_t store_job_last_id(struct store *store);
+/* Calls `visit` in order of id. The job is borrowed, and has only what start-up needs: the members
+ * that jobs.c marks as BRIEF. */
+void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
+                           void *context);

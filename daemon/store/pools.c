@@ -1,0 +1,50 @@
+#include "daemon/store/pools.h"
+
+#include "daemon/store/sql.h"
+
+bool store_pool_load(struct store *store, const char *name, struct pool *pool,
+                     struct buffer *overrides)
+{
+    sqlite3_stmt *row = sql_prepare(store,
+                                    "SELECT door, paused, largest, completed, rejected, discarded,"
+                                    " caller_runs, overrides FROM pools WHERE name = ?",
+                                    "t", name);
+    if (!sql_step(store, row))
+        return false;
+    pool->door = (enum pool_door)sqlite3_column_int(row, 0);
+    pool->paused = sqlite3_column_int(row, 1);
+    pool->counters = (struct pool_counters){
+        .largest = sqlite3_column_int64(row, 2),
+        .completed = sqlite3_column_int64(row, 3),
+        .rejected = sqlite3_column_int64(row, 4),
+        .discarded = sqlite3_column_int64(row, 5),
+        .caller_runs = sqlite3_column_int64(row, 6),
+    };
+    sql_bytes(row, 7, overrides);
+    sql_finish(row);
+    return true;
+}
+
+void store_pool_save(struct store *store, const char *name, const struct pool *pool,
+                     const char *overrides)
+{
+    sql_change(store, sql_prepare(store,
+                                  "INSERT INTO pools VALUES (?1, ?2, ?3, 0, 0, 0, 0, 0, ?4)"
+                                  " ON CONFLICT DO UPDATE SET door = ?2, paused = ?3, overrides = ?4",
+                                  "tiit", name, (int64_t)pool->door, (int64_t)pool->paused, overrides));
+}
+
+void store_pool_save_counters(struct store *store, const char *name,
+                              const struct pool_counters *counters)
+{
+    sql_change(store, sql_prepare(store,
+                                  "UPDATE pools SET largest = ?, completed = ?, rejected = ?,"
+                                  " discarded = ?, caller_runs = ? WHERE name = ?",
+                                  "iiiiit", counters->largest, counters->completed,
+                                  counters->rejected, counters->discarded, counters->caller_runs, name));
+}
+
+bool store_pool_known(struct store *store, const char *name)
+{
+    return sql_number(store, sql_prepare(store, "SELECT 1 FROM pools WHERE name = ?", "t", name));
+}

@@ -1,0 +1,131 @@
+#include "daemon/store/scan.h"
+
+#include <stdlib.h>
+
+#include "daemon/store/sql.h"
+
+/* Each query comes in two forms, since the index lets a search for unfinished jobs skip history. */
+#define UNFINISHED "jobs INDEXED BY jobs_unfinished WHERE state < 3 AND "
+#define BOTH(select, where) {select "jobs WHERE " where, select UNFINISHED where}
+
+static const char *const lowest[] = BOTH("SELECT min(id) FROM ", "id >= ?");
+static const char *const highest[] = BOTH("SELECT max(id) FROM ", "id <= ?");
+static const char *const matching[] =
+    BOTH("SELECT id, state FROM ", "id BETWEEN ?1 AND ?2 AND (?3 >> state) & 1"
+                                   " AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
+                                   " AND (?6 IS NULL OR name = ?6) ORDER BY id");
+
+void selector_free(struct selector *selector)
+{
+    free(selector->ranges);
+    free(selector->pool);
+    free(selector->name);
+    *selector = SELECTOR_ALL;
+}
+
+/* The index of the first range that does not end before `id`. */
+static size_t range_reaching(const struct selector *selector, int64_t id)
+{
+    size_t low = 0;
+    for (size_t high = selector->range_count; low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (selector->ranges[middle].last < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool selector_has_id(const struct selector *selector, int64_t id)
+{
+    if (!selector->ranges)
+        return true;
+    const size_t index = range_reaching(selector, id);
+    return index < selector->range_count && selector->ranges[index].first <= id;
+}
+
+static size_t form(const struct selector *selector)
+{
+    return (selector->states & STATES_FINAL) == 0;
+}
+
+static int64_t lesser(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static int64_t greater(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The range of the selector that holds `id`, or is next in the scan's direction. */
+static bool next_range(const struct selector *selector, int64_t id, bool downward,
+                       struct id_range *range)
+{
+    *range = (struct id_range){1, INT64_MAX};
+    if (!selector->ranges)
+        return true;
+    size_t index = range_reaching(selector, id);
+    if (downward && !selector_has_id(selector, id))
+        index = index > 0 ? index - 1 : selector->range_count;
+    if (index < selector->range_count)
+        *range = selector->ranges[index];
+    return index < selector->range_count;
+}
+
+/* Takes the next window out of the scan, skipping ids that no job has. */
+static struct id_range take_window(struct store *store, const struct selector *selector,
+                                   struct scan *scan)
+{
+    const bool downward = scan->newest_first;
+    const int64_t id =
+        sql_number(store, sql_prepare(store, (downward ? highest : lowest)[form(selector)], "i",
+                                      downward ? scan->last : scan->first));
+    struct id_range window;
+    if (!id || !next_range(selector, id, downward, &window)) {
+        scan->last = scan->first - 1;
+        return (struct id_range){1, 0};
+    }
+    window.first = greater(window.first, downward ? scan->first : id);
+    window.last = lesser(window.last, downward ? id : scan->last);
+    if (downward) {
+        window.first = greater(window.first, window.last - (SCAN_WINDOW - 1));
+        scan->last = window.first - 1;
+    } else {
+        if (window.last - window.first >= SCAN_WINDOW)
+            window.last = window.first + (SCAN_WINDOW - 1);
+        scan->first = window.last + 1;
+    }
+    return window;
+}
+
+static sqlite3_stmt *match_window(struct store *store, const struct selector *selector,
+                                  struct id_range window)
+{
+    return sql_prepare(store, matching[form(selector)], "iiiitt", window.first, window.last,
+                       (int64_t)selector->states, selector->uid, selector->pool, selector->name);
+}
+
+size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,
+                  struct match matches[SCAN_WINDOW])
+{
+    size_t count = 0;
+    sqlite3_stmt *row = match_window(store, selector, take_window(store, selector, scan));
+    while (sql_step(store, row))
+        matches[count++] = (struct match){sqlite3_column_int64(row, 0),
+                                          (enum job_state)sqlite3_column_int(row, 1)};
+    for (size_t i = 0; scan->newest_first && i < count / 2; i++) {
+        const struct match swapped = matches[i];
+        matches[i] = matches[count - 1 - i];
+        matches[count - 1 - i] = swapped;
+    }
+    return count;
+}
+
+bool store_job_matches(struct store *store, const struct selector *selector, int64_t id)
+{
+    return selector_has_id(selector, id) &&
+           sql_number(store, match_window(store, selector, (struct id_range){id, id})) != 0;
+}

@@ -1,0 +1,44 @@
+/* Finding the jobs that match a selector, a bounded piece at a time. */
+#pragma once
+
+#include <stddef.h>
+
+#include "daemon/core/job_state.h"
+#include "daemon/store/store.h"
+
+#define SCAN_WINDOW 512
+#define ANY_USER (-1)
+
+struct id_range {
+    int64_t first, last;
+};
+
+struct selector {
+    struct id_range *ranges; /* sorted and apart; NULL for any id */
+    size_t range_count;
+    char *pool, *name; /* NULL for any */
+    unsigned states;
+    int64_t uid;
+};
+
+#define SELECTOR_ALL ((struct selector){.states = STATES_ALL, .uid = ANY_USER})
+
+struct match {
+    int64_t id;
+    enum job_state state;
+};
+
+/* The ids that are left to look at. It is over when first > last. */
+struct scan {
+    int64_t first, last;
+    bool newest_first;
+};
+
+void selector_free(struct selector *selector);
+bool selector_has_id(const struct selector *selector, int64_t id);
+
+/* Looks at up to SCAN_WINDOW ids, and returns how many of them match. */
+size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,
+                  struct match matches[SCAN_WINDOW]);
+/* Whether this one job matches. */
+bool store_job_matches(struct store *store, const struct selector *selector, int64_t id);

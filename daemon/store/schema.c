@@ -1,0 +1,54 @@
+/* The database's format. Each step takes it one version up, in one transaction. A released step is
+ * never edited: add another, and a fixture of the old format to the tests.
+ *
+ * Times are epoch milliseconds. 0 stands for "none", so that NULL needs no thought. */
+#include <stdlib.h>
+
+#include "daemon/store/sql.h"
+
+#define ATTEMPT_COLUMNS                                                                            \
+    "attempt INT, state INT, reason BLOB, slot INT, started_at INT, finished_at INT,"              \
+    "exit_code INT, signal INT, cpu_us INT, max_rss INT,"                                          \
+    "out_kept INT, out_dropped INT, out_cut_at INT, err_kept INT, err_dropped INT, err_cut_at INT"
+
+static const char *const steps[] = {
+    "CREATE TABLE meta (name TEXT PRIMARY KEY, value INT) WITHOUT ROWID;"
+
+    "CREATE TABLE pools (name TEXT PRIMARY KEY, door INT, paused INT, largest INT, completed INT,"
+    "  rejected INT, discarded INT, caller_runs INT, overrides TEXT) WITHOUT ROWID;"
+
+    /* What selectors and start-up read comes first in the row, and what can be large comes last. */
+    "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INT, pool TEXT, priority INT, evictable INT,"
+    "  due_at INT, due_boot INT, boot INT, name TEXT," ATTEMPT_COLUMNS ","
+    "  backend INT, serial INT, caller_pid INT, caller_ticks INT, stop INT, retries_used INT,"
+    "  submitted_at INT, given INT, umask INT, merge_output INT, timeout INT, kill_grace INT,"
+    "  max_output INT, retries INT, retry_delay INT, requeue INT, base_env INT, env INT, stdin INT,"
+    "  key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB);"
+    "CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 3;"
+    "CREATE UNIQUE INDEX jobs_by_key ON jobs (uid, key) WHERE key IS NOT NULL;"
+
+    /* Attempts that were followed by a retry. The latest is in the job's own row. */
+    "CREATE TABLE attempts (job INT," ATTEMPT_COLUMNS ", PRIMARY KEY (job, attempt)) WITHOUT ROWID;"
+
+    "CREATE TABLE blobs (id INTEGER PRIMARY KEY, hash INT, uses INT, data BLOB);"
+    "CREATE INDEX blobs_by_hash ON blobs (hash);"
+
+    "CREATE TABLE receipts (client TEXT, seq INT, uid INT, at INT, result TEXT,"
+    "  PRIMARY KEY (client, seq, uid)) WITHOUT ROWID;",
+};
+
+int64_t schema_version(void)
+{
+    return (int64_t)COUNT_OF(steps);
+}
+
+bool schema_migrate(struct store *store, int64_t from)
+{
+    for (int64_t version = from; version < schema_version(); version++) {
+        AUTO_FREE char *script =
+            xasprintf("BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %lld; COMMIT",
+                      steps[version], SCHEMA_APPLICATION_ID, (long long)version + 1);
+        sql_script(store, script);
+    }
+    return !store->failure;
+}

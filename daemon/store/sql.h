@@ -1,0 +1,59 @@
+/* Statements, for the store's own files. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "daemon/store/store.h"
+
+#define STORE_STATEMENTS 96
+#define STORE_TALLIES 8
+
+/* A change to a count that is written once, at the commit. */
+struct tally {
+    int64_t id, change;
+};
+
+struct store {
+    sqlite3 *db;
+    int wal_fd;
+    bool writing;
+    bool shrunk; /* the log is to be emptied after the commit */
+    int failure; /* SQLITE_OK, or the first error's code */
+    char cause[256];
+    struct {
+        const char *text;
+        sqlite3_stmt *statement;
+    } statements[STORE_STATEMENTS];
+    struct tally blob_uses[STORE_TALLIES];
+};
+
+/* Notes an error unless `code` is a success. */
+bool sql_check(struct store *store, int code);
+bool sql_script(struct store *store, const char *text);
+
+/* The statement for `text`, which must be static: statements are cached by its address. It is
+ * NULL after an error, which every function here accepts.
+ *
+ * Each letter of `types` binds one argument: i an int64_t, t a string or NULL, b a struct buffer
+ * pointer. */
+sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...);
+/* True while there is a row. At the end the statement is reset; before it, call sql_finish(). */
+bool sql_step(struct store *store, sqlite3_stmt *statement);
+void sql_finish(sqlite3_stmt *statement);
+/* Runs a change within the transaction. Returns the number of rows changed. */
+int64_t sql_change(struct store *store, sqlite3_stmt *statement);
+/* The first column of the first row; 0 for NULL or no row. */
+int64_t sql_number(struct store *store, sqlite3_stmt *statement);
+const char *sql_text(sqlite3_stmt *statement, int column);
+void sql_bytes(sqlite3_stmt *statement, int column, struct buffer *out);
+
+/* Brings the schema to the current version. */
+bool schema_migrate(struct store *store, int64_t from);
+int64_t schema_version(void);
+#define SCHEMA_APPLICATION_ID 0x706f6f6c /* "pool" */
+
+/* Stores each distinct run of bytes once, until no job uses it. 0 stands for none. */
+int64_t blob_put(struct store *store, const struct buffer *data);
+void blob_get(struct store *store, int64_t id, struct buffer *out);
+void blob_use(struct store *store, int64_t id, int64_t change);
+void blob_write_uses(struct store *store);
