@@ -4,7 +4,6 @@
 #include "client/caller.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 #include "client/report.h"
 #include "client/rpc.h"
 #include "client/runner.h"
+#include "common/account.h"
 #include "common/env.h"
 #include "common/json.h"
 
@@ -31,14 +31,10 @@ struct caller {
 
 static void add_login_environment(struct buffer *env)
 {
-    env_add(env, "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-    const struct passwd *user = getpwuid(geteuid());
-    if (!user)
-        return;
-    env_add(env, "HOME", user->pw_dir);
-    env_add(env, "USER", user->pw_name);
-    env_add(env, "LOGNAME", user->pw_name);
-    env_add(env, "SHELL", user->pw_shell);
+    struct account account;
+    account_own(&account);
+    buffer_append(env, account.login_env.data, account.login_env.length);
+    account_free(&account);
 }
 
 static void make_environment(struct buffer *env, const struct job_spec *spec, json_t *ours)

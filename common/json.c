@@ -103,8 +103,13 @@ static int append_piece(const char *piece, size_t length, void *out)
     return 0;
 }
 
-void json_append_line(struct buffer *out, const json_t *value)
+void json_append(struct buffer *out, const json_t *value)
 {
     json_dump_callback(value, append_piece, out, LINE_FLAGS);
+}
+
+void json_append_line(struct buffer *out, const json_t *value)
+{
+    json_append(out, value);
     buffer_append(out, "\n", 1);
 }

@@ -25,5 +25,6 @@ json_t *json_time(int64_t epoch_ms);
 /* The same value, borrowed, for jansson's loops: they change nothing, but take no const. */
 json_t *json_iterable(const json_t *value);
 
-/* Appends the value as one compact line, with its newline. */
+/* Appends the value compactly; the second adds a newline. */
+void json_append(struct buffer *out, const json_t *value);
 void json_append_line(struct buffer *out, const json_t *value);

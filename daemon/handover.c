@@ -33,5 +33,6 @@ void handover_execute(const char *program, const struct paths *paths, struct han
     /* The paths are passed whole, since the working directory has changed. */
     execl(program, program, "--state-dir", paths->state_dir, "--socket", paths->socket,
           paths->config_named ? "--config" : NULL, paths->config, NULL);
-    log_error("cannot execute %s: %s; running jobs are left to the next daemon", program, strerror(errno));
+    log_error("cannot execute %s: %s; running jobs are left to the next daemon", program,
+              strerror(errno));
 }

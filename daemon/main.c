@@ -109,7 +109,7 @@ static int start(const struct paths *paths, bool check_only)
     struct config_report report = {0};
     struct config *config = config_load(paths->config, paths->config_named, &report);
     fputs(buffer_text(&report.errors), stderr);
-    fputs(buffer_text(&report.warnings), stderr);
+    log_lines(log_warning, &report.warnings);
     config_report_free(&report);
     if (!config)
         return EX_CONFIG;

@@ -47,14 +47,16 @@ static void admit(struct api *api, int fd)
     }
     struct client_user *user = user_for(api, peer.uid);
     /* Nobody gets more than half of what others have left, so there is always room for another. */
-    const size_t share = (api->connection_limit - (api->connection_count - user->connections) + 1) / 2;
+    const size_t share =
+        (api->connection_limit - (api->connection_count - user->connections) + 1) / 2;
     const size_t limit = share < LIMIT_CONNECTIONS ? share : LIMIT_CONNECTIONS;
     if (user->connections < limit) {
         connection_open(api, fd, user, peer.pid);
         return;
     }
     struct error error;
-    error_set(&error, ERROR_TOO_LARGE, "too many connections: the limit for one user is %zu", limit);
+    error_set(&error, ERROR_TOO_LARGE, "too many connections: the limit for one user is %zu",
+              limit);
     refuse(fd, &error);
 }
 
@@ -72,7 +74,8 @@ static void keep_spare(struct api *api)
 static bool refuse_with_spare(struct api *api, int cause)
 {
     struct error error;
-    error_set(&error, ERROR_UNAVAILABLE, "the daemon cannot take a connection: %s", strerror(cause));
+    error_set(&error, ERROR_UNAVAILABLE, "the daemon cannot take a connection: %s",
+              strerror(cause));
     close_pointee(&api->spare_fd);
     const int fd = accept_one(api);
     const bool handled = fd >= 0 || errno == EAGAIN;
@@ -184,7 +187,8 @@ static void on_closed(uv_handle_t *handle)
 
 void api_close(struct api *api, bool for_good)
 {
-    static const char farewell[] = "{\"jsonrpc\":\"2.0\",\"method\":\"daemon.stopped\",\"params\":{}}\n";
+    static const char farewell[] =
+        "{\"jsonrpc\":\"2.0\",\"method\":\"daemon.stopped\",\"params\":{}}\n";
     while (!LIST_EMPTY(&api->connections)) {
         struct connection *connection = LIST_FIRST(&api->connections);
         if (for_good)

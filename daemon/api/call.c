@@ -18,7 +18,8 @@ static void account(const struct call *call, int sign)
     const size_t bytes = sign > 0 ? call->bytes : -call->bytes;
     connection->call_bytes += bytes;
     connection->backlog += call->parking == PARKED_WAITING ? 0 : bytes;
-    connection->user->parked += call->parking == PARKED_WAITING || call->parking == PARKED_IN_LINE ? bytes : 0;
+    connection->user->parked +=
+        call->parking == PARKED_WAITING || call->parking == PARKED_IN_LINE ? bytes : 0;
     connection->holding += call->parking >= PARKED_READING ? sign : 0;
     connection->durable += !call->parking && call->effect.durable ? sign : 0;
     connection_touch(connection);
@@ -128,8 +129,8 @@ void call_format_error(struct buffer *out, const json_t *id, int code, const str
     };
     json_t *details = data ? data : json_object();
     json_object_set_new(details, "reason", json_string(error_reason_name(error->reason)));
-    json_auto_t *body = json_pack("{si so so}", "code", code ? code : codes[error->reason], "message",
-                                  json_sentence(error->message), "data", details);
+    json_auto_t *body = json_pack("{si so so}", "code", code ? code : codes[error->reason],
+                                  "message", json_sentence(error->message), "data", details);
     begin_message(out, id);
     buffer_printf(out, ",\"error\":");
     json_append(out, body);
@@ -152,7 +153,8 @@ void call_fail(struct call *call, const struct error *error)
 
 void call_notify(const struct call *call, const char *method, json_t *params)
 {
-    json_auto_t *message = json_pack("{ss ss so}", "jsonrpc", "2.0", "method", method, "params", params);
+    json_auto_t *message =
+        json_pack("{ss ss so}", "jsonrpc", "2.0", "method", method, "params", params);
     if (!call->connection || call->connection->out.length)
         return;
     AUTO_BUFFER struct buffer line = {0};
@@ -168,8 +170,10 @@ void call_own(struct call *call, void *state, void (*release)(struct engine *eng
 
 bool call_park(struct call *call, enum parking parking, size_t bytes, struct error *error)
 {
-    if (parking < PARKED_READING && call->connection->user->parked + call->bytes + bytes > LIMIT_WAITING_BYTES)
-        return error_set(error, ERROR_TOO_LARGE, "too many requests are waiting: the limit for one user is %s of them",
+    if (parking < PARKED_READING &&
+        call->connection->user->parked + call->bytes + bytes > LIMIT_WAITING_BYTES)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "too many requests are waiting: the limit for one user is %s of them",
                          size_format(LIMIT_WAITING_BYTES).text);
     account(call, -1);
     call->parking = parking;

@@ -8,9 +8,9 @@
 /* How a call that is not answered at once waits. */
 enum parking {
     PARKED_NOT,
-    PARKED_WAITING, /* for an event; the connection goes on */
-    PARKED_IN_LINE, /* for room in a pool; the connection goes on until many such have gathered */
-    PARKED_READING, /* for its own task; the connection's next request waits */
+    PARKED_WAITING,  /* for an event; the connection goes on */
+    PARKED_IN_LINE,  /* for room in a pool; the connection goes on until many such have gathered */
+    PARKED_READING,  /* for its own task; the connection's next request waits */
     PARKED_CHANGING, /* the same, but it is not withdrawn when the client goes */
 };
 

@@ -59,7 +59,8 @@ static void doom_largest(struct api *api, const struct client_user *user)
 static void recount(struct connection *connection)
 {
     if (!connection->doomed)
-        count_bytes(connection, connection->in.length + connection->out.length + connection->call_bytes);
+        count_bytes(connection,
+                    connection->in.length + connection->out.length + connection->call_bytes);
 }
 
 void connection_touch(struct connection *connection)
@@ -98,7 +99,8 @@ static void take_lines(struct connection *connection)
     struct buffer *in = &connection->in;
     size_t taken = 0;
     while (connection->searched < in->length && may_proceed(connection)) {
-        const char *end = memchr(in->data + connection->searched, '\n', in->length - connection->searched);
+        const char *end =
+            memchr(in->data + connection->searched, '\n', in->length - connection->searched);
         const size_t length = (end ? (size_t)(end - in->data) : in->length) - taken;
         connection->searched = taken + length + (end != NULL);
         if (!end && length <= LIMIT_REQUEST_BYTES && !connection->skipping)
@@ -157,7 +159,8 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 void connection_open(struct api *api, int fd, struct client_user *user, pid_t pid)
 {
     struct connection *connection = xcalloc(1, sizeof(*connection));
-    *connection = (struct connection){.api = api, .user = user, .pid = pid, .fd = fd, .poll.data = connection};
+    *connection = (struct connection){
+        .api = api, .user = user, .pid = pid, .fd = fd, .poll.data = connection};
     uv_poll_init(api->engine->loop, &connection->poll, fd);
     LIST_INSERT_HEAD(&api->connections, connection, link);
     api->connection_count++;
@@ -219,7 +222,8 @@ static void settle(struct connection *connection)
     transmit(connection);
     if (connection->deaf)
         calls_withdraw_parked(connection);
-    const bool answered = connection->deaf || (LIST_EMPTY(&connection->calls) && !unsent(connection));
+    const bool answered =
+        connection->deaf || (LIST_EMPTY(&connection->calls) && !unsent(connection));
     if (connection->doomed || (connection->at_end && !has_lines(connection) && answered)) {
         connection_close(connection);
         return;
@@ -228,7 +232,8 @@ static void settle(struct connection *connection)
     connection->touched = false;
     recount(connection);
     set_runnable(connection, has_lines(connection) && may_proceed(connection));
-    const int events = (wants_input(connection) ? UV_READABLE : 0) | (unsent(connection) ? UV_WRITABLE : 0) |
+    const int events = (wants_input(connection) ? UV_READABLE : 0) |
+                       (unsent(connection) ? UV_WRITABLE : 0) |
                        (connection->deaf ? 0 : UV_PRIORITIZED);
     if (events != connection->events)
         uv_poll_start(&connection->poll, events, on_poll);

@@ -37,14 +37,20 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
         queued += (json_int_t)queue_length(&pool->core.queue);
         waiting += pool->core.waiting;
     }
-    json_t *info = json_pack("{ss si si so ss so so}", "version", POOLD_VERSION, "protocol", POOLD_PROTOCOL, "pid", getpid(),
-                             "instance", instance(engine), "state", state_of(engine),
-                             "reason", json_sentence(engine->failing.now ? engine->failing.cause.message : NULL),
-                             "started_at", json_time(engine->started_at));
-    json_object_update_new(info, json_pack("{so so so ss}", "config", path(engine->paths->config), "state_dir", path(engine->paths->state_dir),
-                                           "socket", path(engine->paths->socket), "sync", engine->config->daemon.sync == SYNC_ALWAYS ? "always" : "periodic"));
-    json_object_update_new(info, json_pack("{sI sI sI sI sI}", "pools", pools, "running", engine->counts.unfinished - queued - waiting,
-                                           "queued", queued, "waiting", waiting, "finished", (json_int_t)engine->counts.finished));
+    json_t *info = json_pack(
+        "{ss si si so ss so so}", "version", POOLD_VERSION, "protocol", POOLD_PROTOCOL, "pid",
+        getpid(), "instance", instance(engine), "state", state_of(engine), "reason",
+        json_sentence(engine->failing.now ? engine->failing.cause.message : NULL), "started_at",
+        json_time(engine->started_at));
+    json_object_update_new(
+        info,
+        json_pack("{so so so ss}", "config", path(engine->paths->config), "state_dir",
+                  path(engine->paths->state_dir), "socket", path(engine->paths->socket), "sync",
+                  engine->config->daemon.sync == SYNC_ALWAYS ? "always" : "periodic"));
+    json_object_update_new(info, json_pack("{sI sI sI sI sI}", "pools", pools, "running",
+                                           engine->counts.unfinished - queued - waiting, "queued",
+                                           queued, "waiting", waiting, "finished",
+                                           (json_int_t)engine->counts.finished));
     return call_reply(call, info);
 }
 
@@ -60,7 +66,8 @@ static void refuse_config(struct call *call, const struct config_report *report)
 {
     struct error error;
     const char *first = buffer_text(&report->errors);
-    error_set(&error, ERROR_INVALID, "the config has errors, so nothing has changed: %.*s", (int)strcspn(first, "\n"), first);
+    error_set(&error, ERROR_INVALID, "the config has errors, so nothing has changed: %.*s",
+              (int)strcspn(first, "\n"), first);
     call_fail_with(call, 0, &error, json_pack("{so}", "errors", lines_of(&report->errors)));
 }
 
@@ -83,7 +90,8 @@ bool daemon_stop(struct call *call, const json_t *params, struct error *error)
         uint64_t given;
         int64_t drain;
     } read = {0};
-    static const struct field fields[] = {{"drain", FIELD_BOOL, offsetof(struct stop_params, drain)}};
+    static const struct field fields[] = {
+        {"drain", FIELD_BOOL, .offset = offsetof(struct stop_params, drain)}};
     if (!PARAMS_READ(params, fields, &read, error))
         return false;
     stop_begin(call->engine, read.drain ? PHASE_DRAINING : PHASE_STOPPING);
@@ -98,7 +106,8 @@ bool daemon_restart(struct call *call, const json_t *params, struct error *error
     if (engine->phase != PHASE_RUNNING && engine->phase != PHASE_RESTARTING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
     struct config_report report = {0};
-    struct config *config = config_load(engine->paths->config, engine->paths->config_named, &report);
+    struct config *config =
+        config_load(engine->paths->config, engine->paths->config_named, &report);
     if (config) {
         stop_begin(engine, PHASE_RESTARTING);
         call_reply(call, json_pack("{so}", "instance", instance(engine)));

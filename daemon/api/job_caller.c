@@ -12,7 +12,9 @@
 
 static bool is_run_by_caller(const struct job *job, struct error *error)
 {
-    return job->caller_pid || error_set(error, ERROR_INVALID, "job %lld is not being run by its caller", (long long)job->id);
+    return job->caller_pid ||
+           error_set(error, ERROR_INVALID, "job %lld is not being run by its caller",
+                     (long long)job->id);
 }
 
 struct append_params {
@@ -24,9 +26,11 @@ struct append_params {
 static const char *const streams[] = {"stdout", "stderr", NULL};
 static const struct field append_fields[] = {
     JOB_ID_FIELD(struct append_params),
-    {"stream", FIELD_CHOICE, offsetof(struct append_params, stream), .choices = streams, .required = true},
+    {"stream", FIELD_CHOICE, offsetof(struct append_params, stream), .choices = streams,
+     .required = true},
     {"offset", FIELD_INT, offsetof(struct append_params, offset), .required = true},
-    {"data", FIELD_DATA, offsetof(struct append_params, data), .max = LIMIT_REQUEST_BYTES, .required = true},
+    {"data", FIELD_DATA, offsetof(struct append_params, data), .max = LIMIT_REQUEST_BYTES,
+     .required = true},
 };
 static const struct field_table append_table = FIELD_TABLE(append_fields);
 
@@ -35,26 +39,32 @@ static bool append(const struct job *job, const struct append_params *params, st
     const struct log_name name = {job->id, job->latest.number, (enum stream)params->stream};
     const int64_t size = log_file_size(name);
     if (params->offset > size)
-        return error_set(error, ERROR_INVALID, "offset: the log has only %lld bytes", (long long)size);
+        return error_set(error, ERROR_INVALID, "offset: the log has only %lld bytes",
+                         (long long)size);
     if (params->offset + (int64_t)params->data.length - OUTPUT_TAIL_BYTES > job->spec.max_output)
         return error_set(error, ERROR_TOO_LARGE, "data: it passes the job's max_output");
     if (state_disk_is_low())
         return error_set(error, ERROR_TOO_LARGE, "data: the disk is nearly full");
     AUTO_CLOSE int fd = log_file_open_write(name);
-    const ssize_t written = fd < 0 ? -1 : pwrite(fd, params->data.data, params->data.length, params->offset);
+    const ssize_t written =
+        fd < 0 ? -1 : pwrite(fd, params->data.data, params->data.length, params->offset);
     if (written == (ssize_t)params->data.length)
         return true;
     const int cause = written < 0 ? errno : ENOSPC;
-    return error_set(error, ERROR_UNAVAILABLE, "cannot write the job's output: %s", strerror(fd < 0 ? -fd : cause));
+    return error_set(error, ERROR_UNAVAILABLE, "cannot write the job's output: %s",
+                     strerror(fd < 0 ? -fd : cause));
 }
 
 bool job_append(struct call *call, const json_t *params, struct error *error)
 {
     struct append_params read = {0};
     AUTO_JOB struct job job = {0};
-    const bool ok = PARAMS_READ(params, append_fields, &read, error) && params_load_job(call, read.id, &job, error) &&
-                    is_run_by_caller(&job, error) && append(&job, &read, error) &&
-                    call_reply(call, json_pack("{sI}", "offset", (json_int_t)read.offset + (json_int_t)read.data.length));
+    const bool ok =
+        PARAMS_READ(params, append_fields, &read, error) &&
+        params_load_job(call, read.id, &job, error) && is_run_by_caller(&job, error) &&
+        append(&job, &read, error) &&
+        call_reply(call, json_pack("{sI}", "offset",
+                                   (json_int_t)read.offset + (json_int_t)read.data.length));
     fields_free(&append_table, &read);
     return ok;
 }
@@ -82,7 +92,8 @@ static void instruct(struct watch *watch, const struct job *job, enum job_state 
     else if (!job->caller_pid)
         call_reply(call, json_pack("{ss}", "action", "none"));
     else if (job->stop)
-        call_reply(call, json_pack("{ss}", "action", job->stop == ENDING_CANCELLED ? "cancel" : "interrupt"));
+        call_reply(call, json_pack("{ss}", "action",
+                                   job->stop == ENDING_CANCELLED ? "cancel" : "interrupt"));
 }
 
 bool job_attend(struct call *call, const json_t *params, struct error *error)
@@ -113,17 +124,18 @@ enum { REPORT_EXIT_CODE, REPORT_SIGNAL, REPORT_MAX_RSS };
 #define AT(member) offsetof(struct report_params, member)
 
 static const char *const endings[] = {
-    [ENDING_NATURAL] = "natural",     [ENDING_NOT_RUN] = "not-run",         [ENDING_TIMED_OUT] = "timed-out",
-    [ENDING_CANCELLED] = "cancelled", [ENDING_INTERRUPTED] = "interrupted", NULL,
+    [ENDING_NATURAL] = "natural",         [ENDING_NOT_RUN] = "not-run",
+    [ENDING_TIMED_OUT] = "timed-out",     [ENDING_CANCELLED] = "cancelled",
+    [ENDING_INTERRUPTED] = "interrupted", NULL,
 };
 static const struct field report_fields[] = {
     [REPORT_EXIT_CODE] = {"exit_code", FIELD_INT, AT(exit_code), .max = 255},
-    [REPORT_SIGNAL] = {"signal", FIELD_SIGNAL, AT(signal)},
-    [REPORT_MAX_RSS] = {"max_rss_bytes", FIELD_INT, AT(max_rss_bytes)},
+    [REPORT_SIGNAL] = {"signal", FIELD_SIGNAL, .offset = AT(signal)},
+    [REPORT_MAX_RSS] = {"max_rss_bytes", FIELD_INT, .offset = AT(max_rss_bytes)},
     JOB_ID_FIELD(struct report_params),
     {"ending", FIELD_CHOICE, AT(ending), .choices = endings},
-    {"cpu_seconds", FIELD_JSON, AT(cpu_seconds)},
-    {"reason", FIELD_BYTES, AT(reason)},
+    {"cpu_seconds", FIELD_JSON, .offset = AT(cpu_seconds)},
+    {"reason", FIELD_BYTES, .offset = AT(reason)},
     {"stdout_dropped", FIELD_INT, AT(streams[STREAM_STDOUT].dropped)},
     {"stdout_cut_at", FIELD_INT, AT(streams[STREAM_STDOUT].cut_at)},
     {"stderr_dropped", FIELD_INT, AT(streams[STREAM_STDERR].dropped)},
@@ -131,7 +143,8 @@ static const struct field report_fields[] = {
 };
 static const struct field_table report_table = FIELD_TABLE(report_fields);
 
-static bool to_outcome(const struct report_params *report, struct outcome *outcome, struct error *error)
+static bool to_outcome(const struct report_params *report, struct outcome *outcome,
+                       struct error *error)
 {
     const int statuses = field_given(report, REPORT_EXIT_CODE) + field_given(report, REPORT_SIGNAL);
     const double cpu = json_number_value(report->cpu_seconds);
@@ -157,7 +170,8 @@ static bool was_run_by_caller(struct engine *engine, const struct job *job)
     struct attempt first = {0};
     const bool kept = store_attempt_load(engine->store, job->id, 1, &first);
     buffer_free(&first.reason);
-    return kept ? first.slot == 0 : job->latest.finished_at && job->latest.started_at && !job->latest.slot;
+    return kept ? first.slot == 0
+                : job->latest.finished_at && job->latest.started_at && !job->latest.slot;
 }
 
 bool job_report(struct call *call, const json_t *params, struct error *error)
@@ -165,7 +179,8 @@ bool job_report(struct call *call, const json_t *params, struct error *error)
     struct report_params read = {0};
     struct outcome outcome;
     AUTO_JOB struct job job = {0};
-    const bool ok = PARAMS_READ(params, report_fields, &read, error) && to_outcome(&read, &outcome, error) &&
+    const bool ok = PARAMS_READ(params, report_fields, &read, error) &&
+                    to_outcome(&read, &outcome, error) &&
                     params_load_job(call, read.id, &job, error) &&
                     (was_run_by_caller(call->engine, &job) || is_run_by_caller(&job, error));
     fields_free(&report_table, &read);

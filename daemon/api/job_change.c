@@ -37,7 +37,8 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
 {
     struct change *change = CONTAINER_OF(sweep, struct change, sweep);
     AUTO_JOB struct job job = {0};
-    if (store_job_load(engine->store, match->id, &job) && (sweep->selector.states & STATES(job_state(&job))))
+    if (store_job_load(engine->store, match->id, &job) &&
+        (sweep->selector.states & STATES(job_state(&job))))
         change->count += change->kind->apply(engine, &job, &change->params);
     return true;
 }
@@ -52,10 +53,12 @@ static void done(struct engine *engine, struct task *task, const struct error *f
         call_reply(change->call, json_pack("{sI}", "count", (json_int_t)change->count));
 }
 
-static bool change_jobs(const struct change_kind *kind, struct call *call, const json_t *params, struct error *error)
+static bool change_jobs(const struct change_kind *kind, struct call *call, const json_t *params,
+                        struct error *error)
 {
     struct change *change = xcalloc(1, sizeof(*change));
-    *change = (struct change){.sweep = {.task.done = done, .visit = visit}, .call = call, .kind = kind};
+    *change =
+        (struct change){.sweep = {.task.done = done, .visit = visit}, .call = call, .kind = kind};
     call_own(call, change, release);
     const struct field_target own = {&kind->params, &change->params};
     if (!selection_read(call, params, &own, true, &change->sweep.selector, error))
@@ -86,7 +89,9 @@ static bool send_signal(struct engine *engine, struct job *job, const struct cha
 
 bool job_signal(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct field fields[] = {{"signal", FIELD_SIGNAL, offsetof(struct change_params, signal), .required = true}};
-    static const struct change_kind kind = {STATES(STATE_RUNNING), send_signal, FIELD_TABLE(fields)};
+    static const struct field fields[] = {
+        {"signal", FIELD_SIGNAL, offsetof(struct change_params, signal), .required = true}};
+    static const struct change_kind kind = {STATES(STATE_RUNNING), send_signal,
+                                            FIELD_TABLE(fields)};
     return change_jobs(&kind, call, params, error);
 }

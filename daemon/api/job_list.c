@@ -19,7 +19,9 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
         uint64_t given;
         int64_t id, env;
     } read = {0};
-    static const struct field fields[] = {JOB_ID_FIELD(struct get_params), {"env", FIELD_BOOL, offsetof(struct get_params, env)}};
+    static const struct field fields[] = {
+        JOB_ID_FIELD(struct get_params),
+        {"env", FIELD_BOOL, .offset = offsetof(struct get_params, env)}};
     AUTO_JOB struct job job = {0};
     if (!PARAMS_READ(params, fields, &read, error) || !params_load_job(call, read.id, &job, error))
         return false;
@@ -27,7 +29,8 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
     json_object_set_new(record, "attempts", record_of_attempts(call->engine, &job));
     if (read.env) {
         store_job_load_blobs(call->engine->store, &job);
-        json_object_set_new(record, "base_env", field_to_json(&job_fields, JOB_BASE_ENV, &job.spec));
+        json_object_set_new(record, "base_env",
+                            field_to_json(&job_fields, JOB_BASE_ENV, &job.spec));
         json_object_set_new(record, "env", json_env(&job.spec.env));
     }
     return call_reply(call, record);
@@ -46,7 +49,7 @@ struct list_params {
 
 static const char *const orders[] = {"id", "newest", "run", NULL};
 static const struct field list_fields[] = {
-    {"cursor", FIELD_LABEL, offsetof(struct list_params, cursor)},
+    {"cursor", FIELD_LABEL, .offset = offsetof(struct list_params, cursor)},
     {"order", FIELD_CHOICE, offsetof(struct list_params, order), .choices = orders},
     {"limit", FIELD_INT, offsetof(struct list_params, limit), .min = 1, .max = 10000},
 };
@@ -91,7 +94,8 @@ static bool read_cursor(const char *text, struct cursor *cursor, struct error *e
     char *end = NULL;
     for (size_t i = 0; i < COUNT_OF(numbers); i++, text = end + 1) {
         numbers[i] = strtoll(text, &end, 10);
-        if (end == text || *end != (i + 1 < COUNT_OF(numbers) ? ':' : '\0') || numbers[i] < 0 || numbers[i] > INT64_MAX / 2)
+        if (end == text || *end != (i + 1 < COUNT_OF(numbers) ? ':' : '\0') || numbers[i] < 0 ||
+            numbers[i] > INT64_MAX / 2)
             return error_set(error, ERROR_INVALID, "cursor: must be one that the last page gave");
     }
     *cursor = (struct cursor){numbers[0], {numbers[2], (int32_t)(uint32_t)numbers[1]}, numbers[3]};
@@ -100,14 +104,17 @@ static bool read_cursor(const char *text, struct cursor *cursor, struct error *e
 
 static void begin_part(struct listing *listing)
 {
-    static const unsigned parts[PART_COUNT] = {STATES(STATE_RUNNING), STATES(STATE_QUEUED), STATES(STATE_WAITING), STATES_FINAL};
+    static const unsigned parts[PART_COUNT] = {STATES(STATE_RUNNING), STATES(STATE_QUEUED),
+                                               STATES(STATE_WAITING), STATES_FINAL};
     const struct cursor *cursor = &listing->cursor;
     struct sweep *sweep = &listing->sweep;
     sweep->scan = (struct scan){cursor->ticket.id + 1, cursor->newest, false};
     if (listing->params.order == ORDER_NEWEST)
-        sweep->scan = (struct scan){1, cursor->ticket.id ? cursor->ticket.id - 1 : cursor->newest, true};
+        sweep->scan =
+            (struct scan){1, cursor->ticket.id ? cursor->ticket.id - 1 : cursor->newest, true};
     if (listing->params.order == ORDER_RUN)
-        sweep->selector.states = cursor->part < PART_COUNT ? listing->states & parts[cursor->part] : 0;
+        sweep->selector.states =
+            cursor->part < PART_COUNT ? listing->states & parts[cursor->part] : 0;
 }
 
 static bool add_record(struct engine *engine, struct listing *listing, struct ticket ticket)
@@ -136,7 +143,8 @@ static struct ticket next_queued(const struct engine *engine, const char *only, 
     const struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &engine->pools, link) {
         const struct ticket next = queue_after(&pool->core.queue, after);
-        if (next.id && (!only || strcmp(only, pool->name) == 0) && (!best.id || ticket_before(next, best)))
+        if (next.id && (!only || strcmp(only, pool->name) == 0) &&
+            (!best.id || ticket_before(next, best)))
             best = next;
     }
     return best;
@@ -147,7 +155,8 @@ static bool step_queues(struct engine *engine, struct listing *listing)
     const struct selector *selector = &listing->sweep.selector;
     for (int i = 0; i < QUEUE_STEP; i++) {
         const struct ticket next = next_queued(engine, selector->pool, listing->cursor.ticket);
-        const bool wanted = next.id <= listing->cursor.newest && store_job_matches(engine->store, selector, next.id);
+        const bool wanted = next.id <= listing->cursor.newest &&
+                            store_job_matches(engine->store, selector, next.id);
         if (!next.id || (wanted && !add_record(engine, listing, next)))
             return false;
         listing->cursor.ticket = next;
@@ -159,7 +168,8 @@ static bool step_run_order(struct engine *engine, struct task *task)
 {
     struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
     const bool queued = listing->cursor.part == PART_QUEUED;
-    if (listing->sweep.selector.states && (queued ? step_queues(engine, listing) : sweep_step(engine, task)))
+    if (listing->sweep.selector.states &&
+        (queued ? step_queues(engine, listing) : sweep_step(engine, task)))
         return true;
     if (listing->more || ++listing->cursor.part >= PART_COUNT)
         return false;
@@ -175,8 +185,9 @@ static void reply_page(struct listing *listing, const char *opening)
     buffer_printf(&page, "%s[", opening);
     buffer_append(&page, listing->items.data, listing->items.length);
     if (listing->more)
-        buffer_printf(&page, "],\"cursor\":\"%" PRId64 ":%" PRIu32 ":%" PRId64 ":%" PRId64 "\"}", cursor->part,
-                      (uint32_t)cursor->ticket.priority, cursor->ticket.id, cursor->newest);
+        buffer_printf(&page, "],\"cursor\":\"%" PRId64 ":%" PRIu32 ":%" PRId64 ":%" PRId64 "\"}",
+                      cursor->part, (uint32_t)cursor->ticket.priority, cursor->ticket.id,
+                      cursor->newest);
     else
         buffer_printf(&page, "],\"cursor\":null}");
     call_reply_text(listing->call, &page);
@@ -189,7 +200,8 @@ static void list_done(struct engine *engine, struct task *task, const struct err
     reply_page(CONTAINER_OF(task, struct listing, sweep.task), "{\"jobs\":");
 }
 
-static struct listing *listing_read(struct call *call, const json_t *params, const struct field_table *table, struct error *error)
+static struct listing *listing_read(struct call *call, const json_t *params,
+                                    const struct field_table *table, struct error *error)
 {
     struct listing *listing = xcalloc(1, sizeof(*listing));
     listing->call = call;
@@ -199,7 +211,8 @@ static struct listing *listing_read(struct call *call, const json_t *params, con
     const struct field_target own = {table, &listing->params};
     if (!selection_read(call, params, &own, false, &listing->sweep.selector, error))
         return NULL;
-    if (listing->params.cursor.length && !read_cursor(listing->params.cursor.data, &listing->cursor, error))
+    if (listing->params.cursor.length &&
+        !read_cursor(listing->params.cursor.data, &listing->cursor, error))
         return NULL;
     listing->states = listing->sweep.selector.states;
     listing->sweep.task.step = listing->params.order == ORDER_RUN ? step_run_order : sweep_step;
@@ -219,11 +232,12 @@ bool job_list(struct call *call, const json_t *params, struct error *error)
     return true;
 }
 
-static void close_range(struct listing *listing)
+static void end_range(struct listing *listing)
 {
     const size_t before = listing->items.length;
     if (listing->range.first)
-        buffer_printf(&listing->items, "%s[%" PRId64 ",%" PRId64 "]", listing->range_count++ ? "," : "", listing->range.first, listing->range.last);
+        buffer_printf(&listing->items, "%s[%" PRId64 ",%" PRId64 "]",
+                      listing->range_count++ ? "," : "", listing->range.first, listing->range.last);
     listing->range.first = 0;
     call_charge(listing->call, listing->items.length - before);
 }
@@ -233,7 +247,7 @@ static bool visit_id(struct engine *engine, struct sweep *sweep, const struct ma
     (void)engine;
     struct listing *listing = LISTING(sweep);
     if (!listing->range.first || match->id != listing->range.last + 1) {
-        close_range(listing);
+        end_range(listing);
         listing->more = listing->range_count == LIMIT_ID_RANGES;
         if (listing->more)
             return false;
@@ -249,7 +263,7 @@ static void select_done(struct engine *engine, struct task *task, const struct e
     (void)engine;
     (void)failure;
     struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
-    close_range(listing);
+    end_range(listing);
     AUTO_FREE char *opening = xasprintf("{\"count\":%" PRId64 ",\"ids\":", listing->count);
     reply_page(listing, opening);
 }

@@ -1,5 +1,6 @@
 /* job.output. Executors write the log files without telling the daemon, so a follower of a running
- * attempt looks at them on a timer, ever less often while nothing comes. Its end is seen at once. */
+ * attempt looks at them on a timer, ever less often while nothing comes. Its end is seen at once.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -25,10 +26,10 @@ enum { PARAM_TAIL };
 #define AT(member) offsetof(struct output_params, member)
 
 static const struct field fields[] = {
-    [PARAM_TAIL] = {"tail", FIELD_INT, AT(tail)},
+    [PARAM_TAIL] = {"tail", FIELD_INT, .offset = AT(tail)},
     JOB_ID_FIELD(struct output_params),
     {"attempt", FIELD_INT, AT(attempt), .min = 1},
-    {"follow", FIELD_BOOL, AT(follow)},
+    {"follow", FIELD_BOOL, .offset = AT(follow)},
     {"stdout_offset", FIELD_INT, AT(offsets[STREAM_STDOUT]), .max = INT64_MAX / 2},
     {"stderr_offset", FIELD_INT, AT(offsets[STREAM_STDERR]), .max = INT64_MAX / 2},
 };
@@ -46,7 +47,8 @@ static bool unreadable(int cause, struct error *error)
     return error_set(error, ERROR_UNAVAILABLE, "cannot read the job's output: %s", strerror(cause));
 }
 
-static bool read_chunk(struct log_name name, int64_t offset, struct buffer *out, struct error *error)
+static bool read_chunk(struct log_name name, int64_t offset, struct buffer *out,
+                       struct error *error)
 {
     AUTO_CLOSE int fd = log_file_open_read(name);
     if (fd < 0)
@@ -67,13 +69,15 @@ static bool find_tail(struct log_name name, int64_t lines, int64_t *offset, stru
     *offset = lines ? 0 : size;
     for (int64_t end = size - 1; lines > 0 && end > 0;) {
         if (size - end > TAIL_SEARCH_BYTES)
-            return error_set(error, ERROR_TOO_LARGE, "tail: those lines are more than the limit of 64 MiB");
+            return error_set(error, ERROR_TOO_LARGE,
+                             "tail: those lines are more than the limit of 64 MiB");
         const int64_t start = end > CHUNK_BYTES ? end - CHUNK_BYTES : 0;
         AUTO_BUFFER struct buffer chunk = {0};
         if (!read_chunk(name, start, &chunk, error))
             return false;
         size_t left = chunk.length < (size_t)(end - start) ? chunk.length : (size_t)(end - start);
-        for (const char *newline; lines > 0 && (newline = memrchr(buffer_text(&chunk), '\n', left));) {
+        for (const char *newline;
+             lines > 0 && (newline = memrchr(buffer_text(&chunk), '\n', left));) {
             left = (size_t)(newline - chunk.data);
             *offset = --lines ? 0 : start + (int64_t)left + 1;
         }
@@ -102,15 +106,18 @@ static void put_ending(struct engine *engine, const struct job *job, int64_t num
 
 static void on_timer(uv_timer_t *timer);
 
-static void reply(const struct reader *reader, const struct job *job, const struct buffer *out, const struct buffer *err)
+static void reply(const struct reader *reader, const struct job *job, const struct buffer *out,
+                  const struct buffer *err)
 {
     const struct output_params *params = &reader->params;
     const bool more = out->length == CHUNK_BYTES || err->length == CHUNK_BYTES;
     const bool ended = !more && attempt_is_over(job, params->attempt);
     json_t *result = json_pack("{sI so so sI sI sb sb}", "attempt", (json_int_t)params->attempt,
-                               "stdout", json_bytes(buffer_text(out), out->length), "stderr", json_bytes(buffer_text(err), err->length),
-                               "stdout_offset", (json_int_t)params->offsets[STREAM_STDOUT] + (json_int_t)out->length,
-                               "stderr_offset", (json_int_t)params->offsets[STREAM_STDERR] + (json_int_t)err->length,
+                               "stdout", json_bytes(buffer_text(out), out->length), "stderr",
+                               json_bytes(buffer_text(err), err->length), "stdout_offset",
+                               (json_int_t)params->offsets[STREAM_STDOUT] + (json_int_t)out->length,
+                               "stderr_offset",
+                               (json_int_t)params->offsets[STREAM_STDERR] + (json_int_t)err->length,
                                "more", more, "ended", ended);
     if (ended)
         put_ending(reader->call->engine, job, params->attempt, result);
@@ -126,8 +133,10 @@ static void look(struct reader *reader, const struct job *job)
     AUTO_BUFFER struct buffer err = {0};
     struct error error;
     const bool begun = params->attempt > 0 && params->attempt <= job->latest.number;
-    if (begun && (!read_chunk((struct log_name){job->id, params->attempt, STREAM_STDOUT}, params->offsets[STREAM_STDOUT], &out, &error) ||
-                  !read_chunk((struct log_name){job->id, params->attempt, STREAM_STDERR}, params->offsets[STREAM_STDERR], &err, &error)))
+    if (begun && (!read_chunk((struct log_name){job->id, params->attempt, STREAM_STDOUT},
+                              params->offsets[STREAM_STDOUT], &out, &error) ||
+                  !read_chunk((struct log_name){job->id, params->attempt, STREAM_STDERR},
+                              params->offsets[STREAM_STDERR], &err, &error)))
         call_fail(reader->call, &error);
     else if (!params->follow || out.length || err.length || attempt_is_over(job, params->attempt))
         reply(reader, job, &out, &err);
@@ -139,7 +148,8 @@ static void on_timer(uv_timer_t *timer)
 {
     struct reader *reader = timer->data;
     AUTO_JOB struct job job = {0};
-    reader->interval = reader->interval * 2 < LOOK_LEAST_OFTEN ? reader->interval * 2 : LOOK_LEAST_OFTEN;
+    reader->interval =
+        reader->interval * 2 < LOOK_LEAST_OFTEN ? reader->interval * 2 : LOOK_LEAST_OFTEN;
     if (store_job_load(reader->call->engine->store, reader->params.id, &job))
         look(reader, &job);
 }
@@ -167,11 +177,14 @@ static bool choose_start(struct output_params *params, const struct job *job, st
 {
     const int64_t next = job->latest.number + 1;
     if (params->attempt > (params->follow ? next : job->latest.number))
-        return error_set(error, ERROR_NOT_FOUND, "job %lld has no attempt %lld", (long long)job->id, (long long)params->attempt);
+        return error_set(error, ERROR_NOT_FOUND, "job %lld has no attempt %lld", (long long)job->id,
+                         (long long)params->attempt);
     if (!params->attempt)
-        params->attempt = params->follow && job_state(job) < STATE_RUNNING ? next : job->latest.number;
+        params->attempt =
+            params->follow && job_state(job) < STATE_RUNNING ? next : job->latest.number;
     for (enum stream stream = 0; field_given(params, PARAM_TAIL) && stream < STREAM_COUNT; stream++)
-        if (!find_tail((struct log_name){job->id, params->attempt, stream}, params->tail, &params->offsets[stream], error))
+        if (!find_tail((struct log_name){job->id, params->attempt, stream}, params->tail,
+                       &params->offsets[stream], error))
             return false;
     return true;
 }
@@ -180,7 +193,8 @@ bool job_output(struct call *call, const json_t *params, struct error *error)
 {
     struct output_params read = {0};
     AUTO_JOB struct job job = {0};
-    if (!PARAMS_READ(params, fields, &read, error) || !params_load_job(call, read.id, &job, error) || !choose_start(&read, &job, error))
+    if (!PARAMS_READ(params, fields, &read, error) ||
+        !params_load_job(call, read.id, &job, error) || !choose_start(&read, &job, error))
         return false;
     struct reader *reader = xcalloc(1, sizeof(*reader));
     *reader = (struct reader){

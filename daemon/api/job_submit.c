@@ -15,9 +15,9 @@ struct submit_options {
 enum { OPTION_CLIENT, OPTION_SEQ };
 
 static const struct field option_fields[] = {
-    [OPTION_CLIENT] = {"client", FIELD_LABEL, offsetof(struct submit_options, client)},
-    [OPTION_SEQ] = {"seq", FIELD_INT, offsetof(struct submit_options, seq)},
-    {"caller_can_run", FIELD_BOOL, offsetof(struct submit_options, caller_can_run)},
+    [OPTION_CLIENT] = {"client", FIELD_LABEL, .offset = offsetof(struct submit_options, client)},
+    [OPTION_SEQ] = {"seq", FIELD_INT, .offset = offsetof(struct submit_options, seq)},
+    {"caller_can_run", FIELD_BOOL, .offset = offsetof(struct submit_options, caller_can_run)},
 };
 static const struct field_table option_table = FIELD_TABLE(option_fields);
 
@@ -44,18 +44,23 @@ static json_t *instructions(struct engine *engine, int64_t id)
     AUTO_JOB struct job job = {0};
     store_job_load(engine->store, id, &job);
     const char *socket = engine->paths->socket;
-    return json_pack("{so so so s{so ss ss so}}", "timeout", json_seconds(job.spec.timeout), "kill_grace", json_seconds(job.spec.kill_grace),
-                     "max_output", job.spec.max_output == UNBOUNDED ? json_null() : json_integer(job.spec.max_output),
-                     "env", "POOLD_JOB_ID", json_sprintf("%lld", (long long)id), "POOLD_POOL", buffer_text(&job.spec.pool),
-                     "POOLD_ATTEMPT", "1", "POOLD_SOCKET", json_bytes(socket, strlen(socket)));
+    return json_pack("{so so so s{so ss ss so}}", "timeout", json_seconds(job.spec.timeout),
+                     "kill_grace", json_seconds(job.spec.kill_grace), "max_output",
+                     job.spec.max_output == UNBOUNDED ? json_null()
+                                                      : json_integer(job.spec.max_output),
+                     "env", "POOLD_JOB_ID", json_sprintf("%lld", (long long)id), "POOLD_POOL",
+                     buffer_text(&job.spec.pool), "POOLD_ATTEMPT", "1", "POOLD_SOCKET",
+                     json_bytes(socket, strlen(socket)));
 }
 
 static void describe(struct engine *engine, const struct admission *admission, struct buffer *out)
 {
-    static const char *const outcomes[] = {
-        [VERDICT_ACCEPTED] = "accepted", [VERDICT_DISCARDED] = "discarded", [VERDICT_CALLER_RUNS] = "caller-runs"};
-    json_auto_t *result = json_pack("{sI ss s[o*]}", "id", (json_int_t)admission->id, "outcome", outcomes[admission->verdict],
-                                    "evicted", admission->evicted ? json_integer(admission->evicted) : NULL);
+    static const char *const outcomes[] = {[VERDICT_ACCEPTED] = "accepted",
+                                           [VERDICT_DISCARDED] = "discarded",
+                                           [VERDICT_CALLER_RUNS] = "caller-runs"};
+    json_auto_t *result = json_pack("{sI ss s[o*]}", "id", (json_int_t)admission->id, "outcome",
+                                    outcomes[admission->verdict], "evicted",
+                                    admission->evicted ? json_integer(admission->evicted) : NULL);
     if (admission->existing)
         json_object_set_new(result, "existing", json_true());
     if (admission->verdict == VERDICT_CALLER_RUNS)
@@ -103,8 +108,9 @@ static void retry(struct blocker *blocker)
 
 static size_t spec_bytes(const struct job_spec *spec)
 {
-    return sizeof(struct submit_call) + spec->argv.length + spec->command.length + spec->args.length + spec->cwd.length +
-           spec->base_env.length + spec->env.length + spec->input.length;
+    return sizeof(struct submit_call) + spec->argv.length + spec->command.length +
+           spec->args.length + spec->cwd.length + spec->base_env.length + spec->env.length +
+           spec->input.length;
 }
 
 bool job_submit(struct call *call, const json_t *params, struct error *error)
@@ -113,8 +119,10 @@ bool job_submit(struct call *call, const json_t *params, struct error *error)
     submit->call = call;
     submit->blocker.retry = retry;
     call_own(call, submit, release);
-    const struct field_target targets[] = {{&job_fields, &submit->spec}, {&option_table, &submit->options}};
-    if (!fields_read(params, targets, COUNT_OF(targets), error) || !job_spec_check(&submit->spec, error))
+    const struct field_target targets[] = {{&job_fields, &submit->spec},
+                                           {&option_table, &submit->options}};
+    if (!fields_read(params, targets, COUNT_OF(targets), error) ||
+        !job_spec_check(&submit->spec, error))
         return false;
     if (field_given(&submit->options, OPTION_CLIENT) != field_given(&submit->options, OPTION_SEQ))
         return error_set(error, ERROR_INVALID, "client and seq go together");
@@ -122,5 +130,6 @@ bool job_submit(struct call *call, const json_t *params, struct error *error)
     AUTO_BUFFER struct buffer result = {0};
     if (!attempt(submit, &result, error))
         return false;
-    return result.length ? call_reply_text(call, &result) : call_park(call, PARKED_IN_LINE, spec_bytes(&submit->spec), error);
+    return result.length ? call_reply_text(call, &result)
+                         : call_park(call, PARKED_IN_LINE, spec_bytes(&submit->spec), error);
 }

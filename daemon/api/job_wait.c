@@ -71,14 +71,16 @@ static void release_awaiter(struct engine *engine, void *state)
 
 static json_t *totals(const struct awaiter *awaiter, const char *key, json_t *value)
 {
-    return json_pack("{sI so so}", "total", (json_int_t)awaiter->total, "states", record_of_states(awaiter->counts), key, value);
+    return json_pack("{sI so so}", "total", (json_int_t)awaiter->total, "states",
+                     record_of_states(awaiter->counts), key, value);
 }
 
 static void on_progress(uv_timer_t *timer)
 {
     const struct awaiter *awaiter = timer->data;
     if (awaiter->call->id)
-        call_notify(awaiter->call, "job.progress", totals(awaiter, "request", json_incref(awaiter->call->id)));
+        call_notify(awaiter->call, "job.progress",
+                    totals(awaiter, "request", json_incref(awaiter->call->id)));
 }
 
 static void conclude(struct awaiter *awaiter)
@@ -87,7 +89,9 @@ static void conclude(struct awaiter *awaiter)
         return;
     if (awaiter->unfinished == 0 || (awaiter->any && awaiter->first)) {
         call_mark_following(awaiter->call);
-        call_reply(awaiter->call, totals(awaiter, "first", awaiter->first ? json_integer(awaiter->first) : json_null()));
+        call_reply(
+            awaiter->call,
+            totals(awaiter, "first", awaiter->first ? json_integer(awaiter->first) : json_null()));
     } else if (awaiter->progress && !uv_is_active((uv_handle_t *)&awaiter->progress_timer)) {
         uv_timer_start(&awaiter->progress_timer, on_progress, PROGRESS_EVERY, 0);
     }
@@ -139,8 +143,8 @@ struct await_params {
 
 static const struct field await_fields[] = {
     {"ids", FIELD_JSON, offsetof(struct await_params, ids), .required = true},
-    {"any", FIELD_BOOL, offsetof(struct await_params, any)},
-    {"progress", FIELD_BOOL, offsetof(struct await_params, progress)},
+    {"any", FIELD_BOOL, .offset = offsetof(struct await_params, any)},
+    {"progress", FIELD_BOOL, .offset = offsetof(struct await_params, progress)},
 };
 
 bool job_await(struct call *call, const json_t *params, struct error *error)
@@ -162,7 +166,8 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
     uv_timer_init(engine->loop, &awaiter->progress_timer);
     call_own(call, awaiter, release_awaiter);
     if (!selection_read_ids(read.ids, &awaiter->sweep.selector, error) ||
-        !call_park(call, PARKED_WAITING, AWAIT_BYTES + selection_bytes(&awaiter->sweep.selector), error))
+        !call_park(call, PARKED_WAITING, AWAIT_BYTES + selection_bytes(&awaiter->sweep.selector),
+                   error))
         return false;
     watch_add(&engine->watches, &awaiter->watch);
     sweep_init(engine, &awaiter->sweep);

@@ -28,7 +28,8 @@ bool listener_check_free(const char *path, struct error *error)
     if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN)
         return error_set(error, ERROR_UNAVAILABLE, "another daemon is already running on %s", path);
     return errno == ECONNREFUSED || errno == ENOENT ||
-           error_set(error, ERROR_UNAVAILABLE, "cannot use the socket %s: %s", path, strerror(errno));
+           error_set(error, ERROR_UNAVAILABLE, "cannot use the socket %s: %s", path,
+                     strerror(errno));
 }
 
 int listener_open(const char *path, struct error *error)
@@ -40,7 +41,8 @@ int listener_open(const char *path, struct error *error)
     paths_make_folder(dirname(folder), 0755);
     unlink(path);
     int fd = new_socket();
-    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0) {
+    if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+        chmod(path, 0600) < 0 || listen(fd, SOMAXCONN) < 0) {
         error_set(error, ERROR_UNAVAILABLE, "cannot listen on %s: %s", path, strerror(errno));
         close_pointee(&fd);
     }

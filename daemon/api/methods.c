@@ -39,7 +39,8 @@ const struct method *method_find(const char *name, struct error *error)
     error_set(error, ERROR_INVALID, "unknown method \"%.100s\"", name);
     for (size_t i = 0; i < COUNT_OF(methods); i++)
         if (text_distance(methods[i].name, name) <= 1)
-            error_set(error, ERROR_INVALID, "unknown method \"%.100s\"; did you mean \"%s\"?", name, methods[i].name);
+            error_set(error, ERROR_INVALID, "unknown method \"%.100s\"; did you mean \"%s\"?", name,
+                      methods[i].name);
     return NULL;
 }
 

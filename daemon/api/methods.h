@@ -23,14 +23,19 @@ const struct method *method_find(const char *name, struct error *error);
 /* Reads the parameters of a method that has one table. */
 bool params_read(const json_t *params, const struct field *fields, size_t count, void *record,
                  struct error *error);
-#define PARAMS_READ(params, fields, record, error) params_read(params, fields, COUNT_OF(fields), record, error)
+#define PARAMS_READ(params, fields, record, error)                                                 \
+    params_read(params, fields, COUNT_OF(fields), record, error)
 
 /* The row for the `id` of a job. */
-#define JOB_ID_FIELD(type) {"id", FIELD_INT, offsetof(type, id), .required = true}
+#define JOB_ID_FIELD(type)                                                                         \
+    {                                                                                              \
+        "id", FIELD_INT, offsetof(type, id), .required = true                                      \
+    }
 /* Loads a job that the caller named. */
 bool params_load_job(const struct call *call, int64_t id, struct job *job, struct error *error);
 /* For a method whose one parameter is `id`. */
-bool params_read_job(const struct call *call, const json_t *params, struct job *job, struct error *error);
+bool params_read_job(const struct call *call, const json_t *params, struct job *job,
+                     struct error *error);
 
 method_handler job_submit, job_get, job_list, job_select, job_wait, job_await, job_output;
 method_handler job_cancel, job_signal, job_append, job_attend, job_report;

@@ -8,7 +8,8 @@
 static json_t *override_keys(const struct hosted_pool *pool)
 {
     json_t *keys = json_array();
-    for (void *it = json_object_iter(pool->overrides); it; it = json_object_iter_next(pool->overrides, it))
+    for (void *it = json_object_iter(pool->overrides); it;
+         it = json_object_iter_next(pool->overrides, it))
         json_array_append_new(keys, json_string(json_object_iter_key(it)));
     if (pool->core.paused)
         json_array_append_new(keys, json_string("paused"));
@@ -21,9 +22,10 @@ static json_t *describe(const struct hosted_pool *pool)
 {
     const struct pool *core = &pool->core;
     const enum pool_state state = pool_state(core);
-    json_t *result = json_pack("{ss ss so}", "name", pool->name, "state",
-                               pool_state_name(state == POOL_RUNNING && !pool->defined ? POOL_PAUSED : state),
-                               "reason", json_sentence(pools_trouble(pool)));
+    json_t *result =
+        json_pack("{ss ss so}", "name", pool->name, "state",
+                  pool_state_name(state == POOL_RUNNING && !pool->defined ? POOL_PAUSED : state),
+                  "reason", json_sentence(pools_trouble(pool)));
     fields_write_all(&pool_fields, &pool->settings, result);
     const struct {
         const char *name;
@@ -49,9 +51,10 @@ static json_t *describe(const struct hosted_pool *pool)
 static json_t *describe_worker(const struct pool_worker *worker)
 {
     const pid_t pid = workers_pid(worker);
-    return json_pack("{si so? ss so? sI}", "slot", (int)worker->slot, "pid", pid ? json_integer(pid) : NULL,
-                     "state", worker->job ? "busy" : "idle", "job", worker->job ? json_integer(worker->job) : NULL,
-                     "completed", (json_int_t)worker->completed);
+    return json_pack("{si so? ss so? sI}", "slot", (int)worker->slot, "pid",
+                     pid ? json_integer(pid) : NULL, "state", worker->job ? "busy" : "idle", "job",
+                     worker->job ? json_integer(worker->job) : NULL, "completed",
+                     (json_int_t)worker->completed);
 }
 
 static json_t *describe_workers(const struct pool *core)
@@ -69,23 +72,28 @@ static json_t *describe_workers(const struct pool *core)
 }
 
 /* Reads `pool`, and the method's other parameters into `own`, which may be NULL. */
-static struct hosted_pool *read_pool(const struct call *call, const json_t *params, const struct field_target *own, struct error *error)
+static struct hosted_pool *read_pool(const struct call *call, const json_t *params,
+                                     const struct field_target *own, struct error *error)
 {
     struct pool_param {
         uint64_t given;
         struct buffer name;
     } read = {0};
-    static const struct field fields[] = {{"pool", FIELD_NAME, offsetof(struct pool_param, name), .required = true}};
+    static const struct field fields[] = {
+        {"pool", FIELD_NAME, offsetof(struct pool_param, name), .required = true}};
     static const struct field_table table = FIELD_TABLE(fields);
     const struct field_target targets[] = {{&table, &read}, own ? *own : (struct field_target){0}};
-    struct hosted_pool *pool = fields_read(params, targets, own ? 2 : 1, error) ? pools_require(call->engine, read.name.data, error) : NULL;
+    struct hosted_pool *pool = fields_read(params, targets, own ? 2 : 1, error)
+                                   ? pools_require(call->engine, read.name.data, error)
+                                   : NULL;
     buffer_free(&read.name);
     return pool;
 }
 
 static bool is_defined(const struct hosted_pool *pool, struct error *error)
 {
-    return pool && (pool->defined || error_set(error, ERROR_NOT_FOUND, "pool \"%s\" has left the config", pool->name));
+    return pool && (pool->defined || error_set(error, ERROR_NOT_FOUND,
+                                               "pool \"%s\" has left the config", pool->name));
 }
 
 bool pool_list_method(struct call *call, const json_t *params, struct error *error)
@@ -112,7 +120,8 @@ bool pool_get_method(struct call *call, const json_t *params, struct error *erro
 bool pool_update_method(struct call *call, const json_t *params, struct error *error)
 {
     struct pool_settings changes = {0};
-    struct hosted_pool *pool = read_pool(call, params, &(struct field_target){&pool_fields, &changes}, error);
+    struct hosted_pool *pool =
+        read_pool(call, params, &(struct field_target){&pool_fields, &changes}, error);
     const bool ok = is_defined(pool, error) && overrides_set(pool, &changes, error);
     fields_free(&pool_fields, &changes);
     if (!ok)
@@ -128,7 +137,8 @@ bool pool_update_method(struct call *call, const json_t *params, struct error *e
 bool pool_reset_method(struct call *call, const json_t *params, struct error *error)
 {
     struct hosted_pool *pool = read_pool(call, params, NULL, error);
-    return is_defined(pool, error) && overrides_reset(pool, error) && call_reply(call, describe(pool));
+    return is_defined(pool, error) && overrides_reset(pool, error) &&
+           call_reply(call, describe(pool));
 }
 
 static bool set_paused(struct call *call, const json_t *params, bool paused, struct error *error)
@@ -162,7 +172,8 @@ bool pool_prestart_method(struct call *call, const json_t *params, struct error 
 bool pool_start_method(struct call *call, const json_t *params, struct error *error)
 {
     struct hosted_pool *pool = read_pool(call, params, NULL, error);
-    return is_defined(pool, error) && overrides_reopen(pool, error) && call_reply(call, describe(pool));
+    return is_defined(pool, error) && overrides_reopen(pool, error) &&
+           call_reply(call, describe(pool));
 }
 
 bool pool_shutdown_method(struct call *call, const json_t *params, struct error *error)
@@ -171,9 +182,11 @@ bool pool_shutdown_method(struct call *call, const json_t *params, struct error 
         uint64_t given;
         int64_t now;
     } read = {0};
-    static const struct field fields[] = {{"now", FIELD_BOOL, offsetof(struct shutdown_params, now)}};
+    static const struct field fields[] = {
+        {"now", FIELD_BOOL, .offset = offsetof(struct shutdown_params, now)}};
     static const struct field_table table = FIELD_TABLE(fields);
-    struct hosted_pool *pool = read_pool(call, params, &(struct field_target){&table, &read}, error);
+    struct hosted_pool *pool =
+        read_pool(call, params, &(struct field_target){&table, &read}, error);
     if (!pool)
         return false;
     overrides_shutdown(pool, read.now);
@@ -210,13 +223,15 @@ bool pool_wait_method(struct call *call, const json_t *params, struct error *err
 
 void pool_waiters_check(struct api *api)
 {
-    for (struct pool_waiter *waiter = LIST_FIRST(&api->pool_waiters), *next; waiter; waiter = next) {
+    for (struct pool_waiter *waiter = LIST_FIRST(&api->pool_waiters), *next; waiter;
+         waiter = next) {
         next = LIST_NEXT(waiter, link);
         struct error error;
         const struct hosted_pool *pool = pools_require(api->engine, waiter->pool, &error);
         if (!pool)
             call_fail(waiter->call, &error);
-        else if (pool->core.door == DOOR_OPEN || (pool_state(&pool->core) == POOL_TERMINATED && !api->engine->failing.now))
+        else if (pool->core.door == DOOR_OPEN ||
+                 (pool_state(&pool->core) == POOL_TERMINATED && !api->engine->failing.now))
             call_reply(waiter->call, describe(pool));
     }
 }

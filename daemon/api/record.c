@@ -23,8 +23,9 @@ static json_t *label(const struct buffer *text)
 
 static json_t *stream_total(const struct stream_total *total)
 {
-    return json_pack("{sI sI so}", "bytes", (json_int_t)total->kept, "dropped", (json_int_t)total->dropped,
-                     "cut_at", integer_if(total->dropped, total->cut_at));
+    return json_pack("{sI sI so}", "bytes", (json_int_t)total->kept, "dropped",
+                     (json_int_t)total->dropped, "cut_at",
+                     integer_if(total->dropped, total->cut_at));
 }
 
 json_t *record_of_output(const struct attempt *attempt)
@@ -45,7 +46,8 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
     put(record, "signal", integer_if(attempt->signal, attempt->signal));
     put(record, "started_at", json_time(attempt->started_at));
     put(record, "finished_at", json_time(attempt->finished_at));
-    put(record, "cpu_seconds", attempt->cpu_us < 0 ? json_null() : json_real((double)attempt->cpu_us / 1e6));
+    put(record, "cpu_seconds",
+        attempt->cpu_us < 0 ? json_null() : json_real((double)attempt->cpu_us / 1e6));
     put(record, "max_rss_bytes", integer_if(attempt->max_rss_bytes >= 0, attempt->max_rss_bytes));
     put(record, "output", record_of_output(attempt));
 }
@@ -53,8 +55,8 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
 static void put_spec(json_t *record, const struct job_spec *spec)
 {
     static const enum job_field settings[] = {
-        JOB_CWD,        JOB_PRIORITY, JOB_UMASK,       JOB_MERGE_OUTPUT, JOB_TIMEOUT, JOB_KILL_GRACE,
-        JOB_MAX_OUTPUT, JOB_RETRIES,  JOB_RETRY_DELAY, JOB_REQUEUE,
+        JOB_CWD,        JOB_PRIORITY,   JOB_UMASK,   JOB_MERGE_OUTPUT, JOB_TIMEOUT,
+        JOB_KILL_GRACE, JOB_MAX_OUTPUT, JOB_RETRIES, JOB_RETRY_DELAY,  JOB_REQUEUE,
     };
     if (spec->argv.length) {
         put(record, "argv", json_words(&spec->argv));
@@ -65,7 +67,8 @@ static void put_spec(json_t *record, const struct job_spec *spec)
     struct job_spec in_force = *spec;
     in_force.given = UINT64_MAX;
     for (size_t i = 0; i < COUNT_OF(settings); i++)
-        put(record, job_fields.fields[settings[i]].name, field_to_json(&job_fields, settings[i], &in_force));
+        put(record, job_fields.fields[settings[i]].name,
+            field_to_json(&job_fields, settings[i], &in_force));
 }
 
 json_t *record_of_job(struct engine *engine, const struct job *job)
@@ -97,7 +100,8 @@ json_t *record_of_attempts(struct engine *engine, const struct job *job)
     json_t *list = json_array();
     const int64_t last = job->latest.number;
     struct attempt past = {0};
-    for (int64_t number = last > ATTEMPTS_SHOWN ? last - ATTEMPTS_SHOWN + 1 : 1; number <= last; number++) {
+    for (int64_t number = last > ATTEMPTS_SHOWN ? last - ATTEMPTS_SHOWN + 1 : 1; number <= last;
+         number++) {
         if (number == last && job->latest.started_at)
             append_attempt(list, &job->latest);
         else if (store_attempt_load(engine->store, job->id, number, &past))

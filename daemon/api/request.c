@@ -28,25 +28,32 @@ static bool is_text(const json_t *value)
 
 static bool is_id(const json_t *id)
 {
-    return json_is_number(id) || json_is_null(id) || (json_is_string(id) && json_string_length(id) <= ID_BYTES);
+    return json_is_number(id) || json_is_null(id) ||
+           (json_is_string(id) && json_string_length(id) <= ID_BYTES);
 }
 
 static bool check_envelope(json_t *request, struct error *error)
 {
     if (!json_is_object(request))
-        return error_set(error, ERROR_INVALID, "a request is one JSON object; batches are not taken");
+        return error_set(error, ERROR_INVALID,
+                         "a request is one JSON object; batches are not taken");
     const json_t *version = json_object_get(request, "jsonrpc");
     const json_t *id = json_object_get(request, "id");
     if (!is_text(version) || strcmp(json_string_value(version), "2.0") != 0)
         return error_set(error, ERROR_INVALID, "a request needs \"jsonrpc\": \"2.0\"");
     if (id && !is_id(id))
-        return error_set(error, ERROR_INVALID, "id: must be a number, or a string of up to %d bytes", ID_BYTES);
+        return error_set(error, ERROR_INVALID,
+                         "id: must be a number, or a string of up to %d bytes", ID_BYTES);
     if (!is_text(json_object_get(request, "method")))
         return error_set(error, ERROR_INVALID, "method: must be a string");
-    for (void *member = json_object_iter(request); member; member = json_object_iter_next(request, member)) {
+    for (void *member = json_object_iter(request); member;
+         member = json_object_iter_next(request, member)) {
         const char *key = json_object_iter_key(member);
-        if (strcmp(key, "jsonrpc") != 0 && strcmp(key, "id") != 0 && strcmp(key, "method") != 0 && strcmp(key, "params") != 0)
-            return error_set(error, ERROR_INVALID, "unknown member \"%s\"; a request has jsonrpc, id, method and params", key);
+        if (strcmp(key, "jsonrpc") != 0 && strcmp(key, "id") != 0 && strcmp(key, "method") != 0 &&
+            strcmp(key, "params") != 0)
+            return error_set(error, ERROR_INVALID,
+                             "unknown member \"%s\"; a request has jsonrpc, id, method and params",
+                             key);
     }
     return true;
 }
@@ -56,7 +63,8 @@ static bool invoke(const struct method *method, struct call *call, const json_t 
 {
     const struct engine *engine = call->engine;
     if (call->uid != engine->account.uid && call->uid != 0)
-        return error_set(error, ERROR_DENIED, "this daemon serves only its owner, %s", engine->account.name);
+        return error_set(error, ERROR_DENIED, "this daemon serves only its owner, %s",
+                         engine->account.name);
     if (params && !json_is_object(params))
         return error_set(error, ERROR_INVALID, "params: must be an object of named parameters");
     call->uid = engine->account.uid;
@@ -72,7 +80,8 @@ static void dispatch(struct connection *connection, json_t *request)
         refuse(connection, is_id(id) ? id : json_null(), INVALID_REQUEST, &error);
         return;
     }
-    const struct method *method = method_find(json_string_value(json_object_get(request, "method")), &error);
+    const struct method *method =
+        method_find(json_string_value(json_object_get(request, "method")), &error);
     if (!method) {
         refuse(connection, id, METHOD_NOT_FOUND, &error);
         return;
@@ -88,7 +97,9 @@ void request_handle(struct connection *connection, const char *line, size_t leng
     if (mark + strspn(line + mark, " \t\r") >= length)
         return;
     json_error_t fault;
-    json_auto_t *request = json_loadb(line + mark, length - mark, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
+    json_auto_t *request =
+        json_loadb(line + mark, length - mark,
+                   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
     if (request) {
         dispatch(connection, request);
         return;

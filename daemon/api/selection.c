@@ -16,8 +16,9 @@ struct selection {
 #define AT(member) offsetof(struct selection, member)
 
 static const struct field fields[] = {
-    {"ids", FIELD_JSON, AT(ids)},    {"state", FIELD_JSON, AT(states)}, {"pool", FIELD_NAME, AT(pool)},
-    {"name", FIELD_LABEL, AT(name)}, {"all", FIELD_BOOL, AT(all)},
+    {"ids", FIELD_JSON, .offset = AT(ids)},   {"state", FIELD_JSON, .offset = AT(states)},
+    {"pool", FIELD_NAME, .offset = AT(pool)}, {"name", FIELD_LABEL, .offset = AT(name)},
+    {"all", FIELD_BOOL, .offset = AT(all)},
 };
 static const struct field_table table = FIELD_TABLE(fields);
 
@@ -27,7 +28,8 @@ static bool read_range(const json_t *item, struct id_range *range)
     const json_t *first = pair ? json_array_get(item, 0) : item;
     const json_t *last = pair ? json_array_get(item, 1) : item;
     *range = (struct id_range){json_integer_value(first), json_integer_value(last)};
-    return json_is_integer(first) && json_is_integer(last) && range->first >= 0 && range->first <= range->last;
+    return json_is_integer(first) && json_is_integer(last) && range->first >= 0 &&
+           range->first <= range->last;
 }
 
 static int compare_ranges(const void *a, const void *b)
@@ -53,14 +55,17 @@ static void merge_ranges(struct selector *selector)
 bool selection_read_ids(const json_t *ids, struct selector *selector, struct error *error)
 {
     if (!json_is_array(ids))
-        return error_set(error, ERROR_INVALID, "ids: must be an array of ids and [first, last] ranges");
+        return error_set(error, ERROR_INVALID,
+                         "ids: must be an array of ids and [first, last] ranges");
     if (json_array_size(ids) > LIMIT_ID_RANGES)
-        return error_set(error, ERROR_TOO_LARGE, "ids: the limit is %d ids and ranges", LIMIT_ID_RANGES);
+        return error_set(error, ERROR_TOO_LARGE, "ids: the limit is %d ids and ranges",
+                         LIMIT_ID_RANGES);
     selector->range_count = json_array_size(ids);
     selector->ranges = xcalloc(selector->range_count + 1, sizeof(*selector->ranges));
     for (size_t i = 0; i < selector->range_count; i++)
         if (!read_range(json_array_get(ids, i), &selector->ranges[i]))
-            return error_set(error, ERROR_INVALID, "ids: item %zu is neither an id nor a [first, last] range", i + 1);
+            return error_set(error, ERROR_INVALID,
+                             "ids: item %zu is neither an id nor a [first, last] range", i + 1);
     merge_ranges(selector);
     return true;
 }
@@ -69,8 +74,10 @@ static bool check_ids_exist(const struct call *call, const json_t *ids, struct e
 {
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const json_t *id = json_array_get(ids, i);
-        if (json_is_integer(id) && !store_job_matches(call->engine->store, &SELECTOR_ALL, json_integer_value(id)))
-            return error_set(error, ERROR_NOT_FOUND, "there is no job %lld", json_integer_value(id));
+        if (json_is_integer(id) &&
+            !store_job_matches(call->engine->store, &SELECTOR_ALL, json_integer_value(id)))
+            return error_set(error, ERROR_NOT_FOUND, "there is no job %lld",
+                             json_integer_value(id));
     }
     return true;
 }
@@ -89,7 +96,9 @@ static bool read_states(const json_t *names, unsigned *states, struct error *err
         AUTO_BUFFER struct buffer known = {0};
         for (enum job_state state = 0; state < STATE_COUNT; state++)
             buffer_printf(&known, "%s, ", state_name(state));
-        return error_set(error, ERROR_INVALID, "state: \"%.100s\" is not one of %sunfinished, unsuccessful", name ? name : "", known.data);
+        return error_set(error, ERROR_INVALID,
+                         "state: \"%.100s\" is not one of %sunfinished, unsuccessful",
+                         name ? name : "", known.data);
     }
     return true;
 }
@@ -113,16 +122,19 @@ static bool convert(const struct call *call, const struct selection *selection,
 
 static bool is_empty(const struct selection *selection)
 {
-    return !selection->ids && !selection->states && !selection->pool.length && !selection->name.length && !selection->all;
+    return !selection->ids && !selection->states && !selection->pool.length &&
+           !selection->name.length && !selection->all;
 }
 
 bool selection_read(const struct call *call, const json_t *params, const struct field_target *own,
                     bool explicit, struct selector *selector, struct error *error)
 {
     struct selection selection = {0};
-    const struct field_target targets[] = {{&table, &selection}, own ? *own : (struct field_target){0}};
+    const struct field_target targets[] = {{&table, &selection},
+                                           own ? *own : (struct field_target){0}};
     *selector = SELECTOR_ALL;
-    bool ok = fields_read(params, targets, own ? 2 : 1, error) && convert(call, &selection, selector, error);
+    bool ok = fields_read(params, targets, own ? 2 : 1, error) &&
+              convert(call, &selection, selector, error);
     if (ok && explicit && is_empty(&selection))
         ok = error_set(error, ERROR_INVALID, "say which jobs: give ids, a filter, or all");
     fields_free(&table, &selection);

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 #include <uv.h>
 
+#include "common/account.h"
 #include "common/error.h"
 #include "common/job_fields.h"
 #include "common/outcome.h"
@@ -33,19 +34,11 @@ struct post {
     int64_t serial; /* names the executor and its traces on disk; never reused */
 };
 
-/* Whom a job runs as. */
-struct account {
-    uid_t uid;
-    gid_t gid;
-    char *name, *home, *shell;
-};
-
 struct launch {
     int64_t job, attempt;
     const struct job_spec *spec; /* with every default filled in, cwd and base_env too */
     const struct pool_settings *settings;
     const struct account *account;
-    const struct buffer *login_env; /* the account's minimal environment, which hooks start from */
     const char *socket;
 };
 

@@ -84,7 +84,7 @@ void local_order_write(struct buffer *message, const struct launch *launch, cons
         [LINK_BASE_ENV] = text_of(&spec->base_env),
         [LINK_JOB_ENV] = text_of(&spec->env),
         [LINK_POOL_ENV] = text_of(&settings->worker.env),
-        [LINK_LOGIN_ENV] = text_of(has_hooks ? launch->login_env : NULL),
+        [LINK_LOGIN_ENV] = text_of(has_hooks ? &launch->account->login_env : NULL),
         [LINK_HOOK_BEFORE] = text_of(&settings->hooks.before),
         [LINK_HOOK_AFTER] = text_of(&settings->hooks.after),
         [LINK_POOL] = {pool, strlen(pool)},

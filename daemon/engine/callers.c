@@ -47,7 +47,8 @@ void callers_report(struct engine *engine, struct job *job, const struct outcome
         forget(caller);
     struct outcome whole = *outcome;
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        whole.streams[stream].kept = log_file_size((struct log_name){job->id, job->latest.number, stream});
+        whole.streams[stream].kept =
+            log_file_size((struct log_name){job->id, job->latest.number, stream});
     jobs_end_attempt(engine, job, &whole);
 }
 
@@ -84,7 +85,8 @@ static int watch(struct engine *engine, struct job *job)
         return -ESRCH;
     job->caller_ticks = (int64_t)process.start_ticks;
     struct caller *caller = xcalloc(1, sizeof(*caller));
-    *caller = (struct caller){.engine = engine, .job = job->id, .pidfd = pidfd, .poll.data = caller};
+    *caller =
+        (struct caller){.engine = engine, .job = job->id, .pidfd = pidfd, .poll.data = caller};
     pidfd = -1;
     uv_poll_init(engine->loop, &caller->poll, caller->pidfd);
     uv_poll_start(&caller->poll, UV_READABLE, on_exit_seen);

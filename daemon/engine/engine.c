@@ -6,7 +6,6 @@
 #include "common/fault.h"
 #include "common/log.h"
 #include "daemon/engine/callers.h"
-#include "daemon/engine/host.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/recovery.h"
 #include "daemon/engine/stop.h"
@@ -151,8 +150,8 @@ struct engine *engine_open(uv_loop_t *loop, const struct paths *paths, struct co
     tasks_init(&engine->tasks);
     outbox_init(&engine->outbox);
     init_handles(engine);
-    host_account(&engine->account, &engine->login_env);
-    if (delays_open(engine, error) && host_boot(&engine->boot, error) &&
+    account_own(&engine->account);
+    if (delays_open(engine, error) && recovery_identify_boot(engine, error) &&
         backends_start(loop, error) && open_store(engine, error))
         return engine;
     engine_close(engine);
@@ -192,8 +191,7 @@ void engine_close(struct engine *engine)
     delays_close(&engine->delays);
     store_close(engine->store);
     config_free(engine->config);
-    host_account_free(&engine->account);
-    buffer_free(&engine->login_env);
+    account_free(&engine->account);
     free(engine);
 }
 

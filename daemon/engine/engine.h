@@ -5,7 +5,8 @@
  * Just before the loop sleeps, the engine commits once and lets the outbox go.
  *
  * If the commit fails, memory is ahead of the disk. The engine then drops all of it, lets go of its
- * executors, reloads, and is "failing" until a write works again. Then it recovers as at start-up. */
+ * executors, reloads, and is "failing" until a write works again. Then it recovers as at start-up.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -56,7 +57,6 @@ struct engine {
     struct store *store;
     struct engine_hooks hooks;
     struct account account;
-    struct buffer login_env;
     int64_t boot, started_at;
     int64_t last_id, reserved_id, last_serial;
 
@@ -88,7 +88,8 @@ struct engine {
 /* Takes the config. The working directory is the state folder, which the caller has locked. */
 struct engine *engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config,
                            struct error *error);
-/* Recovers what the last daemon left and starts the pools. The engine ends the loop by uv_stop(). */
+/* Recovers what the last daemon left and starts the pools. The engine ends the loop by uv_stop().
+ */
 void engine_start(struct engine *engine, const struct engine_hooks *hooks);
 /* Runs the loop once more, to close its handles. */
 void engine_close(struct engine *engine);

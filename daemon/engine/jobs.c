@@ -97,7 +97,8 @@ static enum job_state state_after(const struct outcome *outcome)
     return STATE_LOST;
 }
 
-/* A running job's reason is why it was told to stop. That stands only if the stop is what ended it. */
+/* A running job's reason is why it was told to stop. That stands only if the stop is what ended it.
+ */
 static void record_outcome(struct job *job, const struct outcome *outcome)
 {
     struct attempt *attempt = &job->latest;
@@ -125,9 +126,10 @@ static void retry(struct engine *engine, struct job *job, enum job_state ended, 
     attempt_clear(&job->latest);
     if (!free_of_cost) {
         delays_set(engine, job, retry_backoff(job->spec.retry_delay, job->retries_used++));
-        buffer_printf(&job->latest.reason, "attempt %lld ended as %s; retry %lld of %lld is due at %s",
-                      (long long)job->latest.number, state_name(ended), (long long)job->retries_used,
-                      (long long)job->spec.retries, time_format(job->due_at).text);
+        buffer_printf(
+            &job->latest.reason, "attempt %lld ended as %s; retry %lld of %lld is due at %s",
+            (long long)job->latest.number, state_name(ended), (long long)job->retries_used,
+            (long long)job->spec.retries, time_format(job->due_at).text);
     }
     jobs_review(engine, job);
 }
@@ -136,7 +138,8 @@ void jobs_end_attempt(struct engine *engine, struct job *job, const struct outco
 {
     const enum job_state state = state_after(outcome);
     const bool cancelled = job->stop == ENDING_CANCELLED;
-    const bool cut_short = state == STATE_INTERRUPTED || (state == STATE_LOST && job->boot != engine->boot);
+    const bool cut_short =
+        state == STATE_INTERRUPTED || (state == STATE_LOST && job->boot != engine->boot);
     const bool requeued = cut_short && job->spec.requeue;
     const bool retried = state_is_retried(state) && job->retries_used < job->spec.retries;
     record_outcome(job, outcome);

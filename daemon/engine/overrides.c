@@ -15,11 +15,13 @@ static json_t *said_in_file(const struct pool_settings *from_file, size_t index)
 static void keep_other_size(const struct pool_settings *from_file, struct pool_settings *settings)
 {
     if (!field_given(settings, POOL_CORE_SIZE)) {
-        const bool pushed = field_given(settings, POOL_MAX_SIZE) && settings->max_size < from_file->core_size;
+        const bool pushed =
+            field_given(settings, POOL_MAX_SIZE) && settings->max_size < from_file->core_size;
         settings->core_size = pushed ? settings->max_size : from_file->core_size;
     }
     if (!field_given(settings, POOL_MAX_SIZE))
-        settings->max_size = settings->core_size > from_file->max_size ? settings->core_size : from_file->max_size;
+        settings->max_size =
+            settings->core_size > from_file->max_size ? settings->core_size : from_file->max_size;
     settings->given |= UINT64_C(1) << POOL_CORE_SIZE | UINT64_C(1) << POOL_MAX_SIZE;
 }
 
@@ -31,7 +33,8 @@ static bool compose(const struct pool_settings *from_file, json_t *overrides,
     json_t *override;
     json_object_foreach (overrides, key, override) {
         const int index = field_find(&pool_fields, key);
-        if (!field_read_json(&pool_fields, (size_t)index, json_object_get(override, "value"), settings, error))
+        if (!field_read_json(&pool_fields, (size_t)index, json_object_get(override, "value"),
+                             settings, error))
             return false;
     }
     keep_other_size(from_file, settings);
@@ -74,7 +77,8 @@ void overrides_rebase(struct hosted_pool *pool, const struct pool_settings *from
     struct error error;
     if (adopt(pool, kept, &error))
         return;
-    buffer_printf(warnings, "pool %s: its live changes no longer fit the file and are dropped: %s\n",
+    buffer_printf(warnings,
+                  "pool %s: its live changes no longer fit the file and are dropped: %s\n",
                   pool->name, error.message);
     adopt(pool, json_object(), &error);
 }
@@ -87,8 +91,9 @@ bool overrides_set(struct hosted_pool *pool, const struct pool_settings *changes
     for (size_t i = 0; i < pool_fields.count; i++)
         if (field_given(changes, i))
             json_object_set_new(overrides, pool_fields.fields[i].name,
-                                json_pack("{so so}", "value", field_to_json(&pool_fields, i, changes),
-                                          "file", said_in_file(&pool->from_file, i)));
+                                json_pack("{so so}", "value",
+                                          field_to_json(&pool_fields, i, changes), "file",
+                                          said_in_file(&pool->from_file, i)));
     return adopt(pool, overrides, error);
 }
 

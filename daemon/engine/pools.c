@@ -43,10 +43,8 @@ const char *pools_trouble(const struct hosted_pool *pool)
 static struct pool_rules rules_of(const struct pool_settings *settings)
 {
     static const enum policy policies[] = {
-        [REJECTION_ABORT] = POLICY_ABORT,
-        [REJECTION_CALLER_RUNS] = POLICY_CALLER_RUNS,
-        [REJECTION_DISCARD] = POLICY_DISCARD,
-        [REJECTION_DISCARD_OLDEST] = POLICY_DISCARD_OLDEST,
+        [REJECTION_ABORT] = POLICY_ABORT,     [REJECTION_CALLER_RUNS] = POLICY_CALLER_RUNS,
+        [REJECTION_DISCARD] = POLICY_DISCARD, [REJECTION_DISCARD_OLDEST] = POLICY_DISCARD_OLDEST,
         [REJECTION_BLOCK] = POLICY_BLOCK,
     };
     return (struct pool_rules){

@@ -1,5 +1,10 @@
 #include "daemon/engine/recovery.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/hash.h"
 #include "common/log.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/jobs.h"
@@ -9,6 +14,18 @@
 /* Under `sync: periodic` a power loss can undo acknowledged submits. So that their ids do not
  * return, ids are reserved in flushed blocks, and after a reboot the rest of a block is skipped. */
 #define ID_BLOCK 10000
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+
+bool recovery_identify_boot(struct engine *engine, struct error *error)
+{
+    char id[64];
+    AUTO_CLOSE int fd = open(BOOT_ID, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? -1 : read(fd, id, sizeof(id));
+    if (length < 0)
+        return error_set(error, ERROR_UNAVAILABLE, "cannot read " BOOT_ID ": %s", strerror(errno));
+    engine->boot = (int64_t)(hash_bytes(id, (size_t)length) >> 1) | 1;
+    return true;
+}
 
 int64_t recovery_next_id(struct engine *engine)
 {

@@ -3,6 +3,8 @@
 
 #include "daemon/engine/engine.h"
 
+/* Sets engine->boot to a number that differs after each reboot. */
+bool recovery_identify_boot(struct engine *engine, struct error *error);
 /* Builds the pools, held, with their queues. It starts nothing and contacts no executor. */
 void recovery_load(struct engine *engine);
 /* Settles the jobs that the store says are running, and lets the pools go. */

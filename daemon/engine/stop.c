@@ -25,7 +25,8 @@ static void interrupt(struct engine *engine, int64_t id)
     const struct pool_settings *settings = &pools_of_job(engine, &job)->settings;
     const uint64_t wait = (uint64_t)job.spec.kill_grace + PATIENCE +
                           (settings->hooks.after.length ? (uint64_t)settings->hooks.timeout : 0);
-    if (!uv_is_active((uv_handle_t *)&engine->stop_timer) || wait > uv_timer_get_due_in(&engine->stop_timer))
+    if (!uv_is_active((uv_handle_t *)&engine->stop_timer) ||
+        wait > uv_timer_get_due_in(&engine->stop_timer))
         uv_timer_start(&engine->stop_timer, on_out_of_patience, wait, 0);
 }
 
@@ -50,7 +51,8 @@ void stop_begin(struct engine *engine, enum phase phase)
     if (phase == PHASE_STOPPING) {
         log_info("stopping: running jobs have %s to end",
                  duration_format(engine->config->daemon.stop_grace).text);
-        uv_timer_start(&engine->stop_timer, on_grace_over, (uint64_t)engine->config->daemon.stop_grace, 0);
+        uv_timer_start(&engine->stop_timer, on_grace_over,
+                       (uint64_t)engine->config->daemon.stop_grace, 0);
     }
 }
 
@@ -67,7 +69,8 @@ static bool has_work(const struct engine *engine)
         if (pool->core.running > 0 || (will_start && queue_length(&pool->core.queue) > 0))
             return true;
     }
-    return !LIST_EMPTY(&engine->callers) || (engine->phase == PHASE_DRAINING && tasks_pending(engine));
+    return !LIST_EMPTY(&engine->callers) ||
+           (engine->phase == PHASE_DRAINING && tasks_pending(engine));
 }
 
 bool stop_is_due(struct engine *engine)

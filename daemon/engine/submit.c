@@ -20,8 +20,9 @@ static bool check_same_command(struct engine *engine, const struct job_spec *spe
     if (same_bytes(&job.spec.argv, &spec->argv) && same_bytes(&job.spec.command, &spec->command) &&
         same_bytes(&job.spec.args, &spec->args))
         return true;
-    return error_set(error, ERROR_INVALID, "key: \"%s\" belongs to job %lld, which has another command",
-                     spec->key.data, (long long)id);
+    return error_set(error, ERROR_INVALID,
+                     "key: \"%s\" belongs to job %lld, which has another command", spec->key.data,
+                     (long long)id);
 }
 
 static bool check_daemon(struct engine *engine, int64_t uid, struct error *error)
@@ -35,9 +36,11 @@ static bool check_daemon(struct engine *engine, int64_t uid, struct error *error
                          "the disk of %s is nearly full; no job is taken until it has more space",
                          engine->paths->state_dir);
     if (engine->counts.unfinished >= LIMIT_UNFINISHED_JOBS)
-        return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d unfinished jobs", LIMIT_UNFINISHED_JOBS);
+        return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d unfinished jobs",
+                         LIMIT_UNFINISHED_JOBS);
     if (jobs_unfinished_of(engine, uid) >= engine->config->daemon.max_jobs_per_user)
-        return error_set(error, ERROR_REJECTED, "you have %lld unfinished jobs, which is max_jobs_per_user",
+        return error_set(error, ERROR_REJECTED,
+                         "you have %lld unfinished jobs, which is max_jobs_per_user",
                          (long long)engine->config->daemon.max_jobs_per_user);
     return true;
 }
@@ -48,7 +51,8 @@ static bool check_pool(const struct hosted_pool *pool, const struct job_spec *sp
     if (!pool->defined)
         return error_set(error, ERROR_NOT_FOUND, "pool \"%s\" has left the config", pool->name);
     if (field_given(spec, JOB_PRIORITY) && pool->settings.queue != QUEUE_PRIORITY)
-        return error_set(error, ERROR_INVALID, "priority: pool %s does not have a priority queue", pool->name);
+        return error_set(error, ERROR_INVALID, "priority: pool %s does not have a priority queue",
+                         pool->name);
     return true;
 }
 
@@ -58,10 +62,12 @@ static bool explain_rejection(const struct hosted_pool *pool, struct error *erro
     if (core->door != DOOR_OPEN)
         return error_set(error, ERROR_REJECTED, "rejected: pool %s is shut down", pool->name);
     if (core->paused)
-        return error_set(error, ERROR_REJECTED, "rejected: pool %s is paused, and its queue is full", pool->name);
+        return error_set(error, ERROR_REJECTED,
+                         "rejected: pool %s is paused, and its queue is full", pool->name);
     const bool wants_caller = core->rules.policy == POLICY_CALLER_RUNS;
     return error_set(error, ERROR_REJECTED,
-                     "rejected: pool %s is full, with %lld of %lld workers busy and %zu of %lld queue places taken%s",
+                     "rejected: pool %s is full, with %lld of %lld workers busy and %zu of %lld "
+                     "queue places taken%s",
                      pool->name, (long long)core->running, (long long)core->rules.max_size,
                      queue_length(&core->queue), (long long)core->rules.capacity,
                      wants_caller ? ", and this caller cannot run the job itself" : "");
@@ -112,7 +118,8 @@ static void store_new(struct engine *engine, const struct hosted_pool *pool, str
 static void evict(struct engine *engine, int64_t id, int64_t newcomer)
 {
     AUTO_JOB struct job job = {0};
-    AUTO_FREE char *reason = xasprintf("evicted from the full queue by job %lld", (long long)newcomer);
+    AUTO_FREE char *reason =
+        xasprintf("evicted from the full queue by job %lld", (long long)newcomer);
     if (store_job_load(engine->store, id, &job))
         jobs_finish(engine, &job, STATE_DISCARDED, reason);
 }

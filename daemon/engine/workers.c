@@ -53,14 +53,13 @@ static void launch(const struct worker *worker, const struct job *job)
     const struct engine *engine = worker->engine;
     struct job_spec spec = job->spec;
     if (!field_given(&spec, JOB_BASE_ENV))
-        spec.base_env = engine->login_env;
+        spec.base_env = engine->account.login_env;
     const struct launch launch = {
         .job = job->id,
         .attempt = job->latest.number,
         .spec = &spec,
         .settings = &worker->pool->settings,
         .account = &engine->account,
-        .login_env = &engine->login_env,
         .socket = engine->paths->socket,
     };
     fault_point("before-start");
@@ -143,7 +142,8 @@ static struct worker *worker_new(struct hosted_pool *pool, uint32_t slot, int64_
 static struct pool_worker *hire(struct pool *core, uint32_t slot)
 {
     struct hosted_pool *pool = HOSTED(core);
-    struct worker *worker = worker_new(pool, slot, pool->settings.backend, ++pool->engine->last_serial);
+    struct worker *worker =
+        worker_new(pool, slot, pool->settings.backend, ++pool->engine->last_serial);
     const struct post post = post_of(worker);
     struct error error;
     worker->executor = backend_get(worker->kind)->hire(&post, &error);
@@ -219,14 +219,16 @@ static void on_gone(void *owner)
     if (!pool)
         return;
     AUTO_JOB struct job job = {0};
-    const bool busy = worker->core.job && store_job_load(pool->engine->store, worker->core.job, &job);
+    const bool busy =
+        worker->core.job && store_job_load(pool->engine->store, worker->core.job, &job);
     const enum evidence evidence = busy ? investigate(worker, &job) : EVIDENCE_NOT_STARTED;
     if (evidence == EVIDENCE_ALIVE)
         return;
     log_warning("pool %s: worker %u is gone", pool->name, worker->core.slot);
     snprintf(pool->trouble, sizeof(pool->trouble), "worker %u died", worker->core.slot);
     dismiss(worker);
-    pool_worker_died(&pool->core, &worker->core, evidence == EVIDENCE_ENDED, engine_now(pool->engine));
+    pool_worker_died(&pool->core, &worker->core, evidence == EVIDENCE_ENDED,
+                     engine_now(pool->engine));
 }
 
 void workers_recover(struct engine *engine, struct job *job)

@@ -12,7 +12,8 @@ pid_t workers_pid(const struct pool_worker *worker);
 void workers_stop(struct engine *engine, const struct job *job);
 void workers_signal(struct engine *engine, const struct job *job, int number);
 
-/* Settles a job that an earlier daemon left running: adopts its executor, or ends or requeues it. */
+/* Settles a job that an earlier daemon left running: adopts its executor, or ends or requeues it.
+ */
 void workers_recover(struct engine *engine, struct job *job);
 /* After the commit, removes the traces of executors that are no longer ours. */
 void workers_sweep(struct engine *engine);

@@ -7,11 +7,13 @@ int64_t blob_put(struct store *store, const struct buffer *data)
     if (data->length == 0)
         return 0;
     const int64_t hash = (int64_t)hash_bytes(data->data, data->length);
-    const int64_t id = sql_number(
-        store, sql_prepare(store, "SELECT id FROM blobs WHERE hash = ? AND data = ?", "ib", hash, data));
+    const int64_t id =
+        sql_number(store, sql_prepare(store, "SELECT id FROM blobs WHERE hash = ? AND data = ?",
+                                      "ib", hash, data));
     if (id)
         return id;
-    sql_change(store, sql_prepare(store, "INSERT INTO blobs VALUES (NULL, ?, 0, ?)", "ib", hash, data));
+    sql_change(store,
+               sql_prepare(store, "INSERT INTO blobs VALUES (NULL, ?, 0, ?)", "ib", hash, data));
     return sqlite3_last_insert_rowid(store->db);
 }
 
@@ -30,7 +32,8 @@ static void write_uses(struct store *store, struct tally *tally)
         sql_change(store, sql_prepare(store, "UPDATE blobs SET uses = uses + ? WHERE id = ?", "ii",
                                       tally->change, tally->id));
     if (tally->change < 0)
-        sql_change(store, sql_prepare(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i", tally->id));
+        sql_change(store, sql_prepare(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i",
+                                      tally->id));
     *tally = (struct tally){0};
 }
 

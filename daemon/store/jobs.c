@@ -216,18 +216,21 @@ void store_job_load_blobs(struct store *store, struct job *job)
 
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key)
 {
-    return sql_number(store, sql_prepare(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?", "it", uid, key));
+    return sql_number(
+        store, sql_prepare(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?", "it", uid, key));
 }
 
 void store_attempt_keep(struct store *store, const struct job *job)
 {
-    static struct shape keep = {ATTEMPT, "REPLACE INTO attempts (job, ", ") VALUES (?1, ", ")", {0}};
+    static struct shape keep = {
+        ATTEMPT, "REPLACE INTO attempts (job, ", ") VALUES (?1, ", ")", {0}};
     write_row(store, &keep, job);
 }
 
 bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct attempt *attempt)
 {
-    static struct shape load = {ATTEMPT, "SELECT job, ", " FROM attempts WHERE job = ? AND attempt = ?", NULL, {0}};
+    static struct shape load = {
+        ATTEMPT, "SELECT job, ", " FROM attempts WHERE job = ? AND attempt = ?", NULL, {0}};
     struct job holder = {.latest = *attempt};
     sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "ii", job, number);
     const bool found = read_row(store, &load, row, &holder);
@@ -251,7 +254,12 @@ int64_t store_job_last_id(struct store *store)
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context)
 {
-    static struct shape brief = {BRIEF, "SELECT id, ", " FROM jobs INDEXED BY jobs_unfinished WHERE state < 3 ORDER BY id", NULL, {0}};
+    static struct shape brief = {
+        BRIEF,
+        "SELECT id, ",
+        " FROM jobs INDEXED BY jobs_unfinished WHERE state < 3 ORDER BY id",
+        NULL,
+        {0}};
     AUTO_JOB struct job job = {0};
     sqlite3_stmt *row = sql_prepare(store, shape_text(&brief), "");
     while (read_row(store, &brief, row, &job))

@@ -6,7 +6,10 @@
 
 /* Each query comes in two forms, since the index lets a search for unfinished jobs skip history. */
 #define UNFINISHED "jobs INDEXED BY jobs_unfinished WHERE state < 3 AND "
-#define BOTH(select, where) {select "jobs WHERE " where, select UNFINISHED where}
+#define BOTH(select, where)                                                                        \
+    {                                                                                              \
+        select "jobs WHERE " where, select UNFINISHED where                                        \
+    }
 
 static const char *const lowest[] = BOTH("SELECT min(id) FROM ", "id >= ?");
 static const char *const highest[] = BOTH("SELECT max(id) FROM ", "id <= ?");

@@ -10,9 +10,8 @@ bool sql_check(struct store *store, int code)
         return true;
     if (store->failure)
         return false;
-    const int system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN
-                           ? sqlite3_system_errno(store->db)
-                           : 0;
+    const int system =
+        code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(store->db) : 0;
     store->failure = code;
     snprintf(store->cause, sizeof(store->cause), "%s%s%s", sqlite3_errmsg(store->db),
              system ? ": " : "", system ? strerror(system) : "");

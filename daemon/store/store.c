@@ -183,7 +183,8 @@ bool store_shrink(struct store *store)
 
 int64_t store_meta(struct store *store, const char *name)
 {
-    return sql_number(store, sql_prepare(store, "SELECT value FROM meta WHERE name = ?", "t", name));
+    return sql_number(store,
+                      sql_prepare(store, "SELECT value FROM meta WHERE name = ?", "t", name));
 }
 
 void store_set_meta(struct store *store, const char *name, int64_t value)

@@ -19,7 +19,8 @@ void store_close(struct store *store);
 
 /* Whether store_commit() has anything to do or to report. */
 bool store_pending(const struct store *store);
-/* Safe from a process crash once it returns, and from power loss once store_flush_fd() is synced. */
+/* Safe from a process crash once it returns, and from power loss once store_flush_fd() is synced.
+ */
 bool store_commit(struct store *store, struct error *error);
 /* Drops what is uncommitted, and the error. */
 void store_rollback(struct store *store);

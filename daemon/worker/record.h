@@ -11,6 +11,7 @@
 #include <stdint.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "common/outcome.h"
 
 #define RECORD_FOLDER "workers"
@@ -28,15 +29,9 @@ struct record {
     uint64_t checksum;
 };
 
-/* FNV-1a. */
 static inline uint64_t record_checksum(const struct record *record)
 {
-    const unsigned char *bytes = (const unsigned char *)record;
-    uint64_t sum = 0xcbf29ce484222325;
-
-    for (size_t i = 0; i < offsetof(struct record, checksum); i++)
-        sum = (sum ^ bytes[i]) * 0x100000001b3; /* NOLINT(*UndefinedBinary*): no padding */
-    return sum;
+    return hash_bytes(record, offsetof(struct record, checksum));
 }
 
 /* False, with errno set, on failure. Safe in a vfork child. */

@@ -17,7 +17,7 @@ static const struct backend *backend;
 static struct executor *executor;
 static struct job_spec spec;
 static struct pool_settings settings;
-static struct buffer login_env;
+static struct account account;
 static struct claim claim = {.attempt = 1, .same_boot = true};
 static struct outcome outcome;
 static enum event event;
@@ -88,7 +88,7 @@ static void start(const char *line)
                                             .attempt = 1,
                                             .spec = &spec,
                                             .settings = &settings,
-                                            .login_env = &login_env,
+                                            .account = &account,
                                             .socket = "/the/socket"});
 }
 
