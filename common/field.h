@@ -29,6 +29,7 @@ enum field_type {
     FIELD_DATA,  /* any bytes, up to `max` */
     FIELD_WORDS, /* an array of FIELD_BYTES, kept as words */
     FIELD_ENV,   /* an object of FIELD_BYTES, kept as K=V words */
+    FIELD_REFS,  /* an array of ids and strings for ref_parse(), kept as words; in text, a,b */
     /* A borrowed `const json_t *`, which the record's user checks. */
     FIELD_JSON,
 };
@@ -83,7 +84,7 @@ bool field_check_name(const char *text, struct error *error);
 
 /* Check one value, store it and mark it given. A failure leaves the record alone, with a message
  * that names the field and says what is allowed. Text is a flag's value or a YAML scalar; for
- * FIELD_WORDS and FIELD_ENV it adds one word. */
+ * FIELD_WORDS, FIELD_ENV and FIELD_REFS it adds to the words. */
 bool field_read_json(const struct field_table *table, size_t index, const json_t *value,
                      void *record, struct error *error);
 bool field_read_text(const struct field_table *table, size_t index, const char *text, void *record,

@@ -3,6 +3,7 @@
 
 #include "common/json.h"
 #include "common/limits.h"
+#include "common/refs.h"
 #include "common/text.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -44,6 +45,7 @@ static bool check(const struct field *field, const char *data, size_t length, st
     case FIELD_NAME:
         return field_check_name(data, error);
     case FIELD_LABEL:
+    case FIELD_REFS:
         return check_label(data, length, error);
     case FIELD_CPUS:
         return cpus_parse(data, &cpus, error);
@@ -52,9 +54,28 @@ static bool check(const struct field *field, const char *data, size_t length, st
     }
 }
 
+static bool append_listed_refs(const char *text, struct buffer *words, struct error *error)
+{
+    AUTO_BUFFER struct buffer listed = {0};
+
+    for (const char *item = text + strspn(text, ", \n"); *item; item += strspn(item, ", \n")) {
+        const size_t length = strcspn(item, ", \n");
+
+        if (!check_label(item, length, error))
+            return false;
+        buffer_append(&listed, item, length);
+        buffer_append(&listed, "", 1);
+        item += length;
+    }
+    buffer_append(words, listed.data, listed.length);
+    return listed.length > 0 || error_set(error, ERROR_INVALID, "cannot be empty");
+}
+
 bool field_bytes_from_text(const struct field *field, const char *text, struct buffer *bytes,
                            struct error *error)
 {
+    if (field->type == FIELD_REFS)
+        return append_listed_refs(text, bytes, error);
     if (!check(field, text, strlen(text), error))
         return false;
     if (field->type == FIELD_ENV) {
@@ -91,7 +112,11 @@ static bool append_words(const struct field *field, const json_t *array, struct 
     if (!json_is_array(array))
         return field_wrong_type(array, "an array of strings", error);
     for (size_t i = 0; i < json_array_size(array); i++) {
-        if (!append_value(field, json_array_get(array, i), words, error))
+        const json_t *item = json_array_get(array, i);
+
+        if (field->type == FIELD_REFS && json_is_integer(item))
+            buffer_printf(words, "%lld", json_integer_value(item));
+        else if (!append_value(field, item, words, error))
             return error_prefix(error, "item %zu: ", i + 1);
         buffer_append(words, "", 1);
     }
@@ -124,15 +149,30 @@ static bool append_env(const struct field *field, const json_t *object, struct b
 bool field_bytes_from_json(const struct field *field, const json_t *value, struct buffer *bytes,
                            struct error *error)
 {
-    if (field->type == FIELD_WORDS)
+    if (field->type == FIELD_WORDS || field->type == FIELD_REFS)
         return append_words(field, value, bytes, error);
     if (field->type == FIELD_ENV)
         return append_env(field, value, bytes, error);
     return append_value(field, value, bytes, error);
 }
 
+static json_t *refs_to_json(const struct buffer *words)
+{
+    json_t *refs = json_array();
+
+    WORDS_FOREACH (word, words) {
+        const struct ref ref = ref_parse(word);
+        const bool one_id = ref.kind == REF_IDS && ref.first == ref.last;
+
+        json_array_append_new(refs, one_id ? json_integer(ref.first) : json_string(word));
+    }
+    return refs;
+}
+
 json_t *field_bytes_to_json(const struct field *field, const struct buffer *bytes)
 {
+    if (field->type == FIELD_REFS)
+        return refs_to_json(bytes);
     if (field->type == FIELD_WORDS)
         return json_words(bytes);
     if (field->type == FIELD_ENV)

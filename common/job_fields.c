@@ -39,6 +39,11 @@ static const struct field fields[] = {
     [JOB_REQUEUE] = {"requeue", FIELD_BOOL, AT(requeue),
                      .help = "Run again if a stop or a reboot cuts it short"},
     [JOB_KEY] = {"key", FIELD_LABEL, AT(key), .help = "Make no second job with this key"},
+    [JOB_BATCH] = {"batch", FIELD_LABEL, AT(batch), .flag = 'b', .help = "The batch to join"},
+    [JOB_AFTER] = {"after", FIELD_REFS, AT(after), .help = "Ids or @batch that must succeed first"},
+    [JOB_AFTER_ANY] = {"after_any", FIELD_REFS, AT(after_any),
+                       .help = "Ids or @batch that must end first"},
+    [JOB_HOLD] = {"hold", FIELD_BOOL, AT(hold), .help = "Wait for `release`"},
 };
 
 const struct field_table job_fields = FIELD_TABLE(fields);

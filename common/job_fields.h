@@ -24,6 +24,10 @@ enum job_field {
     JOB_RETRY_DELAY,
     JOB_REQUEUE,
     JOB_KEY,
+    JOB_BATCH,
+    JOB_AFTER,
+    JOB_AFTER_ANY,
+    JOB_HOLD,
 };
 
 struct job_spec {
@@ -40,6 +44,9 @@ struct job_spec {
     int64_t retries, retry_delay;
     int64_t requeue;
     struct buffer key;
+    struct buffer batch; /* NAME or NAME:N */
+    struct buffer after, after_any;
+    int64_t hold;
 };
 
 /* Only `pool` and `umask` have defaults here; the pool's `defaults` give the others. */
