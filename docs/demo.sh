@@ -87,7 +87,7 @@ say "Now it is saturated, and rejects the next job."
 show_failing 75 "$(compress "${programs[6]}")"
 
 say "Change the policy live, so that a submitter waits for room, and let the jobs go."
-show "poolctl pool set zip --rejection block >/dev/null"
+show "poolctl pool set zip --rejection block"
 flock --unlock 9
 for program in "${programs[@]:6}"; do
     show "$(compress "$program")"
