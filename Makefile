@@ -45,4 +45,4 @@ clean:
 .PHONY: all demo clean
 MAKEFLAGS += --no-print-directory
 
-include .ci/packages.mk .ci/lint.mk tests/rules.mk
+include .ci/packages.mk .ci/lint.mk tests/rules.mk tests/fuzz/rules.mk

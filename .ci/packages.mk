@@ -11,6 +11,7 @@ PACKAGES_test-jdk := $(PACKAGES_test) openjdk-17-jdk-headless
 PACKAGES_format := clang-format
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
 PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler
+PACKAGES_fuzz := $(PACKAGES_demo) clang libclang-rt-dev llvm
 
 # One call serves all the goals, and comes before every other step, also under -j.
 WANTED_PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))

@@ -1,0 +1,136 @@
+/* How long an attempt lasts, and how it ends, follows from its job's id and its number. */
+#include "tests/fuzz/stand_in.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "common/log_files.h"
+#include "daemon/backend/backend.h"
+
+enum fate { FATE_SUCCEEDS, FATE_FAILS, FATE_TIMES_OUT, FATE_DIES, FATE_COUNT };
+
+struct executor {
+    LIST_ENTRY(executor) link;
+    struct post post;
+    int64_t ticks_left; /* 0 while idle */
+    enum fate fate;
+    struct outcome outcome;
+};
+
+static LIST_HEAD(, executor) executors;
+
+static struct executor *hire(const struct post *post, struct error *error)
+{
+    if (post->slot > 8) {
+        error_set(error, ERROR_UNAVAILABLE, "no more executors");
+        return NULL;
+    }
+    struct executor *executor = xcalloc(1, sizeof(*executor));
+    executor->post = *post;
+    LIST_INSERT_HEAD(&executors, executor, link);
+    return executor;
+}
+
+static void begin(struct executor *executor, int64_t job, int64_t attempt)
+{
+    assert(executor->ticks_left == 0);
+    executor->ticks_left = 1 + job % 3 * 4;
+    executor->fate = (enum fate)((job + attempt) % FATE_COUNT);
+    executor->outcome = (struct outcome){
+        .ending = executor->fate == FATE_TIMES_OUT ? ENDING_TIMED_OUT : ENDING_NATURAL,
+        .exit_code = executor->fate != FATE_SUCCEEDS,
+    };
+}
+
+static void run(struct executor *executor, const struct launch *launch)
+{
+    begin(executor, launch->job, launch->attempt);
+    AUTO_CLOSE int fd =
+        log_file_open_write((struct log_name){launch->job, launch->attempt, STREAM_STDOUT});
+    executor->outcome.streams[STREAM_STDOUT].kept = fd < 0 ? 0 : dprintf(fd, "a\n\n\xff\nb");
+}
+
+static void stop(struct executor *executor, enum ending ending)
+{
+    executor->outcome.ending = (int32_t)ending;
+}
+
+static void note_signal(struct executor *executor, int number)
+{
+    executor->outcome.exit_code = -1;
+    executor->outcome.signal = number;
+}
+
+static pid_t no_pid(const struct executor *executor)
+{
+    (void)executor;
+    return 0;
+}
+
+static void release(struct executor *executor)
+{
+    LIST_REMOVE(executor, link);
+    free(executor);
+}
+
+static enum evidence recover(const struct post *post, const struct claim *claim,
+                             struct executor **executor, struct outcome *outcome)
+{
+    struct error error;
+    if (claim->job % 2 && (*executor = hire(post, &error))) {
+        begin(*executor, claim->job, claim->attempt + 1);
+        return EVIDENCE_ALIVE;
+    }
+    *outcome = (struct outcome){.ending = ENDING_LOST, .exit_code = -1};
+    return post->serial % 2 ? EVIDENCE_ENDED : EVIDENCE_NOT_STARTED;
+}
+
+static void forget(int64_t serial)
+{
+    (void)serial;
+}
+
+static void forget_others(bool (*keep)(void *context, int64_t serial), void *context)
+{
+    (void)keep;
+    (void)context;
+}
+
+void stand_in_tick(void)
+{
+    for (struct executor *executor = LIST_FIRST(&executors), *next; executor; executor = next) {
+        next = LIST_NEXT(executor, link);
+        if (executor->ticks_left == 0 || --executor->ticks_left > 0)
+            continue;
+        if (executor->fate == FATE_DIES)
+            executor->post.events->gone(executor->post.owner);
+        else
+            executor->post.events->ended(executor->post.owner, &executor->outcome);
+    }
+}
+
+const struct backend *backend_get(enum backend_kind kind)
+{
+    static const struct backend backend = {
+        .hire = hire,
+        .run = run,
+        .stop = stop,
+        .signal = note_signal,
+        .pid = no_pid,
+        .release = release,
+        .recover = recover,
+        .forget = forget,
+        .forget_others = forget_others,
+    };
+    (void)kind;
+    return &backend;
+}
+
+bool backends_start(uv_loop_t *loop, struct error *error)
+{
+    (void)loop;
+    (void)error;
+    return true;
+}
