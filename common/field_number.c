@@ -215,7 +215,10 @@ static bool from_json_number(const struct field *field, const json_t *value, int
         *number = parsed;
         return true;
     }
-    snprintf(shown.text, sizeof shown.text, "%.15g", json_number_value(value));
+    if (json_is_integer(value))
+        snprintf(shown.text, sizeof shown.text, "%lld", json_integer_value(value));
+    else
+        snprintf(shown.text, sizeof shown.text, "%.15g", json_number_value(value));
     return out_of_range(field, shown.text, error);
 }
 

@@ -36,6 +36,7 @@ static const struct unit size_units[] = {
     {{"GiB", "Gi", "G"}, INT64_C(1) << 30},
     {{"TiB", "Ti", "T"}, INT64_C(1) << 40},
     {{"PiB", "Pi", "P"}, INT64_C(1) << 50},
+    {{"EiB", "Ei"}, INT64_C(1) << 60},
     {{"kB"}, INT64_C(1000)},
     {{"MB"}, INT64_C(1000000)},
     {{"GB"}, INT64_C(1000000000)},

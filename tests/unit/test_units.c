@@ -138,7 +138,7 @@ START_TEST(formats)
     expect_text(duration_format(UNBOUNDED), "none");
     expect_text(size_format(512), "512B");
     expect_text(size_format(1572864), "1.5MiB");
-    expect_text(size_format(SIZE_MAX_BYTES), "1024PiB");
+    expect_text(size_format(SIZE_MAX_BYTES), "1EiB");
     expect_text(time_format(1000000000042), "2001-09-09T01:46:40.042Z");
     expect_text(time_format(-1), "1969-12-31T23:59:59.999Z");
     expect_text(signal_format(SIGKILL), "SIGKILL");
