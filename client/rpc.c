@@ -142,10 +142,18 @@ static enum error_reason refusal_reason(const json_t *refusal)
     return error_reason_parse(member_text(json_object_get(refusal, "data"), "reason"));
 }
 
+/* A refused connection is like a failed one: the first is final, and a later one is an outage. */
+static bool may_ask_again(const struct link *link, const struct call *call, const json_t *reply)
+{
+    return member_has(reply, "id") ? call->resend == RESEND_READ
+                                   : link->generation > 1 && call->resend != RESEND_NEVER;
+}
+
 static void take_reply(struct link *link, struct call *call, const json_t *reply)
 {
     json_t *refusal = json_object_get(reply, "error");
-    if (refusal && call->resend == RESEND_READ && refusal_reason(refusal) == ERROR_UNAVAILABLE) {
+    if (refusal && may_ask_again(link, call, reply) &&
+        refusal_reason(refusal) == ERROR_UNAVAILABLE) {
         end_outage_if_served(link, call);
         if (outage_extend(link)) {
             call->generation = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #define LIMIT_REQUEST_BYTES (4 << 20)
+#define LIMIT_REQUEST_VALUES 500000
 #define LIMIT_STDIN_BYTES (1 << 20)
 #define LIMIT_CONFIG_BYTES (1 << 20)
 #define LIMIT_CONFIG_DEPTH 32

@@ -55,7 +55,7 @@ static void admit(struct api *api, int fd)
         return;
     }
     struct error error;
-    error_set(&error, ERROR_TOO_LARGE, "too many connections: the limit for one user is %zu",
+    error_set(&error, ERROR_UNAVAILABLE, "too many connections: the limit for one user is %zu",
               limit);
     refuse(fd, &error);
 }

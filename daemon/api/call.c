@@ -78,7 +78,7 @@ struct call *call_new(struct connection *connection, json_t *id, bool durable)
     return call;
 }
 
-static bool is_heard(const struct call *call)
+bool call_is_heard(const struct call *call)
 {
     return call->id && call->connection && !call->connection->deaf;
 }
@@ -101,7 +101,7 @@ static void begin_message(struct buffer *out, const json_t *id)
 
 bool call_reply_text(struct call *call, const struct buffer *result)
 {
-    if (is_heard(call)) {
+    if (call_is_heard(call)) {
         begin_message(&call->reply, call->id);
         buffer_printf(&call->reply, ",\"result\":");
         buffer_append(&call->reply, result->data, result->length);
@@ -114,7 +114,7 @@ bool call_reply_text(struct call *call, const struct buffer *result)
 bool call_reply(struct call *call, json_t *result)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (is_heard(call))
+    if (call_is_heard(call))
         json_append(&text, result);
     json_decref(result);
     return call_reply_text(call, &text);
@@ -139,7 +139,7 @@ void call_format_error(struct buffer *out, const json_t *id, int code, const str
 
 void call_fail_with(struct call *call, int code, const struct error *error, json_t *data)
 {
-    if (is_heard(call))
+    if (call_is_heard(call))
         call_format_error(&call->reply, call->id, code, error, data);
     else
         json_decref(data);

@@ -31,6 +31,8 @@ struct call {
 /* With `durable`, its reply waits until all before it is flushed. */
 struct call *call_new(struct connection *connection, json_t *id, bool durable);
 
+/* False if its reply would reach nobody, and so need not be made. */
+bool call_is_heard(const struct call *call);
 /* Each ends the call and releases its state. call_reply() takes the reference, and returns
  * true so that a handler can return it. */
 bool call_reply(struct call *call, json_t *result);

@@ -45,13 +45,15 @@ static void doom_largest(struct api *api, const struct client_user *user)
 {
     struct connection *largest = NULL, *connection;
     LIST_FOREACH (connection, &api->connections, link)
-        if (connection->user == user && (!largest || connection->counted > largest->counted))
+        if (connection->user == user && !connection->doomed &&
+            (!largest || connection->counted > largest->counted))
             largest = connection;
     if (!largest)
         return;
     log_warning("user %u is over the limit of %s for connections; closing that of process %d",
                 user->uid, size_format(LIMIT_USER_BYTES).text, largest->pid);
     largest->doomed = largest->deaf = true;
+    largest->user->doomed++;
     count_bytes(largest, 0);
     mark_touched(largest);
 }
@@ -98,7 +100,10 @@ static void take_lines(struct connection *connection)
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
     struct buffer *in = &connection->in;
     size_t taken = 0;
-    while (connection->searched < in->length && may_proceed(connection)) {
+    /* What a doomed connection holds is no longer counted, so nothing is added until it is freed.
+     */
+    while (connection->searched < in->length && may_proceed(connection) &&
+           !connection->user->doomed) {
         const char *end =
             memchr(in->data + connection->searched, '\n', in->length - connection->searched);
         const size_t length = (end ? (size_t)(end - in->data) : in->length) - taken;
@@ -144,14 +149,15 @@ static void receive(struct connection *connection)
     take_lines(connection);
 }
 
-/* UV_PRIORITIZED is asked for only because libuv then reports a hang-up under that name. */
+/* UV_PRIORITIZED is asked for only because libuv then reports a hang-up under that name. A client
+ * that closes with replies unread is reported as an error, with no events, until all is read. */
 static void on_poll(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = poll->data;
     if (status < 0)
         connection->events = 0;
     connection->deaf |= status < 0 || (events & UV_PRIORITIZED);
-    if ((events & UV_READABLE) && wants_input(connection))
+    if ((status < 0 || (events & UV_READABLE)) && wants_input(connection))
         receive(connection);
     mark_touched(connection);
 }
@@ -211,6 +217,7 @@ void connection_close(struct connection *connection)
     count_bytes(connection, 0);
     connection->api->connection_count--;
     connection->user->connections--;
+    connection->user->doomed -= connection->doomed;
     buffer_free(&connection->in);
     buffer_free(&connection->out);
     uv_close((uv_handle_t *)&connection->poll, on_closed);

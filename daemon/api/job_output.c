@@ -133,10 +133,12 @@ static void look(struct reader *reader, const struct job *job)
     AUTO_BUFFER struct buffer err = {0};
     struct error error;
     const bool begun = params->attempt > 0 && params->attempt <= job->latest.number;
-    if (begun && (!read_chunk((struct log_name){job->id, params->attempt, STREAM_STDOUT},
-                              params->offsets[STREAM_STDOUT], &out, &error) ||
-                  !read_chunk((struct log_name){job->id, params->attempt, STREAM_STDERR},
-                              params->offsets[STREAM_STDERR], &err, &error)))
+    if (!call_is_heard(reader->call))
+        call_withdraw(reader->call);
+    else if (begun && (!read_chunk((struct log_name){job->id, params->attempt, STREAM_STDOUT},
+                                   params->offsets[STREAM_STDOUT], &out, &error) ||
+                       !read_chunk((struct log_name){job->id, params->attempt, STREAM_STDERR},
+                                   params->offsets[STREAM_STDERR], &err, &error)))
         call_fail(reader->call, &error);
     else if (!params->follow || out.length || err.length || attempt_is_over(job, params->attempt))
         reply(reader, job, &out, &err);

@@ -27,7 +27,7 @@ static void on_job_changed(struct watch *watch, const struct job *job, enum job_
     (void)from;
     struct call *call = CONTAINER_OF(watch, struct waiter, watch)->call;
     if (state_is_final(job_state(job)))
-        call_reply(call, record_of_job(call->engine, job));
+        call_reply(call, call_is_heard(call) ? record_of_job(call->engine, job) : NULL);
 }
 
 bool job_wait(struct call *call, const json_t *params, struct error *error)

@@ -91,11 +91,34 @@ static void dispatch(struct connection *connection, json_t *request)
         call_fail(call, &error);
 }
 
+/* Parsed, a tiny value takes up to a hundred times its length, so they are counted beforehand. */
+static bool has_too_many_values(const char *line, size_t length)
+{
+    size_t count = 0;
+    bool quoted = false;
+    for (size_t i = 0; length > LIMIT_REQUEST_VALUES && i < length; i++) {
+        if (line[i] == '\\')
+            i++;
+        else if (line[i] == '"')
+            quoted = !quoted;
+        else
+            count += !quoted && (line[i] == ',' || line[i] == '[' || line[i] == '{');
+    }
+    return count > LIMIT_REQUEST_VALUES;
+}
+
 void request_handle(struct connection *connection, const char *line, size_t length)
 {
     const size_t mark = strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     if (mark + strspn(line + mark, " \t\r") >= length)
         return;
+    struct error error;
+    if (has_too_many_values(line, length)) {
+        error_set(&error, ERROR_TOO_LARGE, "the request has more than the limit of %d values",
+                  LIMIT_REQUEST_VALUES);
+        refuse(connection, json_null(), 0, &error);
+        return;
+    }
     json_error_t fault;
     json_auto_t *request =
         json_loadb(line + mark, length - mark,
@@ -104,7 +127,6 @@ void request_handle(struct connection *connection, const char *line, size_t leng
         dispatch(connection, request);
         return;
     }
-    struct error error;
     error_set(&error, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
     refuse(connection, json_null(), PARSE_ERROR, &error);
 }

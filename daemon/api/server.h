@@ -8,6 +8,7 @@ struct client_user {
     LIST_ENTRY(client_user) link;
     uid_t uid;
     size_t connections;
+    size_t doomed; /* those of them that are closed at the end of this turn */
     size_t bytes;  /* unread requests, waiting calls and unread replies */
     size_t parked; /* the share of waiting calls in that */
 };
