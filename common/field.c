@@ -122,7 +122,7 @@ void fields_default(const struct field_table *table, void *record)
     }
 }
 
-void fields_overlay(const struct field_table *table, void *onto, const void *from)
+static void overlay(const struct field_table *table, void *onto, const void *from, bool copy)
 {
     for (size_t i = 0; i < table->count; i++) {
         const struct field *field = &table->fields[i];
@@ -134,11 +134,33 @@ void fields_overlay(const struct field_table *table, void *onto, const void *fro
             *(int64_t *)member(field, onto) = *(const int64_t *)value;
         else if (field->type == FIELD_JSON)
             *(const json_t **)member(field, onto) = *(const json_t *const *)value;
-        else
+        else if (copy)
             buffer_set(member(field, onto), buffer_text(value),
                        ((const struct buffer *)value)->length);
+        else
+            *(struct buffer *)member(field, onto) = *(const struct buffer *)value;
         field_mark_given(onto, i);
     }
+}
+
+void fields_overlay(const struct field_table *table, void *onto, const void *from)
+{
+    overlay(table, onto, from, true);
+}
+
+void fields_borrow(const struct field_table *table, void *onto, const void *from)
+{
+    overlay(table, onto, from, false);
+}
+
+size_t fields_bytes(const struct field_table *table, const void *record)
+{
+    size_t bytes = 0;
+
+    for (const struct field *field = table->fields; field < table->fields + table->count; field++)
+        if (!is_number(field) && field->type != FIELD_JSON)
+            bytes += ((const struct buffer *)const_member(field, record))->capacity;
+    return bytes;
 }
 
 void fields_free(const struct field_table *table, void *record)

@@ -113,5 +113,9 @@ void fields_write_all(const struct field_table *table, const void *record, json_
 void fields_default(const struct field_table *table, void *record);
 /* Copies the given fields of `from` over `onto`. */
 void fields_overlay(const struct field_table *table, void *onto, const void *from);
+/* The same without copying: `onto` then borrows from `from`, and is not to be freed. */
+void fields_borrow(const struct field_table *table, void *onto, const void *from);
+/* The memory that the record's buffers hold. */
+size_t fields_bytes(const struct field_table *table, const void *record);
 /* Frees the record's buffers and leaves nothing given. */
 void fields_free(const struct field_table *table, void *record);

@@ -1,19 +1,33 @@
 /* The methods that do one thing to each job of a selector, and count those that it applied to. */
 #include <stdlib.h>
 
+#include "common/clock.h"
+#include "common/json.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/selection.h"
+#include "daemon/engine/amend.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/pools.h"
+
+#define STATES_UNSTARTED (STATES(STATE_WAITING) | STATES(STATE_QUEUED))
 
 struct change_params {
     uint64_t given;
-    int64_t signal;
+    int64_t signal, older_than;
+    const json_t *set;
 };
+
+struct change;
 
 struct change_kind {
     unsigned states; /* those that it can apply to */
-    bool (*apply)(struct engine *engine, struct job *job, const struct change_params *params);
+    enum amendment (*apply)(struct engine *engine, struct change *change, struct job *job,
+                            struct error *error);
     struct field_table params;
+    bool (*prepare)(struct change *change, struct error *error);
+    /* A step of what is to be finished before the reply. True while there is more. */
+    bool (*conclude)(struct engine *engine, const struct change *change);
+    bool bars_start, may_refuse;
 };
 
 struct change {
@@ -21,7 +35,10 @@ struct change {
     struct call *call;
     const struct change_kind *kind;
     struct change_params params;
-    int64_t count;
+    struct job_spec settings;
+    struct pruning pruning;
+    int64_t began_at, count, refused;
+    struct error first_refusal;
 };
 
 static void release(struct engine *engine, void *state)
@@ -29,7 +46,7 @@ static void release(struct engine *engine, void *state)
     struct change *change = state;
     task_withdraw(engine, &change->sweep.task);
     selector_free(&change->sweep.selector);
-    fields_free(&change->kind->params, &change->params);
+    fields_free(&job_fields, &change->settings);
     free(change);
 }
 
@@ -37,54 +54,79 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
 {
     struct change *change = CONTAINER_OF(sweep, struct change, sweep);
     AUTO_JOB struct job job = {0};
-    if (store_job_load(engine->store, match->id, &job) &&
-        (sweep->selector.states & STATES(job_state(&job))))
-        change->count += change->kind->apply(engine, &job, &change->params);
+    if (!store_job_load(engine->store, match->id, &job) ||
+        !(sweep->selector.states & STATES(job_state(&job))))
+        return true;
+    struct error error;
+    const enum amendment result = change->kind->apply(engine, change, &job, &error);
+    change->count += result == AMEND_DONE;
+    if (result == AMEND_REFUSED && change->refused++ == 0)
+        change->first_refusal = error;
     return true;
+}
+
+static bool step(struct engine *engine, struct task *task)
+{
+    const struct change *change = CONTAINER_OF(task, struct change, sweep.task);
+    return sweep_step(engine, task) ||
+           (change->kind->conclude && change->kind->conclude(engine, change));
 }
 
 static void done(struct engine *engine, struct task *task, const struct error *failure)
 {
     (void)engine;
     const struct change *change = CONTAINER_OF(task, struct change, sweep.task);
-    if (failure)
+    if (failure) {
         call_fail(change->call, failure);
-    else
-        call_reply(change->call, json_pack("{sI}", "count", (json_int_t)change->count));
+        return;
+    }
+    json_t *result = json_pack("{sI}", "count", (json_int_t)change->count);
+    if (change->kind->may_refuse)
+        json_object_update_new(result,
+                               json_pack("{sI so}", "refused", (json_int_t)change->refused,
+                                         "reason", json_sentence(change->first_refusal.message)));
+    call_reply(change->call, result);
 }
 
 static bool change_jobs(const struct change_kind *kind, struct call *call, const json_t *params,
                         struct error *error)
 {
     struct change *change = xcalloc(1, sizeof(*change));
-    *change =
-        (struct change){.sweep = {.task.done = done, .visit = visit}, .call = call, .kind = kind};
+    *change = (struct change){
+        .sweep.visit = visit, .call = call, .kind = kind, .began_at = clock_wall_ms()};
     call_own(call, change, release);
     const struct field_target own = {&kind->params, &change->params};
-    if (!selection_read(call, params, &own, true, &change->sweep.selector, error))
+    if (!selection_read(call, params, &own, true, &change->sweep.selector, error) ||
+        (kind->prepare && !kind->prepare(change, error)))
         return false;
     change->sweep.selector.states &= kind->states;
     call_park(call, PARKED_CHANGING, selection_bytes(&change->sweep.selector), error);
     sweep_init(call->engine, &change->sweep);
+    change->sweep.task = (struct task){.step = step, .done = done, .bars_start = kind->bars_start};
     task_start_now(call->engine, &change->sweep.task);
     return true;
 }
 
-static bool cancel(struct engine *engine, struct job *job, const struct change_params *params)
+/* Most of these need only the job. */
+#define APPLY(name)                                                                                \
+    static enum amendment name(struct engine *engine,                                              \
+                               __attribute__((unused)) struct change *change, struct job *job,     \
+                               __attribute__((unused)) struct error *error)
+
+APPLY(cancel)
 {
-    (void)params;
-    return jobs_cancel(engine, job, "cancelled on request");
+    return jobs_cancel(engine, job, "cancelled on request") ? AMEND_DONE : AMEND_NOT_APPLICABLE;
 }
 
 bool job_cancel(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {.states = STATES_UNFINISHED, .apply = cancel};
+    static const struct change_kind kind = {STATES_UNFINISHED, cancel, .bars_start = true};
     return change_jobs(&kind, call, params, error);
 }
 
-static bool send_signal(struct engine *engine, struct job *job, const struct change_params *params)
+APPLY(send_signal)
 {
-    return jobs_signal(engine, job, (int)params->signal);
+    return jobs_signal(engine, job, (int)change->params.signal) ? AMEND_DONE : AMEND_NOT_APPLICABLE;
 }
 
 bool job_signal(struct call *call, const json_t *params, struct error *error)
@@ -92,6 +134,100 @@ bool job_signal(struct call *call, const json_t *params, struct error *error)
     static const struct field fields[] = {
         {"signal", FIELD_SIGNAL, offsetof(struct change_params, signal), .required = true}};
     static const struct change_kind kind = {STATES(STATE_RUNNING), send_signal,
-                                            FIELD_TABLE(fields)};
+                                            .params = FIELD_TABLE(fields)};
+    return change_jobs(&kind, call, params, error);
+}
+
+APPLY(hold)
+{
+    return amend_hold(engine, job);
+}
+
+bool job_hold(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct change_kind kind = {STATES_UNSTARTED, hold, .bars_start = true};
+    return change_jobs(&kind, call, params, error);
+}
+
+APPLY(let_go)
+{
+    return amend_release(engine, job);
+}
+
+bool job_release(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct change_kind kind = {.states = STATES(STATE_WAITING), .apply = let_go};
+    return change_jobs(&kind, call, params, error);
+}
+
+/* A dependant that an earlier retry has revived, and that has ended again, is not retried twice. */
+APPLY(retry)
+{
+    return job->latest.finished_at > change->began_at ? AMEND_NOT_APPLICABLE
+                                                      : amend_retry(engine, job, error);
+}
+
+static bool is_reviving(struct engine *engine, const struct change *change)
+{
+    return change->count > 0 && engine->settling.active;
+}
+
+bool job_retry(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct change_kind kind = {STATES_FINAL, retry, .conclude = is_reviving,
+                                            .may_refuse = true};
+    return change_jobs(&kind, call, params, error);
+}
+
+APPLY(set)
+{
+    return amend_set(engine, job, &change->settings, error);
+}
+
+static bool read_settings(struct change *change, struct error *error)
+{
+    const uint64_t settable = UINT64_C(1) << JOB_POOL | UINT64_C(1) << JOB_PRIORITY;
+    struct job_spec *settings = &change->settings;
+    if (json_is_object(change->params.set) &&
+        !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
+        return error_prefix(error, "set: ");
+    if (!settings->given || (settings->given & ~settable))
+        return error_set(error, ERROR_INVALID,
+                         "set: must be an object with priority, pool or both");
+    return !settings->pool.length ||
+           pools_require(change->call->engine, settings->pool.data, error);
+}
+
+bool job_set(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct field fields[] = {
+        {"set", FIELD_JSON, offsetof(struct change_params, set), .required = true}};
+    static const struct change_kind kind = {STATES_UNSTARTED, set, FIELD_TABLE(fields),
+                                            read_settings, .may_refuse = true};
+    return change_jobs(&kind, call, params, error);
+}
+
+APPLY(prune)
+{
+    if (change->params.older_than &&
+        change->began_at - job->latest.finished_at < change->params.older_than)
+        return AMEND_NOT_APPLICABLE;
+    if (prune_job(engine, &change->pruning, job))
+        return AMEND_DONE;
+    error_set(error, ERROR_REJECTED, "job %lld has unfinished dependants", (long long)job->id);
+    return AMEND_REFUSED;
+}
+
+static bool is_reclaiming(struct engine *engine, const struct change *change)
+{
+    return change->count > 0 && prune_reclaim(engine);
+}
+
+bool job_prune(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct field fields[] = {
+        {"older_than", FIELD_DURATION, .offset = offsetof(struct change_params, older_than)}};
+    static const struct change_kind kind = {STATES_FINAL, prune, FIELD_TABLE(fields),
+                                            .conclude = is_reclaiming, .may_refuse = true};
     return change_jobs(&kind, call, params, error);
 }

@@ -27,6 +27,7 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
         return false;
     json_t *record = record_of_job(call->engine, &job);
     json_object_set_new(record, "attempts", record_of_attempts(call->engine, &job));
+    record_add_dependencies(call->engine, &job, record);
     if (read.env) {
         store_job_load_blobs(call->engine->store, &job);
         json_object_set_new(record, "base_env",

@@ -1,31 +1,43 @@
+/* job.submit and job.submit_many. Either is carried out within one turn, so it and its receipt are
+ * stored whole or not at all; that is why the second may take only some of its jobs. */
 #include <stdlib.h>
 
-#include "common/clock.h"
+#include "common/env.h"
 #include "common/json.h"
+#include "common/limits.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/receipt.h"
 #include "daemon/engine/submit.h"
-#include "daemon/store/receipts.h"
+
+#define BULK_SLICE_NS 20000000
 
 struct submit_options {
     uint64_t given;
-    struct buffer client;
-    int64_t seq, caller_can_run;
+    int64_t caller_can_run, block, check;
+    const json_t *jobs, *defaults;
 };
 
-enum { OPTION_CLIENT, OPTION_SEQ };
+#define AT(member) .offset = offsetof(struct submit_options, member)
 
 static const struct field option_fields[] = {
-    [OPTION_CLIENT] = {"client", FIELD_LABEL, .offset = offsetof(struct submit_options, client)},
-    [OPTION_SEQ] = {"seq", FIELD_INT, .offset = offsetof(struct submit_options, seq)},
-    {"caller_can_run", FIELD_BOOL, .offset = offsetof(struct submit_options, caller_can_run)},
+    {"caller_can_run", FIELD_BOOL, AT(caller_can_run)},
+    {"block", FIELD_BOOL, AT(block)},
+    {"check", FIELD_BOOL, AT(check)},
+    {"jobs", FIELD_JSON, AT(jobs), .required = true},
+    {"defaults", FIELD_JSON, AT(defaults)},
 };
-static const struct field_table option_table = FIELD_TABLE(option_fields);
+static const struct field_table bulk_options = FIELD_TABLE(option_fields);
+static const struct field_table single_options = {option_fields, 2};
 
 struct submit_call {
     struct call *call;
-    struct job_spec spec;
     struct submit_options options;
+    struct receipt receipt;
     struct blocker blocker;
+    struct job_spec defaults; /* for job.submit, the job */
+    struct job_spec *jobs;    /* NULL for job.submit */
+    size_t count;
+    int64_t *ids;
 };
 
 static void release(struct engine *engine, void *state)
@@ -33,8 +45,12 @@ static void release(struct engine *engine, void *state)
     (void)engine;
     struct submit_call *submit = state;
     submit_leave_line(&submit->blocker);
-    fields_free(&job_fields, &submit->spec);
-    fields_free(&option_table, &submit->options);
+    fields_free(&job_fields, &submit->defaults);
+    fields_free(&receipt_fields, &submit->receipt);
+    for (size_t i = 0; i < submit->count; i++)
+        fields_free(&job_fields, &submit->jobs[i]);
+    free(submit->jobs);
+    free(submit->ids);
     free(submit);
 }
 
@@ -53,43 +69,104 @@ static json_t *instructions(struct engine *engine, int64_t id)
                      json_bytes(socket, strlen(socket)));
 }
 
-static void describe(struct engine *engine, const struct admission *admission, struct buffer *out)
+static struct submission submission_of(struct submit_call *submit, const struct job_spec *spec)
+{
+    return (struct submission){
+        .spec = spec,
+        .uid = submit->call->uid,
+        .caller = submit->options.caller_can_run ? submit->call->connection->pid : 0,
+        .block = submit->options.block,
+        .check_only = submit->options.check,
+        .blocker = &submit->blocker,
+    };
+}
+
+/* Each take function leaves *result NULL if the submitter is now in line. */
+static bool take_one(struct submit_call *submit, json_t **result, struct error *error)
 {
     static const char *const outcomes[] = {[VERDICT_ACCEPTED] = "accepted",
                                            [VERDICT_DISCARDED] = "discarded",
                                            [VERDICT_CALLER_RUNS] = "caller-runs"};
-    json_auto_t *result = json_pack("{sI ss s[o*]}", "id", (json_int_t)admission->id, "outcome",
-                                    outcomes[admission->verdict], "evicted",
-                                    admission->evicted ? json_integer(admission->evicted) : NULL);
-    if (admission->existing)
-        json_object_set_new(result, "existing", json_true());
-    if (admission->verdict == VERDICT_CALLER_RUNS)
-        json_object_set_new(result, "run", instructions(engine, admission->id));
-    json_append(out, result);
-}
-
-/* Leaves `result` empty if the submitter is now in line. */
-static bool attempt(struct submit_call *submit, struct buffer *result, struct error *error)
-{
-    const struct call *call = submit->call;
-    const struct submit_options *options = &submit->options;
-    const struct receipt_key key = {options->client.data, options->seq, call->uid};
-    if (key.client && store_receipt_get(call->engine->store, &key, result))
-        return true;
-    const struct submission submission = {
-        .spec = &submit->spec,
-        .uid = call->uid,
-        .caller = options->caller_can_run ? call->connection->pid : 0,
-        .blocker = &submit->blocker,
-    };
+    const struct submission submission = submission_of(submit, &submit->defaults);
     struct admission admission;
-    if (!submit_job(call->engine, &submission, &admission, error))
+    if (!submit_job(submit->call->engine, &submission, &admission, error))
         return false;
     if (admission.verdict == VERDICT_BLOCKED)
         return true;
-    describe(call->engine, &admission, result);
-    if (key.client)
-        store_receipt_put(call->engine->store, &key, clock_wall_ms(), result->data);
+    *result = json_pack("{sI ss s[o*]}", "id", (json_int_t)admission.id, "outcome",
+                        outcomes[admission.verdict], "evicted",
+                        admission.evicted ? json_integer(admission.evicted) : NULL);
+    if (admission.existing)
+        json_object_set_new(*result, "existing", json_true());
+    if (admission.verdict == VERDICT_CALLER_RUNS)
+        json_object_set_new(*result, "run", instructions(submit->call->engine, admission.id));
+    return true;
+}
+
+/* The job laid over the defaults; it borrows from both. */
+static struct job_spec whole_spec(const struct submit_call *submit, size_t index)
+{
+    struct job_spec spec = submit->defaults;
+    fields_borrow(&job_fields, &spec, &submit->jobs[index]);
+    return spec;
+}
+
+/* `shared` keeps the ids of the defaults' blobs, so that they are looked up once. */
+static bool offer_nth(struct submit_call *submit, size_t index, struct job_blobs *shared,
+                      struct admission *admission, struct error *error)
+{
+    const struct job_spec *own = &submit->jobs[index];
+    const struct job_spec spec = whole_spec(submit, index);
+    const bool shares = !field_given(own, JOB_BASE_ENV) && !field_given(own, JOB_ENV) &&
+                        !field_given(own, JOB_STDIN);
+    struct submission submission = submission_of(submit, &spec);
+    submission.blobs = shares ? shared : NULL;
+    submission.siblings = (struct siblings){submit->ids, index};
+    submission.blocker = index == 0 ? submission.blocker : NULL;
+    return submit_job(submit->call->engine, &submission, admission, error);
+}
+
+static json_t *take_many(struct submit_call *submit)
+{
+    const uint64_t deadline = uv_hrtime() + BULK_SLICE_NS;
+    json_auto_t *ids = json_array();
+    json_t *refusal = NULL, *run = NULL;
+    json_int_t discarded = 0, evicted = 0;
+    struct job_blobs shared = {0};
+    for (size_t i = 0; i < submit->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
+        struct admission admission;
+        struct error error;
+        if (!offer_nth(submit, i, &shared, &admission, &error))
+            refusal = json_pack("{ss so}", "reason",
+                                admission.halted ? "halted" : error_reason_name(error.reason),
+                                "message", json_sentence(error.message));
+        else if (admission.verdict == VERDICT_BLOCKED && i == 0)
+            return NULL;
+        if (refusal || admission.verdict == VERDICT_BLOCKED)
+            break;
+        submit->ids[i] = admission.id;
+        json_array_append_new(ids, json_integer(admission.id));
+        discarded += admission.verdict == VERDICT_DISCARDED;
+        evicted += admission.evicted != 0;
+        if (admission.verdict == VERDICT_CALLER_RUNS)
+            run = instructions(submit->call->engine, admission.id);
+    }
+    return json_pack("{sO sI sI so* so*}", "ids", ids, "discarded", discarded, "evicted", evicted,
+                     "refusal", refusal, "run", run);
+}
+
+/* Leaves `text` empty if the submitter is now in line. */
+static bool attempt(struct submit_call *submit, struct buffer *text, struct error *error)
+{
+    if (receipt_recall(submit->call, &submit->receipt, text))
+        return true;
+    json_auto_t *result = submit->jobs ? take_many(submit) : NULL;
+    if (!submit->jobs && !take_one(submit, &result, error))
+        return false;
+    if (result) {
+        json_append(text, result);
+        receipt_keep(submit->call, &submit->receipt, text);
+    }
     return true;
 }
 
@@ -106,30 +183,102 @@ static void retry(struct blocker *blocker)
         call_reply_text(submit->call, &result);
 }
 
-static size_t spec_bytes(const struct job_spec *spec)
+static bool reply_or_wait(struct submit_call *submit, struct error *error)
 {
-    return sizeof(struct submit_call) + spec->argv.length + spec->command.length +
-           spec->args.length + spec->cwd.length + spec->base_env.length + spec->env.length +
-           spec->input.length;
+    AUTO_BUFFER struct buffer result = {0};
+    if (!attempt(submit, &result, error))
+        return false;
+    if (result.length)
+        return call_reply_text(submit->call, &result);
+    size_t bytes = sizeof(*submit) + fields_bytes(&job_fields, &submit->defaults);
+    for (size_t i = 0; i < submit->count; i++)
+        bytes += sizeof(*submit->jobs) + fields_bytes(&job_fields, &submit->jobs[i]);
+    return call_park(submit->call, PARKED_IN_LINE, bytes, error);
 }
 
-bool job_submit(struct call *call, const json_t *params, struct error *error)
+static struct submit_call *begin(struct call *call)
 {
     struct submit_call *submit = xcalloc(1, sizeof(*submit));
     submit->call = call;
     submit->blocker.retry = retry;
     call_own(call, submit, release);
-    const struct field_target targets[] = {{&job_fields, &submit->spec},
-                                           {&option_table, &submit->options}};
+    return submit;
+}
+
+bool job_submit(struct call *call, const json_t *params, struct error *error)
+{
+    struct submit_call *submit = begin(call);
+    const struct field_target targets[] = {{&job_fields, &submit->defaults},
+                                           {&single_options, &submit->options},
+                                           {&receipt_fields, &submit->receipt}};
     if (!fields_read(params, targets, COUNT_OF(targets), error) ||
-        !job_spec_check(&submit->spec, error))
+        !job_spec_check(&submit->defaults, error) || !receipt_check(&submit->receipt, error))
         return false;
-    if (field_given(&submit->options, OPTION_CLIENT) != field_given(&submit->options, OPTION_SEQ))
-        return error_set(error, ERROR_INVALID, "client and seq go together");
-    fields_default(&job_fields, &submit->spec);
-    AUTO_BUFFER struct buffer result = {0};
-    if (!attempt(submit, &result, error))
+    fields_default(&job_fields, &submit->defaults);
+    return reply_or_wait(submit, error);
+}
+
+static bool read_spec(const json_t *object, struct job_spec *spec, struct error *error)
+{
+    if (object && !json_is_object(object))
+        return error_set(error, ERROR_INVALID, "must be an object of a job's fields");
+    return fields_read(object, &(struct field_target){&job_fields, spec}, 1, error);
+}
+
+/* Each job's `env` gets a copy of the defaults', so the request's limit bounds their sum too. */
+static bool merge_env(const struct submit_call *submit, struct job_spec *own, size_t *copied,
+                      struct error *error)
+{
+    if (!field_given(own, JOB_ENV) || submit->defaults.env.length == 0)
+        return true;
+    if ((*copied += submit->defaults.env.length) > 4L * LIMIT_REQUEST_BYTES)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "env: laid over the defaults', it passes the limit of 16 MiB a request");
+    AUTO_BUFFER struct buffer top = own->env;
+    own->env = (struct buffer){0};
+    env_merge(&own->env, (const struct buffer *const[]){&submit->defaults.env, &top}, 2);
+    return true;
+}
+
+static bool read_nth(struct submit_call *submit, size_t index, size_t *copied, struct error *error)
+{
+    struct job_spec *own = &submit->jobs[index];
+    if (!read_spec(json_array_get(submit->options.jobs, index), own, error) ||
+        !merge_env(submit, own, copied, error))
         return false;
-    return result.length ? call_reply_text(call, &result)
-                         : call_park(call, PARKED_IN_LINE, spec_bytes(&submit->spec), error);
+    const struct job_spec spec = whole_spec(submit, index);
+    struct admission admission;
+    return job_spec_check(&spec, error) &&
+           (!submit->options.check || offer_nth(submit, index, NULL, &admission, error));
+}
+
+bool job_submit_many(struct call *call, const json_t *params, struct error *error)
+{
+    struct submit_call *submit = begin(call);
+    const struct submit_options *options = &submit->options;
+    const struct field_target targets[] = {{&bulk_options, &submit->options},
+                                           {&receipt_fields, &submit->receipt}};
+    if (!fields_read(params, targets, COUNT_OF(targets), error) ||
+        !receipt_check(&submit->receipt, error))
+        return false;
+    if (!json_is_array(options->jobs))
+        return error_set(error, ERROR_INVALID, "jobs: must be an array");
+    if (json_array_size(options->jobs) > LIMIT_BULK_JOBS)
+        return error_set(error, ERROR_TOO_LARGE, "jobs: the limit is %d in one request",
+                         LIMIT_BULK_JOBS);
+    if (!read_spec(options->defaults, &submit->defaults, error))
+        return error_prefix(error, "defaults: ");
+    fields_default(&job_fields, &submit->defaults);
+    submit->count = json_array_size(options->jobs);
+    submit->jobs = xcalloc(submit->count + 1, sizeof(*submit->jobs));
+    submit->ids = xcalloc(submit->count + 1, sizeof(*submit->ids));
+    for (size_t i = 0, copied = 0; i < submit->count; i++) {
+        if (!read_nth(submit, i, &copied, error)) {
+            call_fail_with(call, 0, error, json_pack("{sI}", "index", (json_int_t)i));
+            return true;
+        }
+    }
+    if (options->check)
+        return call_reply(call, json_pack("{s[] si si}", "ids", "discarded", 0, "evicted", 0));
+    return reply_or_wait(submit, error);
 }

@@ -39,6 +39,8 @@ bool params_read_job(const struct call *call, const json_t *params, struct job *
 
 method_handler job_submit, job_get, job_list, job_select, job_wait, job_await, job_output;
 method_handler job_cancel, job_signal, job_append, job_attend, job_report;
+method_handler job_submit_many, job_hold, job_release, job_retry, job_set, job_prune, job_why;
+method_handler batch_open, batch_get, batch_list;
 method_handler pool_list_method, pool_get_method, pool_update_method, pool_reset_method;
 method_handler pool_pause_method, pool_resume_method, pool_prestart_method, pool_start_method;
 method_handler pool_shutdown_method, pool_wait_method;

@@ -2,6 +2,8 @@
 
 #include "common/json.h"
 #include "daemon/engine/pools.h"
+#include "daemon/store/batches.h"
+#include "daemon/store/edges.h"
 
 /* A record lists the latest of a job's attempts, up to this many. */
 #define ATTEMPTS_SHOWN 1000
@@ -71,20 +73,60 @@ static void put_spec(json_t *record, const struct job_spec *spec)
             field_to_json(&job_fields, settings[i], &in_force));
 }
 
+/* Why a job has yet to start, where that is not stored with it; or NULL. */
+static const char *present_reason(struct engine *engine, const struct job *job)
+{
+    if (job_state(job) >= STATE_RUNNING)
+        return NULL;
+    const struct hosted_pool *pool = pools_of_job(engine, job);
+    if (job_state(job) == STATE_QUEUED || !pool->defined)
+        return pools_trouble(pool);
+    if (job->spec.hold)
+        return "held until it is released";
+    if (job->pending_edges)
+        return "waiting for its dependencies";
+    if (job->due_at)
+        return job->latest.reason.length ? NULL : "not due yet";
+    return "waiting for its turn under the batch's limit";
+}
+
+json_t *record_of_parent(struct engine *engine, int64_t parent)
+{
+    const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
+    return batch ? json_sprintf("@%s", batch->name) : json_integer(parent);
+}
+
+void record_add_dependencies(struct engine *engine, const struct job *job, json_t *record)
+{
+    json_t *const lists[] = {json_array(), json_array()};
+    struct edge_list edges = {0};
+    store_edges_to(engine->store, job->id, ~0U, SIZE_MAX, &edges);
+    for (size_t i = 0; i < edges.count; i++)
+        json_array_append_new(lists[edges.items[i].any],
+                              record_of_parent(engine, edges.items[i].parent));
+    edge_list_free(&edges);
+    put(record, "after", lists[0]);
+    put(record, "after_any", lists[1]);
+}
+
 json_t *record_of_job(struct engine *engine, const struct job *job)
 {
+    const struct batch *batch = store_batch(engine->store, job->batch);
     json_t *record = json_object();
     put(record, "id", json_integer(job->id));
     put(record, "pool", label(&job->spec.pool));
     put(record, "name", label(&job->spec.name));
-    put(record, "batch", json_null());
+    put(record, "batch", batch ? json_string(batch->name) : json_null());
     put(record, "user", json_sentence(engine->account.name));
     put(record, "key", label(&job->spec.key));
     put_spec(record, &job->spec);
     put(record, "submitted_at", json_time(job->submitted_at));
     put_attempt(record, &job->latest);
-    if (job_state(job) == STATE_QUEUED)
-        put(record, "reason", json_sentence(pools_trouble(pools_of_job(engine, job))));
+    put(record, "held", json_boolean(job->spec.hold));
+    put(record, "due_at", json_time(job->due_at));
+    const char *reason = present_reason(engine, job);
+    if (reason)
+        put(record, "reason", json_sentence(reason));
     return record;
 }
 

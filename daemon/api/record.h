@@ -4,6 +4,10 @@
 #include "daemon/engine/engine.h"
 
 json_t *record_of_job(struct engine *engine, const struct job *job);
+/* Adds its `after` and `after_any`. */
+void record_add_dependencies(struct engine *engine, const struct job *job, json_t *record);
+/* An id, or "@NAME:N". */
+json_t *record_of_parent(struct engine *engine, int64_t parent);
 /* Its `attempts`, oldest first. */
 json_t *record_of_attempts(struct engine *engine, const struct job *job);
 /* Its `output`; null unless the attempt has run and ended. */

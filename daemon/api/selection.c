@@ -3,22 +3,23 @@
 #include <stdlib.h>
 
 #include "common/limits.h"
+#include "daemon/engine/batches.h"
 #include "daemon/engine/pools.h"
 #include "daemon/store/pools.h"
 
 struct selection {
     uint64_t given;
     const json_t *ids, *states;
-    struct buffer pool, name;
+    struct buffer pool, name, batch;
     int64_t all;
 };
 
 #define AT(member) offsetof(struct selection, member)
 
 static const struct field fields[] = {
-    {"ids", FIELD_JSON, .offset = AT(ids)},   {"state", FIELD_JSON, .offset = AT(states)},
-    {"pool", FIELD_NAME, .offset = AT(pool)}, {"name", FIELD_LABEL, .offset = AT(name)},
-    {"all", FIELD_BOOL, .offset = AT(all)},
+    {"ids", FIELD_JSON, .offset = AT(ids)},      {"state", FIELD_JSON, .offset = AT(states)},
+    {"pool", FIELD_NAME, .offset = AT(pool)},    {"name", FIELD_LABEL, .offset = AT(name)},
+    {"batch", FIELD_LABEL, .offset = AT(batch)}, {"all", FIELD_BOOL, .offset = AT(all)},
 };
 static const struct field_table table = FIELD_TABLE(fields);
 
@@ -103,6 +104,19 @@ static bool read_states(const json_t *names, unsigned *states, struct error *err
     return true;
 }
 
+static bool read_batch(const struct call *call, const char *name, struct selector *selector,
+                       struct error *error)
+{
+    selector->batch = batches_require(call->engine, call->uid, name, error);
+    const struct batch *batch = store_batch(call->engine->store, selector->batch);
+    if (batch && !selector->ranges) {
+        selector->ranges = xcalloc(1, sizeof(*selector->ranges));
+        selector->ranges[selector->range_count++] =
+            (struct id_range){batch->first_job, batch->last_job};
+    }
+    return selector->batch != 0;
+}
+
 static bool convert(const struct call *call, const struct selection *selection,
                     struct selector *selector, struct error *error)
 {
@@ -116,14 +130,16 @@ static bool convert(const struct call *call, const struct selection *selection,
         return false;
     if (selection->states && !read_states(selection->states, &selector->states, error))
         return false;
-    return !selection->ids || (selection_read_ids(selection->ids, selector, error) &&
-                               check_ids_exist(call, selection->ids, error));
+    if (selection->ids && (!selection_read_ids(selection->ids, selector, error) ||
+                           !check_ids_exist(call, selection->ids, error)))
+        return false;
+    return !selection->batch.length || read_batch(call, selection->batch.data, selector, error);
 }
 
 static bool is_empty(const struct selection *selection)
 {
     return !selection->ids && !selection->states && !selection->pool.length &&
-           !selection->name.length && !selection->all;
+           !selection->name.length && !selection->batch.length && !selection->all;
 }
 
 bool selection_read(const struct call *call, const json_t *params, const struct field_target *own,

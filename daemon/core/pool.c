@@ -137,9 +137,13 @@ static bool backlog_wants_worker(const struct pool *pool, bool overflow)
 static void drain(struct pool *pool, bool overflow, int64_t now)
 {
     while (!frozen(pool) && queued(pool) > 0) {
-        if (TAILQ_EMPTY(&pool->idle) && !(backlog_wants_worker(pool, overflow) && hire(pool, now)))
+        const bool needs_worker = TAILQ_EMPTY(&pool->idle);
+        if (needs_worker && !backlog_wants_worker(pool, overflow))
             return;
         const struct ticket head = queue_after(&pool->queue, TICKET_START);
+        if ((pool->actions->may_start && !pool->actions->may_start(pool, head.id)) ||
+            (needs_worker && !hire(pool, now)))
+            return;
         queue_remove(&pool->queue, head);
         run_on_idle(pool, head.id);
     }
@@ -315,6 +319,11 @@ void pool_set_held(struct pool *pool, bool held, int64_t now)
     pool->held = held;
     if (resumed)
         catch_up(pool, now);
+}
+
+void pool_resume(struct pool *pool, int64_t now)
+{
+    drain(pool, false, now);
 }
 
 void pool_retire_idle(struct pool *pool)

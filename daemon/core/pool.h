@@ -56,6 +56,8 @@ struct pool_actions {
     void (*run)(struct pool *pool, struct pool_worker *worker, int64_t job);
     /* The pool has let go of this idle worker. */
     void (*retire)(struct pool *pool, struct pool_worker *worker);
+    /* Optional. If it says no for the head of the queue, the queue waits for pool_resume(). */
+    bool (*may_start)(struct pool *pool, int64_t job);
 };
 
 struct pool_counters {
@@ -121,6 +123,7 @@ void pool_set_held(struct pool *pool, bool held, int64_t now);
 /* With `stop` it starts nothing more, and the owner is to cancel its jobs. */
 void pool_shutdown(struct pool *pool, bool stop);
 void pool_reopen(struct pool *pool, int64_t now);
+void pool_resume(struct pool *pool, int64_t now);
 void pool_retire_idle(struct pool *pool);
 
 int64_t pool_deadline(const struct pool *pool);

@@ -39,6 +39,8 @@ static void unload(struct engine *engine, const struct error *cause)
     delays_clear(&engine->delays);
     pools_unload(engine);
     ordered_set_free(&engine->left_running);
+    ordered_set_free(&engine->limits.filed);
+    ordered_set_free(&engine->limits.loose);
     free(engine->counts.users);
     engine->counts = (struct job_counts){0};
     store_rollback(engine->store);
@@ -120,7 +122,7 @@ static void init_handles(struct engine *engine)
     uv_idle_init(engine->loop, &engine->busy);
     engine->turn.data = engine;
     uv_timer_t *const timers[] = {&engine->pool_timer, &engine->stop_timer, &engine->failing.timer,
-                                  &engine->outbox.timer};
+                                  &engine->outbox.timer, &engine->retention.timer};
     for (size_t i = 0; i < COUNT_OF(timers); i++) {
         uv_timer_init(engine->loop, timers[i]);
         timers[i]->data = engine;
@@ -207,6 +209,7 @@ bool engine_reload(struct engine *engine, struct config_report *report)
     engine->config = config;
     pools_apply_config(engine, &report->warnings);
     pools_update_holds(engine);
+    retention_restart(engine);
     log_lines(log_warning, &report->warnings);
     log_info("reloaded %s", engine->paths->config);
     return true;

@@ -17,6 +17,7 @@
 #include "daemon/config/config.h"
 #include "daemon/engine/delays.h"
 #include "daemon/engine/outbox.h"
+#include "daemon/engine/retention.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 #include "daemon/store/jobs.h"
@@ -46,6 +47,7 @@ struct user_load {
 
 struct job_counts {
     int64_t unfinished, finished;
+    int64_t arrivals; /* rises whenever a job becomes unfinished */
     struct user_load *users;
     size_t user_count;
 };
@@ -66,6 +68,14 @@ struct engine {
     struct job_counts counts;
     struct ordered_set left_running; /* loaded as running, and yet to be recovered */
     struct delays delays;
+    struct task settling; /* passes jobs' ends on to their dependants */
+    struct {
+        struct ordered_set filed; /* by batch: jobs that only its limit holds back */
+        struct ordered_set loose; /* batches that may have room for one */
+        struct task release;
+    } limits;
+    struct retention retention;
+    struct shredder shredder;
     struct watches watches;
     struct tasks tasks;
     struct outbox outbox;

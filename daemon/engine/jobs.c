@@ -1,7 +1,9 @@
 #include "daemon/engine/jobs.h"
 
 #include "common/clock.h"
+#include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/dependencies.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/workers.h"
 
@@ -32,11 +34,27 @@ void jobs_count(struct engine *engine, const struct job *job, int64_t change)
         pools_of_job(engine, job)->core.waiting += change;
 }
 
-void jobs_add(struct engine *engine, const struct job *job)
+static void announce(struct engine *engine, const struct job *job, enum job_state from)
+{
+    const bool was_unfinished = !state_is_final(from), unfinished = !state_is_final(job_state(job));
+    batches_note_move(engine, job, from);
+    if (job->watched && was_unfinished != unfinished)
+        dependencies_unsettle(engine, job->id);
+    engine->counts.arrivals += unfinished && !was_unfinished;
+    if (!unfinished)
+        retention_note_end(engine);
+    watches_notify(&engine->watches, job, from);
+}
+
+void jobs_add(struct engine *engine, struct job *job)
 {
     store_job_insert(engine->store, job);
     jobs_count(engine, job, 1);
-    watches_notify(&engine->watches, job, STATE_COUNT);
+    announce(engine, job, STATE_COUNT);
+    if (job_state(job) == STATE_WAITING && job->broken_edges)
+        jobs_review(engine, job);
+    else if (job_state(job) == STATE_WAITING)
+        jobs_file(engine, job);
 }
 
 void jobs_move(struct engine *engine, struct job *job, enum job_state to)
@@ -46,7 +64,7 @@ void jobs_move(struct engine *engine, struct job *job, enum job_state to)
     job->latest.state = to;
     jobs_count(engine, job, 1);
     store_job_update(engine->store, job);
-    watches_notify(&engine->watches, job, from);
+    announce(engine, job, from);
 }
 
 void jobs_begin_attempt(const struct engine *engine, struct job *job)
@@ -59,23 +77,80 @@ void jobs_begin_attempt(const struct engine *engine, struct job *job)
 
 void jobs_finish(struct engine *engine, struct job *job, enum job_state state, const char *reason)
 {
-    job->due_at = job->due_boot = 0;
+    /* A skipped job may be revived without its user's doing, and then keeps to its terms. */
+    if (state != STATE_SKIPPED)
+        job->due_at = job->due_boot = job->spec.hold = 0;
     job->latest.finished_at = clock_wall_ms();
     buffer_set_text(&job->latest.reason, reason);
     jobs_move(engine, job, state);
 }
 
+static bool is_ready(const struct job *job)
+{
+    return !job->due_at && !job->spec.hold && !job->pending_edges;
+}
+
+bool jobs_must_wait(struct engine *engine, const struct job *job)
+{
+    return !is_ready(job) || batches_hold_back(engine, job);
+}
+
+void jobs_file(struct engine *engine, const struct job *job)
+{
+    if (is_ready(job))
+        batches_file(engine, job);
+    else
+        delays_add(engine, job);
+}
+
+void jobs_withdraw(struct engine *engine, const struct job *job)
+{
+    if (job_state(job) == STATE_QUEUED)
+        queue_remove(&pools_of_job(engine, job)->core.queue, job_ticket(job));
+    delays_remove(engine, job);
+    batches_unfile(engine, job);
+}
+
+static void skip(struct engine *engine, struct job *job)
+{
+    struct edge_list broken = {0};
+    AUTO_BUFFER struct buffer reason = {0};
+    store_edges_to(engine->store, job->id, 1U << EDGE_BROKEN, 1, &broken);
+    dependencies_name(engine, broken.count ? broken.items[0].parent : 0, &reason);
+    buffer_printf(&reason, ", which it depends on, did not succeed");
+    edge_list_free(&broken);
+    jobs_finish(engine, job, STATE_SKIPPED, reason.data);
+}
+
 void jobs_review(struct engine *engine, struct job *job)
 {
+    struct pool *pool = &pools_of_job(engine, job)->core;
+    delays_remove(engine, job);
+    batches_unfile(engine, job);
     job->evictable = false;
-    if (job->due_at) {
+    if (pool->door == DOOR_STOP) {
+        jobs_finish(engine, job, STATE_CANCELLED, "its pool was shut down");
+    } else if (job_state(job) == STATE_WAITING && sweep_bars(engine, job->id)) {
+        store_job_update(engine->store, job);
+    } else if (job->broken_edges) {
+        skip(engine, job);
+    } else if (jobs_must_wait(engine, job)) {
         jobs_move(engine, job, STATE_WAITING);
-        delays_add(engine, job);
-        return;
+        jobs_file(engine, job);
+    } else {
+        buffer_free(&job->latest.reason);
+        jobs_move(engine, job, STATE_QUEUED);
+        pool_admit(pool, job_ticket(job), engine_now(engine));
     }
-    buffer_free(&job->latest.reason);
-    jobs_move(engine, job, STATE_QUEUED);
-    pool_admit(&pools_of_job(engine, job)->core, job_ticket(job), engine_now(engine));
+}
+
+void jobs_revive(struct engine *engine, struct job *job)
+{
+    if (job->latest.started_at)
+        store_attempt_keep(engine->store, job);
+    attempt_clear(&job->latest);
+    jobs_move(engine, job, STATE_WAITING);
+    jobs_review(engine, job);
 }
 
 static enum job_state state_after(const struct outcome *outcome)
@@ -148,6 +223,8 @@ void jobs_end_attempt(struct engine *engine, struct job *job, const struct outco
         retry(engine, job, state, requeued);
     else
         jobs_move(engine, job, state);
+    if (state_is_retried(job_state(job)))
+        batches_check_halt(engine, job->batch);
 }
 
 void jobs_undo_attempt(struct engine *engine, struct job *job)
@@ -181,12 +258,9 @@ bool jobs_stop(struct engine *engine, struct job *job, enum ending ending, const
 
 bool jobs_cancel(struct engine *engine, struct job *job, const char *reason)
 {
-    if (job_state(job) == STATE_QUEUED)
-        queue_remove(&pools_of_job(engine, job)->core.queue, job_ticket(job));
-    else if (job_state(job) == STATE_WAITING)
-        delays_remove(engine, job);
-    else
+    if (job_state(job) >= STATE_RUNNING)
         return jobs_stop(engine, job, ENDING_CANCELLED, reason);
+    jobs_withdraw(engine, job);
     jobs_finish(engine, job, STATE_CANCELLED, reason);
     return true;
 }

@@ -14,15 +14,23 @@ static inline struct ticket job_ticket(const struct job *job)
 void jobs_count(struct engine *engine, const struct job *job, int64_t change);
 int64_t jobs_unfinished_of(struct engine *engine, int64_t uid);
 
-/* Stores a new job. Placing it is up to the caller. */
-void jobs_add(struct engine *engine, const struct job *job);
+/* Stores a new job. Queueing one that is ready is up to the caller. */
+void jobs_add(struct engine *engine, struct job *job);
 void jobs_move(struct engine *engine, struct job *job, enum job_state to);
 /* Begins the next attempt in memory; the caller says where it runs, then moves it. */
 void jobs_begin_attempt(const struct engine *engine, struct job *job);
 /* Ends a job that is not running and is in no queue. */
 void jobs_finish(struct engine *engine, struct job *job, enum job_state state, const char *reason);
-/* Queues a waiting job if nothing holds it back any more. */
+/* Whether a hold, a time, a dependency or its batch's limit keeps it from the queue. */
+bool jobs_must_wait(struct engine *engine, const struct job *job);
+/* Puts a waiting job where its time or its batch will find it. */
+void jobs_file(struct engine *engine, const struct job *job);
+/* Takes a job that has yet to start out of its queue, or out of where it is filed. */
+void jobs_withdraw(struct engine *engine, const struct job *job);
+/* Decides anew whether a job that is in no queue waits, is skipped or is queued. */
 void jobs_review(struct engine *engine, struct job *job);
+/* Makes a finished job unfinished again. */
+void jobs_revive(struct engine *engine, struct job *job);
 
 /* Records how the running attempt ended, and has the job retried if it asked for that. */
 void jobs_end_attempt(struct engine *engine, struct job *job, const struct outcome *outcome);

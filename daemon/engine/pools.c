@@ -164,6 +164,10 @@ void pools_settle(struct engine *engine)
     int64_t deadline = POOL_NEVER;
     for (struct hosted_pool *pool = TAILQ_FIRST(&engine->pools), *next; pool; pool = next) {
         next = TAILQ_NEXT(pool, link);
+        if (pool->barred) {
+            pool->barred = false;
+            pool_resume(&pool->core, engine_now(engine));
+        }
         if (pool->core.held)
             pool_retire_idle(&pool->core);
         if (memcmp(&pool->saved, &pool->core.counters, sizeof(pool->saved)) != 0) {

@@ -13,6 +13,7 @@ struct hosted_pool {
     struct pool_settings from_file, settings;
     json_t *overrides;
     struct pool_counters saved;
+    bool barred;       /* its queue waits for a sweep */
     char trouble[256]; /* why the last worker did not start */
     TAILQ_HEAD(, blocker) blocked;
     int64_t blocked_count;

@@ -6,7 +6,9 @@
 
 #include "common/hash.h"
 #include "common/log.h"
+#include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/overrides.h"
 #include "daemon/engine/workers.h"
@@ -63,7 +65,7 @@ static void load_job(void *context, const struct job *job)
     if (job_state(job) == STATE_QUEUED)
         queue_add(&pools_of_job(engine, job)->core.queue, job_ticket(job), job->evictable);
     else if (job_state(job) == STATE_WAITING)
-        delays_add(engine, job);
+        jobs_file(engine, job);
     else
         ordered_set_add(&engine->left_running, (struct set_entry){0, job->id});
 }
@@ -93,6 +95,9 @@ void recovery_run(struct engine *engine)
     }
     ordered_set_free(&engine->left_running);
     workers_sweep(engine);
+    dependencies_resume(engine);
+    batches_resume(engine);
+    retention_restart(engine);
     struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &engine->pools, link)
         if (pool->core.door == DOOR_STOP)

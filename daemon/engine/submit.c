@@ -3,29 +3,41 @@
 #include "common/clock.h"
 #include "common/limits.h"
 #include "common/log_files.h"
+#include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/recovery.h"
+
+/* A job that has passed the checks. It borrows the spec's buffers. */
+struct draft {
+    struct job job;
+    struct hosted_pool *pool;
+    struct edge_list edges;
+};
 
 static bool same_bytes(const struct buffer *a, const struct buffer *b)
 {
     return a->length == b->length && memcmp(buffer_text(a), buffer_text(b), a->length) == 0;
 }
 
-static bool check_same_command(struct engine *engine, const struct job_spec *spec, int64_t id,
-                               struct error *error)
+/* Sets *id if the key names a job already. */
+static bool check_key(struct engine *engine, const struct submission *submission, int64_t *id,
+                      struct error *error)
 {
+    const struct job_spec *spec = submission->spec;
     AUTO_JOB struct job job = {0};
-    store_job_load(engine->store, id, &job);
+    *id = spec->key.length ? store_job_by_key(engine->store, submission->uid, spec->key.data) : 0;
+    if (!*id || !store_job_load(engine->store, *id, &job))
+        return true;
     if (same_bytes(&job.spec.argv, &spec->argv) && same_bytes(&job.spec.command, &spec->command) &&
         same_bytes(&job.spec.args, &spec->args))
         return true;
     return error_set(error, ERROR_INVALID,
                      "key: \"%s\" belongs to job %lld, which has another command", spec->key.data,
-                     (long long)id);
+                     (long long)*id);
 }
 
-static bool check_daemon(struct engine *engine, int64_t uid, struct error *error)
+bool submit_check_room(struct engine *engine, int64_t uid, struct error *error)
 {
     if (engine->phase == PHASE_DRAINING || engine->phase == PHASE_STOPPING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping, and takes no new job");
@@ -45,7 +57,7 @@ static bool check_daemon(struct engine *engine, int64_t uid, struct error *error
     return true;
 }
 
-static bool check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
+bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
                        struct error *error)
 {
     if (!pool->defined)
@@ -54,6 +66,48 @@ static bool check_pool(const struct hosted_pool *pool, const struct job_spec *sp
         return error_set(error, ERROR_INVALID, "priority: pool %s does not have a priority queue",
                          pool->name);
     return true;
+}
+
+static void fill_defaults(const struct engine *engine, const struct hosted_pool *pool,
+                          struct job_spec *spec)
+{
+    if (!field_given(spec, JOB_CWD))
+        spec->cwd = (struct buffer){engine->account.home, strlen(engine->account.home), 0};
+    if (!field_given(spec, JOB_TIMEOUT))
+        spec->timeout = pool->settings.defaults.timeout;
+    if (!field_given(spec, JOB_KILL_GRACE))
+        spec->kill_grace = pool->settings.defaults.kill_grace;
+    if (!field_given(spec, JOB_MAX_OUTPUT))
+        spec->max_output = pool->settings.defaults.max_output;
+    if (!field_given(spec, JOB_RETRIES))
+        spec->retries = pool->settings.defaults.retries;
+    if (!field_given(spec, JOB_RETRY_DELAY))
+        spec->retry_delay = pool->settings.defaults.retry_delay;
+}
+
+static bool draft_job(struct engine *engine, const struct submission *submission,
+                      struct draft *draft, struct error *error)
+{
+    const struct job_spec *spec = submission->spec;
+    struct job *job = &draft->job;
+    *job = (struct job){.id = engine->last_id + 1,
+                        .uid = submission->uid,
+                        .spec = *spec,
+                        .submitted_at = clock_wall_ms()};
+    attempt_clear(&job->latest);
+    draft->pool = pools_require(engine, buffer_text(&spec->pool), error);
+    if (!draft->pool || !submit_check_pool(draft->pool, spec, error))
+        return false;
+    fill_defaults(engine, draft->pool, &job->spec);
+    return (!spec->batch.length ||
+            batches_find(engine, job->uid, spec->batch.data, &job->batch, error)) &&
+           dependencies_resolve(engine, job, submission->siblings, &draft->edges, error);
+}
+
+static void draft_free(struct draft *draft)
+{
+    buffer_free(&draft->job.latest.reason);
+    edge_list_free(&draft->edges);
 }
 
 static bool explain_rejection(const struct hosted_pool *pool, struct error *error)
@@ -73,46 +127,38 @@ static bool explain_rejection(const struct hosted_pool *pool, struct error *erro
                      wants_caller ? ", and this caller cannot run the job itself" : "");
 }
 
-/* The job borrows the spec's buffers, so only its reason is to be freed. */
-static struct job draft(struct engine *engine, const struct hosted_pool *pool,
-                        const struct submission *submission)
+static void set_first_state(struct engine *engine, struct draft *draft, enum verdict verdict,
+                            bool later)
 {
-    struct job job = {.uid = submission->uid, .spec = *submission->spec, .evictable = true};
-    struct job_spec *spec = &job.spec;
-    job.submitted_at = clock_wall_ms();
-    job.latest.state = STATE_QUEUED;
-    attempt_clear(&job.latest);
-    if (!field_given(spec, JOB_CWD))
-        spec->cwd = (struct buffer){engine->account.home, strlen(engine->account.home), 0};
-    if (!field_given(spec, JOB_TIMEOUT))
-        spec->timeout = pool->settings.defaults.timeout;
-    if (!field_given(spec, JOB_KILL_GRACE))
-        spec->kill_grace = pool->settings.defaults.kill_grace;
-    if (!field_given(spec, JOB_MAX_OUTPUT))
-        spec->max_output = pool->settings.defaults.max_output;
-    if (!field_given(spec, JOB_RETRIES))
-        spec->retries = pool->settings.defaults.retries;
-    if (!field_given(spec, JOB_RETRY_DELAY))
-        spec->retry_delay = pool->settings.defaults.retry_delay;
-    return job;
-}
-
-static void store_new(struct engine *engine, const struct hosted_pool *pool, struct job *job,
-                      enum verdict verdict)
-{
-    job->id = recovery_next_id(engine);
+    struct job *job = &draft->job;
     if (verdict == VERDICT_CALLER_RUNS) {
         jobs_begin_attempt(engine, job);
         job->latest.state = STATE_RUNNING;
     } else if (verdict == VERDICT_DISCARDED) {
         job->latest.state = STATE_DISCARDED;
         job->latest.finished_at = job->submitted_at;
-        buffer_printf(&job->latest.reason, "pool %s was %s", pool->name,
-                      pool->core.door == DOOR_OPEN ? "full" : "shut down");
+        buffer_printf(&job->latest.reason, "pool %s was %s", draft->pool->name,
+                      draft->pool->core.door == DOOR_OPEN ? "full" : "shut down");
+    } else {
+        job->latest.state = later ? STATE_WAITING : STATE_QUEUED;
+        job->evictable = !later;
     }
-    store_job_put_blobs(engine->store, &job->spec, &job->blobs);
+}
+
+static void store_new(struct engine *engine, const struct submission *submission,
+                      struct draft *draft)
+{
+    struct job *job = &draft->job;
+    job->id = recovery_next_id(engine);
+    if (job->spec.batch.length && !job->batch)
+        job->batch =
+            store_batch_open(engine->store, job->uid, job->spec.batch.data, job->submitted_at);
+    struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
+    store_job_put_blobs(engine->store, &job->spec, blobs);
+    job->blobs = *blobs;
+    for (size_t i = 0; i < draft->edges.count; i++)
+        store_edge_add(engine->store, &draft->edges.items[i]);
     jobs_add(engine, job);
-    buffer_free(&job->latest.reason);
 }
 
 static void evict(struct engine *engine, int64_t id, int64_t newcomer)
@@ -126,7 +172,7 @@ static void evict(struct engine *engine, int64_t id, int64_t newcomer)
 
 static void join_line(struct hosted_pool *pool, struct blocker *blocker)
 {
-    if (blocker->pool == pool)
+    if (!blocker || blocker->pool == pool)
         return;
     submit_leave_line(blocker);
     blocker->pool = pool;
@@ -143,56 +189,73 @@ void submit_leave_line(struct blocker *blocker)
     blocker->pool = NULL;
 }
 
-static enum verdict judge(struct engine *engine, const struct hosted_pool *pool,
-                          const struct submission *submission, struct offer *offer, struct job *job)
+static enum verdict judge(struct engine *engine, const struct submission *submission,
+                          struct draft *draft, struct offer *offer)
 {
-    const struct blocker *first = TAILQ_FIRST(&pool->blocked);
-    if (first && first != submission->blocker && pool->core.rules.policy == POLICY_BLOCK)
+    const struct pool *core = &draft->pool->core;
+    const struct blocker *first = TAILQ_FIRST(&draft->pool->blocked);
+    const bool blocks = !offer->later && (offer->block || core->rules.policy == POLICY_BLOCK);
+    if (blocks && first && first != submission->blocker)
         return VERDICT_BLOCKED;
-    if (pool_judge(&pool->core, offer) == VERDICT_CALLER_RUNS) {
-        job->id = offer->ticket.id;
-        job->caller_pid = submission->caller;
-        offer->caller_can_run = callers_begin(engine, job);
+    if (pool_judge(core, offer) == VERDICT_CALLER_RUNS) {
+        draft->job.caller_pid = submission->caller;
+        offer->caller_can_run = callers_begin(engine, &draft->job);
     }
-    return pool_judge(&pool->core, offer);
+    return pool_judge(core, offer);
 }
 
-static bool offer_to_pool(struct engine *engine, struct hosted_pool *pool,
-                          const struct submission *submission, struct admission *admission,
-                          struct error *error)
+static bool offer_to_pool(struct engine *engine, const struct submission *submission,
+                          struct draft *draft, struct admission *admission, struct error *error)
 {
-    struct job job = draft(engine, pool, submission);
+    struct job *job = &draft->job;
     struct offer offer = {
-        .ticket = {engine->last_id + 1, (int32_t)job.spec.priority},
+        .ticket = job_ticket(job),
+        .later = job->broken_edges || jobs_must_wait(engine, job),
         .caller_can_run = submission->caller > 0,
+        .block = submission->block,
     };
-    admission->verdict = judge(engine, pool, submission, &offer, &job);
+    admission->verdict = judge(engine, submission, draft, &offer);
     if (admission->verdict == VERDICT_BLOCKED) {
-        join_line(pool, submission->blocker);
+        join_line(draft->pool, submission->blocker);
         return true;
     }
-    if (admission->verdict != VERDICT_REJECTED)
-        store_new(engine, pool, &job, admission->verdict);
-    pool_submit(&pool->core, &offer, engine_now(engine), &admission->evicted);
+    if (admission->verdict != VERDICT_REJECTED) {
+        set_first_state(engine, draft, admission->verdict, offer.later);
+        store_new(engine, submission, draft);
+        admission->id = job->id;
+    }
+    pool_submit(&draft->pool->core, &offer, engine_now(engine), &admission->evicted);
     if (admission->evicted)
-        evict(engine, admission->evicted, job.id);
-    admission->id = job.id;
-    return admission->verdict != VERDICT_REJECTED || explain_rejection(pool, error);
+        evict(engine, admission->evicted, job->id);
+    return admission->verdict != VERDICT_REJECTED || explain_rejection(draft->pool, error);
+}
+
+static bool check_not_halted(struct engine *engine, int64_t id, struct admission *admission,
+                             struct error *error)
+{
+    const struct batch *batch = store_batch(engine->store, id);
+    admission->halted = batches_is_halted(batch);
+    return !admission->halted ||
+           error_set(error, ERROR_REJECTED,
+                     "batch %s is halted: it has had its limit of %lld failed", batch->name,
+                     (long long)batch->halt);
 }
 
 bool submit_job(struct engine *engine, const struct submission *submission,
                 struct admission *admission, struct error *error)
 {
-    const struct job_spec *spec = submission->spec;
     *admission = (struct admission){.verdict = VERDICT_ACCEPTED};
-    if (spec->key.length)
-        admission->id = store_job_by_key(engine->store, submission->uid, spec->key.data);
+    if (!check_key(engine, submission, &admission->id, error))
+        return false;
     admission->existing = admission->id != 0;
     if (admission->existing)
-        return check_same_command(engine, spec, admission->id, error);
-    struct hosted_pool *pool = pools_require(engine, buffer_text(&spec->pool), error);
-    return pool && check_pool(pool, spec, error) && check_daemon(engine, submission->uid, error) &&
-           offer_to_pool(engine, pool, submission, admission, error);
+        return true;
+    struct draft draft __attribute__((cleanup(draft_free))) = {0};
+    if (!draft_job(engine, submission, &draft, error))
+        return false;
+    return submission->check_only || (check_not_halted(engine, draft.job.batch, admission, error) &&
+                                      submit_check_room(engine, submission->uid, error) &&
+                                      offer_to_pool(engine, submission, &draft, admission, error));
 }
 
 void submit_admit_blocked(struct engine *engine)

@@ -1,6 +1,7 @@
 /* Taking a job in. */
 #pragma once
 
+#include "daemon/engine/dependencies.h"
 #include "daemon/engine/pools.h"
 
 /* A submitter in line for room in a pool. */
@@ -15,18 +16,28 @@ struct submission {
     const struct job_spec *spec; /* checked, with job_fields' defaults */
     int64_t uid;
     pid_t caller;            /* the process that would run it itself, or 0 */
-    struct blocker *blocker; /* put in line if the answer is VERDICT_BLOCKED */
+    bool block;              /* wait for room whatever the policy */
+    bool check_only;         /* stop short of the pool's verdict */
+    struct blocker *blocker; /* optional: put in line if the answer is VERDICT_BLOCKED */
+    struct job_blobs *blobs; /* optional: kept between jobs that share all three */
+    struct siblings siblings;
 };
 
 struct admission {
     enum verdict verdict;
     int64_t id, evicted;
     bool existing; /* its key names this job already */
+    bool halted;   /* it was refused by its batch */
 };
 
 /* False if the job is refused, by the pool or for any other cause. */
 bool submit_job(struct engine *engine, const struct submission *submission,
                 struct admission *admission, struct error *error);
+
+/* Two of its checks: that the pool can take such a job, and that the daemon takes another. */
+bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
+                       struct error *error);
+bool submit_check_room(struct engine *engine, int64_t uid, struct error *error);
 
 /* Harmless if it is not in line. */
 void submit_leave_line(struct blocker *blocker);

@@ -83,3 +83,16 @@ void sweep_init(const struct engine *engine, struct sweep *sweep)
     sweep->scan = (struct scan){.first = 1, .last = engine->last_id};
     sweep->task.step = sweep_step;
 }
+
+bool sweep_bars(const struct engine *engine, int64_t job)
+{
+    struct task *task;
+    TAILQ_FOREACH (task, &engine->tasks.queue, link) {
+        const struct sweep *sweep =
+            task->bars_start ? CONTAINER_OF(task, struct sweep, task) : NULL;
+        if (sweep && job >= sweep->scan.first && job <= sweep->scan.last &&
+            store_job_matches(engine->store, &sweep->selector, job))
+            return true;
+    }
+    return false;
+}

@@ -14,6 +14,7 @@ struct task {
     /* Optional. `failure` is NULL if it ran to its end. It may free the task. */
     void (*done)(struct engine *engine, struct task *task, const struct error *failure);
     bool active;
+    bool bars_start; /* only in a sweep: see sweep_bars() */
 };
 
 struct tasks {
@@ -42,5 +43,7 @@ struct sweep {
 
 /* Sets the scan and the task's step; the caller sets the rest, and starts the task. */
 void sweep_init(const struct engine *engine, struct sweep *sweep);
+/* Whether a sweep that cancels or holds jobs has yet to reach this one. It is then not started. */
+bool sweep_bars(const struct engine *engine, int64_t job);
 /* The task's step. */
 bool sweep_step(struct engine *engine, struct task *task);

@@ -179,7 +179,15 @@ static void retire(struct pool *core, struct pool_worker *pool_worker)
     dismiss(WORKER(pool_worker));
 }
 
-const struct pool_actions worker_actions = {.hire = hire, .run = run, .retire = retire};
+static bool may_start(struct pool *core, int64_t id)
+{
+    struct hosted_pool *pool = HOSTED(core);
+    const bool barred = sweep_bars(pool->engine, id);
+    pool->barred |= barred;
+    return !barred;
+}
+
+const struct pool_actions worker_actions = {hire, run, retire, may_start};
 
 static void on_ended(void *owner, const struct outcome *outcome)
 {

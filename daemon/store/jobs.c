@@ -24,6 +24,11 @@ static const struct column columns[] = {
     {"due_at", AT(due_at), NUMBER, CHANGES | BRIEF},
     {"due_boot", AT(due_boot), NUMBER, CHANGES | BRIEF},
     {"boot", AT(boot), NUMBER, CHANGES | BRIEF},
+    {"batch", AT(batch), NUMBER, BRIEF},
+    {"held", AT(spec.hold), NUMBER, CHANGES | BRIEF},
+    {"pending_edges", AT(pending_edges), NUMBER, CHANGES | BRIEF},
+    {"broken_edges", AT(broken_edges), NUMBER, CHANGES},
+    {"watched", AT(watched), NUMBER, FIXED},
     {"name", AT(spec.name), TEXT, FIXED},
     {"attempt", AT(latest.number), NUMBER, CHANGES | ATTEMPT},
     {"state", AT(latest.state), NUMBER, CHANGES | ATTEMPT | BRIEF},
@@ -205,6 +210,27 @@ bool store_job_load(struct store *store, int64_t id, struct job *job)
     const bool found = read_row(store, &load, row, job);
     sql_finish(row);
     return found;
+}
+
+bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_state *state)
+{
+    const int64_t found = sql_number(
+        store,
+        sql_prepare(store, "SELECT state + 1 FROM jobs WHERE id = ?1 AND (?2 < 0 OR uid = ?2)",
+                    "ii", id, uid));
+    if (found)
+        *state = (enum job_state)(found - 1);
+    return found;
+}
+
+void store_job_delete(struct store *store, const struct job *job)
+{
+    sql_change(store, sql_prepare(store, "DELETE FROM jobs WHERE id = ?", "i", job->id));
+    if (job->latest.number > (job->latest.started_at != 0))
+        sql_change(store, sql_prepare(store, "DELETE FROM attempts WHERE job = ?", "i", job->id));
+    if (field_given(&job->spec, JOB_AFTER) || field_given(&job->spec, JOB_AFTER_ANY))
+        sql_change(store, sql_prepare(store, "DELETE FROM edges WHERE child = ?", "i", job->id));
+    use_blobs(store, job, -1);
 }
 
 void store_job_load_blobs(struct store *store, struct job *job)

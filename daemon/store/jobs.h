@@ -29,6 +29,9 @@ struct job {
     struct job_spec spec; /* base_env, env and input are empty until store_job_load_blobs() */
     struct job_blobs blobs;
     struct attempt latest;
+    int64_t batch;
+    int64_t pending_edges, broken_edges; /* its dependencies that are not met */
+    int64_t watched;                     /* some job depends on it */
     int64_t retries_used;
     int64_t evictable; /* it entered the queue at submit */
     int64_t due_at;    /* while waiting: not before this time */
@@ -58,6 +61,10 @@ void store_job_insert(struct store *store, const struct job *job);
 void store_job_update(struct store *store, const struct job *job);
 /* `job` is zeroed, or holds an earlier load. */
 bool store_job_load(struct store *store, int64_t id, struct job *job);
+/* False if there is no such job, or if it is not this user's; `uid` may be ANY_USER. */
+bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_state *state);
+/* With its attempts and its own dependencies. */
+void store_job_delete(struct store *store, const struct job *job);
 void store_job_load_blobs(struct store *store, struct job *job);
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key);
 

@@ -14,9 +14,10 @@
 static const char *const lowest[] = BOTH("SELECT min(id) FROM ", "id >= ?");
 static const char *const highest[] = BOTH("SELECT max(id) FROM ", "id <= ?");
 static const char *const matching[] =
-    BOTH("SELECT id, state FROM ", "id BETWEEN ?1 AND ?2 AND (?3 >> state) & 1"
-                                   " AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
-                                   " AND (?6 IS NULL OR name = ?6) ORDER BY id");
+    BOTH("SELECT id, state, finished_at FROM ",
+         "id BETWEEN ?1 AND ?2 AND (?3 >> state) & 1"
+         " AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
+         " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7) ORDER BY id");
 
 void selector_free(struct selector *selector)
 {
@@ -107,8 +108,9 @@ static struct id_range take_window(struct store *store, const struct selector *s
 static sqlite3_stmt *match_window(struct store *store, const struct selector *selector,
                                   struct id_range window)
 {
-    return sql_prepare(store, matching[form(selector)], "iiiitt", window.first, window.last,
-                       (int64_t)selector->states, selector->uid, selector->pool, selector->name);
+    return sql_prepare(store, matching[form(selector)], "iiiitti", window.first, window.last,
+                       (int64_t)selector->states, selector->uid, selector->pool, selector->name,
+                       selector->batch);
 }
 
 size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,
@@ -117,8 +119,9 @@ size_t store_scan(struct store *store, const struct selector *selector, struct s
     size_t count = 0;
     sqlite3_stmt *row = match_window(store, selector, take_window(store, selector, scan));
     while (sql_step(store, row))
-        matches[count++] = (struct match){sqlite3_column_int64(row, 0),
-                                          (enum job_state)sqlite3_column_int(row, 1)};
+        matches[count++] =
+            (struct match){sqlite3_column_int64(row, 0), (enum job_state)sqlite3_column_int(row, 1),
+                           sqlite3_column_int64(row, 2)};
     for (size_t i = 0; scan->newest_first && i < count / 2; i++) {
         const struct match swapped = matches[i];
         matches[i] = matches[count - 1 - i];

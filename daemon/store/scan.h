@@ -17,6 +17,7 @@ struct selector {
     struct id_range *ranges; /* sorted and apart; NULL for any id */
     size_t range_count;
     char *pool, *name; /* NULL for any */
+    int64_t batch;     /* 0 for any */
     unsigned states;
     int64_t uid;
 };
@@ -26,6 +27,7 @@ struct selector {
 struct match {
     int64_t id;
     enum job_state state;
+    int64_t finished_at;
 };
 
 /* The ids that are left to look at. It is over when first > last. */

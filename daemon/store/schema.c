@@ -19,16 +19,32 @@ static const char *const steps[] = {
 
     /* What selectors and start-up read comes first in the row, and what can be large comes last. */
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INT, pool TEXT, priority INT, evictable INT,"
-    "  due_at INT, due_boot INT, boot INT, name TEXT," ATTEMPT_COLUMNS ","
+    "  due_at INT, due_boot INT, boot INT, batch INT, held INT, pending_edges INT, broken_edges "
+    "INT,"
+    "  watched INT, name TEXT," ATTEMPT_COLUMNS ","
     "  backend INT, serial INT, caller_pid INT, caller_ticks INT, stop INT, retries_used INT,"
     "  submitted_at INT, given INT, umask INT, merge_output INT, timeout INT, kill_grace INT,"
     "  max_output INT, retries INT, retry_delay INT, requeue INT, base_env INT, env INT, stdin INT,"
     "  key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB);"
     "CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 3;"
+    "CREATE INDEX batch_unfinished ON jobs (batch) WHERE batch > 0 AND state < 3;"
+    "CREATE INDEX batch_unsuccessful ON jobs (batch) WHERE batch > 0 AND state > 3;"
     "CREATE UNIQUE INDEX jobs_by_key ON jobs (uid, key) WHERE key IS NOT NULL;"
 
     /* Attempts that were followed by a retry. The latest is in the job's own row. */
     "CREATE TABLE attempts (job INT," ATTEMPT_COLUMNS ", PRIMARY KEY (job, attempt)) WITHOUT ROWID;"
+
+    "CREATE TABLE batches (id INTEGER PRIMARY KEY, uid INT, name TEXT, generation INT,"
+    "  created_at INT, job_limit INT, halt INT, first_job INT, last_job INT, watched INT,"
+    "  pruned INT, first_pruned_unsuccessful INT, waiting INT, queued INT, running INT,"
+    "  succeeded INT, failed INT, timed_out INT, cancelled INT, discarded INT, skipped INT,"
+    "  interrupted INT, lost INT, UNIQUE (uid, name, generation));"
+
+    /* A parent is a job's id, or a batch's negated. An edge lasts as long as its child. */
+    "CREATE TABLE edges (parent INT, any_end INT, status INT, child INT,"
+    "  PRIMARY KEY (parent, any_end, status, child)) WITHOUT ROWID;"
+    "CREATE INDEX edges_by_child ON edges (child);"
+    "CREATE TABLE unsettled (parent INTEGER PRIMARY KEY);"
 
     "CREATE TABLE blobs (id INTEGER PRIMARY KEY, hash INT, uses INT, data BLOB);"
     "CREATE INDEX blobs_by_hash ON blobs (hash);"

@@ -70,12 +70,16 @@ void sql_finish(sqlite3_stmt *statement)
     sqlite3_reset(statement);
 }
 
+void sql_begin(struct store *store)
+{
+    if (!store->writing)
+        sql_step(store, sql_prepare(store, "BEGIN IMMEDIATE", ""));
+    store->writing = true;
+}
+
 int64_t sql_change(struct store *store, sqlite3_stmt *statement)
 {
-    if (!store->writing) {
-        store->writing = true;
-        sql_step(store, sql_prepare(store, "BEGIN IMMEDIATE", ""));
-    }
+    sql_begin(store);
     while (sql_step(store, statement))
         continue;
     return store->failure ? 0 : sqlite3_changes64(store->db);

@@ -3,14 +3,20 @@
 
 #include <sqlite3.h>
 
-#include "daemon/store/store.h"
+#include "daemon/store/batches.h"
 
-#define STORE_STATEMENTS 96
+#define STORE_STATEMENTS 128
+#define STORE_BATCHES 16
 #define STORE_TALLIES 8
 
 /* A change to a count that is written once, at the commit. */
 struct tally {
     int64_t id, change;
+};
+
+struct cached_batch {
+    struct batch batch;
+    bool changed;
 };
 
 struct store {
@@ -25,6 +31,9 @@ struct store {
         sqlite3_stmt *statement;
     } statements[STORE_STATEMENTS];
     struct tally blob_uses[STORE_TALLIES];
+    struct cached_batch batches[STORE_BATCHES];
+    int64_t receipts_put;
+    struct buffer receipts_swept; /* the client up to which old receipts were last looked for */
 };
 
 /* Notes an error unless `code` is a success. */
@@ -40,6 +49,8 @@ sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *typ
 /* True while there is a row. At the end the statement is reset; before it, call sql_finish(). */
 bool sql_step(struct store *store, sqlite3_stmt *statement);
 void sql_finish(sqlite3_stmt *statement);
+/* Opens the transaction, unless it is open. */
+void sql_begin(struct store *store);
 /* Runs a change within the transaction. Returns the number of rows changed. */
 int64_t sql_change(struct store *store, sqlite3_stmt *statement);
 /* The first column of the first row; 0 for NULL or no row. */
@@ -57,3 +68,5 @@ int64_t blob_put(struct store *store, const struct buffer *data);
 void blob_get(struct store *store, int64_t id, struct buffer *out);
 void blob_use(struct store *store, int64_t id, int64_t change);
 void blob_write_uses(struct store *store);
+
+void batches_write_back(struct store *store);

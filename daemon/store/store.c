@@ -114,6 +114,7 @@ void store_close(struct store *store)
         sqlite3_finalize(store->statements[i].statement);
     sqlite3_close(store->db);
     close_pointee(&store->wal_fd);
+    buffer_free(&store->receipts_swept);
     free(store);
 }
 
@@ -132,6 +133,7 @@ bool store_commit(struct store *store, struct error *error)
 {
     if (store->writing) {
         blob_write_uses(store);
+        batches_write_back(store);
         if (fault_point("store-commit"))
             return error_set(error, ERROR_UNAVAILABLE, "cannot use the database: injected fault");
         sql_step(store, sql_prepare(store, "COMMIT", ""));
@@ -148,6 +150,7 @@ void store_rollback(struct store *store)
 {
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
     memset(store->blob_uses, 0, sizeof(store->blob_uses));
+    memset(store->batches, 0, sizeof(store->batches));
     store->writing = false;
     store->failure = SQLITE_OK;
 }
@@ -172,12 +175,22 @@ bool store_probe(struct store *store, struct error *error)
     return true;
 }
 
+static int64_t free_pages(struct store *store)
+{
+    return pragma(store, "PRAGMA freelist_count");
+}
+
+bool store_is_sparse(struct store *store)
+{
+    return free_pages(store) > pragma(store, "PRAGMA page_count") / 4;
+}
+
 bool store_shrink(struct store *store)
 {
-    if (pragma(store, "PRAGMA freelist_count") == 0)
+    if (free_pages(store) == 0)
         return false;
     sql_change(store, sql_prepare(store, "PRAGMA incremental_vacuum(64)", ""));
-    store->shrunk = pragma(store, "PRAGMA freelist_count") == 0;
+    store->shrunk = free_pages(store) == 0;
     return !store->shrunk;
 }
 

@@ -28,6 +28,8 @@ int store_flush_fd(const struct store *store);
 /* Whether a write can be committed and flushed now. */
 bool store_probe(struct store *store, struct error *error);
 
+/* Whether much of the file is free pages. */
+bool store_is_sparse(struct store *store);
 /* Gives some free pages back to the file system. True while there are more. */
 bool store_shrink(struct store *store);
 

@@ -1,0 +1,116 @@
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "common/json.h"
+#include "daemon/api/methods.h"
+#include "daemon/api/receipt.h"
+#include "daemon/engine/batches.h"
+
+#define PAGE_BATCHES 500
+
+static json_t *describe(struct engine *engine, int64_t id)
+{
+    const struct batch *batch = store_batch(engine->store, id);
+    if (!batch)
+        return json_null();
+    json_int_t total = 0;
+    json_t *counts = json_object();
+    for (enum job_state state = 0; state < STATE_COUNT; state++) {
+        total += batch->counts[state];
+        json_object_set_new(counts, state_name(state), json_integer(batch->counts[state]));
+    }
+    json_t *result =
+        json_pack("{ss so so so? so? sb sI sI}", "name", batch->name, "user",
+                  json_sentence(engine->account.name), "created_at", json_time(batch->created_at),
+                  "limit", batch->limit ? json_integer(batch->limit) : NULL, "halt",
+                  batch->halt ? json_integer(batch->halt) : NULL, "halted",
+                  batches_is_halted(batch), "total", total, "pruned", (json_int_t)batch->pruned);
+    json_object_update_new(result, counts);
+    return result;
+}
+
+struct open_params {
+    uint64_t given;
+    struct buffer name;
+    int64_t append, limit, halt;
+};
+
+static const struct field open_fields[] = {
+    {"name", FIELD_LABEL, offsetof(struct open_params, name), .required = true},
+    {"append", FIELD_BOOL, .offset = offsetof(struct open_params, append)},
+    {"limit", FIELD_INT, offsetof(struct open_params, limit), .min = 1},
+    {"halt", FIELD_INT, offsetof(struct open_params, halt), .min = 1},
+};
+static const struct field_table open_table = FIELD_TABLE(open_fields);
+
+static bool open_batch(struct call *call, const struct open_params *params,
+                       const struct receipt *receipt, struct error *error)
+{
+    struct engine *engine = call->engine;
+    AUTO_BUFFER struct buffer text = {0};
+    if (receipt_recall(call, receipt, &text))
+        return call_reply_text(call, &text);
+    int64_t id = 0;
+    if (!params->append && !field_check_name(params->name.data, error))
+        return error_prefix(error, "name: ");
+    if (params->append && !batches_find(engine, call->uid, params->name.data, &id, error))
+        return false;
+    id = id ? id : store_batch_open(engine->store, call->uid, params->name.data, clock_wall_ms());
+    struct batch *batch = store_batch_edit(engine->store, id);
+    if (batch) {
+        batch->limit = params->limit ? params->limit : batch->limit;
+        batch->halt = params->halt ? params->halt : batch->halt;
+    }
+    batches_loosen(engine, id);
+    json_auto_t *result = describe(engine, id);
+    json_append(&text, result);
+    receipt_keep(call, receipt, &text);
+    return call_reply_text(call, &text);
+}
+
+bool batch_open(struct call *call, const json_t *params, struct error *error)
+{
+    struct open_params read = {0};
+    struct receipt receipt = {0};
+    const struct field_target targets[] = {{&open_table, &read}, {&receipt_fields, &receipt}};
+    const bool ok = fields_read(params, targets, COUNT_OF(targets), error) &&
+                    receipt_check(&receipt, error) && open_batch(call, &read, &receipt, error);
+    fields_free(&open_table, &read);
+    fields_free(&receipt_fields, &receipt);
+    return ok;
+}
+
+struct text_param {
+    uint64_t given;
+    struct buffer text;
+};
+
+bool batch_get(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct field fields[] = {
+        {"batch", FIELD_LABEL, offsetof(struct text_param, text), .required = true}};
+    struct text_param read = {0};
+    const int64_t id = PARAMS_READ(params, fields, &read, error)
+                           ? batches_require(call->engine, call->uid, read.text.data, error)
+                           : 0;
+    buffer_free(&read.text);
+    return id && call_reply(call, describe(call->engine, id));
+}
+
+bool batch_list(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct field fields[] = {
+        {"cursor", FIELD_LABEL, .offset = offsetof(struct text_param, text)}};
+    struct text_param read = {0};
+    const bool ok = PARAMS_READ(params, fields, &read, error);
+    int64_t id = strtoll(buffer_text(&read.text), NULL, 10);
+    buffer_free(&read.text);
+    if (!ok)
+        return false;
+    json_t *batches = json_array();
+    while (json_array_size(batches) < PAGE_BATCHES &&
+           (id = store_batch_next(call->engine->store, call->uid, id)))
+        json_array_append_new(batches, describe(call->engine, id));
+    return call_reply(call, json_pack("{so so?}", "batches", batches, "cursor",
+                                      id ? json_sprintf("%lld", (long long)id) : NULL));
+}

@@ -1,0 +1,191 @@
+#include "daemon/engine/dependencies.h"
+
+#include <stdlib.h>
+
+#include "common/refs.h"
+#include "daemon/engine/batches.h"
+#include "daemon/engine/jobs.h"
+
+#define EDGES_A_STEP 64
+
+/* False if the parent is gone: it was pruned, or never was. */
+static bool standing_of(struct engine *engine, int64_t parent, int64_t uid,
+                        struct standing *standing)
+{
+    enum job_state state = STATE_WAITING;
+    const bool found = parent < 0 || store_job_state(engine->store, parent, uid, &state);
+    *standing = parent < 0 ? store_batch_standing(engine->store, -parent) : standing_of_job(state);
+    return found;
+}
+
+static void count_edge(struct job *job, enum edge_status status, int64_t change)
+{
+    job->pending_edges += status == EDGE_PENDING ? change : 0;
+    job->broken_edges += status == EDGE_BROKEN ? change : 0;
+}
+
+static bool add_ids(struct edge_list *edges, struct edge edge, const struct ref *ref,
+                    struct error *error)
+{
+    if (ref->last - ref->first >= LIMIT_DEPENDENCIES - (int64_t)edges->count)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "the limit is %d direct dependencies; depend on a batch instead",
+                         LIMIT_DEPENDENCIES);
+    for (edge.parent = ref->first; edge.parent <= ref->last; edge.parent++)
+        edge_list_add(edges, edge);
+    return true;
+}
+
+static bool add_ref(struct engine *engine, const struct job *job, struct siblings siblings,
+                    struct edge edge, const char *word, struct edge_list *edges,
+                    struct error *error)
+{
+    struct ref ref = ref_parse(word);
+    if (ref.kind == REF_NAME || (ref.kind == REF_INDEX && (size_t)ref.first >= siblings.count))
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a job's id, a range or @batch",
+                         word);
+    if (ref.kind == REF_INDEX)
+        ref.first = ref.last = siblings.ids[ref.first];
+    if (ref.kind == REF_INDEX && !ref.first)
+        return true;
+    if (ref.kind == REF_BATCH)
+        ref.first = ref.last = -batches_require(engine, job->uid, ref.name, error);
+    return (ref.kind != REF_BATCH || ref.first) && add_ids(edges, edge, &ref, error);
+}
+
+static int compare_edges(const void *a, const void *b)
+{
+    const struct edge *left = a, *right = b;
+    return left->parent != right->parent
+               ? (left->parent > right->parent) - (left->parent < right->parent)
+               : left->any - right->any;
+}
+
+/* Of two edges to one parent the stricter stays. */
+static void drop_repeats(struct edge_list *edges)
+{
+    qsort(edges->items, edges->count, sizeof(*edges->items), compare_edges);
+    size_t kept = 0;
+    for (size_t i = 0; i < edges->count; i++)
+        if (kept == 0 || edges->items[i].parent != edges->items[kept - 1].parent)
+            edges->items[kept++] = edges->items[i];
+    edges->count = kept;
+}
+
+bool dependencies_resolve(struct engine *engine, struct job *job, struct siblings siblings,
+                          struct edge_list *edges, struct error *error)
+{
+    for (int any = 0; any <= 1; any++)
+        WORDS_FOREACH (word, any ? &job->spec.after_any : &job->spec.after)
+            if (!add_ref(engine, job, siblings, (struct edge){.child = job->id, .any = any}, word,
+                         edges, error))
+                return error_prefix(error, any ? "after_any: " : "after: ");
+    if (edges->count > 1)
+        drop_repeats(edges);
+    for (size_t i = 0; i < edges->count; i++) {
+        struct edge *edge = &edges->items[i];
+        struct standing standing;
+        if (!standing_of(engine, edge->parent, job->uid, &standing))
+            return error_set(error, ERROR_NOT_FOUND, "%s: there is no job %lld",
+                             edge->any ? "after_any" : "after", (long long)edge->parent);
+        edge->status = edge_status_for(standing, edge->any, job->id);
+        count_edge(job, edge->status, 1);
+    }
+    return true;
+}
+
+static void set_edge(struct engine *engine, const struct edge *edge, struct standing parent,
+                     struct job *child)
+{
+    const enum edge_status status = edge_status_for(parent, edge->any, edge->child);
+    if (status == edge->status)
+        return;
+    store_edge_set(engine->store, edge, status);
+    count_edge(child, edge->status, -1);
+    count_edge(child, status, 1);
+}
+
+void dependencies_refresh(struct engine *engine, struct job *job)
+{
+    struct edge_list edges = {0};
+    store_edges_to(engine->store, job->id, ~0U, SIZE_MAX, &edges);
+    for (size_t i = 0; i < edges.count; i++) {
+        struct standing standing;
+        if (standing_of(engine, edges.items[i].parent, ANY_USER, &standing))
+            set_edge(engine, &edges.items[i], standing, job);
+    }
+    edge_list_free(&edges);
+}
+
+void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out)
+{
+    const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
+    if (batch)
+        buffer_printf(out, "batch %s", batch->name);
+    else
+        buffer_printf(out, "job %lld", (long long)parent);
+}
+
+/* The index is ordered so that only the edges that are wrong are read. */
+static void find_wrong_edges(struct engine *engine, int64_t parent, struct standing standing,
+                             struct edge_list *edges)
+{
+    for (int any = 0; any <= 1; any++) {
+        for (enum edge_status status = 0; status < EDGE_STATUS_COUNT; status++) {
+            const struct edge pattern = {.parent = parent, .any = any, .status = status};
+            const struct child_span right = edge_span_for(standing, any, status);
+            store_edges_from(engine->store, &pattern, (struct child_span){0, right.above},
+                             EDGES_A_STEP, edges);
+            store_edges_from(engine->store, &pattern, (struct child_span){right.up_to, NO_JOB},
+                             EDGES_A_STEP, edges);
+        }
+    }
+}
+
+static void update_child(struct engine *engine, const struct edge *edge, struct standing parent)
+{
+    AUTO_JOB struct job child = {0};
+    if (!store_job_load(engine->store, edge->child, &child))
+        return;
+    set_edge(engine, edge, parent, &child);
+    if (job_state(&child) == STATE_WAITING)
+        jobs_review(engine, &child);
+    else if (job_state(&child) == STATE_SKIPPED && child.broken_edges == 0)
+        jobs_revive(engine, &child);
+    else
+        store_job_update(engine->store, &child);
+}
+
+static bool settle(struct engine *engine, struct task *task)
+{
+    (void)task;
+    const int64_t parent = store_unsettled_first(engine->store);
+    if (!parent)
+        return false;
+    /* Taken off first: a child that is a member of this batch notes it again. */
+    store_unsettled_remove(engine->store, parent);
+    struct standing standing;
+    struct edge_list edges = {0};
+    const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
+    if ((parent > 0 || (batch && batch->watched)) &&
+        standing_of(engine, parent, ANY_USER, &standing))
+        find_wrong_edges(engine, parent, standing, &edges);
+    for (size_t i = 0; i < edges.count; i++)
+        update_child(engine, &edges.items[i], standing);
+    if (edges.count == EDGES_A_STEP)
+        store_unsettled_add(engine->store, parent);
+    edge_list_free(&edges);
+    return true;
+}
+
+void dependencies_resume(struct engine *engine)
+{
+    engine->settling.step = settle;
+    task_start(engine, &engine->settling);
+}
+
+void dependencies_unsettle(struct engine *engine, int64_t parent)
+{
+    store_unsettled_add(engine->store, parent);
+    dependencies_resume(engine);
+}

@@ -1,0 +1,28 @@
+/* Jobs that wait for other jobs.
+ *
+ * A job counts its edges that are pending and those that are broken: it is skipped while one is
+ * broken, and ready once none is either. When a parent ends, or is retried, it is noted as
+ * unsettled, and a task brings its edges in line with how it then stands. That changes children,
+ * which are noted in turn, so a cascade needs no recursion, and the same code skips and revives. */
+#pragma once
+
+#include "daemon/engine/engine.h"
+#include "daemon/store/edges.h"
+
+/* The jobs of a bulk request so far, for references by index. An id of 0 is yet to be given. */
+struct siblings {
+    const int64_t *ids;
+    size_t count;
+};
+
+/* Lists the edges of a new job, whose id is set, and counts them in it. */
+bool dependencies_resolve(struct engine *engine, struct job *job, struct siblings siblings,
+                          struct edge_list *edges, struct error *error);
+/* Brings a job's own edges up to date, in the store and in its counts. */
+void dependencies_refresh(struct engine *engine, struct job *job);
+/* Appends "job 7" or "batch zip:2". */
+void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out);
+
+void dependencies_unsettle(struct engine *engine, int64_t parent);
+/* Starts the task, for what an earlier daemon left unsettled. */
+void dependencies_resume(struct engine *engine);

@@ -1,0 +1,166 @@
+#include "daemon/store/batches.h"
+
+#include <stdio.h>
+
+#include "daemon/store/sql.h"
+
+#define TOTALS                                                                                     \
+    "job_limit, halt, first_job, last_job, watched, pruned, first_pruned_unsuccessful, waiting,"   \
+    " queued, running, succeeded, failed, timed_out, cancelled, discarded, skipped, interrupted, " \
+    "lost"
+#define TOTAL_COUNT (7 + STATE_COUNT)
+
+/* In the order of TOTALS. */
+static int64_t *total(struct batch *batch, int index)
+{
+    int64_t *const members[] = {&batch->limit,
+                                &batch->halt,
+                                &batch->first_job,
+                                &batch->last_job,
+                                &batch->watched,
+                                &batch->pruned,
+                                &batch->first_pruned_unsuccessful};
+    return index < (int)COUNT_OF(members) ? members[index]
+                                          : &batch->counts[index - (int)COUNT_OF(members)];
+}
+
+static void write_back(struct store *store, struct cached_batch *cached)
+{
+    if (!cached->changed)
+        return;
+    cached->changed = false;
+    sqlite3_stmt *row = sql_prepare(
+        store,
+        "UPDATE batches SET (" TOTALS ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?", "");
+    for (int i = 0; row && i <= TOTAL_COUNT; i++)
+        sqlite3_bind_int64(row, i + 1,
+                           i < TOTAL_COUNT ? *total(&cached->batch, i) : cached->batch.id);
+    sql_change(store, row);
+}
+
+void batches_write_back(struct store *store)
+{
+    for (size_t i = 0; i < STORE_BATCHES; i++)
+        write_back(store, &store->batches[i]);
+}
+
+static struct cached_batch *fetch(struct store *store, int64_t id)
+{
+    struct cached_batch *cached = &store->batches[id % STORE_BATCHES];
+    if (!id || cached->batch.id == id)
+        return id ? cached : NULL;
+    write_back(store, cached);
+    sqlite3_stmt *row =
+        sql_prepare(store,
+                    "SELECT uid, generation, created_at, name || ':' || generation, " TOTALS
+                    " FROM batches WHERE id = ?",
+                    "i", id);
+    if (!sql_step(store, row))
+        return NULL;
+    struct batch *batch = &cached->batch;
+    batch->id = id;
+    batch->uid = sqlite3_column_int64(row, 0);
+    batch->generation = sqlite3_column_int64(row, 1);
+    batch->created_at = sqlite3_column_int64(row, 2);
+    snprintf(batch->name, sizeof(batch->name), "%s", sql_text(row, 3));
+    for (int i = 0; i < TOTAL_COUNT; i++)
+        *total(batch, i) = sqlite3_column_int64(row, 4 + i);
+    sql_finish(row);
+    return cached;
+}
+
+const struct batch *store_batch(struct store *store, int64_t id)
+{
+    const struct cached_batch *cached = fetch(store, id);
+    return cached ? &cached->batch : NULL;
+}
+
+struct batch *store_batch_edit(struct store *store, int64_t id)
+{
+    struct cached_batch *cached = fetch(store, id);
+    if (!cached)
+        return NULL;
+    sql_begin(store);
+    cached->changed = true;
+    return &cached->batch;
+}
+
+int64_t store_batch_find(struct store *store, int64_t uid, const char *name, int64_t generation)
+{
+    return sql_number(
+        store,
+        sql_prepare(
+            store,
+            "SELECT id FROM batches WHERE uid = ? AND name = ? AND generation BETWEEN ? AND ?"
+            " ORDER BY generation DESC LIMIT 1",
+            "itii", uid, name, generation, generation ? generation : INT64_MAX));
+}
+
+int64_t store_batch_open(struct store *store, int64_t uid, const char *name, int64_t now)
+{
+    const int64_t added = sql_change(
+        store,
+        sql_prepare(store,
+                    "INSERT INTO batches (uid, name, created_at, generation) SELECT ?1, ?2, ?3,"
+                    " coalesce(max(generation), 0) + 1 FROM batches WHERE uid = ?1 AND name = ?2",
+                    "iti", uid, name, now));
+    return added ? sqlite3_last_insert_rowid(store->db) : 0;
+}
+
+int64_t store_batch_next(struct store *store, int64_t uid, int64_t after)
+{
+    return sql_number(
+        store,
+        sql_prepare(
+            store,
+            "SELECT id FROM batches WHERE id > ?2 AND (?1 < 0 OR +uid = ?1) ORDER BY id LIMIT 1",
+            "ii", uid, after));
+}
+
+int64_t store_batch_next_haltable(struct store *store, int64_t after)
+{
+    batches_write_back(store);
+    return sql_number(store, sql_prepare(store,
+                                         "SELECT id FROM batches WHERE id > ? AND halt > 0 AND "
+                                         "waiting + queued > 0 ORDER BY id LIMIT 1",
+                                         "i", after));
+}
+
+static int64_t or_no_job(int64_t id)
+{
+    return id ? id : NO_JOB;
+}
+
+struct standing store_batch_standing(struct store *store, int64_t id)
+{
+    const struct batch *batch = store_batch(store, id);
+    const int64_t pruned = or_no_job(batch ? batch->first_pruned_unsuccessful : 0);
+    const int64_t unfinished = or_no_job(
+        sql_number(store, sql_prepare(store,
+                                      "SELECT min(id) FROM jobs INDEXED BY batch_unfinished WHERE "
+                                      "batch = ? AND batch > 0 AND state < 3",
+                                      "i", id)));
+    const int64_t unsuccessful = or_no_job(
+        sql_number(store, sql_prepare(store,
+                                      "SELECT min(id) FROM jobs INDEXED BY batch_unsuccessful "
+                                      "WHERE batch = ? AND batch > 0 AND state > 3",
+                                      "i", id)));
+    return (struct standing){unfinished, pruned < unsuccessful ? pruned : unsuccessful};
+}
+
+void store_batches_expire(struct store *store, int64_t before)
+{
+    batches_write_back(store);
+    memset(store->batches, 0, sizeof(store->batches));
+    sql_change(
+        store,
+        sql_prepare(store,
+                    "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) = "
+                    "ifnull(waiting + queued + running"
+                    " + succeeded + failed + timed_out + cancelled + discarded + skipped + "
+                    "interrupted + lost, 0)"
+                    " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"
+                    " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
+                    "   AND later.name = batches.name AND later.generation > batches.generation)",
+                    "i", before));
+}

@@ -1,0 +1,43 @@
+/* The dependency graph. */
+#pragma once
+
+#include <stddef.h>
+
+#include "daemon/core/dependency.h"
+#include "daemon/store/store.h"
+
+struct edge {
+    int64_t parent; /* a job's id, or a batch's negated */
+    int64_t child;
+    bool any;
+    enum edge_status status;
+};
+
+/* Zeroed is empty. */
+struct edge_list {
+    struct edge *items;
+    size_t count, capacity;
+};
+
+void edge_list_add(struct edge_list *list, struct edge edge);
+void edge_list_free(struct edge_list *list);
+
+/* Also marks the parent as watched. */
+void store_edge_add(struct store *store, const struct edge *edge);
+void store_edge_set(struct store *store, const struct edge *edge, enum edge_status status);
+/* Each appends to the list, until it has `most`. The first finds edges like `pattern` but for the
+ * child. */
+void store_edges_from(struct store *store, const struct edge *pattern, struct child_span span,
+                      size_t most, struct edge_list *list);
+/* `statuses` has a bit for each status that is wanted. */
+void store_edges_to(struct store *store, int64_t child, unsigned statuses, size_t most,
+                    struct edge_list *list);
+/* The highest id of an unfinished job that depends on the parent; 0 if none. */
+int64_t store_last_unfinished_child(struct store *store, int64_t parent);
+
+/* The parents whose change has yet to reach their children. It is stored with that change, so a
+ * cascade that a crash cuts short goes on. */
+void store_unsettled_add(struct store *store, int64_t parent);
+void store_unsettled_remove(struct store *store, int64_t parent);
+/* 0 if there is none. */
+int64_t store_unsettled_first(struct store *store);
