@@ -17,7 +17,7 @@ USES: dict[str, list[str]] = {
     "daemon/backend": ["daemon/worker/link.h", "daemon/worker/record.h", "common/", "<uv>"],
     "daemon/worker": ["common/"],
     "daemon/store": ["daemon/core/", "common/", "<sqlite3>"],
-    "daemon/config": ["daemon/core/", "common/", "<yaml>"],
+    "daemon/config": ["daemon/core/", "common/", "<yaml>", "<jansson>"],
     "daemon/core": [],
     "client": ["common/", "<jansson>", "<libsmartcols>"],
     "common": ["<jansson>"],
