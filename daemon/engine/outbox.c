@@ -15,6 +15,8 @@ void outbox_init(struct outbox *outbox)
 {
     STAILQ_INIT(&outbox->fresh);
     STAILQ_INIT(&outbox->committed);
+    /* The last daemon may have died between a commit and its flush. */
+    outbox->commits = outbox->gate = 1;
 }
 
 void outbox_add(struct engine *engine, struct effect *effect)

@@ -25,7 +25,7 @@ struct flush {
     int64_t covers; /* 0 when not in use */
 };
 
-/* Commits are numbered from 1. */
+/* Commits are numbered from 1, which stands for all that was found at start-up. */
 struct outbox {
     struct effects fresh, committed;
     int64_t commits, requested, flushed;
