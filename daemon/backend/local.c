@@ -159,6 +159,10 @@ static void on_report(void *owner, const struct link_report *report)
 {
     struct executor *executor = owner;
 
+    if (report && report->header.type == LINK_DECLINED)
+        log_warning("pool %s: job %" PRId64 " goes back to the queue: %.*s", executor->pool,
+                    executor->claim.job, (int)sizeof report->outcome.reason,
+                    report->outcome.reason);
     if (!report || !executor->busy || report->header.job != executor->claim.job ||
         report->header.attempt != executor->claim.attempt ||
         report->header.type != (executor->seeking ? LINK_HELLO : LINK_ENDED)) {

@@ -2,7 +2,10 @@
  *
  *   1. STARTED, before any process exists. If this fails, nothing runs.
  *   2. The leader's pid, written by each child itself before it execs.
- *   3. ENDED with the result, before the after hook and before the daemon is told. */
+ *   3. ENDED with the result, before the after hook and before the daemon is told.
+ *
+ * If not one process could be made, the attempt is taken off the record and declined. The job then
+ * keeps its place, where failing it would burn through the whole queue in a passing shortage. */
 #include "daemon/worker/attempt.h"
 
 #include <sys/param.h>
@@ -27,6 +30,7 @@ struct attempt {
     struct record *record;
     enum part part;
     bool part_spawned;
+    bool forked;      /* for any part */
     enum ending stop; /* ENDING_NATURAL until the daemon asks for one */
     struct last_line hook_output;
 };
@@ -89,9 +93,10 @@ static void serve_link(void *context, struct tree *tree, const struct pollfd *fd
  * taken effect. A change to another user belongs at its end. */
 static const char *prepare_child(void *context)
 {
-    const struct attempt *attempt = context;
+    struct attempt *attempt = context;
     struct record *record = attempt->record;
 
+    attempt->forked = true;
     record->leader = getpid();
     record->leader_ticks = process_ticks_now();
     if (!record_write(WORKER_FD_RECORD, record))
@@ -249,6 +254,19 @@ static void record_end(struct record *record, const struct outcome *result)
         record_write(WORKER_FD_RECORD, record);
 }
 
+static bool record_nothing(const struct record *record)
+{
+    struct record empty = {.stage = RECORD_EMPTY, .worker = record->worker};
+
+    return record_write(WORKER_FD_RECORD, &empty);
+}
+
+static void decline(const struct order *order, struct uplink *uplink, const struct outcome *why)
+{
+    uplink_send(uplink, link_header(LINK_DECLINED, 0, order->job, order->attempt), why);
+    uplink_hang_up(uplink);
+}
+
 void attempt_run(const struct order *order, struct uplink *uplink, struct record *record)
 {
     struct attempt attempt = {.order = order, .uplink = uplink, .record = record};
@@ -259,12 +277,16 @@ void attempt_run(const struct order *order, struct uplink *uplink, struct record
 
         result = outcome_without_status(ENDING_NOT_RUN);
         outcome_add_reason(&result, "cannot write the worker's record: %s", cause);
-        record_end(record, &result);
+        decline(order, uplink, &result);
         return;
     }
     fault_point("worker-started");
     if (pass_before_hook(&attempt, &result))
         run_job(&attempt, &result);
+    if (!attempt.forked && record_nothing(record)) {
+        decline(order, uplink, &result);
+        return;
+    }
     record_end(record, &result);
     fault_point("worker-ended");
     if (order->texts[LINK_HOOK_AFTER].length > 0) {

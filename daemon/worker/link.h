@@ -4,6 +4,7 @@
  *   RUN                    ->                  once the start is committed
  *   STOP, SIGNAL           ->
  *                          <-   ENDED
+ *                          <-   DECLINED       instead, if it could start no process; then it exits
  *   ADOPT                  ->                  first on a new connection
  *                          <-   HELLO          and ENDED, when or if it has; else it hangs up
  *
@@ -23,7 +24,15 @@
 /* The descriptors that a worker is born with. */
 enum { WORKER_FD_RECORD = 3, WORKER_FD_LISTENER, WORKER_FD_LINK, WORKER_FD_END };
 
-enum link_type { LINK_RUN = 1, LINK_STOP, LINK_SIGNAL, LINK_ADOPT, LINK_HELLO, LINK_ENDED };
+enum link_type {
+    LINK_RUN = 1,
+    LINK_STOP,
+    LINK_SIGNAL,
+    LINK_ADOPT,
+    LINK_HELLO,
+    LINK_ENDED,
+    LINK_DECLINED
+};
 
 struct link_header {
     uint16_t version, type;
