@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/fault.h"
@@ -13,6 +16,8 @@
 #define DATABASE "poold.db"
 /* Checking every page of a larger database would hold up a restart; its damage shows when read. */
 #define CHECKED_PAGES 16384
+#define PAGE_BYTES 4096
+#define LOG_PAGES_MOST 1000
 
 static bool report(const struct store *store, struct error *error)
 {
@@ -39,6 +44,18 @@ static bool pages_are_sound(struct store *store)
            pragma(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)");
 }
 
+static bool has_bytes(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+/* Starting afresh would give old jobs' ids, and their output, to new ones. */
+static bool has_old_logs(void)
+{
+    return rmdir("logs") < 0 && errno == ENOTEMPTY;
+}
+
 /* Only reads. */
 static bool inspect(struct store *store, const char *folder, int64_t *version, struct error *error)
 {
@@ -60,19 +77,35 @@ static bool inspect(struct store *store, const char *folder, int64_t *version, s
         return refuse_damaged(folder, "it fails SQLite's quick_check", error);
     if (empty ? *version != 0 : !ours || *version < 1)
         return refuse_damaged(folder, "it is not poold's", error);
-    /* Starting afresh would give old jobs' ids, and their output, to new ones. */
-    if (empty && rmdir("logs") < 0 && errno == ENOTEMPTY)
+    if (empty && has_old_logs())
         return refuse_damaged(folder, "it is empty, yet there are logs beside it", error);
     return true;
 }
 
+/* Emptying the log can take as much space again, which must fit in what a low disk keeps free. */
+static void bound_log(struct store *store)
+{
+    struct statvfs disk;
+    if (statvfs(".", &disk) == 0 && disk.f_blocks > 0)
+        sqlite3_wal_autocheckpoint(
+            store->db,
+            (int)MIN(1 + disk.f_blocks * disk.f_frsize / 64 / PAGE_BYTES, LOG_PAGES_MOST));
+}
+
 static bool set_up(struct store *store, int64_t version, struct error *error)
 {
+    /* A copy from a backup may have come with looser modes. */
+    chmod(DATABASE, 0600);
+    chmod(DATABASE "-wal", 0600);
+    chmod("logs", 0700);
+    bound_log(store);
     if (version == 0)
         sql_script(store, "PRAGMA auto_vacuum = INCREMENTAL");
     sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                       "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY;"
                       "PRAGMA secure_delete = FAST");
+    /* A restored database has no log until it is next read. */
+    pragma(store, "PRAGMA user_version");
     if (!schema_migrate(store, version))
         return report(store, error);
     store->wal_fd = open(DATABASE "-wal", O_RDWR | O_CLOEXEC);
@@ -84,6 +117,10 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
 
 static bool attach(struct store *store, const char *folder, struct error *error)
 {
+    /* SQLite would delete the log, which may be all that is left of the jobs. */
+    if (!has_bytes(DATABASE) && (has_bytes(DATABASE "-wal") || has_old_logs()))
+        return refuse_damaged(folder, "it is missing or empty, yet there are logs beside it",
+                              error);
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     if (!sql_check(store, sqlite3_open_v2(DATABASE, &store->db, flags, NULL)))
         return report(store, error);
@@ -103,6 +140,9 @@ struct store *store_open(const char *folder, struct error *error)
     if (attach(store, folder, error))
         return store;
     store_close(store);
+    /* Reading made it. */
+    if (!has_bytes(DATABASE "-wal"))
+        unlink(DATABASE "-wal");
     return NULL;
 }
 
