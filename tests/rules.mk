@@ -64,9 +64,17 @@ test-jdk: all $(BUILD)/tests/jdk/test_replay
 	CK_TIMEOUT_MULTIPLIER=10 $(BUILD)/tests/jdk/test_replay
 	$(call pytest,$(BUILD),$(BUILD)/faults) tests/e2e/test_jdk.py
 
+# `make soak SOAK_FLAGS=--help` lists the options.
+soak: all
+	POOLD_BUILD=$(BUILD) $(PYTHON) tests/e2e/soak.py $(SOAK_FLAGS)
+
+# Saves a state folder of today's format under tests/e2e/formats.
+fixture: all
+	POOLD_BUILD=$(BUILD) $(PYTHON) tests/e2e/make_fixture.py
+
 # `make bench BENCH_FLAGS=--help` lists the suites and options.
 bench: all
 	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-.PHONY: unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk bench
+.PHONY: unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)

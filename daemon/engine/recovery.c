@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "common/fault.h"
 #include "common/hash.h"
 #include "common/log.h"
 #include "daemon/engine/batches.h"
@@ -25,6 +26,8 @@ bool recovery_identify_boot(struct engine *engine, struct error *error)
     const ssize_t length = fd < 0 ? -1 : read(fd, id, sizeof(id));
     if (length < 0)
         return error_set(error, ERROR_UNAVAILABLE, "cannot read " BOOT_ID ": %s", strerror(errno));
+    if (fault_point("same-boot"))
+        id[0] = '-';
     engine->boot = (int64_t)(hash_bytes(id, (size_t)length) >> 1) | 1;
     return true;
 }

@@ -40,6 +40,12 @@ class Daemon:
     def start(self, config: Optional[Config] = None, env: Changes = None,
               **options: Any) -> "Daemon":
         """Returns once it answers. Options go to subprocess."""
+        self.launch(config, env, **options)
+        self.reconnect()
+        return self
+
+    def launch(self, config: Optional[Config] = None, env: Changes = None, **options: Any) -> None:
+        """For a daemon that may never answer."""
         assert not self.running
         if config is not None:
             self.configure(config)
@@ -47,8 +53,6 @@ class Daemon:
             self.process = subprocess.Popen(
                 self.argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder,
                 env=changed(self.env, env), start_new_session=True, **options)
-        self.reconnect()
-        return self
 
     def reconnect(self) -> None:
         def answering() -> Optional[Client]:

@@ -1,0 +1,64 @@
+"""What the crash tests share."""
+
+import signal
+import time
+from pathlib import Path
+
+import psutil
+
+from .daemon import Daemon
+from .processes import alive
+from .rpc import Json
+from .waiting import wait_for
+
+
+def one_worker(**settings: Json) -> Json:
+    """A config with these daemon settings."""
+    return {"daemon": settings, "pools": {"default": {"max_size": 1}}}
+
+
+def fault(daemon: Daemon, faults: str, once: bool = False) -> dict[str, str]:
+    """The environment that arms these faults: see common/fault.h."""
+    env = {"POOLD_FAULT": faults}
+    return {**env, "POOLD_FAULT_ONCE": str(daemon.folder / "acted")} if once else env
+
+
+def wait_killed(daemon: Daemon) -> None:
+    assert daemon.wait_exit() == -signal.SIGKILL, daemon.log_text()
+
+
+def worker_of(shell: int) -> psutil.Process:
+    worker = psutil.Process(shell).parent()
+    assert worker.name() == "poold-worker"
+    return worker
+
+
+def wait_gone(*pids: int) -> None:
+    wait_for(lambda: not any(alive(pid) for pid in pids), f"{pids} to end")
+
+
+def kill(*victims: psutil.Process) -> None:
+    for victim in victims:
+        victim.kill()
+    wait_gone(*(victim.pid for victim in victims))
+
+
+def lines(path: Path) -> list[str]:
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def verdict(record: Json) -> tuple[str, Json, int]:
+    return record["state"], record["exit_code"], record["attempt"]
+
+
+def contents(folder: Path) -> dict[str, bytes]:
+    return {str(path.relative_to(folder)): path.read_bytes()
+            for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_calm(daemon: Daemon) -> None:
+    """A loop that spins would use all the processor time that it can get."""
+    process = psutil.Process(daemon.pid)
+    before = sum(process.cpu_times()[:2])
+    time.sleep(0.4)
+    assert sum(process.cpu_times()[:2]) - before < 0.08

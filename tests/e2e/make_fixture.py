@@ -1,0 +1,117 @@
+"""Makes formats/N, a state folder of today's format N as text, with the real programs.
+
+    make fixture
+
+Later releases must open it, so it is made once for each format, before that is released.
+"""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+from harness import Daemon, Json, Sandbox
+from harness.crashing import kill, worker_of
+
+FORMATS = Path(__file__).resolve().parent / "formats"
+CONFIG = {
+    "daemon": {"stop_grace": "10ms", "retain": "36500d"},
+    "pools": {
+        "default": {"max_size": 1},
+        "paused": {"max_size": 1},
+        "full": {"max_size": 1, "queue_capacity": 1, "rejection": "discard"},
+    },
+}
+
+
+def submit(daemon: Daemon, job: Json, **fields: Json) -> int:
+    """Nothing of this machine goes into the job."""
+    return daemon.submit(job, cwd="/", base_env={"PATH": "/usr/bin:/bin"}, **fields)
+
+
+def start_sleeper(daemon: Daemon, **fields: Json) -> Json:
+    """Returns the job's id and its process's."""
+    job = submit(daemon, ["/bin/sh", "-c", "echo $$; exec sleep 600"], **fields)
+    return job, int(daemon.call("job.output", id=job, follow=True)["stdout"])
+
+
+def add_finished(daemon: Daemon) -> None:
+    daemon.wait(submit(daemon, "echo out; echo err >&2", name="both streams", key="once"))
+    daemon.wait(submit(daemon, "echo $POOLD_ATTEMPT; exit 3", retries=1, retry_delay=0))
+    daemon.wait(submit(daemon, "kill -USR1 $$"))
+    daemon.wait(submit(daemon, ["no-such-program", {"base64": "/w=="}]))
+    daemon.wait(submit(daemon, ["sleep", "600"], timeout="10ms"))
+    cancelled, _ = start_sleeper(daemon)
+    daemon.call("job.cancel", ids=[cancelled])
+    daemon.wait(cancelled)
+    lost, pid = start_sleeper(daemon)
+    kill(worker_of(pid))
+    daemon.wait(lost)
+    start_sleeper(daemon)
+    daemon.restart()
+
+
+def add_unfinished(daemon: Daemon) -> None:
+    daemon.wait_state(submit(daemon, "exit 1", retries=1, retry_delay="36500d"), "waiting")
+    daemon.call("pool.update", pool="paused", max_size=2, core_size=1, worker={"nice": 5})
+    daemon.call("pool.pause", pool="paused")
+    for word, priority in [("second", 0), ("first", 5)]:
+        submit(daemon, 'echo "$1 $WHO $(cat)"', args=[word], pool="paused", priority=priority,
+               env={"WHO": "env"}, stdin="input")
+    daemon.call("pool.pause", pool="full")
+    for _ in range(2):
+        submit(daemon, ["true"], pool="full")
+
+
+def add_graph(daemon: Daemon) -> None:
+    """Job 1 has succeeded, and job 2 has failed."""
+    daemon.wait(submit(daemon, ["true"], batch="graph", after=[2]))
+    submit(daemon, ["true"], batch="graph", name="held", hold=True, after=[1], after_any=[2])
+    submit(daemon, ["true"], name="last", after_any=["@graph"])
+
+
+def describe(daemon: Daemon) -> Json:
+    ids = [job["id"] for job in daemon.call("job.list")["jobs"]]
+    return {
+        "jobs": [daemon.call("job.get", id=job, env=True) for job in ids],
+        "output": [[daemon.output(job, stream).decode() for stream in ("stdout", "stderr")]
+                   for job in ids],
+        "pools": daemon.call("pool.list")["pools"],
+        "batches": daemon.call("batch.list")["batches"],
+    }
+
+
+def save(daemon: Daemon, expected: Json) -> Path:
+    with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
+        pragmas = {name: database.execute(f"PRAGMA {name}").fetchone()[0]
+                   for name in ("auto_vacuum", "application_id", "user_version")}
+        script = [*(f"PRAGMA {name} = {value};" for name, value in pragmas.items()),
+                  *database.iterdump()]
+    target = FORMATS / str(pragmas["user_version"])
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(daemon.state / "logs", target / "logs")
+    shutil.copy(daemon.config, target)
+    (target / "poold.sql").write_text("\n".join(script) + "\n")
+    parts = [f'"{name}": [\n' + ",\n".join(map(json.dumps, items)) + "\n]"
+             for name, items in expected.items()]
+    (target / "expected.json").write_text("{\n" + ",\n".join(parts) + "\n}\n")
+    return target
+
+
+def main() -> None:
+    with contextlib.closing(Sandbox()) as sandbox:
+        daemon = sandbox.daemon().start(CONFIG)
+        add_finished(daemon)
+        add_unfinished(daemon)
+        add_graph(daemon)
+        _, pid = start_sleeper(daemon)
+        expected = describe(daemon)
+        worker = worker_of(pid)
+        daemon.kill()
+        kill(worker, *worker.children())
+        print(save(daemon, expected))
+
+
+if __name__ == "__main__":
+    main()

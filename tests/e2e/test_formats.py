@@ -1,0 +1,75 @@
+"""State folders of every released format open, with nothing lost. make_fixture.py makes them."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+
+import pytest
+
+from make_fixture import FORMATS
+
+FIXTURES = sorted(FORMATS.iterdir())
+# These depend on the machine, or on the workers of the moment.
+UNSTORED = {"user", "workers", "running", "completed"}
+
+
+def restore(daemon, fixture):
+    daemon.state.mkdir(0o700)
+    shutil.copytree(fixture / "logs", daemon.state / "logs")
+    with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
+        database.executescript((fixture / "poold.sql").read_text())
+        for table in ["jobs", "batches"]:
+            database.execute(f"UPDATE {table} SET uid = ?", [daemon.state.stat().st_uid])
+        database.commit()
+    daemon.start((fixture / "poold.yaml").read_text())
+    return json.loads((fixture / "expected.json").read_text())
+
+
+def assert_holds(found, expected):
+    """Later releases may add members."""
+    if isinstance(expected, dict):
+        for name in expected.keys() - UNSTORED:
+            assert_holds(found[name], expected[name])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == expected
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_records_output_and_pools_are_as_they_were(daemon, fixture):
+    expected = restore(daemon, fixture)
+    for job, output in zip(expected["jobs"], expected["output"], strict=True):
+        found = daemon.call("job.get", id=job["id"], env=True)
+        if job["state"] == "running":
+            assert found["state"] == "lost"
+        else:
+            assert_holds(found, job)
+        assert [daemon.output(job["id"], name).decode() for name in ("stdout", "stderr")] == output
+    for pool in expected["pools"]:
+        found = daemon.pool(pool["name"])
+        assert_holds(found, pool)
+        assert found["completed"] == pool["completed"] + pool["running"]
+    assert_holds(daemon.call("batch.list")["batches"], expected["batches"])
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_work_goes_on(daemon, fixture):
+    expected = restore(daemon, fixture)
+    queue = [job["id"] for job in daemon.call("job.list", pool="paused", order="run")["jobs"]]
+    daemon.call("pool.resume", pool="paused")
+    daemon.call("job.await", ids=queue)
+    assert list(map(daemon.output, queue)) == [b"first env input\n", b"second env input\n"]
+    [last] = daemon.call("job.list", name="last", state=["waiting"])["jobs"]
+    assert daemon.call("job.release", name="held")["count"] == 1
+    assert daemon.wait(last["id"])["state"] == "succeeded"
+    assert daemon.submit("echo out; echo err >&2", key="once") == 1
+    assert daemon.run(["true"])["id"] == expected["jobs"][-1]["id"] + 1
+
+
+def test_todays_format_has_a_fixture(daemon):
+    daemon.start().stop()
+    with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
+        assert FORMATS / str(database.execute("PRAGMA user_version").fetchone()[0]) in FIXTURES

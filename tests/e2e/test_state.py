@@ -1,0 +1,141 @@
+"""The state folder and the socket: one daemon each, refused when unsound, and private."""
+
+import contextlib
+import socket
+import sqlite3
+import stat
+import subprocess
+
+import pytest
+
+from harness import DEADLINE
+from harness.crashing import contents, one_worker, verdict
+
+SECRET = "s3cret-t0ken"
+
+
+def refusal(daemon, *options):
+    done = subprocess.run([*daemon.argv, *map(str, options)], env=daemon.env, text=True,
+                          capture_output=True, timeout=DEADLINE)
+    assert done.returncode == 69, done
+    return done.stderr
+
+
+@pytest.mark.parametrize("moved", [[], ["--socket"], ["--state-dir"]])
+def test_a_second_daemon_fails_and_touches_nothing(daemon, gate, folder, moved):
+    held = gate()
+    job = daemon.start(one_worker()).submit(held.argv)
+    held.wait_started()
+    before = contents(daemon.state), daemon.socket.stat().st_ino
+    assert "already running" in refusal(daemon, *moved, *[folder / "other"] * len(moved))
+    assert (contents(daemon.state), daemon.socket.stat().st_ino) == before
+    assert not (folder / "other").exists()
+    held.release(code=3)
+    assert verdict(daemon.connect().call("job.wait", id=job)) == ("failed", 3, 1)
+
+
+def test_a_stale_socket_is_replaced_but_no_other_file(daemon):
+    daemon.socket.write_text("mine")
+    assert "not a socket" in refusal(daemon)
+    assert daemon.socket.read_text() == "mine"
+    daemon.socket.unlink()
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(daemon.socket))
+    assert daemon.start().run(["true"])["state"] == "succeeded"
+
+
+def test_garbage_and_half_a_request_affect_only_their_client(daemon, gate):
+    held = gate()
+    job = daemon.start().submit(held.argv)
+    half, garbage = daemon.connect(), daemon.connect()
+    half.socket.sendall(b'{"jsonrpc":"2.0","id":1,"method":"job.submit","params":{"argv":["true"]')
+    garbage.socket.sendall(bytes(range(11, 256)) + b"\n")
+    assert garbage.read()["error"]["data"]["reason"] == "invalid"
+    held.release()
+    assert daemon.wait(job)["state"] == "succeeded"
+    half.close()
+    assert daemon.run(["true"])["id"] == job + 1
+
+
+def execute(path, script):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+
+
+def overwrite(path, offset, data):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def foreign(path):
+    path.unlink()
+    execute(path, "CREATE TABLE theirs (x)")
+
+
+HARMS = {
+    "header": (lambda path: overwrite(path, 0, b"\xff" * 100), "damaged"),
+    "page": (lambda path: overwrite(path, 4 * 4096, b"\xff" * 4096), "damaged"),
+    "halved": (lambda path: path.write_bytes(path.read_bytes()[:3 * 4096]), "damaged"),
+    "emptied": (lambda path: path.write_bytes(b""), "damaged"),
+    "removed": (lambda path: path.unlink(), "damaged"),
+    "foreign": (foreign, "not poold's"),
+    "newer": (lambda path: execute(path, "PRAGMA user_version = 9999"), "newer poold"),
+}
+
+
+def check_refused(daemon, words):
+    before = contents(daemon.state)
+    message = refusal(daemon)
+    assert words in message and "left as it is" in message and str(daemon.state) in message
+    assert contents(daemon.state) == before
+    assert not daemon.socket.exists()
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_an_unsound_database_is_refused_and_left_as_it_is(daemon, harm):
+    daemon.start().run(["echo", "kept"])
+    daemon.stop()
+    HARMS[harm][0](daemon.state / "poold.db")
+    check_refused(daemon, HARMS[harm][1])
+
+
+@pytest.mark.parametrize("harm", ["emptied", "removed"])
+def test_so_is_the_log_that_a_crash_left_beside_it(daemon, harm):
+    daemon.start().call("pool.pause", pool="default")
+    daemon.submit(["true"])
+    daemon.kill()
+    daemon.socket.unlink()
+    HARMS[harm][0](daemon.state / "poold.db")
+    check_refused(daemon, "damaged")
+
+
+def open_to_others(daemon):
+    return [path for path in [daemon.state, daemon.socket, *daemon.state.rglob("*")]
+            if stat.S_IMODE(path.stat().st_mode) & 0o077]
+
+
+def test_a_token_is_in_no_listing_and_no_file_that_others_can_read(daemon, gate, poolctl):
+    held = gate()
+    daemon.start(one_worker(), umask=0)
+    secretly = {"env": {"TOKEN": SECRET}, "umask": 0}
+    poolctl("run", "-c", "echo $TOKEN; echo $TOKEN >&2", **secretly)
+    poolctl.submit("-e", f"OTHER={SECRET}", *held.argv, **secretly)
+    poolctl.submit("true", **secretly)
+    held.wait_started()
+    for words in [["ls"], ["show", 1], ["show", 2], ["show", 3], ["pools"],
+                  ["pool", "show", "default"], ["daemon", "status"]]:
+        assert SECRET not in poolctl(*words).stdout + poolctl(*words, "--json").stdout
+    assert SECRET in poolctl("show", "--env", 3).stdout
+    assert SECRET not in daemon.log_text() + subprocess.getoutput("ps -eww -o args")
+    assert any(SECRET.encode() in data for data in contents(daemon.state).values())
+    assert open_to_others(daemon) == []
+
+
+def test_state_restored_with_loose_modes_is_closed_again(daemon):
+    daemon.start().run(["echo", "kept"])
+    daemon.kill()
+    restored = [*daemon.state.glob("poold.db*"), daemon.state / "logs"]
+    for path in restored:
+        path.chmod(0o755)
+    assert open_to_others(daemon.start()) == []
