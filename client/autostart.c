@@ -121,18 +121,26 @@ static void spawn_daemon(struct start *start)
         report_die(EX_UNAVAILABLE, "cannot start %s: %s", program, strerror(failure));
 }
 
-static noreturn void die_showing_log(const struct start *start, int code)
+/* Quotes the lines that the new daemon logged and that hold `mark`, from there on. */
+static void show_log(const struct start *start, const char *mark)
 {
     FILE *log = fopen(start->log_path, "re");
-    if (log) {
-        fseeko(log, start->log_offset, SEEK_SET);
-        char line[2048];
-        for (int i = 0; i < LOG_LINES && fgets(line, sizeof line, log); i++) {
-            line[strcspn(line, "\n")] = '\0';
-            report_quote(line);
-        }
-        fclose(log);
+    if (!log)
+        return;
+    fseeko(log, start->log_offset, SEEK_SET);
+    char line[2048];
+    for (int i = 0; i < LOG_LINES && fgets(line, sizeof line, log); i++) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *marked = strstr(line, mark);
+        if (marked)
+            report_quote(marked);
     }
+    fclose(log);
+}
+
+static noreturn void die_showing_log(const struct start *start, int code)
+{
+    show_log(start, "");
     report_die(code, "the daemon did not start; its log is %s", start->log_path);
 }
 
@@ -187,8 +195,10 @@ void autostart_daemon(struct link *link)
     struct start start = {.link = link, .log_path = log_path, .log = log};
     spawn_daemon(&start);
     connect_when_ready(&start);
-    if (start.child && link_peer(link) == start.child)
-        report_note("started the daemon (pid %d); its log is %s", start.child, log_path);
-    else
+    if (!start.child || link_peer(link) != start.child) {
         outlast_loser(&start);
+        return;
+    }
+    show_log(&start, "warning: ");
+    report_note("started the daemon (pid %d); its log is %s", start.child, log_path);
 }

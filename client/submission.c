@@ -67,6 +67,8 @@ static void take_words(struct job_spec *spec, const struct invocation *invocatio
 static void take_directory(struct job_spec *spec)
 {
     bool named = field_given(spec, JOB_CWD);
+    if (named && spec->cwd.length == 0)
+        report_die(EX_USAGE, "cwd: cannot be empty; for the current directory, leave -C out");
     if (buffer_text(&spec->cwd)[0] != '/') {
         AUTO_FREE char *here = getcwd(NULL, 0);
         if (!here)

@@ -49,6 +49,12 @@ def test_autostart_detaches_the_daemon(user, folder):
     assert not alive(pid)
 
 
+def test_a_start_shows_the_warnings_about_the_config(user, folder):
+    (folder / "pools.yaml").write_text("pools: {p: {core_size: 1, max_size: 3}}")
+    warning, _ = user("daemon", "start", "--config", "pools.yaml").stderr.splitlines()
+    assert warning.startswith("warning: ") and "max_size is never reached" in warning
+
+
 def test_racing_clients_get_one_daemon(user):
     clients = [user.spawn("submit", "true", env={"POOLD_STATE_DIR": "mine"}) for _ in range(8)]
     outs, errs = zip(*(client.communicate(timeout=DEADLINE) for client in clients))

@@ -151,6 +151,11 @@ def test_a_signal_reaches_run_behind_a_stalled_reader(place, daemon, poolctl):
     assert daemon.job(place)["state"] == "cancelled"
 
 
+def test_an_empty_directory_name_is_not_the_current_one(daemon, poolctl):
+    daemon.start()
+    assert "cwd: cannot be empty" in poolctl("submit", "-C", "", "true", code=64).stderr
+
+
 def test_abort(daemon, gate, poolctl):
     full_pool(daemon, gate, "abort")
     assert poolctl("submit", "true", code=75).stdout == ""
