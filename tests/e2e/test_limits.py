@@ -56,6 +56,17 @@ def test_ids_in_a_selector_and_jobs_on_a_page(daemon):
     assert "10000" in daemon.rpc.error("job.list", limit=10001).message
 
 
+def test_jobs_in_a_bulk_submit_and_dependencies_of_one(daemon):
+    job = daemon.start().run(["true"])["id"]
+    daemon.call("job.submit_many", jobs=[{"argv": ["true"]}] * 1000, check=True)
+    error = daemon.rpc.error("job.submit_many", jobs=[{"argv": ["true"]}] * 1001)
+    assert error.reason == "too-large" and "1000" in error.message
+    assert daemon.run(["true"], after=[job] * 100000)["state"] == "succeeded"
+    for after in [job] * 100001, ["1-100001"]:
+        error = daemon.rpc.error("job.submit", argv=["true"], after=after)
+        assert error.reason == "too-large" and "100000" in error.message
+
+
 def test_commas_in_a_string_are_not_counted_as_values(daemon):
     text = '\\"' + "," * 600000 + "\\"
     job = daemon.start().run(["wc", "-c"], stdin=text)

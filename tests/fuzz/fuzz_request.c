@@ -1,6 +1,7 @@
 /* The input is what a client sends to the real api, engine and store, which begin empty. After each
  * line the loop turns and the stand-in's jobs move on. An empty line is a hang-up and a new client,
  * and a daemon that exits is followed by another. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include "common/json.h"
 #include "daemon/api/api.h"
 #include "daemon/api/listener.h"
+#include "daemon/engine/pools.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/stand_in.h"
 
@@ -123,18 +125,27 @@ static void check_replies(struct rig *rig)
     }
 }
 
-static void count_job(void *count, const struct job *job)
+static void count_job(void *counts, const struct job *job)
 {
-    (void)job;
-    ++*(int64_t *)count;
+    ((int64_t *)counts)[job_state(job)]++;
 }
 
+/* Memory and the store agree, and each running job has a worker or a caller. */
 static void check_counts(const struct engine *engine)
 {
-    int64_t unfinished = 0;
-    store_jobs_unfinished(engine->store, count_job, &unfinished);
+    int64_t counts[STATE_COUNT] = {0};
+    store_jobs_unfinished(engine->store, count_job, counts);
+    const int64_t unfinished = counts[STATE_WAITING] + counts[STATE_QUEUED] + counts[STATE_RUNNING];
     assert(engine->counts.unfinished == unfinished);
     assert(engine->counts.finished == store_job_count(engine->store) - unfinished);
+    const struct hosted_pool *pool;
+    TAILQ_FOREACH (pool, &engine->pools, link) {
+        counts[STATE_WAITING] -= pool->core.waiting;
+        counts[STATE_QUEUED] -= (int64_t)queue_length(&pool->core.queue);
+        counts[STATE_RUNNING] -= pool->core.running;
+    }
+    assert(counts[STATE_WAITING] == 0 && counts[STATE_QUEUED] == 0);
+    assert((counts[STATE_RUNNING] == 0) == LIST_EMPTY(&engine->callers));
 }
 
 static void turn(struct rig *rig)
@@ -185,4 +196,34 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_free(&rig.received);
     nftw(folder, remove_inner, 8, FTW_DEPTH | FTW_PHYS);
     return 0;
+}
+
+static size_t random_line(const uint8_t *data, size_t size, unsigned *seed)
+{
+    const uint8_t *newline = memrchr(data, '\n', (size_t)rand_r(seed) % (size + 1));
+    return newline ? (size_t)(newline - data) + 1 : 0;
+}
+
+/* A change of bytes seldom leaves valid JSON, so inputs also trade whole requests. */
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *data, size_t size, const uint8_t *other,
+                                 size_t other_size, uint8_t *out, size_t most, unsigned seed)
+{
+    const size_t at = random_line(data, size, &seed), from = random_line(other, other_size, &seed);
+    const size_t length = random_line(other + from, other_size - from, &seed);
+    if (size + length > most)
+        return 0;
+    memcpy(mempcpy(mempcpy(out, data, at), other + from, length), data + at, size - at);
+    return size + length;
+}
+
+/* Half of the changes keep it valid too: one digit, and so most often an id, becomes another. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
+{
+    for (size_t at = (size_t)rand_r(&seed) % (2 * size + 1); at + 1 < size; at++) {
+        if (strchr(":[,", data[at]) && isdigit(data[at + 1])) {
+            data[at + 1] = (uint8_t)('1' + rand_r(&seed) % 9);
+            return size;
+        }
+    }
+    return LLVMFuzzerMutate(data, size, most);
 }
