@@ -93,6 +93,11 @@ const char *buffer_text(const struct buffer *buffer)
     return buffer->length > 0 ? buffer->data : "";
 }
 
+bool buffer_equal(const struct buffer *a, const struct buffer *b)
+{
+    return a->length == b->length && memcmp(buffer_text(a), buffer_text(b), a->length) == 0;
+}
+
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);

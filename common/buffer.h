@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -36,4 +37,5 @@ void buffer_consume(struct buffer *buffer, size_t length);
 /* The contents as a string; "" when empty. */
 const char *buffer_text(const struct buffer *buffer);
 /* Leaves it empty and usable. */
+bool buffer_equal(const struct buffer *a, const struct buffer *b);
 void buffer_free(struct buffer *buffer);

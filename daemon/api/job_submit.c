@@ -111,12 +111,24 @@ static struct job_spec whole_spec(const struct submit_call *submit, size_t index
     return spec;
 }
 
+/* A check covers all its jobs in one turn, so dependencies that they repeat are looked up once. */
+static void drop_checked_dependencies(const struct submit_call *submit, size_t index,
+                                      struct job_spec *spec)
+{
+    const struct job_spec before = whole_spec(submit, index - 1);
+    if (buffer_equal(&spec->after, &before.after) &&
+        buffer_equal(&spec->after_any, &before.after_any))
+        spec->after = spec->after_any = (struct buffer){0};
+}
+
 /* `shared` keeps the ids of the defaults' blobs, so that they are looked up once. */
 static bool offer_nth(struct submit_call *submit, size_t index, struct job_blobs *shared,
                       struct admission *admission, struct error *error)
 {
     const struct job_spec *own = &submit->jobs[index];
-    const struct job_spec spec = whole_spec(submit, index);
+    struct job_spec spec = whole_spec(submit, index);
+    if (submit->options.check && index > 0)
+        drop_checked_dependencies(submit, index, &spec);
     const bool shares = !field_given(own, JOB_BASE_ENV) && !field_given(own, JOB_ENV) &&
                         !field_given(own, JOB_STDIN);
     struct submission submission = submission_of(submit, &spec);

@@ -15,11 +15,6 @@ struct draft {
     struct edge_list edges;
 };
 
-static bool same_bytes(const struct buffer *a, const struct buffer *b)
-{
-    return a->length == b->length && memcmp(buffer_text(a), buffer_text(b), a->length) == 0;
-}
-
 /* Sets *id if the key names a job already. */
 static bool check_key(struct engine *engine, const struct submission *submission, int64_t *id,
                       struct error *error)
@@ -29,8 +24,9 @@ static bool check_key(struct engine *engine, const struct submission *submission
     *id = spec->key.length ? store_job_by_key(engine->store, submission->uid, spec->key.data) : 0;
     if (!*id || !store_job_load(engine->store, *id, &job))
         return true;
-    if (same_bytes(&job.spec.argv, &spec->argv) && same_bytes(&job.spec.command, &spec->command) &&
-        same_bytes(&job.spec.args, &spec->args))
+    if (buffer_equal(&job.spec.argv, &spec->argv) &&
+        buffer_equal(&job.spec.command, &spec->command) &&
+        buffer_equal(&job.spec.args, &spec->args))
         return true;
     return error_set(error, ERROR_INVALID,
                      "key: \"%s\" belongs to job %lld, which has another command", spec->key.data,

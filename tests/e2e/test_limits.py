@@ -67,6 +67,19 @@ def test_jobs_in_a_bulk_submit_and_dependencies_of_one(daemon):
         assert error.reason == "too-large" and "100000" in error.message
 
 
+def test_a_check_of_many_jobs_with_many_dependencies(daemon):
+    daemon.start()
+    last = 0
+    while last < 20000:
+        last = daemon.call("job.submit_many", jobs=[{}] * 1000,
+                           defaults={"argv": ["true"], "hold": True})["ids"][-1]
+    request = {"defaults": {"argv": ["true"], "after": [f"1-{last}"]}, "check": True}
+    daemon.call("job.submit_many", jobs=[{}] * 1000, **request)
+    error = daemon.rpc.error("job.submit_many", jobs=[{}] * 999 + [{"after": [last + 1]}],
+                             **request)
+    assert (error.reason, error.data["index"]) == ("not-found", 999)
+
+
 def test_commas_in_a_string_are_not_counted_as_values(daemon):
     text = '\\"' + "," * 600000 + "\\"
     job = daemon.start().run(["wc", "-c"], stdin=text)
