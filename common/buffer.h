@@ -36,6 +36,6 @@ void buffer_commit(struct buffer *buffer, size_t length);
 void buffer_consume(struct buffer *buffer, size_t length);
 /* The contents as a string; "" when empty. */
 const char *buffer_text(const struct buffer *buffer);
-/* Leaves it empty and usable. */
 bool buffer_equal(const struct buffer *a, const struct buffer *b);
+/* Leaves it empty and usable. */
 void buffer_free(struct buffer *buffer);

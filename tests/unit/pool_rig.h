@@ -54,7 +54,8 @@ static inline void rig_retire(struct pool *pool, struct pool_worker *worker)
 
 static inline void rig_open(struct rig *rig, struct pool_rules rules)
 {
-    static const struct pool_actions actions = {rig_hire, rig_run, rig_retire};
+    static const struct pool_actions actions = {
+        .hire = rig_hire, .run = rig_run, .retire = rig_retire};
     *rig = (struct rig){.now = 1000};
     pool_init(&rig->pool, &actions, &rules);
 }
