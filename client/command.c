@@ -60,7 +60,7 @@ bool command_find(const char *family, const char *word, const struct command **c
 void *invocation_record(const struct invocation *invocation, const struct option_group *group)
 {
     for (size_t i = 0; i < COMMAND_GROUPS; i++)
-        if (invocation->command->groups[i] == group)
+        if (invocation->command->groups[i] && invocation->command->groups[i]->table == group->table)
             return invocation->records[i];
     abort();
 }

@@ -53,12 +53,21 @@ struct command {
 #define COMMANDS(ROW) \
     ROW(submit) \
     ROW(run) \
+    ROW(map) \
     ROW(wait) \
     ROW(ls) \
     ROW(show) \
+    ROW(why) \
     ROW(logs) \
     ROW(cancel) \
     ROW(signal) \
+    ROW(retry) \
+    ROW(hold) \
+    ROW(release) \
+    ROW(set) \
+    ROW(prune) \
+    ROW(batches) \
+    ROW(batch_new) \
     ROW(pools) \
     ROW(pool_show) \
     ROW(pool_set) \

@@ -3,13 +3,12 @@
 #include "client/job.h"
 #include "client/member.h"
 #include "client/report.h"
-#include "client/rpc.h"
 #include "common/json.h"
 #include "common/units.h"
 
 static const char *const offset_names[STREAM_COUNT] = {"stdout_offset", "stderr_offset"};
 
-static json_t *request_params(const struct follow *follow)
+struct call follow_call(const struct follow *follow)
 {
     json_t *params = json_pack("{sI sb}", "id", follow->id, "follow", follow->wait);
     if (follow->attempt)
@@ -18,7 +17,7 @@ static json_t *request_params(const struct follow *follow)
         member_set_int(params, "tail", follow->tail);
     for (enum stream stream = 0; follow->begun && stream < STREAM_COUNT; stream++)
         member_set_int(params, offset_names[stream], follow->offset[stream]);
-    return params;
+    return rpc_new("job.output", params, RESEND_READ);
 }
 
 static bool write_part(struct follow *follow, const json_t *part)
@@ -67,18 +66,22 @@ static bool end_attempt(struct follow *follow, const json_t *part)
     return true;
 }
 
+bool follow_take(struct follow *follow, const json_t *part)
+{
+    if (!write_part(follow, part))
+        return false;
+    return member_bool(part, "ended") ? end_attempt(follow, part)
+                                      : follow->wait || member_bool(part, "more");
+}
+
 enum link_event follow_job(struct link *link, struct follow *follow)
 {
     for (bool more = true; more;) {
-        AUTO_CALL struct call call = rpc_new("job.output", request_params(follow), RESEND_READ);
+        AUTO_CALL struct call call = follow_call(follow);
         enum link_event event = rpc_advance(link, &call, 1);
         if (event != LINK_READY)
             return event;
-        const json_t *part = rpc_result(&call);
-        if (!write_part(follow, part))
-            return LINK_NO_READER;
-        more = member_bool(part, "ended") ? end_attempt(follow, part)
-                                          : follow->wait || member_bool(part, "more");
+        more = follow_take(follow, rpc_result(&call));
     }
     return sink_finish(&follow->sink) ? LINK_READY : LINK_NO_READER;
 }

@@ -1,7 +1,7 @@
 /* Reading one job's output from the daemon. */
 #pragma once
 
-#include "client/link.h"
+#include "client/rpc.h"
 #include "client/sink.h"
 
 struct follow {
@@ -21,5 +21,9 @@ struct follow {
 /* LINK_READY when all is written; LINK_NO_READER also when the sink fails. It can be called again
  * after any other event. */
 enum link_event follow_job(struct link *link, struct follow *follow);
+/* Its steps: the call for the next part, and writing that call's result, which says whether there
+ * is more to ask for. */
+struct call follow_call(const struct follow *follow);
+bool follow_take(struct follow *follow, const json_t *part);
 /* Says which bytes are missing from an attempt's `output` beyond the `start` offsets, if any. */
 bool follow_report_cut(json_int_t id, const json_t *output, const json_int_t start[STREAM_COUNT]);

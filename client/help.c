@@ -17,7 +17,7 @@ static const char *value_name(const struct field *field)
         [FIELD_INT] = "N",       [FIELD_DURATION] = "TIME", [FIELD_SIZE] = "SIZE",
         [FIELD_CHOICE] = "KIND", [FIELD_UMASK] = "MASK",    [FIELD_SIGNAL] = "NAME",
         [FIELD_NAME] = "NAME",   [FIELD_CPUS] = "LIST",     [FIELD_WORDS] = "LIST",
-        [FIELD_ENV] = "K=V",
+        [FIELD_ENV] = "K=V",     [FIELD_REFS] = "JOBS",
     };
     return names[field->type] ? names[field->type] : "TEXT";
 }

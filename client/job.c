@@ -41,12 +41,30 @@ int job_exit_as(const json_t *job)
     return code;
 }
 
+/* What tells it from the others of its batch. Of a long command that is mostly the end. */
+static void append_item(struct buffer *line, const json_t *job)
+{
+    enum { SHOWN = 60 };
+    AUTO_BUFFER struct buffer words = {0};
+    const json_t *args = json_object_get(job, "args");
+    if (json_array_size(args) > 0)
+        job_append_words(&words, args);
+    else
+        job_append_command(&words, job);
+    const char *from = buffer_text(&words) + (words.length > SHOWN ? words.length - SHOWN : 0);
+    while (words.length > SHOWN && (*from & 0xc0) == 0x80)
+        from++;
+    buffer_printf(line, " (%s%s)", words.length > SHOWN ? "..." : "", from);
+}
+
 void job_report(const json_t *job)
 {
     AUTO_BUFFER struct buffer line = {0};
     buffer_printf(&line, "job %lld", member_int(job, "id"));
     if (member_has(job, "name"))
         buffer_printf(&line, " (%s)", member_text(job, "name"));
+    else if (member_has(job, "batch"))
+        append_item(&line, job);
     buffer_printf(&line, " %s", member_text(job, "state"));
     if (member_has(job, "reason"))
         buffer_printf(&line, ": %s", member_text(job, "reason"));
@@ -99,7 +117,7 @@ static bool needs_quotes(const struct buffer *word)
     return word->length == 0;
 }
 
-static void append_words(struct buffer *out, const json_t *words)
+void job_append_words(struct buffer *out, const json_t *words)
 {
     size_t i;
     const json_t *value;
@@ -119,11 +137,11 @@ static void append_words(struct buffer *out, const json_t *words)
 
 void job_append_command(struct buffer *out, const json_t *job)
 {
-    append_words(out, json_object_get(job, "argv"));
+    job_append_words(out, json_object_get(job, "argv"));
     json_bytes_read(json_object_get(job, "command"), out);
     const json_t *args = json_object_get(job, "args");
     if (json_array_size(args) > 0) {
         buffer_printf(out, "  # $@: ");
-        append_words(out, args);
+        job_append_words(out, args);
     }
 }

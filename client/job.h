@@ -21,5 +21,7 @@ struct short_text job_status(const json_t *job);
 /* How long it ran, or has been running; "" if that is unknown. */
 struct short_text job_run_time(const json_t *job);
 
+/* Appends an array of words, quoted for a shell. */
+void job_append_words(struct buffer *out, const json_t *words);
 /* Appends its command as a shell would take it. The bytes are not escaped. */
 void job_append_command(struct buffer *out, const json_t *job);

@@ -78,6 +78,15 @@ int64_t link_send(struct link *link, const char *method, json_t *params)
     return link->last_id;
 }
 
+int64_t link_send_text(struct link *link, const char *method, const struct buffer *params)
+{
+    buffer_printf(&link->out, "{\"jsonrpc\":\"2.0\",\"id\":%lld,\"method\":\"%s\",\"params\":",
+                  (long long)++link->last_id, method);
+    buffer_append(&link->out, params->data, params->length);
+    buffer_append(&link->out, "}\n", 2);
+    return link->last_id;
+}
+
 /* LINK_READY means only that the socket, or the clock, is worth another look. */
 static enum link_event watch(struct link *link, int fd, int64_t until)
 {

@@ -29,6 +29,9 @@ struct link {
     bool watch_stdout;
     bool never_autostart;
     bool never_give_up;
+    /* Calls that are under way while other code uses the link. Their replies are kept for them. */
+    struct call *bystanders;
+    size_t bystander_count;
 
     struct path_options options;
     struct paths paths; /* empty until link_paths() */
@@ -56,6 +59,8 @@ pid_t link_peer(const struct link *link);
 
 /* Queues a request and returns its id. It leaves during link_receive(). */
 int64_t link_send(struct link *link, const char *method, json_t *params);
+/* The same, with params that are JSON already. */
+int64_t link_send_text(struct link *link, const char *method, const struct buffer *params);
 /* With LINK_READY, *message is a new reference. */
 enum link_event link_receive(struct link *link, json_t **message);
 /* LINK_READY once the monotonic clock is at `until`. */

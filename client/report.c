@@ -14,7 +14,16 @@ static void print_line(const char *prefix, const char *text)
     buffer_set_text(&line, prefix);
     text_escape(&line, text, strlen(text));
     buffer_append(&line, "\n", 1);
+    report_status(NULL);
     fputs(line.data, stderr);
+}
+
+void report_status(const char *line)
+{
+    static bool shown;
+    if (line || shown)
+        fprintf(stderr, "\r%s\033[K", line ? line : "");
+    shown = line != NULL;
 }
 
 __attribute__((format(printf, 2, 0))) static void print_message(const char *prefix,
@@ -56,14 +65,19 @@ void report_die(int code, const char *format, ...)
     _Exit(exits_as_job ? EXIT_NO_STATUS : code);
 }
 
-void report_die_of(const struct error *error)
+int report_exit_code(enum error_reason reason)
 {
     static const int codes[] = {
         [ERROR_INVALID] = EX_USAGE,     [ERROR_NOT_FOUND] = EX_NOINPUT,
         [ERROR_REJECTED] = EX_TEMPFAIL, [ERROR_DENIED] = EX_NOPERM,
         [ERROR_TOO_LARGE] = EX_USAGE,   [ERROR_UNAVAILABLE] = EX_UNAVAILABLE,
     };
-    report_die(codes[error->reason], "%s", error->message);
+    return codes[reason];
+}
+
+void report_die_of(const struct error *error)
+{
+    report_die(report_exit_code(error->reason), "%s", error->message);
 }
 
 void report_exit_as_job(void)

@@ -18,10 +18,13 @@ void report_note(const char *format, ...) PRINTF_LIKE(1);
 void report_warning(const char *format, ...) PRINTF_LIKE(1);
 /* Another program's line, without our name in front. */
 void report_quote(const char *line);
+/* Draws over the terminal's current line, unescaped. NULL erases it, as any message does. */
+void report_status(const char *line);
 
 noreturn void report_die(int code, const char *format, ...) PRINTF_LIKE(2);
 /* With the exit code for the error's reason. */
 noreturn void report_die_of(const struct error *error);
+int report_exit_code(enum error_reason reason);
 /* From now on the two above exit with EXIT_NO_STATUS, since the other codes are the job's. */
 void report_exit_as_job(void);
 

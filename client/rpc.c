@@ -4,7 +4,9 @@
 #include "client/rpc.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 #include "client/autostart.h"
 #include "client/member.h"
@@ -33,7 +35,22 @@ void rpc_free(struct call *call)
     json_decref(call->params);
     json_decref(call->result);
     json_decref(call->refusal);
+    json_decref(call->progress);
+    buffer_free(&call->text);
     *call = (struct call){0};
+}
+
+const char *rpc_client(void)
+{
+    static char name[40];
+    if (*name)
+        return name;
+    /* Not the pid: containers that share a socket have the same ones. */
+    uint64_t unique;
+    if (getrandom(&unique, sizeof unique, GRND_INSECURE) != sizeof unique)
+        report_die(EX_UNAVAILABLE, "cannot get random bytes: %s", strerror(errno));
+    snprintf(name, sizeof name, "%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall_ms(), unique);
+    return name;
 }
 
 static int64_t patience(void)
@@ -109,7 +126,8 @@ static void send_unsent(struct link *link, struct call *calls, size_t count)
 {
     for (struct call *call = calls; call < calls + count; call++) {
         if (is_open(call) && !is_sent(link, call)) {
-            call->id = link_send(link, call->method, call->params);
+            call->id = call->text.length ? link_send_text(link, call->method, &call->text)
+                                         : link_send(link, call->method, call->params);
             call->generation = link->generation;
             call->sent_at = clock_monotonic_ms();
         }
@@ -166,11 +184,23 @@ static void take_reply(struct link *link, struct call *call, const json_t *reply
     link->outage = (struct outage){0};
 }
 
+static void take_progress(const struct link *link, struct call *calls, size_t count, json_t *params)
+{
+    for (struct call *call = calls; call < calls + count; call++) {
+        if (is_sent(link, call) && member_int(params, "request") == call->id) {
+            json_decref(call->progress);
+            call->progress = json_incref(params);
+        }
+    }
+}
+
 /* Whether the message answered one of the calls. */
 static bool take_message(struct link *link, struct call *calls, size_t count, const json_t *message)
 {
     if (member_has(message, "method")) {
         link->daemon_stopped |= member_is(message, "method", "daemon.stopped");
+        if (member_is(message, "method", "job.progress"))
+            take_progress(link, calls, count, json_object_get(message, "params"));
         return false;
     }
     for (struct call *call = calls; call < calls + count; call++) {
@@ -200,6 +230,8 @@ enum link_event rpc_advance(struct link *link, struct call *calls, size_t count)
         event = link_receive(link, &message);
         if (event == LINK_BROKEN && handle_break(link, calls, count))
             continue;
+        if (event == LINK_READY && link->bystanders && member_has(message, "id"))
+            take_message(link, link->bystanders, link->bystander_count, message);
         if (event != LINK_READY || take_message(link, calls, count, message))
             return event;
     }
@@ -228,8 +260,14 @@ json_t *rpc_result(const struct call *call)
     if (call->result)
         return call->result;
     struct error error;
-    error_set(&error, refusal_reason(call->refusal), "%s", member_text(call->refusal, "message"));
+    rpc_error(call, &error);
     report_die_of(&error);
+}
+
+bool rpc_error(const struct call *call, struct error *error)
+{
+    return error_set(error, refusal_reason(call->refusal), "%s",
+                     member_text(call->refusal, "message"));
 }
 
 void rpc_die_of(const struct link *link, enum link_event event)

@@ -14,11 +14,13 @@ enum resend {
 struct call {
     const char *method; /* NULL if there is no call */
     json_t *params;
+    struct buffer text; /* if not empty, the params as JSON */
     enum resend resend;
     int64_t id, generation, sent_at;
     bool answered;
-    json_t *result;  /* NULL if it was refused */
-    json_t *refusal; /* the reply's `error` */
+    json_t *result;   /* NULL if it was refused */
+    json_t *refusal;  /* the reply's `error` */
+    json_t *progress; /* the params of its latest job.progress */
 };
 
 #define AUTO_CALL __attribute__((cleanup(rpc_free)))
@@ -26,6 +28,9 @@ struct call {
 struct call rpc_new(const char *method, json_t *params, enum resend resend);
 /* Leaves no call. A late reply is ignored. */
 void rpc_free(struct call *call);
+
+/* The `client` by which the daemon knows a request that this process sends again. */
+const char *rpc_client(void);
 
 /* Connects if that was never done, starting a daemon where allowed, or dies. */
 void rpc_connect(struct link *link);
@@ -38,6 +43,8 @@ void rpc_settle(struct link *link, struct call *calls, size_t count);
 
 /* The result of an answered call, borrowed. Dies if it was refused. */
 json_t *rpc_result(const struct call *call);
+/* Why a call was refused. Returns false. */
+bool rpc_error(const struct call *call, struct error *error);
 noreturn void rpc_die_of(const struct link *link, enum link_event event);
 /* A whole call, for when anything but a result is the end. Returns a new reference. */
 json_t *rpc_call(struct link *link, const char *method, json_t *params, enum resend resend);

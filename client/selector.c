@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "client/ids.h"
 #include "client/member.h"
 #include "client/report.h"
 
 struct filters {
     uint64_t given;
-    struct buffer pool, name, state;
+    struct buffer pool, batch, name, state;
     int64_t all;
 };
 
@@ -17,6 +18,8 @@ enum { FILTER_POOL };
 #define AT(member) .offset = offsetof(struct filters, member)
 static const struct field filter_fields[] = {
     [FILTER_POOL] = {"pool", FIELD_NAME, AT(pool), .flag = 'p', .help = "Jobs in this pool"},
+    {"batch", FIELD_LABEL, AT(batch), .flag = 'b',
+     .help = "Jobs in this batch: NAME for the latest, or NAME:N"},
     {"name", FIELD_LABEL, AT(name), .flag = 'n', .help = "Jobs with this name"},
     {"state", FIELD_WORDS, AT(state),
      .help = "Jobs in these states, with commas between; also unfinished and unsuccessful"},
@@ -97,20 +100,10 @@ json_t *selector_require(const struct invocation *invocation, size_t skip)
 {
     json_t *selector = selector_read(invocation, skip);
     if (json_object_size(selector) == 0)
-        report_die(EX_USAGE, "%s needs job ids, or one of --pool, --name, --state and --all",
+        report_die(EX_USAGE,
+                   "%s needs job ids, or one of --pool, --batch, --name, --state and --all",
                    invocation->command->name);
     return selector;
-}
-
-/* As ranges even if they hold one id, so that a job that is pruned meanwhile is no error. */
-static json_t *as_ranges(const json_t *ids)
-{
-    json_t *ranges = json_array(), *item;
-    size_t i;
-    json_array_foreach (ids, i, item)
-        json_array_append_new(ranges, json_is_array(item) ? json_incref(item)
-                                                          : json_pack("[OO]", item, item));
-    return ranges;
 }
 
 enum link_event selector_resolve(struct link *link, json_t *selector, json_t **pages)
@@ -124,7 +117,7 @@ enum link_event selector_resolve(struct link *link, json_t *selector, json_t **p
             return event;
         const json_t *page = rpc_result(&call), *ids = json_object_get(page, "ids");
         if (json_array_size(ids) > 0)
-            json_array_append_new(*pages, as_ranges(ids));
+            json_array_append_new(*pages, ids_as_ranges(ids));
         if (!member_has(page, "cursor"))
             return LINK_READY;
         json_object_set(params, "cursor", json_object_get(page, "cursor"));

@@ -4,10 +4,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "common/buffer.h"
 #include "common/outcome.h"
 
 struct sink {
-    const char *tag; /* if set, it and a tab lead each line */
+    const char *tag;  /* if set, it and a tab lead each line */
+    bool whole_lines; /* with a tag: a line waits in `held` for its end, or for sink_finish() */
+    struct buffer held[STREAM_COUNT];
     bool mid_line[STREAM_COUNT];
     int failure;    /* the errno of the write that failed; nothing is written after it */
     bool abandoned; /* its reader went away */

@@ -1,16 +1,13 @@
 #include "client/submission.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/member.h"
 #include "client/report.h"
 #include "client/rpc.h"
-#include "common/clock.h"
 #include "common/env.h"
 #include "common/limits.h"
 
@@ -35,6 +32,15 @@ const struct option_group submission_job_group = {
     .record_size = sizeof(struct job_spec),
     .hidden = FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BASE_ENV),
     .switches = FIELD_BIT(JOB_STDIN),
+    .read = read_job_flag,
+};
+
+const struct option_group submission_shared_group = {
+    .title = "Job options",
+    .table = &job_fields,
+    .record_size = sizeof(struct job_spec),
+    .hidden = FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BASE_ENV) |
+              FIELD_BIT(JOB_STDIN) | FIELD_BIT(JOB_KEY),
     .read = read_job_flag,
 };
 
@@ -152,16 +158,9 @@ static void refuse_quoted_line(const struct job_spec *spec)
                    word);
 }
 
-const struct job_spec *submission_read(const struct invocation *invocation)
+static void take_context(struct job_spec *spec, const struct invocation *invocation)
 {
-    struct job_spec *spec = invocation_record(invocation, &submission_job_group);
     const struct env_options *options = invocation_record(invocation, &submission_env_group);
-    take_words(spec, invocation);
-    take_directory(spec);
-    struct error error;
-    if (!job_spec_check(spec, &error))
-        report_die_of(&error);
-    refuse_quoted_line(spec);
     if (!options->clean_env)
         take_environment(spec);
     if (!field_given(spec, JOB_UMASK)) {
@@ -171,18 +170,33 @@ const struct job_spec *submission_read(const struct invocation *invocation)
     }
     if (field_given(spec, JOB_STDIN))
         take_input(&spec->input);
+}
+
+const struct job_spec *submission_read(const struct invocation *invocation)
+{
+    struct job_spec *spec = invocation_record(invocation, &submission_job_group);
+    take_words(spec, invocation);
+    take_directory(spec);
+    struct error error;
+    if (!job_spec_check(spec, &error))
+        report_die_of(&error);
+    refuse_quoted_line(spec);
+    take_context(spec, invocation);
+    return spec;
+}
+
+const struct job_spec *submission_read_defaults(const struct invocation *invocation)
+{
+    struct job_spec *spec = invocation_record(invocation, &submission_job_group);
+    take_directory(spec);
+    take_context(spec, invocation);
     return spec;
 }
 
 static json_t *request_params(const struct job_spec *spec)
 {
-    /* Not the pid: containers that share a socket have the same ones. */
-    uint64_t unique;
-    if (getrandom(&unique, sizeof unique, GRND_INSECURE) != sizeof unique)
-        report_die(EX_UNAVAILABLE, "cannot get random bytes: %s", strerror(errno));
-    json_t *params = json_pack(
-        "{sb so si}", "caller_can_run", true, "client",
-        json_sprintf("%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall_ms(), unique), "seq", 1);
+    json_t *params =
+        json_pack("{sb ss si}", "caller_can_run", true, "client", rpc_client(), "seq", 1);
     fields_write_given(&job_fields, spec, params);
     return params;
 }

@@ -10,9 +10,13 @@
     "environment and umask. After -c LINE the ARGs are $1, $2 and so on.\n"
 
 extern const struct option_group submission_job_group, submission_env_group;
+/* The first of those, without the flags that suit only one job. */
+extern const struct option_group submission_shared_group;
 
 /* The job's flags, completed with its words and the caller's context. The invocation owns it. */
 const struct job_spec *submission_read(const struct invocation *invocation);
+/* The same for jobs that bring their own words. */
+const struct job_spec *submission_read_defaults(const struct invocation *invocation);
 /* The result of job.submit, with a warning for what the pool dropped. If a caught signal comes
  * before a job is made, it dies and leaves none; if after, the signal is in link->signal. */
 json_t *submission_send(struct link *link, const struct job_spec *spec);

@@ -12,6 +12,8 @@
 #define LIMIT_UNFINISHED_JOBS 10000000
 #define LIMIT_DEPENDENCIES 100000
 #define LIMIT_BULK_JOBS 1000
+#define LIMIT_ITEM_BYTES ((128 << 10) - 1) /* what execve() takes in one argument */
+#define LIMIT_JOB_FILE_BYTES (1 << 30)
 #define LIMIT_RETRIES 1000000
 #define LIMIT_NAME_BYTES 64
 #define LIMIT_LABEL_BYTES 1024

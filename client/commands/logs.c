@@ -1,10 +1,8 @@
 #include <signal.h>
 
-#include "client/follow.h"
-#include "client/member.h"
+#include "client/gather.h"
 #include "client/report.h"
 #include "client/selector.h"
-#include "common/text.h"
 
 struct logs_options {
     uint64_t given;
@@ -26,39 +24,33 @@ static const struct option_group logs_group = {
     .record_size = sizeof(struct logs_options),
 };
 
-static void make_tag(struct buffer *tag, struct link *link, json_int_t id)
-{
-    json_auto_t *job = rpc_call(link, "job.get", json_pack("{sI}", "id", id), RESEND_READ);
-    const char *name = member_text(job, "name");
-    if (*name)
-        text_escape(tag, name, strlen(name));
-    else
-        buffer_printf(tag, "%lld", id);
-}
-
 /* False if some of the output is missing. */
-static bool print_log(struct link *link, const struct logs_options *options, json_int_t id)
+static bool print_logs(struct link *link, const struct logs_options *options, const json_t *pages)
 {
-    AUTO_BUFFER struct buffer tag = {0};
-    if (options->tag)
-        make_tag(&tag, link, id);
-    struct follow follow = {
-        .id = id,
-        .attempt = options->attempt,
-        .tail = field_given(options, LOGS_TAIL) ? options->tail : UNBOUNDED,
-        .wait = options->follow,
-        .later_attempts = options->follow && !options->attempt,
-        .sink = {.tag = tag.data},
+    const struct gather_options wanted = {
+        .follow =
+            {
+                .attempt = options->attempt,
+                .tail = field_given(options, LOGS_TAIL) ? options->tail : UNBOUNDED,
+                .wait = options->follow,
+                .later_attempts = options->follow && !options->attempt,
+            },
+        .tag = options->tag,
+        .live = options->follow && options->tag && selector_count(pages) > 1,
     };
-    enum link_event event = follow_job(link, &follow);
-    json_decref(follow.job);
-    if (follow.sink.failure)
-        report_die(EX_IOERR, "cannot write the output: %s", strerror(follow.sink.failure));
-    if (event == LINK_NO_READER)
-        raise(SIGPIPE); /* as our next write would */
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
-    return !follow.cut;
+    size_t count = wanted.live ? GATHER_LIVE_CALLS : GATHER_CALLS;
+    AUTO_FREE struct call *calls = xcalloc(count, sizeof *calls);
+    struct gather *gather = gather_new(&wanted, pages, calls);
+    link->watch_stdout = options->follow;
+    while (gather_advance(gather)) {
+        link->deadline = gather_deadline(gather);
+        enum link_event event = rpc_advance(link, calls, count);
+        if (event == LINK_NO_READER)
+            raise(SIGPIPE); /* as our next write would */
+        if (event != LINK_READY && event != LINK_DEADLINE)
+            rpc_die_of(link, event);
+    }
+    return gather_finish(gather);
 }
 
 static int logs_run(struct invocation *invocation)
@@ -72,19 +64,7 @@ static int logs_run(struct invocation *invocation)
     enum link_event event = selector_resolve(link, selector, &pages);
     if (event != LINK_READY)
         rpc_die_of(link, event);
-
-    link->watch_stdout = options->follow;
-    bool whole = true;
-    size_t i, j;
-    const json_t *page, *range;
-    json_array_foreach (pages, i, page) {
-        json_array_foreach (page, j, range) {
-            json_int_t last = json_integer_value(json_array_get(range, 1));
-            for (json_int_t id = json_integer_value(json_array_get(range, 0)); id <= last; id++)
-                whole &= print_log(link, options, id);
-        }
-    }
-    return whole ? 0 : EXIT_UNSUCCESSFUL;
+    return print_logs(link, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
 }
 
 const struct command command_logs = {
@@ -92,10 +72,13 @@ const struct command command_logs = {
     .operands = "SELECTOR",
     .max_operands = ANY_NUMBER,
     .summary = "Print jobs' stdout and stderr",
-    .details = SELECTOR_HELP "Jobs come in the order of their ids. Exits 1 if output was cut.\n",
+    .details = SELECTOR_HELP
+    "Jobs come in the order of their ids, or with -f and --tag line by line as they\n"
+    "write. Exits 1 if output was cut.\n",
     .examples = "poolctl logs -f 7\n"
                 "poolctl logs --tail 20 --attempt 1 7\n"
-                "poolctl logs --tag --state failed\n",
+                "poolctl logs --tag --state failed\n"
+                "poolctl logs -f --tag --batch zip\n",
     .groups = {&logs_group, &selector_group},
     .run = logs_run,
 };

@@ -1,11 +1,29 @@
 #include <unistd.h>
 
+#include "client/bulk.h"
 #include "client/caller.h"
 #include "client/interrupt.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"
+#include "client/submit_file.h"
+
+struct submit_options {
+    uint64_t given;
+    struct buffer file;
+};
+
+static const struct field submit_fields[] = {
+    {"file", FIELD_BYTES, .offset = offsetof(struct submit_options, file),
+     .help = "Submit the jobs in this file, or - for stdin: JSON Lines, or an array"},
+};
+static const struct field_table submit_table = FIELD_TABLE(submit_fields);
+static const struct option_group submit_group = {
+    .title = "Many jobs",
+    .table = &submit_table,
+    .record_size = sizeof(struct submit_options),
+};
 
 /* Returns 0 or a negative errno. */
 static int print_result(const json_t *result, bool json)
@@ -21,6 +39,12 @@ static int print_result(const json_t *result, bool json)
 
 static int submit_run(struct invocation *invocation)
 {
+    const struct submit_options *options = invocation_record(invocation, &submit_group);
+    const struct bulk_options *bulk = invocation_record(invocation, &bulk_group);
+    if (options->given)
+        return submit_file(invocation, buffer_text(&options->file));
+    if (bulk->given)
+        report_die(EX_USAGE, "--jobs, --halt, --append and --block go only with --file");
     struct link *link = invocation->link;
     const struct job_spec *spec = submission_read(invocation);
     json_auto_t *result = submission_send(link, spec);
@@ -42,15 +66,18 @@ static int submit_run(struct invocation *invocation)
 
 const struct command command_submit = {
     .name = "submit",
-    .operands = SUBMISSION_OPERANDS,
+    .operands = SUBMISSION_OPERANDS " | --file FILE",
     .max_operands = ANY_NUMBER,
     .summary = "Queue a job and print its id",
-    .details = SUBMISSION_HELP,
+    .details =
+        SUBMISSION_HELP "With --file the options are defaults, and the jobs make a new batch.\n",
     .examples = "poolctl submit gzip -9 big.log\n"
                 "poolctl submit -p build -n docs --timeout 10m --retries 2 make html\n"
                 "poolctl submit -c 'sort \"$1\" | uniq -c >counts' words.txt\n"
-                "git diff | poolctl submit -i mail -s Changes root\n",
-    .groups = {&submission_job_group, &submission_env_group},
+                "git diff | poolctl submit -i mail -s Changes root\n"
+                "poolctl submit --after @zip ./report.sh\n"
+                "poolctl submit --file nightly.jsonl --retries 2\n",
+    .groups = {&submission_job_group, &submission_env_group, &submit_group, &bulk_group},
     .takes_command = true,
     .run = submit_run,
 };

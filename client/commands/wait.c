@@ -1,14 +1,14 @@
-#include <stdlib.h>
-
+#include "client/await.h"
+#include "client/batch.h"
 #include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/selector.h"
+#include "client/summary.h"
 #include "common/clock.h"
 
 enum {
-    NAMED_FAILURES = 10,
     /* However short the timeout, the daemon gets so long to answer what needs no waiting. */
     ANSWER_MS = 1000,
 };
@@ -33,90 +33,6 @@ static const struct option_group wait_group = {
     .table = &wait_table,
     .record_size = sizeof(struct wait_options),
 };
-
-static void add_count(json_t *object, const char *name, json_int_t count)
-{
-    member_set_int(object, name, member_int(object, name) + count);
-}
-
-static void add_page(json_t *summary, const json_t *result)
-{
-    add_count(summary, "total", member_int(result, "total"));
-    const char *state;
-    const json_t *count;
-    json_object_foreach (json_object_get(result, "states"), state, count)
-        add_count(json_object_get(summary, "states"), state, json_integer_value(count));
-    if (!member_has(summary, "first"))
-        json_object_set(summary, "first", json_object_get(result, "first"));
-}
-
-/* Moves the answers into the summary, and returns how many there were. */
-static size_t collect(struct call *calls, size_t count, json_t *summary)
-{
-    size_t answers = 0;
-    for (struct call *call = calls; call < calls + count; call++) {
-        if (call->answered) {
-            add_page(summary, rpc_result(call));
-            rpc_free(call);
-            answers++;
-        }
-    }
-    return answers;
-}
-
-/* False if the link's deadline came first. */
-static bool await_pages(struct link *link, const json_t *pages, bool any, json_t *summary)
-{
-    size_t count = json_array_size(pages);
-    if (count == 0)
-        return true;
-    AUTO_FREE struct call *calls = xcalloc(count, sizeof *calls);
-    for (size_t i = 0; i < count; i++)
-        calls[i] =
-            rpc_new("job.await", json_pack("{sO sb}", "ids", json_array_get(pages, i), "any", any),
-                    RESEND_READ);
-    size_t needed = any ? 1 : count, answers = 0;
-    for (bool in_time = true; in_time && answers < needed;) {
-        in_time = rpc_advance(link, calls, count) == LINK_READY;
-        if (!in_time)
-            rpc_settle(link, calls, count);
-        answers += collect(calls, count, summary);
-    }
-    for (size_t i = 0; i < count; i++)
-        rpc_free(&calls[i]);
-    return answers >= needed;
-}
-
-static void name_failures(struct link *link, const json_t *pages, json_int_t failures)
-{
-    json_int_t named = 0;
-    for (size_t i = 0; i < json_array_size(pages) && named < NAMED_FAILURES; i++) {
-        json_t *params = json_pack("{sO s[s] sI}", "ids", json_array_get(pages, i), "state",
-                                   "unsuccessful", "limit", NAMED_FAILURES - named);
-        AUTO_CALL struct call call = rpc_new("job.list", params, RESEND_READ);
-        if (rpc_advance(link, &call, 1) != LINK_READY)
-            break;
-        size_t j;
-        const json_t *job;
-        json_array_foreach (json_object_get(call.result, "jobs"), j, job) {
-            job_report(job);
-            named++;
-        }
-    }
-    if (failures > named)
-        report_note("%lld %sdid not succeed; see 'poolctl ls --state unsuccessful'",
-                    failures - named, named ? "more " : "");
-}
-
-static int judge_all(struct link *link, const json_t *pages, const json_t *summary)
-{
-    json_int_t failures =
-        member_int(summary, "total") - member_int(json_object_get(summary, "states"), "succeeded");
-    if (failures == 0)
-        return 0;
-    name_failures(link, pages, failures);
-    return EXIT_UNSUCCESSFUL;
-}
 
 static int judge_first(struct link *link, const json_t *summary, bool exit_as_job)
 {
@@ -156,23 +72,28 @@ static int wait_run(struct invocation *invocation)
     json_auto_t *pages = NULL;
     rpc_connect(link);
     allow_answer(link, deadline);
-    if (selector_resolve(link, selector, &pages) != LINK_READY)
+    if (batch_pin(link, selector) != LINK_READY ||
+        selector_resolve(link, selector, &pages) != LINK_READY)
         return time_out(options);
     json_int_t count = selector_count(pages);
     if (options->exit_code && (count == 0 || (count > 1 && !options->any)))
         report_die(EX_USAGE, "--exit-code needs one job, but %lld match", count);
 
-    json_auto_t *summary = json_pack("{si s{} sn}", "total", 0, "states", "first");
+    struct progress progress = progress_new(true);
     link->deadline = deadline;
-    if (!await_pages(link, pages, options->any, summary))
+    json_auto_t *summary = await_jobs(link, pages, options->any, &progress);
+    if (!summary)
         return time_out(options);
+    allow_answer(link, deadline);
+    bool by_first = count > 0 && (options->any || options->exit_code);
+    if (!by_first)
+        summary_add_pruned(link, selector, summary);
     if (invocation->json)
         output_json(summary);
     output_flush();
-    allow_answer(link, deadline);
-    if (count > 0 && (options->any || options->exit_code))
+    if (by_first)
         return judge_first(link, summary, options->exit_code);
-    return judge_all(link, pages, summary);
+    return summary_judge(link, selector, pages, summary, &progress);
 }
 
 static bool has_exit_code_flag(const struct invocation *invocation)

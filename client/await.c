@@ -1,0 +1,77 @@
+#include "client/await.h"
+
+#include "client/member.h"
+#include "client/report.h"
+#include "client/rpc.h"
+#include "common/clock.h"
+
+static void add_count(json_t *object, const char *name, json_int_t count)
+{
+    member_set_int(object, name, member_int(object, name) + count);
+}
+
+static void add_page(json_t *summary, const json_t *result)
+{
+    add_count(summary, "total", member_int(result, "total"));
+    const char *state;
+    const json_t *count;
+    json_object_foreach (json_object_get(result, "states"), state, count)
+        add_count(json_object_get(summary, "states"), state, json_integer_value(count));
+    if (!member_has(summary, "first") && member_has(result, "first"))
+        json_object_set(summary, "first", json_object_get(result, "first"));
+}
+
+static json_t *summarize(const struct call *calls, size_t count)
+{
+    json_t *summary = json_pack("{si s{} sn}", "total", 0, "states", "first");
+    for (const struct call *call = calls; call < calls + count; call++)
+        add_page(summary, call->answered ? rpc_result(call) : call->progress);
+    return summary;
+}
+
+static size_t count_answers(const struct call *calls, size_t count)
+{
+    size_t answers = 0;
+    for (size_t i = 0; i < count; i++)
+        answers += calls[i].answered && rpc_result(&calls[i]);
+    return answers;
+}
+
+/* Until there is an answer, or it is time to draw. False if the link's deadline has come. */
+static bool advance(struct link *link, struct call *calls, size_t count, struct progress *progress)
+{
+    int64_t deadline = link->deadline, draw_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
+    bool drawing = progress->bar && draw_at < deadline;
+    link->deadline = drawing ? draw_at : deadline;
+    enum link_event event = rpc_advance(link, calls, count);
+    link->deadline = deadline;
+    if (event == LINK_READY)
+        return true;
+    if (event != LINK_DEADLINE)
+        rpc_die_of(link, event);
+    if (drawing) {
+        json_auto_t *now = summarize(calls, count);
+        progress_draw(progress, json_object_get(now, "states"), member_int(now, "total"), false);
+    } else {
+        rpc_settle(link, calls, count);
+    }
+    return drawing;
+}
+
+json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct progress *progress)
+{
+    size_t count = json_array_size(pages), needed = any && count > 0 ? 1 : count;
+    AUTO_FREE struct call *calls = xcalloc(count + 1, sizeof *calls);
+    for (size_t i = 0; i < count; i++)
+        calls[i] = rpc_new("job.await",
+                           json_pack("{sO sb sb}", "ids", json_array_get(pages, i), "any", any,
+                                     "progress", progress->bar),
+                           RESEND_READ);
+    for (bool in_time = true; in_time && count_answers(calls, count) < needed;)
+        in_time = advance(link, calls, count, progress);
+    report_status(NULL);
+    json_t *summary = count_answers(calls, count) >= needed ? summarize(calls, count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        rpc_free(&calls[i]);
+    return summary;
+}

@@ -1,0 +1,10 @@
+/* Batches by name. */
+#pragma once
+
+#include "client/rpc.h"
+
+struct call batch_get_call(const char *name);
+/* Makes NAME:N of the selector's `batch`, if it has one, since NAME alone moves on to the next. */
+enum link_event batch_pin(struct link *link, json_t *selector);
+/* A batch's name from the path of a program or a file, or else `fallback`. The caller frees it. */
+char *batch_name_from(const char *path, const char *fallback);

@@ -1,0 +1,232 @@
+#include "client/bulk.h"
+
+#include "client/batch.h"
+#include "client/caller.h"
+#include "client/member.h"
+#include "client/report.h"
+#include "common/env.h"
+#include "common/json.h"
+#include "common/limits.h"
+
+/* The daemon serves nobody else while it reads a request. */
+enum { REQUEST_BYTES = 512 << 10 };
+
+enum { OPTION_LIMIT, OPTION_HALT, OPTION_APPEND, OPTION_BLOCK };
+#define AT(member) .offset = offsetof(struct bulk_options, member)
+static const struct field bulk_fields[] = {
+    [OPTION_LIMIT] = {"jobs", FIELD_INT, AT(limit), .min = 1, .flag = 'j',
+                      .help = "Run at most N of the batch's jobs at once"},
+    [OPTION_HALT] = {"halt", FIELD_INT, AT(halt), .min = 1,
+                     .help = "After N failures, cancel what has not started and take no more"},
+    [OPTION_APPEND] = {"append", FIELD_BOOL, AT(append),
+                       .help = "Join the latest batch of that name instead of opening one"},
+    [OPTION_BLOCK] = {"block", FIELD_BOOL, AT(block),
+                      .help = "Wait for room in a full pool, whatever its policy"},
+};
+static const struct field_table bulk_table = FIELD_TABLE(bulk_fields);
+const struct option_group bulk_group = {
+    .table = &bulk_table,
+    .record_size = sizeof(struct bulk_options),
+};
+const struct option_group bulk_batch_group = {
+    .title = "Options",
+    .table = &bulk_table,
+    .record_size = sizeof(struct bulk_options),
+    .hidden = FIELD_BIT(OPTION_APPEND) | FIELD_BIT(OPTION_BLOCK),
+};
+
+void bulk_pin(struct link *link, json_t *refs, json_t *pins)
+{
+    for (size_t i = 0; i < json_array_size(refs); i++) {
+        const char *ref = json_string_value(json_array_get(refs, i));
+        if (!ref || *ref != '@')
+            continue;
+        if (!member_has(pins, ref)) {
+            AUTO_CALL struct call call = batch_get_call(ref + 1);
+            rpc_advance(link, &call, 1);
+            /* An unknown one is left for the check, which says where it is. */
+            const char *name = call.result ? member_text(call.result, "name") : ref + 1;
+            json_object_set_new(pins, ref, json_sprintf("@%s", name));
+        }
+        json_array_set(refs, i, json_object_get(pins, ref));
+    }
+}
+
+struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults)
+{
+    struct bulk bulk = {
+        .link = invocation->link,
+        .options = invocation_record(invocation, &bulk_group),
+        .defaults = json_object(),
+        .room = LIMIT_BULK_JOBS,
+    };
+    struct job_spec shared = *defaults;
+    shared.given &= ~(FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BATCH));
+    fields_write_given(&job_fields, &shared, bulk.defaults);
+    json_auto_t *pins = json_object();
+    bulk_pin(bulk.link, json_object_get(bulk.defaults, "after"), pins);
+    bulk_pin(bulk.link, json_object_get(bulk.defaults, "after_any"), pins);
+    return bulk;
+}
+
+void bulk_free(struct bulk *bulk)
+{
+    json_decref(bulk->defaults);
+    buffer_free(&bulk->defaults_text);
+    buffer_free(&bulk->jobs);
+}
+
+json_t *bulk_open_batch(struct link *link, const char *name, const struct bulk_options *options)
+{
+    json_t *params = json_pack("{so sb ss si}", "name", json_bytes(name, strlen(name)), "append",
+                               options->append != 0, "client", rpc_client(), "seq", 0);
+    if (options->limit)
+        member_set_int(params, "limit", options->limit);
+    if (options->halt)
+        member_set_int(params, "halt", options->halt);
+    return rpc_call(link, "batch.open", params, RESEND_CHANGE);
+}
+
+void bulk_open(struct bulk *bulk, const char *name)
+{
+    json_auto_t *batch = bulk_open_batch(bulk->link, name, bulk->options);
+    json_object_set(bulk->defaults, "batch", json_object_get(batch, "name"));
+    buffer_free(&bulk->defaults_text);
+}
+
+const char *bulk_batch(const struct bulk *bulk)
+{
+    return member_text(bulk->defaults, "batch");
+}
+
+bool bulk_add(struct bulk *bulk, const char *job, size_t length)
+{
+    if (bulk->count == bulk->room || (bulk->count && bulk->jobs.length + length > REQUEST_BYTES))
+        return false;
+    buffer_append(&bulk->jobs, job, length);
+    buffer_append(&bulk->jobs, "", 1);
+    bulk->count++;
+    return true;
+}
+
+/* Leaves the params open, for more members. */
+static struct call begin_call(struct bulk *bulk)
+{
+    /* Its receipt makes it safe to repeat, so a stream outlasts a daemon that is stopping. */
+    struct call call = rpc_new("job.submit_many", NULL, RESEND_READ);
+    if (!bulk->defaults_text.length)
+        json_append(&bulk->defaults_text, bulk->defaults);
+    buffer_printf(&call.text, "{\"defaults\":%s,\"jobs\":[", bulk->defaults_text.data);
+    WORDS_FOREACH (job, &bulk->jobs) {
+        buffer_append(&call.text, ",", job != bulk->jobs.data);
+        buffer_append(&call.text, job, strlen(job));
+    }
+    buffer_append(&call.text, "]", 1);
+    return call;
+}
+
+static void empty_request(struct bulk *bulk)
+{
+    buffer_consume(&bulk->jobs, bulk->jobs.length);
+    bulk->count = 0;
+}
+
+struct call bulk_submit_call(struct bulk *bulk)
+{
+    struct call call = begin_call(bulk);
+    buffer_printf(&call.text,
+                  ",\"block\":%s,\"caller_can_run\":true,\"client\":\"%s\",\"seq\":%lld}",
+                  bulk->options->block ? "true" : "false", rpc_client(), ++bulk->seq);
+    return call;
+}
+
+bool bulk_check(struct bulk *bulk, size_t *index, struct error *error)
+{
+    AUTO_CALL struct call call = begin_call(bulk);
+    buffer_printf(&call.text, ",\"check\":true}");
+    enum link_event event = rpc_advance(bulk->link, &call, 1);
+    if (event != LINK_READY)
+        rpc_die_of(bulk->link, event);
+    empty_request(bulk);
+    const json_t *data = json_object_get(call.refusal, "data");
+    *index = member_has(data, "index") ? (size_t)member_int(data, "index") : SIZE_MAX;
+    return call.result || rpc_error(&call, error);
+}
+
+static void read_spec(const json_t *job, struct job_spec *spec)
+{
+    struct error error;
+    if (!fields_read(job, &(struct field_target){&job_fields, spec}, 1, &error))
+        report_die_of(&error);
+}
+
+static void run_here(struct bulk *bulk, size_t index, const json_t *result)
+{
+    const char *text = buffer_text(&bulk->jobs);
+    for (size_t i = 0; i < index; i++)
+        text += strlen(text) + 1;
+    json_auto_t *job = json_loads(text, JSON_ALLOW_NUL, NULL);
+    struct job_spec spec = {0}, own = {0};
+    read_spec(bulk->defaults, &spec);
+    read_spec(job, &own);
+    AUTO_BUFFER struct buffer env = {0};
+    env_merge(&env, (const struct buffer *const[]){&spec.env, &own.env}, 2);
+    fields_overlay(&job_fields, &spec, &own);
+    buffer_set(&spec.env, buffer_text(&env), env.length);
+
+    json_auto_t *accepted =
+        json_pack("{sO sO}", "id", json_array_get(json_object_get(result, "ids"), index), "run",
+                  json_object_get(result, "run"));
+    json_decref(caller_run(bulk->link, &spec, accepted, NULL));
+    fields_free(&job_fields, &spec);
+    fields_free(&job_fields, &own);
+    if (bulk->link->signal)
+        report_die(EXIT_SIGNAL_BASE + bulk->link->signal,
+                   "stopped running job %lld on %s; batch %s took %lld job%s",
+                   member_int(accepted, "id"), signal_format(bulk->link->signal).text,
+                   bulk_batch(bulk), bulk->taken, report_plural(bulk->taken));
+}
+
+static void take_refusal(struct bulk *bulk, const json_t *refusal, size_t taken)
+{
+    /* The next request finds out whether it lasts. */
+    if (member_is(refusal, "reason", "unavailable") && taken > 0)
+        return;
+    bulk->stopped = true;
+    bulk->halted = member_is(refusal, "reason", "halted");
+    error_set(&bulk->refusal, error_reason_parse(member_text(refusal, "reason")), "%s",
+              member_text(refusal, "message"));
+}
+
+const json_t *bulk_take(struct bulk *bulk, const struct call *call)
+{
+    const json_t *result = call->result, *ids = json_object_get(result, "ids");
+    size_t taken = json_array_size(ids);
+    bulk->taken += (json_int_t)taken;
+    bulk->discarded += member_int(result, "discarded");
+    bulk->evicted += member_int(result, "evicted");
+    if (!result)
+        bulk->stopped = !rpc_error(call, &bulk->refusal);
+    else if (member_has(result, "refusal"))
+        take_refusal(bulk, json_object_get(result, "refusal"), taken);
+    /* What the daemon leaves is sent and read in vain, so offer little more than it takes. */
+    if (taken < bulk->count || bulk->count == bulk->room)
+        bulk->room = taken * 2 + 1 < LIMIT_BULK_JOBS ? taken * 2 + 1 : LIMIT_BULK_JOBS;
+    if (taken > 0 && member_has(result, "run"))
+        run_here(bulk, taken - 1, result);
+    empty_request(bulk);
+    return ids;
+}
+
+int bulk_conclude(const struct bulk *bulk)
+{
+    if (bulk->discarded)
+        report_warning("%lld of the jobs %s discarded: the pool is full or shut down",
+                       bulk->discarded, bulk->discarded == 1 ? "was" : "were");
+    if (bulk->evicted)
+        report_warning("%lld older job%s discarded to make room", bulk->evicted,
+                       bulk->evicted == 1 ? " was" : "s were");
+    if (!bulk->stopped)
+        return 0;
+    return bulk->halted ? EXIT_UNSUCCESSFUL : report_exit_code(bulk->refusal.reason);
+}

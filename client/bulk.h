@@ -1,0 +1,53 @@
+/* Many jobs on their way into one batch, a request at a time. The daemon may take only the first
+ * few of a request: the caller adds the rest to the next. */
+#pragma once
+
+#include "client/command.h"
+#include "client/rpc.h"
+#include "common/job_fields.h"
+
+struct bulk_options {
+    uint64_t given;
+    int64_t limit, halt, append, block;
+};
+
+extern const struct option_group bulk_group;
+/* Only the options that describe a batch. */
+extern const struct option_group bulk_batch_group;
+
+struct bulk {
+    struct link *link;
+    const struct bulk_options *options;
+    json_t *defaults;            /* with the batch's full name, once it is open */
+    struct buffer defaults_text; /* made when first needed */
+    struct buffer jobs;          /* the JSON of those that were added, as words */
+    size_t count, room;
+    json_int_t seq;
+    json_int_t taken, discarded, evicted;
+    bool stopped, halted;
+    struct error refusal; /* why it stopped */
+};
+
+/* `defaults` loses its words and its batch. */
+struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults);
+void bulk_free(struct bulk *bulk);
+/* Returns the result of batch.open, or dies. */
+json_t *bulk_open_batch(struct link *link, const char *name, const struct bulk_options *options);
+/* Opens the batch that the jobs go into. */
+void bulk_open(struct bulk *bulk, const char *name);
+const char *bulk_batch(const struct bulk *bulk);
+/* Makes @NAME:N of each @NAME in an array of dependencies, so that a batch that is opened later
+ * does not take its place. `pins` remembers the answers. */
+void bulk_pin(struct link *link, json_t *refs, json_t *pins);
+
+/* Adds a job's JSON to the next request. False if that is full. */
+bool bulk_add(struct bulk *bulk, const char *job, size_t length);
+struct call bulk_submit_call(struct bulk *bulk);
+/* Digests that call's answer, and empties the request. If the daemon hands back a job, it is run.
+ * Returns the ids of the jobs taken, borrowed; may set `stopped`. */
+const json_t *bulk_take(struct bulk *bulk, const struct call *call);
+/* Has the daemon check the request, and empties it. On failure *index is the job at fault, or
+ * SIZE_MAX if it does not say. */
+bool bulk_check(struct bulk *bulk, size_t *index, struct error *error);
+/* Warns of discarded jobs. Returns the exit code. */
+int bulk_conclude(const struct bulk *bulk);

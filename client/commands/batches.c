@@ -1,0 +1,119 @@
+#include "client/batch.h"
+#include "client/bulk.h"
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/table.h"
+#include "client/tally.h"
+
+static const struct column columns[] = {
+    {.title = "BATCH"},         {.title = "STATE"},        {"TOTAL", .right = true},
+    {"WAITING", .right = true}, {"QUEUED", .right = true}, {"RUNNING", .right = true},
+    {"OK", .right = true},      {"FAILED", .right = true}, {.title = "CREATED"},
+};
+
+static void add_state(struct table *table, const json_t *batch)
+{
+    if (member_bool(batch, "halted"))
+        table_cell(table, COLOUR_RED, "halted");
+    else if (member_int(batch, "total") == 0)
+        table_cell(table, COLOUR_DIM, "empty");
+    else if (member_int(batch, "running") > 0)
+        table_cell(table, COLOUR_CYAN, "running");
+    else if (tally_ended(batch) < member_int(batch, "total"))
+        table_cell(table, COLOUR_YELLOW, member_int(batch, "queued") > 0 ? "queued" : "waiting");
+    else if (tally_unsuccessful(batch) > 0)
+        table_cell(table, COLOUR_RED, "failed");
+    else
+        table_cell(table, COLOUR_GREEN, "succeeded");
+}
+
+static void add_row(struct table *table, const json_t *batch)
+{
+    static const char *const counts[] = {"total", "waiting", "queued", "running", "succeeded"};
+    table_cell(table, NULL, member_text(batch, "name"));
+    add_state(table, batch);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        table_number(table, batch, counts[i]);
+    json_int_t failed = tally_unsuccessful(batch);
+    AUTO_FREE char *text = xasprintf("%lld", failed);
+    table_cell(table, failed ? COLOUR_RED : NULL, text);
+    table_cell(table, NULL, moment_format_brief(batch, "created_at").text);
+}
+
+static json_t *list_all(struct link *link)
+{
+    json_t *batches = json_array();
+    json_auto_t *params = json_object();
+    for (bool more = true; more;) {
+        json_auto_t *page = rpc_call(link, "batch.list", json_incref(params), RESEND_READ);
+        json_array_extend(batches, json_object_get(page, "batches"));
+        more = member_has(page, "cursor");
+        json_object_set(params, "cursor", json_object_get(page, "cursor"));
+    }
+    return batches;
+}
+
+static json_t *list_named(const struct invocation *invocation)
+{
+    json_t *batches = json_array();
+    for (size_t i = 0; i < invocation->operand_count; i++) {
+        AUTO_CALL struct call call = batch_get_call(invocation->operands[i]);
+        rpc_advance(invocation->link, &call, 1);
+        json_array_append(batches, rpc_result(&call));
+    }
+    return batches;
+}
+
+static int batches_run(struct invocation *invocation)
+{
+    json_auto_t *batches =
+        invocation->operand_count ? list_named(invocation) : list_all(invocation->link);
+    if (invocation->json) {
+        output_json(batches);
+        return 0;
+    }
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    for (size_t i = 0; i < json_array_size(batches); i++)
+        add_row(table, json_array_get(batches, i));
+    table_print(table);
+    table_free(table);
+    if (json_array_size(batches) == 0 && output_is_terminal())
+        report_note("no batches");
+    return 0;
+}
+
+const struct command command_batches = {
+    .name = "batches",
+    .operands = "[BATCH...]",
+    .max_operands = ANY_NUMBER,
+    .summary = "List batches and their totals",
+    .details = "FAILED counts every job that ended without success. Pruned jobs still count.\n",
+    .examples = "poolctl batches\n"
+                "poolctl batches zip --json | jq '.[0].failed'\n",
+    .run = batches_run,
+};
+
+static int batch_new_run(struct invocation *invocation)
+{
+    json_auto_t *batch = bulk_open_batch(invocation->link, invocation->operands[0],
+                                         invocation_record(invocation, &bulk_batch_group));
+    if (invocation->json)
+        output_json(batch);
+    else
+        puts(member_text(batch, "name"));
+    return 0;
+}
+
+const struct command command_batch_new = {
+    .name = "batch new",
+    .operands = "NAME",
+    .min_operands = 1,
+    .max_operands = 1,
+    .summary = "Open an empty batch and print its name",
+    .details = "From then on NAME means this batch, which 'submit -b NAME' joins.\n",
+    .examples = "poolctl batch new nightly -j 4\n",
+    .groups = {&bulk_batch_group},
+    .run = batch_new_run,
+};

@@ -1,0 +1,183 @@
+/* retry, hold, release, set and prune: a method on a selector, and a count. */
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/selector.h"
+
+struct change {
+    const char *method;
+    enum resend resend;
+    const char *done;     /* "retried" */
+    const char *eligible; /* what a job must be */
+};
+
+/* Steals the params. */
+static int apply(const struct invocation *invocation, const struct change *change, json_t *params)
+{
+    /* Filters may match nothing, but a job that is named is meant. */
+    bool named = member_has(params, "ids") && !member_has(params, "state") &&
+                 !member_has(params, "older_than");
+    json_auto_t *result = rpc_call(invocation->link, change->method, params, change->resend);
+    json_int_t count = member_int(result, "count"), refused = member_int(result, "refused");
+    if (invocation->json)
+        output_json(result);
+    else if (count > 0)
+        report_note("%s %lld job%s", change->done, count, report_plural(count));
+    if (refused > 0)
+        report_note("%lld job%s not %s: %s", refused, refused == 1 ? " was" : "s were",
+                    change->done, member_text(result, "reason"));
+    else if (count == 0)
+        report_note("no %s matches", change->eligible);
+    return count == 0 && (refused > 0 || named) ? EXIT_UNSUCCESSFUL : 0;
+}
+
+static int retry_run(struct invocation *invocation)
+{
+    /* Sent twice, it would run again what had ended again in between. */
+    static const struct change change = {"job.retry", RESEND_NEVER, "retried", "finished job"};
+    return apply(invocation, &change, selector_require(invocation, 0));
+}
+
+const struct command command_retry = {
+    .name = "retry",
+    .operands = "SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Run finished jobs again",
+    .details = SELECTOR_HELP "A job keeps its id and its earlier logs. The jobs that were skipped\n"
+                             "because of it wait for it again.\n",
+    .examples = "poolctl retry 7\n"
+                "poolctl retry --batch zip --state unsuccessful\n",
+    .groups = {&selector_group},
+    .run = retry_run,
+};
+
+static int hold_run(struct invocation *invocation)
+{
+    static const struct change change = {"job.hold", RESEND_CHANGE, "held", "unstarted job"};
+    return apply(invocation, &change, selector_require(invocation, 0));
+}
+
+const struct command command_hold = {
+    .name = "hold",
+    .operands = "SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Keep jobs from starting until they are released",
+    .details = SELECTOR_HELP "Running jobs go on.\n",
+    .examples = "poolctl hold 7 9-12\n"
+                "poolctl hold --batch zip\n",
+    .groups = {&selector_group},
+    .run = hold_run,
+};
+
+static int release_run(struct invocation *invocation)
+{
+    static const struct change change = {"job.release", RESEND_CHANGE, "released", "held job"};
+    return apply(invocation, &change, selector_require(invocation, 0));
+}
+
+const struct command command_release = {
+    .name = "release",
+    .operands = "SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Let held jobs start",
+    .details = SELECTOR_HELP,
+    .examples = "poolctl release 7\n"
+                "poolctl release --batch zip\n",
+    .groups = {&selector_group},
+    .run = release_run,
+};
+
+struct set_options {
+    uint64_t given;
+    int64_t priority;
+    struct buffer to_pool;
+};
+
+enum { SET_PRIORITY, SET_POOL };
+static const struct field set_fields[] = {
+    [SET_PRIORITY] = {"priority", FIELD_INT, offsetof(struct set_options, priority),
+                      .min = INT32_MIN, .max = INT32_MAX, .help = "Higher runs first"},
+    [SET_POOL] = {"to_pool", FIELD_NAME, offsetof(struct set_options, to_pool),
+                  .help = "Move the jobs to this pool"},
+};
+static const struct field_table set_table = FIELD_TABLE(set_fields);
+static const struct option_group set_group = {
+    .title = "Options",
+    .table = &set_table,
+    .record_size = sizeof(struct set_options),
+};
+
+static int set_run(struct invocation *invocation)
+{
+    static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
+    const struct set_options *options = invocation_record(invocation, &set_group);
+    json_t *params = selector_require(invocation, 0), *set = json_object();
+    if (field_given(options, SET_PRIORITY))
+        member_set_int(set, "priority", options->priority);
+    if (field_given(options, SET_POOL)) {
+        json_object_set_new(set, "pool", json_string(buffer_text(&options->to_pool)));
+    } else if (member_has(params, "pool") &&
+               (member_has(params, "ids") || (!options->given && json_object_size(params) > 1))) {
+        json_object_set(set, "pool", json_object_get(params, "pool"));
+        json_object_del(params, "pool");
+    }
+    if (json_object_size(set) == 0)
+        report_die(EX_USAGE, "set needs --priority N or --to-pool NAME");
+    json_object_set_new(params, "set", set);
+    return apply(invocation, &change, params);
+}
+
+const struct command command_set = {
+    .name = "set",
+    .operands = "SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Change the priority or the pool of jobs that have yet to start",
+    .details = SELECTOR_HELP
+    "--pool means --to-pool when ids are given, or when there is another filter and\n"
+    "nothing else to set.\n",
+    .examples = "poolctl set 7 --priority 10\n"
+                "poolctl set 7 9-12 --pool fast\n"
+                "poolctl set --pool old --to-pool new\n",
+    .groups = {&set_group, &selector_group},
+    .run = set_run,
+};
+
+struct prune_options {
+    uint64_t given;
+    int64_t older_than;
+};
+
+static const struct field prune_fields[] = {
+    {"older_than", FIELD_DURATION, offsetof(struct prune_options, older_than),
+     .help = "Only jobs that ended at least this long ago"},
+};
+static const struct field_table prune_table = FIELD_TABLE(prune_fields);
+static const struct option_group prune_group = {
+    .title = "Options",
+    .table = &prune_table,
+    .record_size = sizeof(struct prune_options),
+};
+
+static int prune_run(struct invocation *invocation)
+{
+    static const struct change change = {"job.prune", RESEND_CHANGE, "pruned", "finished job"};
+    const struct prune_options *options = invocation_record(invocation, &prune_group);
+    json_t *params =
+        options->given ? selector_read(invocation, 0) : selector_require(invocation, 0);
+    if (json_object_size(params) == 0)
+        json_object_set_new(params, "all", json_true());
+    fields_write_given(&prune_table, options, params);
+    return apply(invocation, &change, params);
+}
+
+const struct command command_prune = {
+    .name = "prune",
+    .operands = "SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Delete finished jobs and their output",
+    .details = SELECTOR_HELP "A job with unfinished dependants stays. Batches keep their totals.\n",
+    .examples = "poolctl prune --batch zip --state succeeded\n"
+                "poolctl prune --older-than 7d\n",
+    .groups = {&prune_group, &selector_group},
+    .run = prune_run,
+};

@@ -1,0 +1,195 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include "client/await.h"
+#include "client/batch.h"
+#include "client/feed.h"
+#include "client/job.h"
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/submission.h"
+#include "client/summary.h"
+#include "common/json.h"
+#include "common/text.h"
+
+struct map_options {
+    uint64_t given;
+    int64_t null, wait, output, dry_run;
+};
+
+#define AT(member) .offset = offsetof(struct map_options, member)
+static const struct field map_fields[] = {
+    {"null", FIELD_BOOL, AT(null), .flag = '0', .help = "Items end in NUL, and are taken exactly"},
+    {"wait", FIELD_BOOL, AT(wait), .help = "Wait for the jobs, and exit 1 unless all succeed"},
+    {"output", FIELD_BOOL, AT(output),
+     .help = "Wait, and print their output in input order instead of the batch's name"},
+    {"dry_run", FIELD_BOOL, AT(dry_run), .help = "Print the commands and submit nothing"},
+};
+static const struct field_table map_table = FIELD_TABLE(map_fields);
+static const struct option_group map_group = {
+    .title = "Options",
+    .table = &map_table,
+    .record_size = sizeof(struct map_options),
+};
+
+static int fault_code(const struct items *items)
+{
+    return items->unreadable ? EX_IOERR : EX_USAGE;
+}
+
+static void print_command(const struct job_spec *spec, const struct buffer *filled, bool json)
+{
+    bool has_line = field_given(spec, JOB_COMMAND);
+    struct job_spec job = {.command = spec->command};
+    *(has_line ? &job.args : &job.argv) = *filled;
+    job.given = has_line ? FIELD_BIT(JOB_COMMAND) | FIELD_BIT(JOB_ARGS) : FIELD_BIT(JOB_ARGV);
+    AUTO_BUFFER struct buffer line = {0};
+    if (json) {
+        json_auto_t *object = json_object();
+        fields_write_given(&job_fields, &job, object);
+        output_append_json(&line, object);
+    } else {
+        AUTO_BUFFER struct buffer words = {0};
+        job_spec_words(&job, &words);
+        json_auto_t *array = json_words(&words);
+        job_append_words(&line, array);
+    }
+    AUTO_BUFFER struct buffer safe = {0};
+    if (output_is_terminal())
+        text_escape(&safe, line.data, line.length);
+    puts(safe.data ? safe.data : line.data);
+}
+
+static int rehearse(const struct job_spec *spec, const struct pattern *pattern, struct items *items,
+                    bool json)
+{
+    AUTO_BUFFER struct buffer words = {0};
+    for (long long number = 1; !items->ended;) {
+        poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+        for (items_read(items); items->count > 0; items_drop(items, 1)) {
+            pattern_fill(pattern, items_first(items), number++, &words);
+            print_command(spec, &words, json);
+        }
+        output_flush();
+    }
+    if (items->faulty)
+        report_die(fault_code(items), "%s", items->fault.message);
+    return 0;
+}
+
+static char *choose_name(const struct job_spec *spec)
+{
+    if (field_given(spec, JOB_BATCH))
+        return xstrdup(buffer_text(&spec->batch));
+    const char *line = buffer_text(&spec->command);
+    line += strspn(line, " \t\n(");
+    AUTO_FREE char *first = xasprintf("%.*s", (int)strcspn(line, " \t\n;|&<>"), line);
+    const char *program = *first ? first : buffer_text(&spec->argv);
+    return batch_name_from(strpbrk(program, "{$=") ? "" : program, "map");
+}
+
+/* A mistake in the options must not leave an empty batch to hide the last one. */
+static void check_options(struct bulk *bulk, const struct pattern *pattern)
+{
+    AUTO_BUFFER struct buffer job = {0};
+    pattern_write_job(pattern, &pattern->words, &job);
+    bulk_add(bulk, job.data, job.length);
+    size_t index;
+    struct error error;
+    if (!bulk_check(bulk, &index, &error))
+        report_die_of(&error);
+}
+
+/* Says why not all the input became jobs, if so, and returns the exit code. */
+static int report_stop(const struct bulk *bulk, const struct items *items)
+{
+    int code = bulk_conclude(bulk);
+    if (!bulk->stopped && !items->faulty)
+        return code;
+    bool full = bulk->stopped && bulk->refusal.reason == ERROR_REJECTED && !bulk->options->block;
+    report_note("%s", bulk->stopped ? bulk->refusal.message : items->fault.message);
+    report_note("stopped after %lld item%s taken into batch %s%s", bulk->taken,
+                bulk->taken == 1 ? " was" : "s were", bulk_batch(bulk),
+                full ? "; --block waits for room" : "");
+    return bulk->stopped ? code : fault_code(items);
+}
+
+static int await_batch(const struct feed *feed, json_t *result)
+{
+    struct bulk *bulk = feed->bulk;
+    json_auto_t *selector = json_pack("{ss}", "batch", bulk_batch(bulk));
+    if (bulk->options->append) /* Others' jobs are in it too. */
+        json_object_set(selector, "ids", feed->pages);
+    json_auto_t *summary = await_jobs(bulk->link, feed->pages, false, feed->progress);
+    summary_add_pruned(bulk->link, selector, summary);
+    json_object_update(result, summary);
+    return summary_judge(bulk->link, selector, feed->pages, summary, feed->progress);
+}
+
+static int submit_items(const struct invocation *invocation, const struct job_spec *spec,
+                        const struct pattern *pattern, struct items *items)
+{
+    const struct map_options *options = invocation_record(invocation, &map_group);
+    struct bulk bulk = bulk_new(invocation, spec);
+    AUTO_FREE char *name = choose_name(spec);
+    check_options(&bulk, pattern);
+    bulk_open(&bulk, name);
+    if (isatty(STDIN_FILENO))
+        report_note("reading items from the terminal; end them with Ctrl-D");
+
+    /* Output that goes to the terminal, or through a pipe that may end there, would tear the bar.
+     */
+    struct progress progress =
+        progress_new(options->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options->wait);
+    struct feed feed = {items, pattern, &bulk, &progress, .print_output = options->output};
+    feed_run(&feed);
+    int code = report_stop(&bulk, items);
+    if (!options->output && !invocation->json) {
+        report_status(NULL);
+        puts(bulk_batch(&bulk));
+        output_flush();
+    }
+    json_auto_t *result =
+        json_pack("{ss sI sI sI}", "batch", bulk_batch(&bulk), "taken", bulk.taken, "discarded",
+                  bulk.discarded, "evicted", bulk.evicted);
+    int verdict = options->wait || options->output ? await_batch(&feed, result) : 0;
+    if (invocation->json)
+        output_json(result);
+    json_decref(feed.pages);
+    bulk_free(&bulk);
+    return code ? code : feed.cut ? EXIT_UNSUCCESSFUL : verdict;
+}
+
+static int map_run(struct invocation *invocation)
+{
+    const struct map_options *options = invocation_record(invocation, &map_group);
+    if (invocation->json && options->output)
+        report_die(EX_USAGE, "map --output has no --json: its stdout is the jobs'");
+    const struct job_spec *spec = submission_read(invocation);
+    struct pattern pattern = pattern_new(spec);
+    struct items items = {.exact = options->null};
+    int code = options->dry_run ? rehearse(spec, &pattern, &items, invocation->json)
+                                : submit_items(invocation, spec, &pattern, &items);
+    items_free(&items);
+    pattern_free(&pattern);
+    return code;
+}
+
+const struct command command_map = {
+    .name = "map",
+    .operands = SUBMISSION_OPERANDS,
+    .max_operands = ANY_NUMBER,
+    .summary = "Queue a job for each line of stdin, as a batch",
+    .details = "Prints the batch's name, which is -b or the program's, and a number.\n"
+               "In the words, {} is the item, {.} it without its extension, {/} its last part,\n"
+               "{//} its folder, {/.} its last part without the extension, and {#} its number.\n"
+               "With none of them the item is appended. After -c LINE the item is \"$1\", and\n"
+               "the ARGs follow it. No shell ever parses an item.\n",
+    .examples = "find . -name '*.log' -print0 | poolctl map -0 -b zip --retries 2 gzip\n"
+                "ls *.wav | poolctl map -j 4 --wait lame {} {.}.mp3\n"
+                "poolctl map --output -c 'curl -s \"$1\" | wc -c' <urls.txt\n",
+    .groups = {&map_group, &bulk_group, &submission_shared_group, &submission_env_group},
+    .takes_command = true,
+    .run = map_run,
+};

@@ -1,0 +1,22 @@
+/* Streaming items into a batch. */
+#pragma once
+
+#include "client/bulk.h"
+#include "client/items.h"
+#include "client/pattern.h"
+#include "client/progress.h"
+
+struct feed {
+    struct items *items;
+    const struct pattern *pattern;
+    struct bulk *bulk;
+    struct progress *progress;
+    bool print_output;
+
+    json_t *pages; /* the ids of the jobs taken, for the caller to release */
+    bool cut;      /* some of their output was missing */
+};
+
+/* Returns when the items have run out or one was refused, and with `print_output` when the jobs
+ * have been printed too. */
+void feed_run(struct feed *feed);

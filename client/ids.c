@@ -1,0 +1,46 @@
+#include "client/ids.h"
+
+#include "common/limits.h"
+
+static json_t *last_of(const json_t *array)
+{
+    return json_array_get(array, json_array_size(array) - 1);
+}
+
+void ids_append(json_t *pages, json_int_t id)
+{
+    json_t *page = last_of(pages), *end = last_of(last_of(page));
+    if (end && json_integer_value(end) == id - 1)
+        json_integer_set(end, id);
+    else if (page && json_array_size(page) < LIMIT_ID_RANGES)
+        json_array_append_new(page, json_pack("[II]", id, id));
+    else
+        json_array_append_new(pages, json_pack("[[II]]", id, id));
+}
+
+json_int_t ids_next(const json_t *pages, struct id_cursor *cursor)
+{
+    for (;;) {
+        const json_t *page = json_array_get(pages, cursor->page);
+        const json_t *range = json_array_get(page, cursor->range);
+        json_int_t first = json_integer_value(json_array_get(range, 0));
+        if (cursor->id < json_integer_value(json_array_get(range, 1)))
+            return cursor->id = cursor->id < first ? first : cursor->id + 1;
+        if (cursor->range + 1 < json_array_size(page))
+            cursor->range++;
+        else if (cursor->page + 1 < json_array_size(pages))
+            *cursor = (struct id_cursor){.page = cursor->page + 1, .id = cursor->id};
+        else
+            return 0;
+    }
+}
+
+json_t *ids_as_ranges(const json_t *ids)
+{
+    json_t *ranges = json_array(), *item;
+    size_t i;
+    json_array_foreach (ids, i, item)
+        json_array_append_new(ranges, json_is_array(item) ? json_incref(item)
+                                                          : json_pack("[OO]", item, item));
+    return ranges;
+}

@@ -1,0 +1,17 @@
+/* Rising ids, kept as selector_resolve() gives them: pages of [first, last] ranges. */
+#pragma once
+
+#include <jansson.h>
+
+/* Zeroed is before the first id. */
+struct id_cursor {
+    size_t page, range;
+    json_int_t id; /* the last one given */
+};
+
+void ids_append(json_t *pages, json_int_t id);
+/* The next id; 0 if there is none, though more may be appended. */
+json_int_t ids_next(const json_t *pages, struct id_cursor *cursor);
+/* A page from the `ids` of job.select. A lone id becomes a range too, so that a job that is pruned
+ * meanwhile is no error. */
+json_t *ids_as_ranges(const json_t *ids);

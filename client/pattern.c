@@ -1,0 +1,110 @@
+#include "client/pattern.h"
+
+#include "client/report.h"
+#include "common/json.h"
+
+enum part { PART_WHOLE, PART_STEM, PART_BASE, PART_FOLDER, PART_BASE_STEM, PART_NUMBER, PART_NONE };
+
+static const char *const placeholders[PART_NONE] = {
+    [PART_WHOLE] = "{}",    [PART_STEM] = "{.}",       [PART_BASE] = "{/}",
+    [PART_FOLDER] = "{//}", [PART_BASE_STEM] = "{/.}", [PART_NUMBER] = "{#}",
+};
+
+/* Moves *at to the next placeholder, or to the end. */
+static enum part find_placeholder(const char **at)
+{
+    for (; *(*at = strchrnul(*at, '{')); ++*at)
+        for (enum part part = 0; part < PART_NONE; part++)
+            if (strncmp(*at, placeholders[part], strlen(placeholders[part])) == 0)
+                return part;
+    return PART_NONE;
+}
+
+bool pattern_has_placeholder(const char *word)
+{
+    return find_placeholder(&word) != PART_NONE;
+}
+
+static void check_line(const char *line)
+{
+    if (pattern_has_placeholder(line) && !strstr(line, "$1") && !strstr(line, "${1"))
+        report_die(EX_USAGE, "nothing is pasted into a -c line, where a shell would parse it; "
+                             "write \"$1\" for the item");
+}
+
+struct pattern pattern_new(const struct job_spec *spec)
+{
+    bool has_line = field_given(spec, JOB_COMMAND), placed = has_line;
+    struct pattern pattern = {.field = has_line ? "args" : "argv"};
+    if (has_line) {
+        check_line(buffer_text(&spec->command));
+        buffer_append_word(&pattern.words, placeholders[PART_WHOLE]);
+    }
+    WORDS_FOREACH (word, has_line ? &spec->args : &spec->argv) {
+        placed |= pattern_has_placeholder(word);
+        buffer_append_word(&pattern.words, word);
+    }
+    if (!placed)
+        buffer_append_word(&pattern.words, placeholders[PART_WHOLE]);
+    return pattern;
+}
+
+void pattern_free(struct pattern *pattern)
+{
+    buffer_free(&pattern->words);
+}
+
+/* As dirname(1). */
+static void append_folder(struct buffer *out, const char *item)
+{
+    size_t length = strlen(item);
+    while (length > 0 && item[length - 1] == '/')
+        length--;
+    while (length > 0 && item[length - 1] != '/')
+        length--;
+    while (length > 0 && item[length - 1] == '/')
+        length--;
+    buffer_append(out, length > 0 || *item == '/' ? item : ".", length > 0 ? length : 1);
+}
+
+static void append_part(struct buffer *out, enum part part, const char *item, long long number)
+{
+    if (part == PART_NUMBER) {
+        buffer_printf(out, "%lld", number);
+    } else if (part == PART_FOLDER) {
+        append_folder(out, item);
+    } else {
+        const char *slash = strrchr(item, '/'), *base = slash ? slash + 1 : item;
+        const char *from = part == PART_BASE || part == PART_BASE_STEM ? base : item;
+        const char *dot = part == PART_STEM || part == PART_BASE_STEM ? strrchr(base, '.') : NULL;
+        buffer_append(out, from, dot ? (size_t)(dot - from) : strlen(from));
+    }
+}
+
+void pattern_fill(const struct pattern *pattern, const char *item, long long number,
+                  struct buffer *words)
+{
+    buffer_consume(words, words->length);
+    WORDS_FOREACH (word, &pattern->words) {
+        for (const char *at = word;;) {
+            const char *plain = at;
+            enum part part = find_placeholder(&at);
+            buffer_append(words, plain, (size_t)(at - plain));
+            if (part == PART_NONE)
+                break;
+            append_part(words, part, item, number);
+            at += strlen(placeholders[part]);
+        }
+        buffer_append(words, "", 1);
+    }
+}
+
+void pattern_write_job(const struct pattern *pattern, const struct buffer *words,
+                       struct buffer *job)
+{
+    json_auto_t *array = json_words(words);
+    buffer_consume(job, job->length);
+    buffer_printf(job, "{\"%s\":", pattern->field);
+    json_append(job, array);
+    buffer_append(job, "}", 1);
+}

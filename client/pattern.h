@@ -1,0 +1,20 @@
+/* Putting an item into a command, by GNU parallel's placeholders. */
+#pragma once
+
+#include "common/job_fields.h"
+
+struct pattern {
+    const char *field;   /* the one that `words` are for: "argv" or "args" */
+    struct buffer words; /* with a placeholder for the item, if they had none */
+};
+
+/* Dies if a shell line has a placeholder where it should have "$1". */
+struct pattern pattern_new(const struct job_spec *spec);
+void pattern_free(struct pattern *pattern);
+bool pattern_has_placeholder(const char *word);
+/* Replaces `words`. Items are numbered from 1. */
+void pattern_fill(const struct pattern *pattern, const char *item, long long number,
+                  struct buffer *words);
+/* Replaces `job` with the JSON of those words. */
+void pattern_write_job(const struct pattern *pattern, const struct buffer *words,
+                       struct buffer *job);

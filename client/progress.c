@@ -1,0 +1,119 @@
+#include "client/progress.h"
+
+#include <langinfo.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/report.h"
+#include "client/table.h"
+#include "client/tally.h"
+#include "common/buffer.h"
+#include "common/clock.h"
+
+enum {
+    DEFAULT_COLUMNS = 80,
+    FEWEST_CELLS = 8,
+    MOST_CELLS = 40,
+    TEXT_COLUMNS = 60,
+    RATE_AFTER_MS = 500
+};
+
+struct progress progress_new(bool bar_wanted)
+{
+    const char *term = getenv("TERM");
+    bool terminal = isatty(STDERR_FILENO);
+    bool bar = bar_wanted && terminal && !(term && strcmp(term, "dumb") == 0);
+    if (bar)
+        setlocale(LC_CTYPE, "");
+    return (struct progress){.terminal = terminal, .bar = bar, .began = clock_monotonic_ms()};
+}
+
+/* Returns the jobs that ended a second, or 0 if it is too early to say. */
+static double measure_rate(struct progress *progress, json_int_t ended)
+{
+    int64_t now = clock_monotonic_ms();
+    if (!progress->rate_since || ended < progress->ended_before) {
+        progress->rate_since = now;
+        progress->ended_before = ended;
+    }
+    int64_t span = now - progress->rate_since;
+    return span < RATE_AFTER_MS ? 0
+                                : (double)(ended - progress->ended_before) * 1000 / (double)span;
+}
+
+static void append_rate(struct buffer *text, double rate)
+{
+    const char *unit = rate >= 1 ? "s" : rate * 60 >= 1 ? "min" : "h";
+    double shown = rate * (rate >= 1 ? 1 : rate * 60 >= 1 ? 60 : 3600);
+    buffer_printf(text, ", %.*f/%s", shown < 10, shown, unit);
+}
+
+static void append_figures(struct buffer *text, const json_t *states, json_int_t total,
+                           bool growing, double rate)
+{
+    json_int_t ended = tally_ended(states), failed = tally_unsuccessful(states);
+    buffer_printf(text, "%lld/%lld%s done", ended, total, growing ? "+" : "");
+    if (failed)
+        buffer_printf(text, ", %lld failed", failed);
+    buffer_printf(text, ", %lld running", member_int(states, "running"));
+    if (rate <= 0)
+        return;
+    append_rate(text, rate);
+    int64_t seconds_left = (int64_t)((double)(total - ended) / rate) + 1;
+    if (!growing)
+        buffer_printf(text, ", %s left", moment_format_span(seconds_left * 1000).text);
+}
+
+static void append_cells(struct buffer *line, json_int_t count, const char *colour,
+                         const char *glyph)
+{
+    const char *refusal = getenv("NO_COLOR");
+    bool coloured = count > 0 && !(refusal && *refusal);
+    buffer_printf(line, "%s", coloured ? colour : "");
+    for (json_int_t i = 0; i < count; i++)
+        buffer_printf(line, "%s", glyph);
+    buffer_printf(line, "%s", coloured ? "\033[0m" : "");
+}
+
+static void append_bar(struct buffer *line, int cells, const json_t *states, json_int_t total)
+{
+    bool utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
+    json_int_t failed = tally_unsuccessful(states);
+    /* Rounded up, so that one failure in a million shows. */
+    json_int_t bad = (failed * cells + total - 1) / total;
+    json_int_t ended = tally_ended(states) * cells / total;
+    json_int_t good = ended > bad ? ended - bad : 0;
+    append_cells(line, good, COLOUR_GREEN, utf8 ? "\u2588" : "#");
+    append_cells(line, bad, COLOUR_RED, utf8 ? "\u2593" : "x");
+    append_cells(line, cells - good - bad, COLOUR_DIM, utf8 ? "\u2591" : ".");
+    buffer_printf(line, " ");
+}
+
+static bool is_in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+void progress_draw(struct progress *progress, const json_t *states, json_int_t total, bool growing)
+{
+    if (!progress->bar || total == 0 || is_in_background())
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    append_figures(&text, states, total, growing, measure_rate(progress, tally_ended(states)));
+
+    struct winsize size = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    /* The last column stays empty: a line that wraps cannot be drawn over. */
+    int room = (size.ws_col ? size.ws_col : DEFAULT_COLUMNS) - 1;
+    int cells = room - 1 - (text.length > TEXT_COLUMNS ? (int)text.length : TEXT_COLUMNS);
+    AUTO_BUFFER struct buffer line = {0};
+    if (cells >= FEWEST_CELLS)
+        append_bar(&line, cells < MOST_CELLS ? cells : MOST_CELLS, states, total);
+    buffer_printf(&line, "%.*s", room, text.data);
+    report_status(line.data);
+}

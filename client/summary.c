@@ -1,0 +1,146 @@
+#include "client/summary.h"
+
+#include "client/batch.h"
+#include "client/job.h"
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/report.h"
+#include "client/tally.h"
+#include "common/clock.h"
+#include "common/json.h"
+
+enum { NAMED_FAILURES = 10, SPELLED_RANGES = 20 };
+
+static bool is_whole_batch(const json_t *selector)
+{
+    return member_has(selector, "batch") &&
+           json_object_size(selector) == 1 + (size_t)member_has(selector, "all");
+}
+
+void summary_add_pruned(struct link *link, const json_t *selector, json_t *summary)
+{
+    if (!is_whole_batch(selector))
+        return;
+    AUTO_CALL struct call call = batch_get_call(member_text(selector, "batch"));
+    enum link_event event = rpc_advance(link, &call, 1);
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+    if (member_int(call.result, "pruned") == 0)
+        return;
+    json_t *states = json_object_get(summary, "states");
+    for (size_t i = 0; i < TALLY_FINAL_STATES; i++) {
+        const char *state = tally_final_states[i];
+        if (member_int(call.result, state) > 0 || member_has(states, state))
+            member_set_int(states, state, member_int(call.result, state));
+    }
+    member_set_int(summary, "total", tally_ended(states));
+    member_set_int(summary, "pruned", member_int(call.result, "pruned"));
+}
+
+/* Returns the ids of those that it named, as words. */
+static json_t *name_failures(struct link *link, const json_t *pages)
+{
+    json_t *named = json_array();
+    for (size_t i = 0; i < json_array_size(pages) && json_array_size(named) < NAMED_FAILURES; i++) {
+        json_t *params =
+            json_pack("{sO s[s] si}", "ids", json_array_get(pages, i), "state", "unsuccessful",
+                      "limit", NAMED_FAILURES - (int)json_array_size(named));
+        AUTO_CALL struct call call = rpc_new("job.list", params, RESEND_READ);
+        if (rpc_advance(link, &call, 1) != LINK_READY)
+            break;
+        size_t j;
+        const json_t *job;
+        json_array_foreach (json_object_get(call.result, "jobs"), j, job) {
+            job_report(job);
+            json_array_append_new(named, json_sprintf("%lld", member_int(job, "id")));
+        }
+    }
+    return named;
+}
+
+static void report_totals(const json_t *summary, const struct progress *progress)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    for (size_t i = 0; i < TALLY_FINAL_STATES; i++) {
+        json_int_t count = member_int(json_object_get(summary, "states"), tally_final_states[i]);
+        if (count > 0)
+            buffer_printf(&line, "%s%lld %s", line.length ? ", " : "", count,
+                          tally_final_states[i]);
+    }
+    if (member_has(summary, "pruned"))
+        buffer_printf(&line, " (%lld pruned)", member_int(summary, "pruned"));
+    int64_t waited = clock_monotonic_ms() - progress->began;
+    if (progress->terminal && waited >= 1000)
+        buffer_printf(&line, ", after %s", moment_format_span(waited).text);
+    report_note("%s", buffer_text(&line));
+}
+
+static void add_flag(json_t *words, const char *flag, const char *value)
+{
+    if (!value || !*value)
+        return;
+    json_array_append_new(words, json_string(flag));
+    json_array_append_new(words, json_bytes(value, strlen(value)));
+}
+
+/* False if it is too long to be typed. */
+static bool add_selector(json_t *words, const json_t *selector, const json_t *pages)
+{
+    const json_t *ranges = json_array_get(pages, 0), *range;
+    size_t i;
+    if (!member_has(selector, "ids") && !member_has(selector, "state")) {
+        add_flag(words, "--pool", member_text(selector, "pool"));
+        add_flag(words, "--batch", member_text(selector, "batch"));
+        add_flag(words, "--name", member_text(selector, "name"));
+    } else if (json_array_size(ranges) <= SPELLED_RANGES) {
+        json_array_foreach (ranges, i, range)
+            json_array_append_new(
+                words, json_sprintf("%lld-%lld", json_integer_value(json_array_get(range, 0)),
+                                    json_integer_value(json_array_get(range, 1))));
+    } else {
+        return false;
+    }
+    add_flag(words, "--state", "unsuccessful");
+    return true;
+}
+
+/* `ids` are all the jobs to retry, or NULL if there are too many. */
+static void report_retry(const struct link *link, const json_t *selector, const json_t *pages,
+                         json_t *ids)
+{
+    json_auto_t *words = json_pack("[ss]", "poolctl", "retry");
+    add_flag(words, "--socket", link->options.socket);
+    add_flag(words, "--state-dir", link->options.state_dir);
+    if (link->options.system)
+        json_array_append_new(words, json_string("--system"));
+    if (ids && !is_whole_batch(selector)) {
+        json_array_extend(words, ids);
+    } else if (!add_selector(words, selector, pages)) {
+        report_note("to list them: poolctl ls --state unsuccessful");
+        return;
+    }
+    AUTO_BUFFER struct buffer line = {0};
+    job_append_words(&line, words);
+    report_note("to retry: %s", line.data);
+}
+
+int summary_judge(struct link *link, const json_t *selector, const json_t *pages,
+                  const json_t *summary, const struct progress *progress)
+{
+    json_int_t total = member_int(summary, "total");
+    json_int_t failures = total - member_int(json_object_get(summary, "states"), "succeeded");
+    if (failures == 0) {
+        if (progress->terminal && total > 1)
+            report_totals(summary, progress);
+        return 0;
+    }
+    json_auto_t *named = name_failures(link, pages);
+    json_int_t unnamed = failures - (json_int_t)json_array_size(named);
+    if (unnamed > 0 && unnamed < failures)
+        report_note("%lld more did not succeed", unnamed);
+    if (total > 1 || unnamed > 0)
+        report_totals(summary, progress);
+    if (unnamed < failures && (total > 1 || progress->terminal))
+        report_retry(link, selector, pages, unnamed > 0 ? NULL : named);
+    return EXIT_UNSUCCESSFUL;
+}

@@ -1,0 +1,13 @@
+/* The verdict on jobs that have ended. `summary` is what await_jobs() gave for `pages`, which are
+ * the ids that `selector` matched. */
+#pragma once
+
+#include "client/link.h"
+#include "client/progress.h"
+
+/* If the selector is a whole batch, counts its pruned jobs too. */
+void summary_add_pruned(struct link *link, const json_t *selector, json_t *summary);
+/* Names the jobs that did not succeed and the command that retries them; a terminal also gets the
+ * totals when all did. Returns the exit code. */
+int summary_judge(struct link *link, const json_t *selector, const json_t *pages,
+                  const json_t *summary, const struct progress *progress);
