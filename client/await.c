@@ -17,8 +17,6 @@ static void add_page(json_t *summary, const json_t *result)
     const json_t *count;
     json_object_foreach (json_object_get(result, "states"), state, count)
         add_count(json_object_get(summary, "states"), state, json_integer_value(count));
-    if (!member_has(summary, "first") && member_has(result, "first"))
-        json_object_set(summary, "first", json_object_get(result, "first"));
 }
 
 static json_t *summarize(const struct call *calls, size_t count)
@@ -29,11 +27,15 @@ static json_t *summarize(const struct call *calls, size_t count)
     return summary;
 }
 
-static size_t count_answers(const struct call *calls, size_t count)
+/* Notes the first job to end, as the answers come. */
+static size_t count_answers(const struct call *calls, size_t count, json_int_t *first)
 {
     size_t answers = 0;
-    for (size_t i = 0; i < count; i++)
-        answers += calls[i].answered && rpc_result(&calls[i]);
+    for (const struct call *call = calls; call < calls + count; call++) {
+        answers += call->answered;
+        if (call->answered && !*first)
+            *first = member_int(rpc_result(call), "first");
+    }
     return answers;
 }
 
@@ -67,10 +69,16 @@ json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct prog
                            json_pack("{sO sb sb}", "ids", json_array_get(pages, i), "any", any,
                                      "progress", progress->bar),
                            RESEND_READ);
-    for (bool in_time = true; in_time && count_answers(calls, count) < needed;)
+    size_t answers = 0;
+    json_int_t first = 0;
+    for (bool in_time = true; in_time && answers < needed;) {
         in_time = advance(link, calls, count, progress);
+        answers = count_answers(calls, count, &first);
+    }
     report_status(NULL);
-    json_t *summary = count_answers(calls, count) >= needed ? summarize(calls, count) : NULL;
+    json_t *summary = answers >= needed ? summarize(calls, count) : NULL;
+    if (summary && first)
+        member_set_int(summary, "first", first);
     for (size_t i = 0; i < count; i++)
         rpc_free(&calls[i]);
     return summary;

@@ -32,7 +32,8 @@ def test_wait_names_only_some_failures(daemon, poolctl):
     daemon.start()
     daemon.rpc.pipeline("job.submit", [{"argv": ["false"]}] * 25)
     lines = poolctl("wait", "1-1000", code=1).stderr.splitlines()
-    assert len(lines) == 11 and "15 more" in lines[-1]
+    assert lines[10:] == ["poolctl: 15 more did not succeed", "poolctl: 25 failed",
+                          "poolctl: to retry: poolctl retry 1-25 --state unsuccessful"]
 
 
 def test_wait_returns_when_its_job_is_evicted(daemon, gate, poolctl):
