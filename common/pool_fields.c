@@ -56,6 +56,10 @@ static const struct field fields[] = {
                         .help = "What a full pool does with a job"},
     [POOL_BACKEND] = {"backend", FIELD_CHOICE, AT(backend), .choices = backends,
                       .fallback = "local", .help = "Where jobs run"},
+    [POOL_ALLOW] = {"allow", FIELD_WORDS, AT(allow),
+                    .help = "A user or @group who may use the pool besides root"},
+    [POOL_WORKER_USER] = {"worker.user", FIELD_LABEL, AT(worker.user),
+                          .help = "The user that jobs run as, in place of their submitter"},
     [POOL_WORKER_NICE] = {"worker.nice", FIELD_INT, AT(worker.nice), .min = -20, .max = 19,
                           .help = "Jobs' nice value"},
     [POOL_WORKER_IO_CLASS] = {"worker.io_class", FIELD_CHOICE, AT(worker.io_class),
@@ -128,6 +132,29 @@ static void fill_in(struct pool_settings *settings)
         settings->queue_capacity = 0;
 }
 
+static size_t identity_conflicts(const struct pool_settings *settings,
+                                 struct pool_conflict *conflicts)
+{
+    const enum pool_field for_root[] = {POOL_ALLOW, POOL_WORKER_USER};
+    size_t count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(for_root); i++) {
+        if (!field_given(settings, for_root[i]) || geteuid() == 0)
+            continue;
+        conflicts[count].culprit = for_root[i];
+        error_set(&conflicts[count++].error, ERROR_INVALID,
+                  "%s: only a daemon that runs as root can serve as another user; remove it",
+                  fields[for_root[i]].name);
+    }
+    if (field_given(settings, POOL_WORKER_USER) && settings->rejection == REJECTION_CALLER_RUNS) {
+        conflicts[count].culprit = POOL_REJECTION;
+        error_set(&conflicts[count++].error, ERROR_INVALID,
+                  "rejection: a caller cannot run a job as worker.user; use another policy than "
+                  "caller-runs");
+    }
+    return count;
+}
+
 size_t pool_settings_conflicts(struct pool_settings *settings,
                                struct pool_conflict conflicts[POOL_CONFLICTS_MAX])
 {
@@ -153,7 +180,7 @@ size_t pool_settings_conflicts(struct pool_settings *settings,
                   "rejection: a direct queue has no oldest job to discard; use another policy, or "
                   "a queue with a capacity above 0");
     }
-    return count;
+    return count + identity_conflicts(settings, conflicts + count);
 }
 
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,

@@ -27,6 +27,8 @@ enum pool_field {
     POOL_GROWTH,
     POOL_REJECTION,
     POOL_BACKEND,
+    POOL_ALLOW,
+    POOL_WORKER_USER,
     POOL_WORKER_NICE,
     POOL_WORKER_IO_CLASS,
     POOL_WORKER_CPUS,
@@ -54,9 +56,10 @@ struct pool_settings {
     int64_t keep_alive, core_timeout, prestart;
     int64_t queue, queue_capacity, growth, rejection;
     int64_t backend;
+    struct buffer allow; /* words: users, and @groups */
     struct {
         int64_t nice, io_class;
-        struct buffer cpus, env;
+        struct buffer user, cpus, env;
         struct {
             int64_t nofile, as, cpu, core, fsize, nproc, stack;
         } limits;
@@ -78,7 +81,7 @@ extern const struct field_table pool_fields;
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,
                            struct error *error);
 
-#define POOL_CONFLICTS_MAX 3
+#define POOL_CONFLICTS_MAX 8
 
 struct pool_conflict {
     enum pool_field culprit;

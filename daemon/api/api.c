@@ -8,8 +8,7 @@
 #include <unistd.h>
 
 #include "common/limits.h"
-#include "daemon/api/call.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/access.h"
 
 #define ACCEPTS_A_TURN 64
 #define ACCEPT_RETRY 100
@@ -131,12 +130,14 @@ struct api *api_open(struct engine *engine, int listener)
     uv_idle_init(engine->loop, &api->idle);
     api->poll.data = api->accept_timer.data = api->linger_timer.data = api->idle.data = api;
     listen_again(&api->accept_timer);
+    access_adjust_socket(api);
     return api;
 }
 
 static void on_settled(void *context)
 {
     pool_waiters_check(context);
+    access_adjust_socket(context);
 }
 
 static void on_released(void *context)

@@ -5,6 +5,7 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/receipt.h"
 #include "daemon/engine/batches.h"
+#include "daemon/engine/users.h"
 
 #define PAGE_BATCHES 500
 
@@ -19,12 +20,12 @@ static json_t *describe(struct engine *engine, int64_t id)
         total += batch->counts[state];
         json_object_set_new(counts, state_name(state), json_integer(batch->counts[state]));
     }
-    json_t *result =
-        json_pack("{ss so so so? so? sb sI sI}", "name", batch->name, "user",
-                  json_sentence(engine->account.name), "created_at", json_time(batch->created_at),
-                  "limit", batch->limit ? json_integer(batch->limit) : NULL, "halt",
-                  batch->halt ? json_integer(batch->halt) : NULL, "halted",
-                  batches_is_halted(batch), "total", total, "pruned", (json_int_t)batch->pruned);
+    json_t *result = json_pack(
+        "{ss so so so? so? sb sI sI}", "name", batch->name, "user",
+        json_sentence(users_name(engine, batch->uid)), "created_at", json_time(batch->created_at),
+        "limit", batch->limit ? json_integer(batch->limit) : NULL, "halt",
+        batch->halt ? json_integer(batch->halt) : NULL, "halted", batches_is_halted(batch), "total",
+        total, "pruned", (json_int_t)batch->pruned);
     json_object_update_new(result, counts);
     return result;
 }
@@ -109,7 +110,7 @@ bool batch_list(struct call *call, const json_t *params, struct error *error)
         return false;
     json_t *batches = json_array();
     while (json_array_size(batches) < PAGE_BATCHES &&
-           (id = store_batch_next(call->engine->store, call->uid, id)))
+           (id = store_batch_next(call->engine->store, users_scope(call->engine, call->uid), id)))
         json_array_append_new(batches, describe(call->engine, id));
     return call_reply(call, json_pack("{so so?}", "batches", batches, "cursor",
                                       id ? json_sprintf("%lld", (long long)id) : NULL));

@@ -11,7 +11,7 @@
 
 #include "common/limits.h"
 #include "common/log.h"
-#include "daemon/api/call.h"
+#include "daemon/api/access.h"
 #include "daemon/api/request.h"
 
 #define READ_BYTES (64 << 10)
@@ -171,6 +171,7 @@ void connection_open(struct api *api, int fd, struct client_user *user, pid_t pi
     LIST_INSERT_HEAD(&api->connections, connection, link);
     api->connection_count++;
     user->connections++;
+    access_begin(connection);
     receive(connection);
 }
 
@@ -210,6 +211,8 @@ void connection_close(struct connection *connection)
     transmit(connection);
     calls_withdraw_parked(connection);
     calls_detach(connection);
+    lookup_abandon(connection->lookup);
+    free(connection->unidentified);
     set_runnable(connection, false);
     if (connection->touched)
         TAILQ_REMOVE(&connection->api->touched, connection, touched_link);

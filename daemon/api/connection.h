@@ -9,6 +9,8 @@ struct connection {
     struct api *api;
     struct client_user *user;
     pid_t pid;
+    struct lookup *lookup; /* while its user is being looked up */
+    char *unidentified;    /* why it may call nothing, or NULL */
     int fd;
     uv_poll_t poll;
     int events;

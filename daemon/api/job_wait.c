@@ -4,6 +4,7 @@
 #include "daemon/api/methods.h"
 #include "daemon/api/record.h"
 #include "daemon/api/selection.h"
+#include "daemon/engine/users.h"
 
 #define PROGRESS_EVERY 100
 /* Every change of a job is shown to every job.await, so each counts for more than its memory. */
@@ -128,7 +129,8 @@ static void on_any_changed(struct watch *watch, const struct job *job, enum job_
     struct awaiter *awaiter = CONTAINER_OF(watch, struct awaiter, watch);
     const struct sweep *sweep = &awaiter->sweep;
     const bool counted = job->id <= (sweep->task.active ? sweep->scan.first - 1 : awaiter->newest);
-    if (!counted || from == STATE_COUNT || !selector_has_id(&sweep->selector, job->id))
+    const bool visible = sweep->selector.uid == ANY_USER || sweep->selector.uid == job->uid;
+    if (!counted || !visible || from == STATE_COUNT || !selector_has_id(&sweep->selector, job->id))
         return;
     count(awaiter, job->id, from, -1);
     count(awaiter, job->id, job_state(job), 1);
@@ -163,6 +165,7 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
         .progress = read.progress,
         .newest = engine->last_id,
     };
+    awaiter->sweep.selector.uid = users_scope(engine, call->uid);
     uv_timer_init(engine->loop, &awaiter->progress_timer);
     call_own(call, awaiter, release_awaiter);
     if (!selection_read_ids(read.ids, &awaiter->sweep.selector, error) ||

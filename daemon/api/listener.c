@@ -38,7 +38,9 @@ int listener_open(const char *path, struct error *error)
     if (!listener_check_free(path, error) || !paths_socket_address(path, &address, error))
         return -1;
     AUTO_FREE char *folder = xstrdup(path);
+    const mode_t mask = umask(022); /* other users may have to reach the socket */
     paths_make_folder(dirname(folder), 0755);
+    umask(mask);
     unlink(path);
     int fd = new_socket();
     if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||

@@ -1,44 +1,45 @@
 #include "daemon/api/methods.h"
 
 #include "common/text.h"
+#include "daemon/engine/users.h"
 
 static const struct method methods[] = {
-    {"job.submit", job_submit, METHOD_CHANGES},
-    {"job.get", job_get, METHOD_READS},
-    {"job.list", job_list, METHOD_READS},
-    {"job.select", job_select, METHOD_READS},
-    {"job.wait", job_wait, METHOD_CONFIRMS},
-    {"job.await", job_await, METHOD_CONFIRMS},
-    {"job.output", job_output, METHOD_CONFIRMS},
-    {"job.cancel", job_cancel, METHOD_CHANGES},
-    {"job.signal", job_signal, METHOD_CHANGES},
-    {"job.submit_many", job_submit_many, METHOD_CHANGES},
-    {"job.hold", job_hold, METHOD_CHANGES},
-    {"job.release", job_release, METHOD_CHANGES},
-    {"job.retry", job_retry, METHOD_CHANGES},
-    {"job.set", job_set, METHOD_CHANGES},
-    {"job.prune", job_prune, METHOD_CHANGES},
-    {"job.why", job_why, METHOD_READS},
-    {"batch.open", batch_open, METHOD_CHANGES},
-    {"batch.get", batch_get, METHOD_READS},
-    {"batch.list", batch_list, METHOD_READS},
-    {"job.append", job_append, METHOD_READS},
-    {"job.attend", job_attend, METHOD_CONFIRMS},
-    {"job.report", job_report, METHOD_CHANGES},
-    {"pool.list", pool_list_method, METHOD_READS},
-    {"pool.get", pool_get_method, METHOD_READS},
-    {"pool.update", pool_update_method, METHOD_CHANGES},
-    {"pool.reset", pool_reset_method, METHOD_CHANGES},
-    {"pool.pause", pool_pause_method, METHOD_CHANGES},
-    {"pool.resume", pool_resume_method, METHOD_CHANGES},
-    {"pool.prestart", pool_prestart_method, METHOD_CHANGES},
-    {"pool.start", pool_start_method, METHOD_CHANGES},
-    {"pool.shutdown", pool_shutdown_method, METHOD_CHANGES},
-    {"pool.wait", pool_wait_method, METHOD_CONFIRMS},
-    {"daemon.info", daemon_info, METHOD_READS},
-    {"daemon.reload", daemon_reload, METHOD_CHANGES},
-    {"daemon.stop", daemon_stop, METHOD_READS},
-    {"daemon.restart", daemon_restart, METHOD_READS},
+    {"job.submit", job_submit, METHOD_CHANGES, FOR_USERS},
+    {"job.get", job_get, METHOD_READS, FOR_USERS},
+    {"job.list", job_list, METHOD_READS, FOR_USERS},
+    {"job.select", job_select, METHOD_READS, FOR_USERS},
+    {"job.wait", job_wait, METHOD_CONFIRMS, FOR_USERS},
+    {"job.await", job_await, METHOD_CONFIRMS, FOR_USERS},
+    {"job.output", job_output, METHOD_CONFIRMS, FOR_USERS},
+    {"job.cancel", job_cancel, METHOD_CHANGES, FOR_USERS},
+    {"job.signal", job_signal, METHOD_CHANGES, FOR_USERS},
+    {"job.submit_many", job_submit_many, METHOD_CHANGES, FOR_USERS},
+    {"job.hold", job_hold, METHOD_CHANGES, FOR_USERS},
+    {"job.release", job_release, METHOD_CHANGES, FOR_USERS},
+    {"job.retry", job_retry, METHOD_CHANGES, FOR_USERS},
+    {"job.set", job_set, METHOD_CHANGES, FOR_USERS},
+    {"job.prune", job_prune, METHOD_CHANGES, FOR_USERS},
+    {"job.why", job_why, METHOD_READS, FOR_USERS},
+    {"batch.open", batch_open, METHOD_CHANGES, FOR_USERS},
+    {"batch.get", batch_get, METHOD_READS, FOR_USERS},
+    {"batch.list", batch_list, METHOD_READS, FOR_USERS},
+    {"job.append", job_append, METHOD_READS, FOR_USERS},
+    {"job.attend", job_attend, METHOD_CONFIRMS, FOR_USERS},
+    {"job.report", job_report, METHOD_CHANGES, FOR_USERS},
+    {"pool.list", pool_list_method, METHOD_READS, FOR_USERS},
+    {"pool.get", pool_get_method, METHOD_READS, FOR_USERS},
+    {"pool.update", pool_update_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.reset", pool_reset_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.pause", pool_pause_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.resume", pool_resume_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.prestart", pool_prestart_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.start", pool_start_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.shutdown", pool_shutdown_method, METHOD_CHANGES, FOR_OWNER},
+    {"pool.wait", pool_wait_method, METHOD_CONFIRMS, FOR_USERS},
+    {"daemon.info", daemon_info, METHOD_READS, FOR_USERS},
+    {"daemon.reload", daemon_reload, METHOD_CHANGES, FOR_OWNER},
+    {"daemon.stop", daemon_stop, METHOD_READS, FOR_OWNER},
+    {"daemon.restart", daemon_restart, METHOD_READS, FOR_OWNER},
 };
 
 const struct method *method_find(const char *name, struct error *error)
@@ -63,7 +64,8 @@ bool params_read(const json_t *params, const struct field *fields, size_t count,
 
 bool params_load_job(const struct call *call, int64_t id, struct job *job, struct error *error)
 {
-    return store_job_load(call->engine->store, id, job) ||
+    return (store_job_load(call->engine->store, id, job) &&
+            (job->uid == call->uid || users_is_owner(call->engine, call->uid))) ||
            error_set(error, ERROR_NOT_FOUND, "there is no job %lld", (long long)id);
 }
 

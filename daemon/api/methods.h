@@ -12,10 +12,16 @@ enum method_nature {
     METHOD_CHANGES,
 };
 
+enum method_access {
+    FOR_OWNER, /* the default: the daemon's owner, and root */
+    FOR_USERS, /* the handler keeps others to their own jobs, batches and schedules */
+};
+
 struct method {
     const char *name;
     method_handler *handle;
     enum method_nature nature;
+    enum method_access access;
 };
 
 const struct method *method_find(const char *name, struct error *error);

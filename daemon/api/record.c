@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "daemon/engine/pools.h"
+#include "daemon/engine/users.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
 
@@ -117,7 +118,7 @@ json_t *record_of_job(struct engine *engine, const struct job *job)
     put(record, "pool", label(&job->spec.pool));
     put(record, "name", label(&job->spec.name));
     put(record, "batch", batch ? json_string(batch->name) : json_null());
-    put(record, "user", json_sentence(engine->account.name));
+    put(record, "user", json_sentence(users_name(engine, job->uid)));
     put(record, "key", label(&job->spec.key));
     put_spec(record, &job->spec);
     put(record, "submitted_at", json_time(job->submitted_at));

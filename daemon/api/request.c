@@ -1,7 +1,7 @@
 #include "daemon/api/request.h"
 
 #include "common/limits.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/access.h"
 
 #define PARSE_ERROR (-32700)
 #define INVALID_REQUEST (-32600)
@@ -62,12 +62,10 @@ static bool invoke(const struct method *method, struct call *call, const json_t 
                    struct error *error)
 {
     const struct engine *engine = call->engine;
-    if (call->uid != engine->account.uid && call->uid != 0)
-        return error_set(error, ERROR_DENIED, "this daemon serves only its owner, %s",
-                         engine->account.name);
+    if (!access_check(call, method, error))
+        return false;
     if (params && !json_is_object(params))
         return error_set(error, ERROR_INVALID, "params: must be an object of named parameters");
-    call->uid = engine->account.uid;
     return (method->nature != METHOD_CHANGES || engine_writable(engine, error)) &&
            method->handle(call, params, error);
 }

@@ -5,6 +5,7 @@
 #include "common/limits.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/pools.h"
+#include "daemon/engine/users.h"
 #include "daemon/store/pools.h"
 
 struct selection {
@@ -73,10 +74,11 @@ bool selection_read_ids(const json_t *ids, struct selector *selector, struct err
 
 static bool check_ids_exist(const struct call *call, const json_t *ids, struct error *error)
 {
+    enum job_state state;
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const json_t *id = json_array_get(ids, i);
-        if (json_is_integer(id) &&
-            !store_job_matches(call->engine->store, &SELECTOR_ALL, json_integer_value(id)))
+        if (json_is_integer(id) && !store_job_state(call->engine->store, json_integer_value(id),
+                                                    users_scope(call->engine, call->uid), &state))
             return error_set(error, ERROR_NOT_FOUND, "there is no job %lld",
                              json_integer_value(id));
     }
@@ -149,6 +151,7 @@ bool selection_read(const struct call *call, const json_t *params, const struct 
     const struct field_target targets[] = {{&table, &selection},
                                            own ? *own : (struct field_target){0}};
     *selector = SELECTOR_ALL;
+    selector->uid = users_scope(call->engine, call->uid);
     bool ok = fields_read(params, targets, own ? 2 : 1, error) &&
               convert(call, &selection, selector, error);
     if (ok && explicit && is_empty(&selection))

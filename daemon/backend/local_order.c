@@ -73,6 +73,7 @@ void local_order_write(struct buffer *message, const struct launch *launch, cons
 {
     const struct job_spec *spec = launch->spec;
     const struct pool_settings *settings = launch->settings;
+    const struct account *account = launch->account;
     bool has_hooks = settings->hooks.before.length > 0 || settings->hooks.after.length > 0;
     AUTO_BUFFER struct buffer words = {0};
 
@@ -84,11 +85,12 @@ void local_order_write(struct buffer *message, const struct launch *launch, cons
         [LINK_BASE_ENV] = text_of(&spec->base_env),
         [LINK_JOB_ENV] = text_of(&spec->env),
         [LINK_POOL_ENV] = text_of(&settings->worker.env),
-        [LINK_LOGIN_ENV] = text_of(has_hooks ? &launch->account->login_env : NULL),
+        [LINK_LOGIN_ENV] = text_of(has_hooks ? &account->login_env : NULL),
         [LINK_HOOK_BEFORE] = text_of(&settings->hooks.before),
         [LINK_HOOK_AFTER] = text_of(&settings->hooks.after),
         [LINK_POOL] = {pool, strlen(pool)},
         [LINK_SOCKET] = {launch->socket, strlen(launch->socket)},
+        [LINK_GROUPS] = {(const char *)account->groups, account->group_count * sizeof(gid_t)},
     };
     struct link_run run = {
         .timeout = spec->timeout,
@@ -96,6 +98,8 @@ void local_order_write(struct buffer *message, const struct launch *launch, cons
         .max_output = spec->max_output,
         .hook_timeout = settings->hooks.timeout,
         .slot = slot,
+        .uid = account->uid,
+        .gid = account->gid,
         .umask = (uint32_t)spec->umask,
         .merge_output = spec->merge_output != 0,
     };
@@ -111,6 +115,8 @@ void local_order_write(struct buffer *message, const struct launch *launch, cons
     buffer_reserve(message, sizeof header + length);
     buffer_append(message, &header, sizeof header);
     buffer_append(message, &run, sizeof run);
-    for (int i = 0; i < LINK_TEXT_COUNT; i++)
-        buffer_append(message, texts[i].data, texts[i].length + 1);
+    for (int i = 0; i < LINK_TEXT_COUNT; i++) {
+        buffer_append(message, texts[i].data, texts[i].length);
+        buffer_append(message, "", 1);
+    }
 }

@@ -3,6 +3,7 @@
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/submit.h"
+#include "daemon/engine/users.h"
 
 enum amendment amend_hold(struct engine *engine, struct job *job)
 {
@@ -29,11 +30,12 @@ static enum amendment refuse(const struct job *job, struct error *error)
     return AMEND_REFUSED;
 }
 
-static bool pool_takes(struct engine *engine, const char *name, const struct job_spec *spec,
-                       struct error *error)
+static bool pool_takes(struct engine *engine, const char *name, int64_t uid,
+                       const struct job_spec *spec, struct error *error)
 {
     const struct hosted_pool *pool = pools_require(engine, name, error);
-    return pool && submit_check_pool(pool, spec, error) &&
+    return pool && users_check_allowed(engine, uid, pool, error) &&
+           submit_check_pool(pool, spec, error) &&
            (pool->core.door == DOOR_OPEN ||
             error_set(error, ERROR_REJECTED, "pool %s is shut down", name));
 }
@@ -42,7 +44,7 @@ enum amendment amend_retry(struct engine *engine, struct job *job, struct error 
 {
     if (!state_is_final(job_state(job)))
         return AMEND_NOT_APPLICABLE;
-    if (!pool_takes(engine, buffer_text(&job->spec.pool), &(struct job_spec){0}, error) ||
+    if (!pool_takes(engine, buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
         !submit_check_room(engine, job->uid, error))
         return refuse(job, error);
     dependencies_refresh(engine, job);
@@ -64,7 +66,7 @@ enum amendment amend_set(struct engine *engine, struct job *job, const struct jo
         return AMEND_NOT_APPLICABLE;
     const bool moves =
         field_given(changes, JOB_POOL) && strcmp(changes->pool.data, job->spec.pool.data) != 0;
-    if (moves ? !pool_takes(engine, changes->pool.data, changes, error)
+    if (moves ? !pool_takes(engine, changes->pool.data, job->uid, changes, error)
               : !submit_check_pool(pools_of_job(engine, job), changes, error))
         return refuse(job, error);
     jobs_withdraw(engine, job);

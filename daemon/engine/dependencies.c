@@ -5,6 +5,7 @@
 #include "common/refs.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/users.h"
 
 #define EDGES_A_STEP 64
 
@@ -85,7 +86,7 @@ bool dependencies_resolve(struct engine *engine, struct job *job, struct sibling
     for (size_t i = 0; i < edges->count; i++) {
         struct edge *edge = &edges->items[i];
         struct standing standing;
-        if (!standing_of(engine, edge->parent, job->uid, &standing))
+        if (!standing_of(engine, edge->parent, users_scope(engine, job->uid), &standing))
             return error_set(error, ERROR_NOT_FOUND, "%s: there is no job %lld",
                              edge->any ? "after_any" : "after", (long long)edge->parent);
         edge->status = edge_status_for(standing, edge->any, job->id);

@@ -143,7 +143,7 @@ struct engine *engine_open(uv_loop_t *loop, const struct paths *paths, struct co
                            struct error *error)
 {
     struct engine *engine = xcalloc(1, sizeof(*engine));
-    engine->loop = loop;
+    engine->loop = engine->lookups.loop = loop;
     engine->paths = paths;
     engine->config = config;
     engine->started_at = clock_wall_ms();
@@ -194,6 +194,7 @@ void engine_close(struct engine *engine)
     store_close(engine->store);
     config_free(engine->config);
     account_free(&engine->account);
+    user_free(&engine->last_user);
     free(engine);
 }
 

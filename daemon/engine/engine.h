@@ -16,11 +16,13 @@
 #include "daemon/backend/backend.h"
 #include "daemon/config/config.h"
 #include "daemon/engine/delays.h"
+#include "daemon/engine/lookup.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/retention.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 #include "daemon/store/jobs.h"
+#include "daemon/store/users.h"
 
 enum phase {
     PHASE_RUNNING,
@@ -58,7 +60,9 @@ struct engine {
     struct config *config;
     struct store *store;
     struct engine_hooks hooks;
-    struct account account;
+    struct account account; /* its owner */
+    struct user last_user;  /* the other user who was last asked about */
+    struct lookups lookups;
     int64_t boot, started_at;
     int64_t last_id, reserved_id, last_serial;
 

@@ -7,12 +7,14 @@
 #include "daemon/engine/callers.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/recovery.h"
+#include "daemon/engine/users.h"
 
 /* A job that has passed the checks. It borrows the spec's buffers. */
 struct draft {
     struct job job;
     struct hosted_pool *pool;
     struct edge_list edges;
+    struct buffer home;
 };
 
 /* Sets *id if the key names a job already. */
@@ -64,11 +66,8 @@ bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *sp
     return true;
 }
 
-static void fill_defaults(const struct engine *engine, const struct hosted_pool *pool,
-                          struct job_spec *spec)
+static void fill_defaults(const struct hosted_pool *pool, struct job_spec *spec)
 {
-    if (!field_given(spec, JOB_CWD))
-        spec->cwd = (struct buffer){engine->account.home, strlen(engine->account.home), 0};
     if (!field_given(spec, JOB_TIMEOUT))
         spec->timeout = pool->settings.defaults.timeout;
     if (!field_given(spec, JOB_KILL_GRACE))
@@ -92,9 +91,15 @@ static bool draft_job(struct engine *engine, const struct submission *submission
                         .submitted_at = clock_wall_ms()};
     attempt_clear(&job->latest);
     draft->pool = pools_require(engine, buffer_text(&spec->pool), error);
-    if (!draft->pool || !submit_check_pool(draft->pool, spec, error))
+    if (!draft->pool || !users_check_allowed(engine, job->uid, draft->pool, error) ||
+        !submit_check_pool(draft->pool, spec, error))
         return false;
-    fill_defaults(engine, draft->pool, &job->spec);
+    fill_defaults(draft->pool, &job->spec);
+    /* For the record only: the home is looked up again at the start. */
+    if (!field_given(spec, JOB_CWD) && !draft->pool->settings.worker.user.length) {
+        buffer_set_text(&draft->home, users_home(engine, job->uid));
+        job->spec.cwd = draft->home;
+    }
     return (!spec->batch.length ||
             batches_find(engine, job->uid, spec->batch.data, &job->batch, error)) &&
            dependencies_resolve(engine, job, submission->siblings, &draft->edges, error);
@@ -103,6 +108,7 @@ static bool draft_job(struct engine *engine, const struct submission *submission
 static void draft_free(struct draft *draft)
 {
     buffer_free(&draft->job.latest.reason);
+    buffer_free(&draft->home);
     edge_list_free(&draft->edges);
 }
 

@@ -8,7 +8,9 @@
 
 #include "common/fault.h"
 #include "common/log.h"
+#include "common/outcome_reason.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/users.h"
 
 struct worker {
     struct pool_worker core;
@@ -19,6 +21,9 @@ struct worker {
     struct executor *executor; /* NULL once it is gone */
     int64_t serial;
     int64_t contact; /* rises when contact is lost, which voids a start that is yet to be sent */
+    /* A job whose start waits for its user to be looked up. */
+    struct lookup *lookup;
+    struct job identifying;
 };
 
 enum order_kind { ORDER_RUN, ORDER_STOP, ORDER_SIGNAL, ORDER_DISMISS };
@@ -33,8 +38,19 @@ struct order {
 
 #define WORKER(pool_worker) CONTAINER_OF(pool_worker, struct worker, core)
 
+static void on_ended(void *owner, const struct outcome *outcome);
+static void on_gone(void *owner);
+
+static void stop_identifying(struct worker *worker)
+{
+    lookup_abandon(worker->lookup);
+    worker->lookup = NULL;
+    job_free(&worker->identifying);
+}
+
 static void release_executor(struct worker *worker)
 {
+    stop_identifying(worker);
     if (worker->executor)
         backend_get(worker->kind)->release(worker->executor);
     worker->executor = NULL;
@@ -48,18 +64,22 @@ static void worker_free(struct worker *worker)
     free(worker);
 }
 
-static void launch(const struct worker *worker, const struct job *job)
+static void launch(const struct worker *worker, const struct job *job,
+                   const struct account *account)
 {
     const struct engine *engine = worker->engine;
     struct job_spec spec = job->spec;
-    if (!field_given(&spec, JOB_BASE_ENV))
-        spec.base_env = engine->account.login_env;
+    /* Those who share worker.user would read each other's secrets in /proc. */
+    if (!field_given(&spec, JOB_BASE_ENV) || worker->pool->settings.worker.user.length)
+        spec.base_env = account->login_env;
+    if (!field_given(&spec, JOB_CWD))
+        spec.cwd = (struct buffer){account->home, strlen(account->home), 0};
     const struct launch launch = {
         .job = job->id,
         .attempt = job->latest.number,
         .spec = &spec,
         .settings = &worker->pool->settings,
-        .account = &engine->account,
+        .account = account,
         .socket = engine->paths->socket,
     };
     fault_point("before-start");
@@ -67,7 +87,54 @@ static void launch(const struct worker *worker, const struct job *job)
     fault_point("after-start");
 }
 
-static void carry_out(const struct order *order)
+static void end_unstarted(struct worker *worker, enum ending ending, const char *reason)
+{
+    struct outcome outcome = outcome_without_status(ending);
+    outcome_add_reason(&outcome, "%s", reason);
+    stop_identifying(worker);
+    on_ended(worker, &outcome);
+}
+
+static void identify(struct worker *worker);
+
+static void on_identified(void *context, const struct lookup *lookup)
+{
+    struct worker *worker = context;
+    struct error error = lookup->error;
+    users_remember(worker->engine, lookup);
+    if (strcmp(buffer_text(&worker->pool->settings.worker.user),
+               lookup->other_name ? lookup->other_name : "") != 0) {
+        identify(worker);
+    } else if (lookup->found &&
+               users_check_allowed(worker->engine, lookup->uid, worker->pool, &error)) {
+        launch(worker, &worker->identifying,
+               lookup->other_name ? &lookup->other : &lookup->account);
+        stop_identifying(worker);
+    } else {
+        end_unstarted(worker, ENDING_NOT_RUN, error.message);
+    }
+}
+
+static void identify(struct worker *worker)
+{
+    const struct buffer *user = &worker->pool->settings.worker.user;
+    worker->lookup = lookup_begin(&worker->engine->lookups, (uid_t)worker->identifying.uid,
+                                  user->length ? user->data : NULL, on_identified, worker);
+}
+
+/* Takes the job. */
+static void start(struct worker *worker, struct job *job)
+{
+    if (users_is_owner(worker->engine, job->uid) && !worker->pool->settings.worker.user.length) {
+        launch(worker, job, &worker->engine->account);
+        return;
+    }
+    worker->identifying = *job;
+    *job = (struct job){0};
+    identify(worker);
+}
+
+static void carry_out(struct order *order)
 {
     struct worker *worker = order->worker;
     const struct backend *backend = backend_get(worker->kind);
@@ -76,7 +143,9 @@ static void carry_out(const struct order *order)
         worker_free(worker);
         backend->forget(serial);
     } else if (order->kind == ORDER_RUN && order->argument == worker->contact) {
-        launch(worker, &order->job);
+        start(worker, &order->job);
+    } else if (order->kind == ORDER_STOP && worker->lookup) {
+        end_unstarted(worker, (enum ending)order->argument, "");
     } else if (order->kind == ORDER_STOP && worker->executor) {
         backend->stop(worker->executor, (enum ending)order->argument);
     } else if (order->kind == ORDER_SIGNAL && worker->executor) {
@@ -109,9 +178,6 @@ static void dismiss(struct worker *worker)
     worker->pool = NULL;
     give_order(worker, ORDER_DISMISS, 0);
 }
-
-static void on_ended(void *owner, const struct outcome *outcome);
-static void on_gone(void *owner);
 
 static struct post post_of(struct worker *worker)
 {

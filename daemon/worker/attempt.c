@@ -90,7 +90,7 @@ static void serve_link(void *context, struct tree *tree, const struct pollfd *fd
 }
 
 /* Runs in the vfork child, with the worker's rights and before anything that the job supplied has
- * taken effect. A change to another user belongs at its end. */
+ * taken effect. It ends as the job's user. */
 static const char *prepare_child(void *context)
 {
     struct attempt *attempt = context;
@@ -101,7 +101,9 @@ static const char *prepare_child(void *context)
     record->leader_ticks = process_ticks_now();
     if (!record_write(WORKER_FD_RECORD, record))
         return "write the worker's record";
-    return settings_apply(&attempt->order->run.settings);
+    const char *action = settings_apply(&attempt->order->run.settings);
+    return action ? action
+                  : settings_become_user(&attempt->order->run, &attempt->order->texts[LINK_GROUPS]);
 }
 
 static struct log_name log_of(const struct order *order, enum stream stream)

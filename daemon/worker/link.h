@@ -58,6 +58,7 @@ enum link_text {
     LINK_HOOK_AFTER,
     LINK_POOL,
     LINK_SOCKET,
+    LINK_GROUPS, /* gid_t values; empty if the job keeps the worker's identity */
     LINK_TEXT_COUNT,
 };
 
@@ -80,6 +81,7 @@ struct link_settings {
 struct link_run {
     int64_t timeout, kill_grace, max_output, hook_timeout;
     uint32_t slot, umask, merge_output;
+    uint32_t uid, gid;
     uint32_t lengths[LINK_TEXT_COUNT];
     struct link_settings settings;
 };

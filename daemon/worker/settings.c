@@ -39,3 +39,20 @@ const char *settings_apply(const struct link_settings *settings)
     }
     return NULL;
 }
+
+/* By system call, since libc would try to change the threads of the parent whose memory we share.
+ */
+const char *settings_become_user(const struct link_run *run, const struct buffer *groups)
+{
+    if (groups->length == 0)
+        return NULL;
+    /* Otherwise the job could not open /dev/stdout. */
+    if (fchown(STDOUT_FILENO, run->uid, run->gid) < 0 ||
+        fchown(STDERR_FILENO, run->uid, run->gid) < 0)
+        return "give the job its output pipes";
+    if (syscall(SYS_setgroups, groups->length / sizeof(gid_t), groups->data) < 0 ||
+        syscall(SYS_setresgid, run->gid, run->gid, run->gid) < 0 ||
+        syscall(SYS_setresuid, run->uid, run->uid, run->uid) < 0)
+        return "become the job's user";
+    return NULL;
+}

@@ -1,0 +1,64 @@
+#include "daemon/api/access.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "daemon/engine/users.h"
+
+static bool is_admin(const struct engine *engine, uid_t uid)
+{
+    return uid == 0 || users_is_owner(engine, uid);
+}
+
+static void on_identified(void *context, const struct lookup *lookup)
+{
+    struct connection *connection = context;
+    users_remember(connection->api->engine, lookup);
+    connection->lookup = NULL;
+    connection->unidentified = lookup->found ? NULL : xstrdup(lookup->error.message);
+    connection->holding--;
+    connection_touch(connection);
+}
+
+void access_begin(struct connection *connection)
+{
+    struct engine *engine = connection->api->engine;
+    const uid_t uid = connection->user->uid;
+    if (is_admin(engine, uid))
+        return;
+    if (users_may_connect(engine, uid)) {
+        connection->holding++;
+        connection->lookup = lookup_begin(&engine->lookups, uid, NULL, on_identified, connection);
+    } else {
+        connection->unidentified =
+            xasprintf("this daemon serves only its owner, %s", engine->account.name);
+    }
+}
+
+bool access_check(struct call *call, const struct method *method, struct error *error)
+{
+    if (is_admin(call->engine, call->uid)) {
+        call->uid = call->engine->account.uid;
+        return true;
+    }
+    if (call->connection->unidentified)
+        return error_set(error, ERROR_DENIED, "%s", call->connection->unidentified);
+    return method->access == FOR_USERS ||
+           error_set(error, ERROR_DENIED, "only root may call %s", method->name);
+}
+
+/* Any other mode than 0600 is an administrator's choice, such as a socket unit's, and stays. */
+void access_adjust_socket(struct api *api)
+{
+    const bool invited = users_are_invited(api->engine);
+    const char *path = api->engine->paths->socket;
+    struct stat status;
+    if (invited == api->invited)
+        return;
+    api->invited = invited;
+    if (invited && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+        (status.st_mode & 0777) == 0600)
+        api->opened_socket = fchmodat(AT_FDCWD, path, 0666, AT_SYMLINK_NOFOLLOW) == 0;
+    else if (!invited && api->opened_socket)
+        api->opened_socket = fchmodat(AT_FDCWD, path, 0600, AT_SYMLINK_NOFOLLOW) != 0;
+}

@@ -1,0 +1,116 @@
+#include "daemon/engine/lookup.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+
+/* Of libuv's four threads, one must stay free for the flush and one for removing logs. */
+#define LOOKUPS_AT_ONCE 2
+/* Holds the entry of a group with tens of thousands of members. Only what is used is touched. */
+#define SCRATCH_BYTES (1 << 20)
+
+static bool find_groups(struct account *account, struct error *error)
+{
+    int count = 32;
+    for (int room = 0; room < count;) {
+        room = count;
+        account->groups = xreallocarray(account->groups, (size_t)room, sizeof(gid_t));
+        if (getgrouplist(account->name, account->gid, account->groups, &count) >= 0) {
+            account->group_count = (size_t)count;
+            return true;
+        }
+    }
+    return error_set(error, ERROR_UNAVAILABLE, "cannot look up the groups of %s", account->name);
+}
+
+static bool find_account(uid_t uid, const char *name, char *scratch, struct account *account,
+                         struct error *error)
+{
+    struct passwd storage, *entry = NULL;
+    const int failure = name ? getpwnam_r(name, &storage, scratch, SCRATCH_BYTES, &entry)
+                             : getpwuid_r(uid, &storage, scratch, SCRATCH_BYTES, &entry);
+    AUTO_FREE char *who = name ? xstrdup(name) : xasprintf("%u", uid);
+    if (failure)
+        return error_set(error, ERROR_UNAVAILABLE, "cannot look up the user %s: %s", who,
+                         strerror(failure));
+    if (!entry)
+        return error_set(error, ERROR_DENIED, "the user database has no user %s", who);
+    account_from(account, entry);
+    return find_groups(account, error);
+}
+
+static void look_up(uv_work_t *work)
+{
+    struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
+    AUTO_FREE char *scratch = xreallocarray(NULL, SCRATCH_BYTES, 1);
+    lookup->found = find_account(lookup->uid, NULL, scratch, &lookup->account, &lookup->error) &&
+                    (!lookup->other_name ||
+                     find_account(0, lookup->other_name, scratch, &lookup->other, &lookup->error));
+    for (size_t i = 0; i < lookup->account.group_count; i++) {
+        struct group storage, *entry = NULL;
+        if (getgrgid_r(lookup->account.groups[i], &storage, scratch, SCRATCH_BYTES, &entry) == 0 &&
+            entry)
+            buffer_append_word(&lookup->groups, entry->gr_name);
+    }
+}
+
+static void lookup_free(struct lookup *lookup)
+{
+    account_free(&lookup->account);
+    account_free(&lookup->other);
+    buffer_free(&lookup->groups);
+    free(lookup->other_name);
+    free(lookup);
+}
+
+static void start_waiting(struct lookups *lookups);
+
+static void on_looked_up(uv_work_t *work, int status)
+{
+    (void)status;
+    struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
+    struct lookups *lookups = lookup->lookups;
+    if (lookup->done)
+        lookup->done(lookup->context, lookup);
+    lookup_free(lookup);
+    lookups->running--;
+    start_waiting(lookups);
+}
+
+static void start_waiting(struct lookups *lookups)
+{
+    for (struct lookup *next;
+         lookups->running < LOOKUPS_AT_ONCE && (next = STAILQ_FIRST(&lookups->waiting));) {
+        STAILQ_REMOVE_HEAD(&lookups->waiting, link);
+        if (!next->done) {
+            lookup_free(next);
+            continue;
+        }
+        lookups->running++;
+        uv_queue_work(lookups->loop, &next->work, look_up, on_looked_up);
+    }
+}
+
+struct lookup *lookup_begin(struct lookups *lookups, uid_t uid, const char *other_name,
+                            void (*done)(void *context, const struct lookup *lookup), void *context)
+{
+    struct lookup *lookup = xcalloc(1, sizeof(*lookup));
+    *lookup = (struct lookup){
+        .lookups = lookups,
+        .uid = uid,
+        .other_name = other_name ? xstrdup(other_name) : NULL,
+        .done = done,
+        .context = context,
+    };
+    if (STAILQ_EMPTY(&lookups->waiting))
+        STAILQ_INIT(&lookups->waiting);
+    STAILQ_INSERT_TAIL(&lookups->waiting, lookup, link);
+    start_waiting(lookups);
+    return lookup;
+}
+
+void lookup_abandon(struct lookup *lookup)
+{
+    if (lookup)
+        lookup->done = NULL;
+}

@@ -1,0 +1,80 @@
+#include "daemon/engine/users.h"
+
+#include <stdio.h>
+
+bool users_are_invited(const struct engine *engine)
+{
+    const struct hosted_pool *pool;
+    TAILQ_FOREACH (pool, &engine->pools, link)
+        if (pool->defined && pool->settings.allow.length)
+            return true;
+    return false;
+}
+
+/* NULL if the user has never been looked up. */
+static const struct user *known(struct engine *engine, int64_t uid)
+{
+    struct user *last = &engine->last_user;
+    return (last->name.length && last->uid == uid) || store_user_load(engine->store, uid, last)
+               ? last
+               : NULL;
+}
+
+bool users_may_connect(struct engine *engine, int64_t uid)
+{
+    return engine->account.uid == 0 && (users_are_invited(engine) || known(engine, uid));
+}
+
+void users_remember(struct engine *engine, const struct lookup *lookup)
+{
+    struct user *user = &engine->last_user;
+    if (!lookup->account.group_count)
+        return;
+    user->uid = lookup->uid;
+    buffer_set_text(&user->name, lookup->account.name);
+    buffer_set_text(&user->home, lookup->account.home);
+    buffer_set(&user->groups, lookup->groups.data, lookup->groups.length);
+    if (!engine->failing.now)
+        store_user_save(engine->store, user);
+}
+
+const char *users_name(struct engine *engine, int64_t uid)
+{
+    static char number[24];
+    if (users_is_owner(engine, uid))
+        return engine->account.name;
+    const struct user *user = known(engine, uid);
+    if (user)
+        return user->name.data;
+    snprintf(number, sizeof(number), "%lld", (long long)uid);
+    return number;
+}
+
+const char *users_home(struct engine *engine, int64_t uid)
+{
+    const struct user *user = users_is_owner(engine, uid) ? NULL : known(engine, uid);
+    return user ? user->home.data : engine->account.home;
+}
+
+static bool names(const char *entry, const struct user *user)
+{
+    if (*entry != '@')
+        return strcmp(entry, user->name.data) == 0;
+    WORDS_FOREACH (group, &user->groups)
+        if (strcmp(entry + 1, group) == 0)
+            return true;
+    return false;
+}
+
+bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
+                         struct error *error)
+{
+    if (users_is_owner(engine, uid))
+        return true;
+    const struct user *user = known(engine, uid);
+    WORDS_FOREACH (entry, &pool->settings.allow)
+        if (user && names(entry, user))
+            return true;
+    return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of pool %s",
+                     users_name(engine, uid), pool->name);
+}

@@ -1,0 +1,30 @@
+/* Who may use a pool. The daemon's owner always may; on a root daemon, so may those in `allow`.
+ *
+ * A user is looked up at each connection and before each start, and what is found is stored. Checks
+ * in between go by that, so they never wait. */
+#pragma once
+
+#include "daemon/engine/pools.h"
+
+static inline bool users_is_owner(const struct engine *engine, int64_t uid)
+{
+    return uid == engine->account.uid;
+}
+
+/* Whose jobs this user may see and change: their own, or ANY_USER. */
+static inline int64_t users_scope(const struct engine *engine, int64_t uid)
+{
+    return users_is_owner(engine, uid) ? ANY_USER : uid;
+}
+
+/* Whether some pool has an `allow`. */
+bool users_are_invited(const struct engine *engine);
+/* Whether the daemon speaks to this other user at all: also to one whom it no longer invites. */
+bool users_may_connect(struct engine *engine, int64_t uid);
+void users_remember(struct engine *engine, const struct lookup *lookup);
+
+/* Each is valid until the next call of this file. An unknown user's name is the uid. */
+const char *users_name(struct engine *engine, int64_t uid);
+const char *users_home(struct engine *engine, int64_t uid);
+bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
+                         struct error *error);

@@ -1,0 +1,36 @@
+#include "daemon/store/users.h"
+
+#include "daemon/store/sql.h"
+
+void user_free(struct user *user)
+{
+    buffer_free(&user->name);
+    buffer_free(&user->home);
+    buffer_free(&user->groups);
+}
+
+bool store_user_load(struct store *store, int64_t uid, struct user *user)
+{
+    sqlite3_stmt *row =
+        sql_prepare(store, "SELECT name, home, group_names FROM users WHERE uid = ?", "i", uid);
+    if (!sql_step(store, row))
+        return false;
+    user->uid = uid;
+    sql_bytes(row, 0, &user->name);
+    sql_bytes(row, 1, &user->home);
+    sql_bytes(row, 2, &user->groups);
+    sql_finish(row);
+    return true;
+}
+
+void store_user_save(struct store *store, const struct user *user)
+{
+    if (!sql_number(
+            store,
+            sql_prepare(
+                store,
+                "SELECT 1 FROM users WHERE uid = ? AND name = ? AND home = ? AND group_names = ?",
+                "ibbb", user->uid, &user->name, &user->home, &user->groups)))
+        sql_change(store, sql_prepare(store, "REPLACE INTO users VALUES (?, ?, ?, ?)", "ibbb",
+                                      user->uid, &user->name, &user->home, &user->groups));
+}
