@@ -22,6 +22,17 @@ static void append_number(struct buffer *out, enum field_type type, const json_t
         buffer_printf(out, "%lld", json_integer_value(value));
 }
 
+static void append_refs(struct buffer *out, const json_t *refs)
+{
+    size_t i;
+    const json_t *ref;
+    json_array_foreach (refs, i, ref) {
+        buffer_printf(out, "%s", i ? "," : "");
+        if (!json_bytes_read(ref, out))
+            append_number(out, FIELD_INT, ref);
+    }
+}
+
 void settings_append_value(struct buffer *out, const struct field *field, const json_t *object)
 {
     json_t *value = find_nested(object, field->name);
@@ -33,6 +44,8 @@ void settings_append_value(struct buffer *out, const struct field *field, const 
         buffer_printf(out, "%s", json_is_true(value) ? "true" : "false");
     } else if (json_is_number(value)) {
         append_number(out, field->type, value);
+    } else if (field->type == FIELD_REFS) {
+        append_refs(out, value);
     } else if (field->type == FIELD_ENV) {
         /* The values may be secrets; --json has them. */
         const char *name, *separator = "";

@@ -37,14 +37,12 @@ void summary_add_pruned(struct link *link, const json_t *selector, json_t *summa
     member_set_int(summary, "pruned", member_int(call.result, "pruned"));
 }
 
-/* Returns the ids of those that it named, as words. */
-static json_t *name_failures(struct link *link, const json_t *pages)
+/* Adds the ids of those that it names, as words. `states` is stolen. */
+static void name_jobs(struct link *link, const json_t *pages, json_t *states, json_t *named)
 {
-    json_t *named = json_array();
     for (size_t i = 0; i < json_array_size(pages) && json_array_size(named) < NAMED_FAILURES; i++) {
-        json_t *params =
-            json_pack("{sO s[s] si}", "ids", json_array_get(pages, i), "state", "unsuccessful",
-                      "limit", NAMED_FAILURES - (int)json_array_size(named));
+        json_t *params = json_pack("{sO sO si}", "ids", json_array_get(pages, i), "state", states,
+                                   "limit", NAMED_FAILURES - (int)json_array_size(named));
         AUTO_CALL struct call call = rpc_new("job.list", params, RESEND_READ);
         if (rpc_advance(link, &call, 1) != LINK_READY)
             break;
@@ -55,6 +53,16 @@ static json_t *name_failures(struct link *link, const json_t *pages)
             json_array_append_new(named, json_sprintf("%lld", member_int(job, "id")));
         }
     }
+    json_decref(states);
+}
+
+/* Causes come before consequences, which would crowd them out. */
+static json_t *name_failures(struct link *link, const json_t *pages)
+{
+    json_t *named = json_array();
+    name_jobs(link, pages, json_pack("[ssss]", "failed", "timed-out", "interrupted", "lost"),
+              named);
+    name_jobs(link, pages, json_pack("[sss]", "cancelled", "discarded", "skipped"), named);
     return named;
 }
 

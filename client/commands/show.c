@@ -58,6 +58,7 @@ static void print_progress(const json_t *job)
     if (member_has(job, "worker"))
         sheet_row(LABEL, "worker", NULL, "%lld", member_int(job, "worker"));
     sheet_row(LABEL, "submitted", NULL, "%s", moment_format(job, "submitted_at").text);
+    sheet_row(LABEL, "held", NULL, "%s", member_bool(job, "held") ? "until it is released" : "");
     sheet_row(LABEL, "started", NULL, "%s", moment_format(job, "started_at").text);
     sheet_row(LABEL, "finished", NULL, "%s", moment_format(job, "finished_at").text);
     sheet_row(LABEL, "run time", NULL, "%s", job_run_time(job).text);
@@ -76,7 +77,8 @@ static void print_settings(const json_t *job)
 {
     const uint64_t shown_elsewhere =
         FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_COMMAND) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_POOL) |
-        FIELD_BIT(JOB_NAME) | FIELD_BIT(JOB_CWD) | FIELD_BIT(JOB_BASE_ENV) | FIELD_BIT(JOB_ENV);
+        FIELD_BIT(JOB_NAME) | FIELD_BIT(JOB_CWD) | FIELD_BIT(JOB_BASE_ENV) | FIELD_BIT(JOB_ENV) |
+        FIELD_BIT(JOB_BATCH);
     sheet_heading("Settings");
     for (size_t i = 0; i < job_fields.count; i++) {
         const struct field *field = &job_fields.fields[i];
