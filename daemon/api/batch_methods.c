@@ -63,6 +63,8 @@ static bool open_batch(struct call *call, const struct open_params *params,
         batch->halt = params->halt ? params->halt : batch->halt;
     }
     batches_loosen(engine, id);
+    if (params->halt)
+        batches_check_halt(engine, id);
     json_auto_t *result = describe(engine, id);
     json_append(&text, result);
     receipt_keep(call, receipt, &text);

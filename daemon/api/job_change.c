@@ -27,7 +27,7 @@ struct change_kind {
     bool (*prepare)(struct change *change, struct error *error);
     /* A step of what is to be finished before the reply. True while there is more. */
     bool (*conclude)(struct engine *engine, const struct change *change);
-    bool bars_start, may_refuse;
+    bool bars_start, may_refuse, prunes;
 };
 
 struct change {
@@ -68,7 +68,7 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
 static bool step(struct engine *engine, struct task *task)
 {
     const struct change *change = CONTAINER_OF(task, struct change, sweep.task);
-    return sweep_step(engine, task) ||
+    return (change->kind->prunes && prune_must_wait(engine)) || sweep_step(engine, task) ||
            (change->kind->conclude && change->kind->conclude(engine, change));
 }
 
@@ -227,7 +227,8 @@ bool job_prune(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"older_than", FIELD_DURATION, .offset = offsetof(struct change_params, older_than)}};
-    static const struct change_kind kind = {STATES_FINAL, prune, FIELD_TABLE(fields),
-                                            .conclude = is_reclaiming, .may_refuse = true};
+    static const struct change_kind kind = {STATES_FINAL,        prune,
+                                            FIELD_TABLE(fields), .conclude = is_reclaiming,
+                                            .may_refuse = true,  .prunes = true};
     return change_jobs(&kind, call, params, error);
 }

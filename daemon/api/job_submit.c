@@ -38,12 +38,17 @@ struct submit_call {
     struct job_spec *jobs;    /* NULL for job.submit */
     size_t count;
     int64_t *ids;
+    struct {
+        struct task task;
+        size_t passed;
+        struct error error;
+    } check;
 };
 
 static void release(struct engine *engine, void *state)
 {
-    (void)engine;
     struct submit_call *submit = state;
+    task_withdraw(engine, &submit->check.task);
     submit_leave_line(&submit->blocker);
     fields_free(&job_fields, &submit->defaults);
     fields_free(&receipt_fields, &submit->receipt);
@@ -156,6 +161,7 @@ static json_t *take_many(struct submit_call *submit)
             return NULL;
         if (refusal || admission.verdict == VERDICT_BLOCKED)
             break;
+        submit_leave_line(&submit->blocker); /* or the next job would wait behind this one */
         submit->ids[i] = admission.id;
         json_array_append_new(ids, json_integer(admission.id));
         discarded += admission.verdict == VERDICT_DISCARDED;
@@ -195,6 +201,14 @@ static void retry(struct blocker *blocker)
         call_reply_text(submit->call, &result);
 }
 
+static size_t bytes_held(const struct submit_call *submit)
+{
+    size_t bytes = sizeof(*submit) + fields_bytes(&job_fields, &submit->defaults);
+    for (size_t i = 0; i < submit->count; i++)
+        bytes += sizeof(*submit->jobs) + fields_bytes(&job_fields, &submit->jobs[i]);
+    return bytes;
+}
+
 static bool reply_or_wait(struct submit_call *submit, struct error *error)
 {
     AUTO_BUFFER struct buffer result = {0};
@@ -202,10 +216,7 @@ static bool reply_or_wait(struct submit_call *submit, struct error *error)
         return false;
     if (result.length)
         return call_reply_text(submit->call, &result);
-    size_t bytes = sizeof(*submit) + fields_bytes(&job_fields, &submit->defaults);
-    for (size_t i = 0; i < submit->count; i++)
-        bytes += sizeof(*submit->jobs) + fields_bytes(&job_fields, &submit->jobs[i]);
-    return call_park(submit->call, PARKED_IN_LINE, bytes, error);
+    return call_park(submit->call, PARKED_IN_LINE, bytes_held(submit), error);
 }
 
 static struct submit_call *begin(struct call *call)
@@ -259,9 +270,43 @@ static bool read_nth(struct submit_call *submit, size_t index, size_t *copied, s
         !merge_env(submit, own, copied, error))
         return false;
     const struct job_spec spec = whole_spec(submit, index);
+    return job_spec_check(&spec, error) && dependencies_check_form(own, index, error);
+}
+
+static void fail_at(struct submit_call *submit, size_t index, const struct error *error)
+{
+    call_fail_with(submit->call, 0, error, json_pack("{sI}", "index", (json_int_t)index));
+}
+
+/* A task, since each of the jobs may have as many dependencies as a whole turn has time for. */
+static bool check_next(struct engine *engine, struct task *task)
+{
+    (void)engine;
+    struct submit_call *submit = CONTAINER_OF(task, struct submit_call, check.task);
     struct admission admission;
-    return job_spec_check(&spec, error) &&
-           (!submit->options.check || offer_nth(submit, index, NULL, &admission, error));
+    return submit->check.passed < submit->count &&
+           offer_nth(submit, submit->check.passed, NULL, &admission, &submit->check.error) &&
+           ++submit->check.passed < submit->count;
+}
+
+static void end_check(struct engine *engine, struct task *task, const struct error *failure)
+{
+    (void)engine;
+    struct submit_call *submit = CONTAINER_OF(task, struct submit_call, check.task);
+    if (failure)
+        call_fail(submit->call, failure);
+    else if (submit->check.passed < submit->count)
+        fail_at(submit, submit->check.passed, &submit->check.error);
+    else
+        call_reply(submit->call, json_pack("{s[] si si}", "ids", "discarded", 0, "evicted", 0));
+}
+
+static bool begin_check(struct submit_call *submit, struct error *error)
+{
+    call_park(submit->call, PARKED_READING, bytes_held(submit), error);
+    submit->check.task = (struct task){.step = check_next, .done = end_check};
+    task_start_now(submit->call->engine, &submit->check.task);
+    return true;
 }
 
 bool job_submit_many(struct call *call, const json_t *params, struct error *error)
@@ -278,7 +323,8 @@ bool job_submit_many(struct call *call, const json_t *params, struct error *erro
     if (json_array_size(options->jobs) > LIMIT_BULK_JOBS)
         return error_set(error, ERROR_TOO_LARGE, "jobs: the limit is %d in one request",
                          LIMIT_BULK_JOBS);
-    if (!read_spec(options->defaults, &submit->defaults, error))
+    if (!read_spec(options->defaults, &submit->defaults, error) ||
+        !dependencies_check_form(&submit->defaults, 0, error))
         return error_prefix(error, "defaults: ");
     fields_default(&job_fields, &submit->defaults);
     submit->count = json_array_size(options->jobs);
@@ -286,11 +332,9 @@ bool job_submit_many(struct call *call, const json_t *params, struct error *erro
     submit->ids = xcalloc(submit->count + 1, sizeof(*submit->ids));
     for (size_t i = 0, copied = 0; i < submit->count; i++) {
         if (!read_nth(submit, i, &copied, error)) {
-            call_fail_with(call, 0, error, json_pack("{sI}", "index", (json_int_t)i));
+            fail_at(submit, i, error);
             return true;
         }
     }
-    if (options->check)
-        return call_reply(call, json_pack("{s[] si si}", "ids", "discarded", 0, "evicted", 0));
-    return reply_or_wait(submit, error);
+    return options->check ? begin_check(submit, error) : reply_or_wait(submit, error);
 }

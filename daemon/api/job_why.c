@@ -71,12 +71,14 @@ static void explain_waiting(struct explanation *why)
                       why->id, why->id);
     }
     const struct batch *batch = store_batch(why->engine->store, job->batch);
-    if (!why->cause && batch) {
+    if (!why->cause && batch && batch->limit) {
         begin_cause(why, "batch-limit");
         buffer_printf(&why->reason, "batch %s may have only %lld queued or running at once",
                       batch->name, (long long)batch->limit);
         buffer_printf(&why->advice, "its turn comes as earlier jobs of the batch end");
     }
+    if (!why->cause)
+        buffer_printf(&why->reason, "a change to many jobs is under way, and has yet to reach it");
 }
 
 static void explain_busy_pool(struct explanation *why, const struct hosted_pool *pool)

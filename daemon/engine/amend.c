@@ -78,6 +78,7 @@ enum amendment amend_set(struct engine *engine, struct job *job, const struct jo
         job->spec.priority = changes->priority;
     jobs_count(engine, job, 1);
     if (moves || job_state(job) == STATE_WAITING) {
+        store_job_update(engine->store, job); /* sweeps judge it by its row */
         jobs_review(engine, job);
     } else {
         jobs_move(engine, job, STATE_QUEUED);

@@ -37,14 +37,34 @@ static bool add_ids(struct edge_list *edges, struct edge edge, const struct ref 
     return true;
 }
 
+static bool check_ref(const struct ref *ref, size_t siblings, const char *word, struct error *error)
+{
+    if (ref->kind == REF_NAME)
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a job's id, a range or @batch",
+                         word);
+    return ref->kind != REF_INDEX || (size_t)ref->first < siblings ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not an earlier job of this request", word);
+}
+
+bool dependencies_check_form(const struct job_spec *spec, size_t siblings, struct error *error)
+{
+    for (int any = 0; any <= 1; any++) {
+        WORDS_FOREACH (word, any ? &spec->after_any : &spec->after) {
+            const struct ref ref = ref_parse(word);
+            if (!check_ref(&ref, siblings, word, error))
+                return error_prefix(error, any ? "after_any: " : "after: ");
+        }
+    }
+    return true;
+}
+
 static bool add_ref(struct engine *engine, const struct job *job, struct siblings siblings,
                     struct edge edge, const char *word, struct edge_list *edges,
                     struct error *error)
 {
     struct ref ref = ref_parse(word);
-    if (ref.kind == REF_NAME || (ref.kind == REF_INDEX && (size_t)ref.first >= siblings.count))
-        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a job's id, a range or @batch",
-                         word);
+    if (!check_ref(&ref, siblings.count, word, error))
+        return false;
     if (ref.kind == REF_INDEX)
         ref.first = ref.last = siblings.ids[ref.first];
     if (ref.kind == REF_INDEX && !ref.first)
@@ -149,12 +169,15 @@ static void update_child(struct engine *engine, const struct edge *edge, struct 
     if (!store_job_load(engine->store, edge->child, &child))
         return;
     set_edge(engine, edge, parent, &child);
-    if (job_state(&child) == STATE_WAITING)
+    /* A queued job goes back to waiting when what it depends on is run again. */
+    if (job_state(&child) < STATE_RUNNING) {
+        jobs_withdraw(engine, &child);
         jobs_review(engine, &child);
-    else if (job_state(&child) == STATE_SKIPPED && child.broken_edges == 0)
+    } else if (job_state(&child) == STATE_SKIPPED && child.broken_edges == 0) {
         jobs_revive(engine, &child);
-    else
+    } else {
         store_job_update(engine->store, &child);
+    }
 }
 
 static bool settle(struct engine *engine, struct task *task)

@@ -26,3 +26,5 @@ void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out
 void dependencies_unsettle(struct engine *engine, int64_t parent);
 /* Starts the task, for what an earlier daemon left unsettled. */
 void dependencies_resume(struct engine *engine);
+/* Whether each reference is well formed, for a job with so many before it in its request. */
+bool dependencies_check_form(const struct job_spec *spec, size_t siblings, struct error *error);

@@ -49,7 +49,7 @@ struct user_load {
 
 struct job_counts {
     int64_t unfinished, finished;
-    int64_t arrivals; /* rises whenever a job becomes unfinished */
+    int64_t arrivals; /* rises whenever a job with dependencies becomes unfinished */
     struct user_load *users;
     size_t user_count;
 };

@@ -40,7 +40,7 @@ static void announce(struct engine *engine, const struct job *job, enum job_stat
     batches_note_move(engine, job, from);
     if (job->watched && was_unfinished != unfinished)
         dependencies_unsettle(engine, job->id);
-    engine->counts.arrivals += unfinished && !was_unfinished;
+    engine->counts.arrivals += unfinished && !was_unfinished && job_has_edges(job);
     if (!unfinished)
         retention_note_end(engine);
     watches_notify(&engine->watches, job, from);
@@ -97,7 +97,8 @@ bool jobs_must_wait(struct engine *engine, const struct job *job)
 
 void jobs_file(struct engine *engine, const struct job *job)
 {
-    if (is_ready(job))
+    /* One with a broken edge was left for a sweep that a crash ended, and is yet to be skipped. */
+    if (is_ready(job) || job->broken_edges)
         batches_file(engine, job);
     else
         delays_add(engine, job);
@@ -216,7 +217,8 @@ void jobs_end_attempt(struct engine *engine, struct job *job, const struct outco
     const bool cut_short =
         state == STATE_INTERRUPTED || (state == STATE_LOST && job->boot != engine->boot);
     const bool requeued = cut_short && job->spec.requeue;
-    const bool retried = state_is_retried(state) && job->retries_used < job->spec.retries;
+    const bool retried = state_is_retried(state) && job->retries_used < job->spec.retries &&
+                         !batches_is_halted(store_batch(engine->store, job->batch));
     record_outcome(job, outcome);
     leave_executor(job);
     if (!cancelled && (requeued || retried))

@@ -99,11 +99,17 @@ static bool has_dependants(struct engine *engine, struct pruning *pruning, const
     const struct batch *batch = store_batch(engine->store, job->batch);
     if (!batch || !batch->watched)
         return false;
-    if (pruning->batch != job->batch || pruning->as_of != engine->counts.arrivals)
-        *pruning =
-            (struct pruning){job->batch, store_last_unfinished_child(engine->store, -job->batch),
-                             engine->counts.arrivals};
-    return pruning->last_dependant > job->id;
+    struct batch_dependants *seen = &pruning->seen[(size_t)job->batch % COUNT_OF(pruning->seen)];
+    if (seen->batch != job->batch || seen->as_of != engine->counts.arrivals)
+        *seen = (struct batch_dependants){job->batch,
+                                          store_last_unfinished_child(engine->store, -job->batch),
+                                          engine->counts.arrivals};
+    return seen->last > job->id;
+}
+
+bool prune_must_wait(const struct engine *engine)
+{
+    return engine->settling.active;
 }
 
 bool prune_job(struct engine *engine, struct pruning *pruning, const struct job *job)

@@ -16,10 +16,14 @@ struct shredder {
 
 /* What one run over many jobs remembers. Zeroed is fresh. */
 struct pruning {
-    int64_t batch, last_dependant; /* of the latest batch that was looked at */
-    int64_t as_of;                 /* the engine's count of arrivals then */
+    struct batch_dependants {
+        int64_t batch, last;
+        int64_t as_of; /* the engine's count of arrivals then */
+    } seen[16];
 };
 
+/* Pruning waits while this holds: a job's end would never reach its dependants once it is gone. */
+bool prune_must_wait(const struct engine *engine);
 /* False if the job has to stay, for its unfinished dependants. */
 bool prune_job(struct engine *engine, struct pruning *pruning, const struct job *job);
 /* A step of giving the disk back. True while there is more. */

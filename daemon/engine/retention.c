@@ -54,7 +54,7 @@ static bool step(struct engine *engine, struct task *task)
     struct retention *retention = &engine->retention;
     if (retention->reclaiming)
         return store_shrink(engine->store);
-    if (sweep_step(engine, task))
+    if (prune_must_wait(engine) || sweep_step(engine, task))
         return true;
     if (retention->by_age && engine->config->daemon.retain != UNBOUNDED)
         store_batches_expire(engine->store, retention->began_at - engine->config->daemon.retain);
@@ -73,6 +73,9 @@ static void arm(struct engine *engine, bool for_count)
         due = retention->age_due;
     if (due && due < retention->rest_until)
         due = retention->rest_until;
+    /* The timer stands still in a suspend, and does not follow a step of the clock. */
+    if (due > now + SLACK_MOST)
+        due = now + SLACK_MOST;
     if (!due || (retention->timer_due && retention->timer_due <= due))
         return;
     retention->timer_due = due;
@@ -84,7 +87,7 @@ static void done(struct engine *engine, struct task *task, const struct error *f
     (void)task;
     const int64_t now = clock_wall_ms();
     const int64_t took = now - engine->retention.began_at;
-    engine->retention.rest_until = now + (is_over_count(engine) ? 4 * took : 0);
+    engine->retention.rest_until = now + 4 * took;
     if (!failure)
         arm(engine, false);
 }

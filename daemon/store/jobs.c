@@ -27,7 +27,7 @@ static const struct column columns[] = {
     {"batch", AT(batch), NUMBER, BRIEF},
     {"held", AT(spec.hold), NUMBER, CHANGES | BRIEF},
     {"pending_edges", AT(pending_edges), NUMBER, CHANGES | BRIEF},
-    {"broken_edges", AT(broken_edges), NUMBER, CHANGES},
+    {"broken_edges", AT(broken_edges), NUMBER, CHANGES | BRIEF},
     {"watched", AT(watched), NUMBER, FIXED},
     {"name", AT(spec.name), TEXT, FIXED},
     {"attempt", AT(latest.number), NUMBER, CHANGES | ATTEMPT},
@@ -228,7 +228,7 @@ void store_job_delete(struct store *store, const struct job *job)
     sql_change(store, sql_prepare(store, "DELETE FROM jobs WHERE id = ?", "i", job->id));
     if (job->latest.number > (job->latest.started_at != 0))
         sql_change(store, sql_prepare(store, "DELETE FROM attempts WHERE job = ?", "i", job->id));
-    if (field_given(&job->spec, JOB_AFTER) || field_given(&job->spec, JOB_AFTER_ANY))
+    if (job_has_edges(job))
         sql_change(store, sql_prepare(store, "DELETE FROM edges WHERE child = ?", "i", job->id));
     use_blobs(store, job, -1);
 }

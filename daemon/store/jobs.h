@@ -45,6 +45,11 @@ struct job {
 
 #define AUTO_JOB __attribute__((cleanup(job_free)))
 
+static inline bool job_has_edges(const struct job *job)
+{
+    return field_given(&job->spec, JOB_AFTER) || field_given(&job->spec, JOB_AFTER_ANY);
+}
+
 static inline enum job_state job_state(const struct job *job)
 {
     return (enum job_state)job->latest.state;
