@@ -133,6 +133,19 @@ class Daemon:
         """A string is a shell line, a list is argv. Returns the id."""
         return int(self.call("job.submit", **self.params(job, **fields))["id"])
 
+    def submit_many(self, jobs: list[Json], **defaults: Json) -> list[int]:
+        """Sends the jobs, again and again, until all are taken. Returns their ids."""
+        ids: list[int] = []
+        while len(ids) < len(jobs):
+            result = self.call("job.submit_many", jobs=jobs[len(ids):len(ids) + 1000],
+                               defaults={"cwd": str(self.folder), **defaults})
+            assert "refusal" not in result, result
+            ids += result["ids"]
+        return ids
+
+    def count(self, **selector: Json) -> int:
+        return int(self.call("job.select", **selector)["count"])
+
     def params(self, job: Union[str, list[Json]], **fields: Json) -> Json:
         """The parameters that submit() sends."""
         program = "command" if isinstance(job, str) else "argv"
