@@ -19,7 +19,7 @@ JSON_LIBS := -l:libjansson.a -l:libresolv.a
 all: $(BUILD)/poold $(BUILD)/poolctl $(BUILD)/poold-worker
 
 $(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 -lsystemd
 
 $(BUILD)/poolctl: $(CLIENT) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -lsmartcols

@@ -1,7 +1,8 @@
 # The Debian packages that each goal needs. Included by the Makefile.
 
 LIBRARIES := libc6-dev:stdio.h libuv1-dev:uv.h libjansson-dev:jansson.h libyaml-dev:yaml.h \
-	libsqlite3-dev:sqlite3.h libsmartcols-dev:libsmartcols/libsmartcols.h
+	libsqlite3-dev:sqlite3.h libsmartcols-dev:libsmartcols/libsmartcols.h \
+	libsystemd-dev:systemd/sd-daemon.h
 
 PACKAGES_demo := gcc $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair))))
 PACKAGES_test := $(PACKAGES_demo) check libsubunit-dev procps python3-pytest python3-pytest-xdist \

@@ -2,20 +2,31 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <syslog.h>
 
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/units.h"
 
-__attribute__((format(printf, 2, 0))) static void log_line(const char *level, const char *format,
-                                                           va_list args)
+static bool journal;
+
+void log_use_journal(void)
+{
+    journal = true;
+}
+
+__attribute__((format(printf, 3, 0))) static void log_line(int priority, const char *level,
+                                                           const char *format, va_list args)
 {
     int saved = errno;
     struct buffer message = {0};
     struct buffer line = {0};
 
     buffer_vprintf(&message, format, args);
-    buffer_printf(&line, "%s %s", time_format(clock_wall_ms()).text, level);
+    if (journal)
+        buffer_printf(&line, "<%d>", priority);
+    else
+        buffer_printf(&line, "%s %s", time_format(clock_wall_ms()).text, level);
     text_escape(&line, message.data, message.length);
     buffer_append(&line, "\n", 1);
     /* One write, so that the lines of the daemon and its workers do not mix. */
@@ -30,7 +41,7 @@ void log_info(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    log_line("", format, args);
+    log_line(LOG_INFO, "", format, args);
     va_end(args);
 }
 
@@ -39,7 +50,7 @@ void log_warning(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    log_line("warning: ", format, args);
+    log_line(LOG_WARNING, "warning: ", format, args);
     va_end(args);
 }
 
@@ -48,7 +59,7 @@ void log_error(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    log_line("error: ", format, args);
+    log_line(LOG_ERR, "error: ", format, args);
     va_end(args);
 }
 

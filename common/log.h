@@ -3,6 +3,9 @@
 
 #include "common/buffer.h"
 
+/* From now on a line starts with its syslog priority instead of the time. */
+void log_use_journal(void);
+
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_error(const char *format, ...) PRINTF_LIKE(1);

@@ -15,8 +15,9 @@ struct path_options {
 /* All absolute. */
 struct paths {
     char *config, *state_dir, *socket;
-    bool config_named; /* then it must exist */
-    bool socket_named; /* by --socket or --system, or for a client by $POOLD_SOCKET */
+    bool config_named;     /* then it must exist */
+    bool socket_named;     /* by --socket or --system, or for a client by $POOLD_SOCKET */
+    bool socket_inherited; /* from a service manager, which owns the file */
 };
 
 /* The daemon ignores $POOLD_SOCKET: it names another daemon when one starts inside a job. */

@@ -14,21 +14,29 @@
 #include "daemon/engine/stop.h"
 #include "daemon/handover.h"
 #include "daemon/options.h"
+#include "daemon/service.h"
 #include "daemon/store/folder.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR2};
 
+static void reload(struct engine *engine)
+{
+    struct config_report report = {0};
+    service_notify_reloading();
+    engine_reload(engine, &report);
+    service_notify_ready();
+    config_report_free(&report);
+}
+
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct engine *engine = handle->data;
-    struct config_report report = {0};
     if (number == SIGHUP)
-        engine_reload(engine, &report);
+        reload(engine);
     else if (number == SIGINT && engine->phase == PHASE_STOPPING)
         stop_hurry(engine);
     else
         stop_begin(engine, number == SIGUSR2 ? PHASE_LEAVING : PHASE_STOPPING);
-    config_report_free(&report);
 }
 
 /* Signals wait while there is no handler for them, also across a restart. */
@@ -64,24 +72,30 @@ static enum phase serve(struct engine *engine, int listener)
     }
     struct api *api = api_open(engine, listener);
     const struct engine_hooks hooks = api_hooks(api);
+    struct service service;
+    service_watch(&service, engine);
     engine_start(engine, &hooks);
+    service_notify_ready();
     log_info("poold " POOLD_VERSION " is listening on %s", engine->paths->socket);
     block_signals(false);
     uv_run(engine->loop, UV_RUN_DEFAULT);
     block_signals(true);
     const enum phase phase = engine->phase;
-    if (phase != PHASE_RESTARTING)
+    if (phase == PHASE_RESTARTING)
+        service_notify_reloading();
+    else if (!engine->paths->socket_inherited)
         unlink(engine->paths->socket);
     api_close(api, phase == PHASE_STOPPING);
     engine_close(engine);
     return phase;
 }
 
-static bool run(const struct paths *paths, struct config *config, struct error *error)
+static bool run(struct paths *paths, struct config *config, struct error *error)
 {
     AUTO_FREE char *program = paths_sibling("poold");
     struct handover kept = handover_take();
-    const bool may_start = kept.listener >= 0 || listener_check_free(paths->socket, error);
+    const bool may_start = service_take_socket(paths, &kept.listener, error) &&
+                           (kept.listener >= 0 || listener_check_free(paths->socket, error));
     kept.lock = may_start ? folder_enter(paths->state_dir, kept.lock, error) : -1;
     if (kept.lock < 0) {
         config_free(config);
@@ -104,11 +118,17 @@ static bool run(const struct paths *paths, struct config *config, struct error *
     return error_set(error, ERROR_UNAVAILABLE, "the restart failed");
 }
 
-static int start(const struct paths *paths, bool check_only)
+static int start(struct paths *paths, bool check_only)
 {
+    const bool journal = service_logs_to_journal();
+    if (journal)
+        log_use_journal();
     struct config_report report = {0};
     struct config *config = config_load(paths->config, paths->config_named, &report);
-    fputs(buffer_text(&report.errors), stderr);
+    if (journal)
+        log_lines(log_error, &report.errors);
+    else
+        fputs(buffer_text(&report.errors), stderr);
     log_lines(log_warning, &report.warnings);
     config_report_free(&report);
     if (!config)

@@ -114,12 +114,14 @@ static int daemon_start_run(struct invocation *invocation)
 
 struct stop_options {
     uint64_t given;
-    int64_t drain;
+    int64_t drain, keep_jobs;
 };
 
 static const struct field stop_fields[] = {
     {"drain", FIELD_BOOL, .offset = offsetof(struct stop_options, drain),
      .help = "First run what is queued"},
+    {"keep_jobs", FIELD_BOOL, .offset = offsetof(struct stop_options, keep_jobs),
+     .help = "Exit at once, and leave running jobs to the next daemon"},
 };
 static const struct field_table stop_table = FIELD_TABLE(stop_fields);
 static const struct option_group stop_group = {
@@ -145,15 +147,26 @@ static int daemon_stop_run(struct invocation *invocation)
     link->never_autostart = true;
     /* Opened while the daemon is known to live, so that the pid cannot be another's. */
     json_auto_t *info = get_info(link);
+    const bool activated = member_bool(info, "socket_activated");
     pid_t pid = (pid_t)member_int(info, "pid");
+    if (activated && pid != link_peer(link)) {
+        /* This connection is older than the daemon, so its peer is not the daemon. */
+        link_close(link);
+        link_connect(link);
+    }
     AUTO_CLOSE int process = pid == link_peer(link) ? pidfd_open(pid, 0) : -1;
-    json_auto_t *result = rpc_call(link, "daemon.stop",
-                                   json_pack("{sb}", "drain", options->drain != 0), RESEND_NEVER);
+    json_auto_t *result = rpc_call(
+        link, "daemon.stop",
+        json_pack("{sb sb}", "drain", options->drain != 0, "keep_jobs", options->keep_jobs != 0),
+        RESEND_NEVER);
     await_exit(link, process);
     if (invocation->json)
         output_json(result);
     else
         report_note("stopped the daemon (pid %d)", pid);
+    if (activated)
+        report_note(
+            "systemd will start it again for the next client, unless you stop poold.socket");
     return 0;
 }
 

@@ -51,6 +51,7 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
                                            engine->counts.unfinished - queued - waiting, "queued",
                                            queued, "waiting", waiting, "finished",
                                            (json_int_t)engine->counts.finished));
+    json_object_set_new(info, "socket_activated", json_boolean(engine->paths->socket_inherited));
     return call_reply(call, info);
 }
 
@@ -88,13 +89,19 @@ bool daemon_stop(struct call *call, const json_t *params, struct error *error)
 {
     struct stop_params {
         uint64_t given;
-        int64_t drain;
+        int64_t drain, keep_jobs;
     } read = {0};
     static const struct field fields[] = {
-        {"drain", FIELD_BOOL, .offset = offsetof(struct stop_params, drain)}};
+        {"drain", FIELD_BOOL, .offset = offsetof(struct stop_params, drain)},
+        {"keep_jobs", FIELD_BOOL, .offset = offsetof(struct stop_params, keep_jobs)},
+    };
     if (!PARAMS_READ(params, fields, &read, error))
         return false;
-    stop_begin(call->engine, read.drain ? PHASE_DRAINING : PHASE_STOPPING);
+    if (read.drain && read.keep_jobs)
+        return error_set(error, ERROR_INVALID, "a stop takes drain or keep_jobs, not both");
+    stop_begin(call->engine, read.keep_jobs ? PHASE_LEAVING
+                             : read.drain   ? PHASE_DRAINING
+                                            : PHASE_STOPPING);
     return call_reply(call, json_pack("{si}", "pid", getpid()));
 }
 

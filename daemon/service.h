@@ -1,0 +1,24 @@
+/* What a service manager gives the daemon and hears from it. Without one, all this does nothing.
+ *
+ * Its variables stay set. Workers get none of them, and after a restart by exec they still hold,
+ * since the pid and the socket's descriptor are the same. */
+#pragma once
+
+#include "daemon/engine/engine.h"
+
+struct service {
+    const struct engine *engine;
+    uv_prepare_t observer;
+    uv_timer_t pause, watchdog, extension;
+    enum phase phase; /* as last reported */
+    char status[384];
+};
+
+bool service_logs_to_journal(void);
+/* If a socket was passed in, sets *listener and puts its path in `paths`. */
+bool service_take_socket(struct paths *paths, int *listener, struct error *error);
+
+/* Goes before engine_start(). engine_close() closes the handles. */
+void service_watch(struct service *service, const struct engine *engine);
+void service_notify_ready(void);
+void service_notify_reloading(void);
