@@ -39,7 +39,9 @@ struct command {
     const char *details;  /* lines */
     const char *examples; /* lines */
     const struct option_group *groups[COMMAND_GROUPS];
-    bool takes_command; /* options stop at the first operand */
+    bool takes_command; /* options stop at the first operand, after `own_operands` */
+    size_t own_operands;
+    uint64_t unfit_flags; /* the bits of the job fields that it refuses, which help leaves out */
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);
     /* Whether the exit code is a job's, which makes 125 of every error of ours. */
@@ -77,6 +79,13 @@ struct command {
     ROW(pool_prestart) \
     ROW(pool_shutdown) \
     ROW(pool_start) \
+    ROW(schedules) \
+    ROW(schedule_add) \
+    ROW(schedule_next) \
+    ROW(schedule_run) \
+    ROW(schedule_pause) \
+    ROW(schedule_resume) \
+    ROW(schedule_rm) \
     ROW(daemon_status) \
     ROW(daemon_start) \
     ROW(daemon_stop) \

@@ -1,6 +1,7 @@
 #include "client/help.h"
 
 #include "client/options.h"
+#include "common/job_fields.h"
 
 enum { HELP_WIDTH = 80, HELP_INDENT = 32 };
 
@@ -17,7 +18,7 @@ static const char *value_name(const struct field *field)
         [FIELD_INT] = "N",       [FIELD_DURATION] = "TIME", [FIELD_SIZE] = "SIZE",
         [FIELD_CHOICE] = "KIND", [FIELD_UMASK] = "MASK",    [FIELD_SIGNAL] = "NAME",
         [FIELD_NAME] = "NAME",   [FIELD_CPUS] = "LIST",     [FIELD_WORDS] = "LIST",
-        [FIELD_ENV] = "K=V",     [FIELD_REFS] = "JOBS",
+        [FIELD_ENV] = "K=V",     [FIELD_REFS] = "JOBS",     [FIELD_TIME] = "WHEN",
     };
     return names[field->type] ? names[field->type] : "TEXT";
 }
@@ -62,12 +63,12 @@ static void print_option(FILE *out, const struct option_group *group, size_t ind
     print_wrapped(out, column, buffer_text(&text));
 }
 
-static void print_group(FILE *out, const struct option_group *group)
+static void print_group(FILE *out, const struct option_group *group, uint64_t left_out)
 {
     if (group->title)
         fprintf(out, "\n%s:\n", group->title);
     for (size_t i = 0; i < group->table->count; i++)
-        if (!(group->hidden & FIELD_BIT(i)))
+        if (!((group->hidden | left_out) & FIELD_BIT(i)))
             print_option(out, group, i);
 }
 
@@ -88,8 +89,9 @@ static void print_command(FILE *out, const struct command *command)
     if (command->details)
         fprintf(out, "\n%s", command->details);
     for (size_t i = 0; i < COMMAND_GROUPS && command->groups[i]; i++)
-        print_group(out, command->groups[i]);
-    print_group(out, &global_group);
+        print_group(out, command->groups[i],
+                    command->groups[i]->table == &job_fields ? command->unfit_flags : 0);
+    print_group(out, &global_group, 0);
     fputs("\nExamples:\n", out);
     print_indented(out, command->examples);
 }
@@ -100,8 +102,8 @@ static void print_list(FILE *out, const char *family)
             family ? " " : "");
     for (size_t i = 0; commands[i]; i++)
         if (!family || command_is_in(commands[i], family))
-            fprintf(out, "  %-16s%s\n", commands[i]->name, commands[i]->summary);
-    print_group(out, &global_group);
+            fprintf(out, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
+    print_group(out, &global_group, 0);
     fputs("\nExamples:\n", out);
     if (!family)
         print_indented(out, overview_examples);

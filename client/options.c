@@ -202,7 +202,8 @@ void options_parse(struct command_line *line, int argc, char *const *argv)
                 keep_error(&parser);
         } else if (invocation->command) {
             invocation->operands[invocation->operand_count++] = word;
-            options_over |= invocation->command->takes_command;
+            options_over |= invocation->command->takes_command &&
+                            invocation->operand_count > invocation->command->own_operands;
         } else if (!parse_command_word(&parser, word)) {
             keep_error(&parser);
             return;

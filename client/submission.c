@@ -8,11 +8,27 @@
 #include "client/member.h"
 #include "client/report.h"
 #include "client/rpc.h"
+#include "common/clock.h"
 #include "common/env.h"
+#include "common/instant.h"
 #include "common/limits.h"
+
+/* The daemon may be in another zone, so a local time is resolved here. */
+static bool read_start_time(const char *text, struct job_spec *spec, struct error *error)
+{
+    int64_t now = clock_wall_ms();
+    if (!instant_parse_local(text, now, &spec->at, error))
+        return error_prefix(error, "at: ");
+    if (spec->at < now)
+        report_warning("--at %s is in the past, so there is no wait", text);
+    field_mark_given(spec, JOB_AT);
+    return true;
+}
 
 static bool read_job_flag(size_t index, const char *text, void *record, struct error *error)
 {
+    if (index == JOB_AT)
+        return read_start_time(text, record, error);
     if (index == JOB_STDIN) /* read once the command line is known to be good */
         text = "";
     if (index != JOB_ENV || !*text || strchr(text, '='))

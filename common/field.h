@@ -17,6 +17,7 @@ enum field_type {
     FIELD_BOOL,
     FIELD_INT,
     FIELD_DURATION, /* milliseconds; in JSON, seconds or a duration string */
+    FIELD_TIME,     /* epoch milliseconds; in JSON, epoch seconds or RFC 3339 */
     FIELD_SIZE,     /* bytes; in JSON, a number or a size string */
     FIELD_CHOICE,   /* an index into `choices` */
     FIELD_UMASK,    /* in JSON, a number or an octal string */

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/instant.h"
 #include "common/json.h"
 #include "common/text.h"
 
@@ -14,6 +15,7 @@ static const char *const type_nouns[] = {
     [FIELD_BOOL] = "true or false",
     [FIELD_INT] = "a whole number",
     [FIELD_DURATION] = "seconds or a duration such as \"90s\"",
+    [FIELD_TIME] = "epoch seconds or an RFC 3339 time",
     [FIELD_SIZE] = "a whole number of bytes or a size such as \"8GiB\"",
     [FIELD_CHOICE] = "a string",
     [FIELD_UMASK] = "a whole number or an octal string such as \"022\"",
@@ -42,6 +44,8 @@ static int64_t largest(const struct field *field)
     switch (field->type) {
     case FIELD_DURATION:
         return DURATION_MAX;
+    case FIELD_TIME:
+        return INSTANT_MAX;
     case FIELD_SIZE:
         return SIZE_MAX_BYTES;
     case FIELD_UMASK:
@@ -64,6 +68,8 @@ static struct short_text bound_format(const struct field *field, int64_t bound)
 
     if (field->type == FIELD_DURATION)
         return duration_format(bound);
+    if (field->type == FIELD_TIME)
+        return time_format(bound);
     if (field->type == FIELD_SIZE)
         return size_format(bound);
     snprintf(out.text, sizeof out.text, "%" PRId64, bound);
@@ -161,6 +167,8 @@ static bool parse(const struct field *field, const char *text, int64_t *number, 
         return parse_bool(text, number, error);
     case FIELD_DURATION:
         return duration_parse(text, number, error);
+    case FIELD_TIME:
+        return instant_parse(text, number, error);
     case FIELD_SIZE:
         return size_parse(text, number, error);
     case FIELD_CHOICE:
@@ -195,16 +203,16 @@ bool field_number_from_text(const struct field *field, const char *text, int64_t
 static bool from_json_number(const struct field *field, const json_t *value, int64_t *number,
                              struct error *error)
 {
-    bool is_duration = field->type == FIELD_DURATION;
-    double real = json_number_value(value) * (is_duration ? 1000 : 1);
+    bool in_seconds = field->type == FIELD_DURATION || field->type == FIELD_TIME;
+    double real = json_number_value(value) * (in_seconds ? 1000 : 1);
     bool fits = real > -0x1p63 && real < 0x1p63; /* false for NaN */
     int64_t parsed = 0;
     struct short_text shown;
 
-    if (json_is_integer(value) && !is_duration) {
+    if (json_is_integer(value) && !in_seconds) {
         parsed = json_integer_value(value);
         fits = true;
-    } else if (fits && is_duration) {
+    } else if (fits && in_seconds) {
         parsed = real < 0 ? -1 : units_round(real);
     } else if (fits) {
         parsed = (int64_t)real;
@@ -252,6 +260,8 @@ json_t *field_number_to_json(const struct field *field, int64_t number)
         return json_boolean(number);
     case FIELD_DURATION:
         return json_seconds(number);
+    case FIELD_TIME:
+        return json_string_nocheck(time_format(number).text);
     case FIELD_CHOICE:
         return json_string_nocheck(field->choices[number]);
     default:

@@ -44,6 +44,10 @@ static const struct field fields[] = {
     [JOB_AFTER_ANY] = {"after_any", FIELD_REFS, AT(after_any),
                        .help = "Ids or @batch that must end first"},
     [JOB_HOLD] = {"hold", FIELD_BOOL, AT(hold), .help = "Wait for `release`"},
+    [JOB_DELAY] = {"delay", FIELD_DURATION, AT(delay),
+                   .help = "Start no sooner than this from now"},
+    [JOB_AT] = {"at", FIELD_TIME, AT(at),
+                .help = "Start no sooner than 09:00, 'tomorrow 09:00' or '2027-03-01 09:00'"},
 };
 
 const struct field_table job_fields = FIELD_TABLE(fields);
@@ -62,6 +66,8 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
         return error_set(error, ERROR_INVALID, "argv: the first item must name a program");
     if (has_command && spec->command.length == 0)
         return error_set(error, ERROR_INVALID, "command: cannot be empty");
+    if (field_given(spec, JOB_DELAY) && field_given(spec, JOB_AT))
+        return error_set(error, ERROR_INVALID, "a job takes delay or at, not both");
     if (field_given(spec, JOB_CWD) && *buffer_text(&spec->cwd) != '/')
         return error_set(error, ERROR_INVALID, "cwd: \"%.200s\" is not an absolute path",
                          buffer_text(&spec->cwd));

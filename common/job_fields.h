@@ -28,6 +28,8 @@ enum job_field {
     JOB_AFTER,
     JOB_AFTER_ANY,
     JOB_HOLD,
+    JOB_DELAY,
+    JOB_AT,
 };
 
 struct job_spec {
@@ -47,13 +49,14 @@ struct job_spec {
     struct buffer batch; /* NAME or NAME:N */
     struct buffer after, after_any;
     int64_t hold;
+    int64_t delay, at; /* a stored job has a due time instead */
 };
 
 /* Only `pool` and `umask` have defaults here; the pool's `defaults` give the others. */
 extern const struct field_table job_fields;
 
 /* The rules that span fields: one of argv and command, args only with command, a program that
- * is not empty, an absolute cwd. */
+ * is not empty, an absolute cwd, not both delay and at. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);
 /* Appends the words to execute: argv, or /bin/sh -c with the command and its args. */
 void job_spec_words(const struct job_spec *spec, struct buffer *words);

@@ -38,3 +38,10 @@ pools:
     max_size: 16
     growth: eager
     defaults: {retries: 3, retry_delay: 5s}
+
+# Each run is an ordinary job. docs/schedules.md has the keys.
+# schedules:
+#   nightly:
+#     cron: "0 3 * * *" # or `every: 5m`, or `fixed_delay: 5m`
+#     pool: build
+#     command: make -C /srv/app clean all

@@ -70,6 +70,7 @@ static enum phase serve(struct engine *engine, int listener)
         signals[i].data = engine;
         uv_signal_start(&signals[i], on_signal, handled_signals[i]);
     }
+    engine->is_service = getenv("NOTIFY_SOCKET") != NULL;
     struct api *api = api_open(engine, listener);
     const struct engine_hooks hooks = api_hooks(api);
     struct service service;

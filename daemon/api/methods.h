@@ -50,6 +50,9 @@ method_handler batch_open, batch_get, batch_list;
 method_handler pool_list_method, pool_get_method, pool_update_method, pool_reset_method;
 method_handler pool_pause_method, pool_resume_method, pool_prestart_method, pool_start_method;
 method_handler pool_shutdown_method, pool_wait_method;
+method_handler schedule_add_method, schedule_list_method, schedule_get_method, schedule_next_method;
+method_handler schedule_remove_method, schedule_pause_method, schedule_resume_method;
+method_handler schedule_run_method;
 method_handler daemon_info, daemon_reload, daemon_stop, daemon_restart;
 
 /* Once a turn: answers each pool.wait whose time has come. */

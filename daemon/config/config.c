@@ -8,6 +8,7 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "daemon/config/record.h"
+#include "daemon/config/schedules.h"
 
 #define DEFAULT_POOL "default"
 #define AT(member) offsetof(struct daemon_settings, member)
@@ -99,6 +100,11 @@ static void read_pools(struct loader *loader, const struct node *section)
     }
 }
 
+static void read_schedules(struct loader *loader, const struct node *section)
+{
+    config_read_schedules(loader->config, section, &loader->errors);
+}
+
 /* Read in this order, so a section may refer to those above it. An absent one is empty. */
 static const struct section {
     const char *name;
@@ -106,6 +112,7 @@ static const struct section {
 } sections[] = {
     {"daemon", read_daemon},
     {"pools", read_pools},
+    {"schedules", read_schedules},
 };
 
 static void check_section_name(struct loader *loader, const struct node *key)
@@ -204,6 +211,7 @@ void config_free(struct config *config)
         fields_free(&pool_fields, &config->pools[i].settings);
     }
     fields_free(&daemon_fields, &config->daemon);
+    config_free_schedules(config);
     free(config->pools);
     free(config);
 }

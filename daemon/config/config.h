@@ -5,6 +5,8 @@
 
 #include "common/buffer.h"
 #include "common/pool_fields.h"
+#include "common/schedule_fields.h"
+#include "daemon/core/schedule.h"
 
 enum sync_mode { SYNC_ALWAYS, SYNC_PERIODIC };
 
@@ -21,10 +23,19 @@ struct pool_config {
     struct pool_settings settings; /* resolved; `given` marks what the file says */
 };
 
+struct schedule_config {
+    char *name;
+    struct schedule_spec timing;
+    struct schedule_rules rules;
+    struct job_spec job;
+};
+
 struct config {
     struct daemon_settings daemon;
     struct pool_config *pools; /* in the file's order, `default` among them */
     size_t pool_count;
+    struct schedule_config *schedules;
+    size_t schedule_count;
 };
 
 extern const struct field_table daemon_fields;

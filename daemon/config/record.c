@@ -88,7 +88,7 @@ static void read_field(const struct slot *slot, const struct node *value)
         return;
     else if (slot->field->type == FIELD_ENV)
         read_env(slot, value);
-    else if (slot->field->type == FIELD_WORDS)
+    else if (slot->field->type == FIELD_WORDS || slot->field->type == FIELD_REFS)
         read_words(slot, value);
     else if (expect_scalar(slot, value))
         store(slot, value->text, value->place);

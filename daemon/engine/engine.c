@@ -6,6 +6,7 @@
 #include "common/fault.h"
 #include "common/log.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/definitions.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/recovery.h"
 #include "daemon/engine/stop.h"
@@ -36,6 +37,7 @@ static void unload(struct engine *engine, const struct error *cause)
     outbox_abort(engine, cause);
     workers_release(engine);
     callers_release(engine);
+    schedules_unload(engine);
     delays_clear(&engine->delays);
     pools_unload(engine);
     ordered_set_free(&engine->left_running);
@@ -210,6 +212,7 @@ bool engine_reload(struct engine *engine, struct config_report *report)
     engine->config = config;
     pools_apply_config(engine, &report->warnings);
     pools_update_holds(engine);
+    definitions_apply_config(engine, &report->warnings);
     retention_restart(engine);
     log_lines(log_warning, &report->warnings);
     log_info("reloaded %s", engine->paths->config);

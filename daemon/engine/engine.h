@@ -63,6 +63,7 @@ struct engine {
     struct account account; /* its owner */
     struct user last_user;  /* the other user who was last asked about */
     struct lookups lookups;
+    bool is_service; /* a service manager started it, and so will after a reboot */
     int64_t boot, started_at;
     int64_t last_id, reserved_id, last_serial;
 
@@ -72,6 +73,10 @@ struct engine {
     struct job_counts counts;
     struct ordered_set left_running; /* loaded as running, and yet to be recovered */
     struct delays delays;
+    struct {
+        struct hosted_schedule **all; /* in order of id */
+        size_t count;
+    } schedules;
     struct task settling; /* passes jobs' ends on to their dependants */
     struct {
         struct ordered_set filed; /* by batch: jobs that only its limit holds back */

@@ -3,6 +3,7 @@
 #include "daemon/engine/overrides.h"
 
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/schedules.h"
 
 static json_t *said_in_file(const struct pool_settings *from_file, size_t index)
 {
@@ -142,6 +143,7 @@ bool overrides_reopen(struct hosted_pool *pool, struct error *error)
         return error_set(error, ERROR_REJECTED,
                          "pool %s is still cancelling its jobs; try again in a moment", pool->name);
     pool_reopen(&pool->core, engine_now(pool->engine));
+    schedules_review(pool->engine);
     pools_save(pool);
     if (pool->settings.prestart)
         pool_prestart(&pool->core, engine_now(pool->engine));

@@ -9,6 +9,7 @@
 #include "common/log.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/definitions.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/overrides.h"
@@ -80,6 +81,7 @@ void recovery_load(struct engine *engine)
     pools_apply_config(engine, &warnings);
     log_lines(log_warning, &warnings);
     store_jobs_unfinished(engine->store, load_job, engine);
+    schedules_load(engine);
     engine->counts.finished = store_job_count(engine->store) - engine->counts.unfinished;
 }
 
@@ -106,4 +108,7 @@ void recovery_run(struct engine *engine)
         if (pool->core.door == DOOR_STOP)
             overrides_shutdown(pool, true);
     pools_update_holds(engine);
+    AUTO_BUFFER struct buffer warnings = {0};
+    definitions_apply_config(engine, &warnings);
+    log_lines(log_warning, &warnings);
 }

@@ -90,6 +90,7 @@ static bool draft_job(struct engine *engine, const struct submission *submission
                         .spec = *spec,
                         .submitted_at = clock_wall_ms()};
     attempt_clear(&job->latest);
+    delays_set_first(engine, job);
     draft->pool = pools_require(engine, buffer_text(&spec->pool), error);
     if (!draft->pool || !users_check_allowed(engine, job->uid, draft->pool, error) ||
         !submit_check_pool(draft->pool, spec, error))
@@ -138,6 +139,7 @@ static void set_first_state(struct engine *engine, struct draft *draft, enum ver
         job->latest.state = STATE_RUNNING;
     } else if (verdict == VERDICT_DISCARDED) {
         job->latest.state = STATE_DISCARDED;
+        job->due_at = job->due_boot = 0;
         job->latest.finished_at = job->submitted_at;
         buffer_printf(&job->latest.reason, "pool %s was %s", draft->pool->name,
                       draft->pool->core.door == DOOR_OPEN ? "full" : "shut down");
@@ -258,6 +260,20 @@ bool submit_job(struct engine *engine, const struct submission *submission,
     return submission->check_only || (check_not_halted(engine, draft.job.batch, admission, error) &&
                                       submit_check_room(engine, submission->uid, error) &&
                                       offer_to_pool(engine, submission, &draft, admission, error));
+}
+
+int64_t submit_scheduled(struct engine *engine, const struct submission *submission,
+                         struct error *error)
+{
+    struct draft draft __attribute__((cleanup(draft_free))) = {0};
+    if (!draft_job(engine, submission, &draft, error))
+        return 0;
+    const bool later = jobs_must_wait(engine, &draft.job);
+    draft.job.latest.state = later ? STATE_WAITING : STATE_QUEUED;
+    store_new(engine, submission, &draft);
+    if (!later)
+        pool_admit(&draft.pool->core, job_ticket(&draft.job), engine_now(engine));
+    return draft.job.id;
 }
 
 void submit_admit_blocked(struct engine *engine)

@@ -34,6 +34,10 @@ struct admission {
 bool submit_job(struct engine *engine, const struct submission *submission,
                 struct admission *admission, struct error *error);
 
+/* A schedule's run, which no policy or limit refuses. Returns its id, or 0. */
+int64_t submit_scheduled(struct engine *engine, const struct submission *submission,
+                         struct error *error);
+
 /* Two of its checks: that the pool can take such a job, and that the daemon takes another. */
 bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
                        struct error *error);

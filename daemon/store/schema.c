@@ -51,6 +51,12 @@ static const char *const steps[] = {
     "CREATE TABLE blobs (id INTEGER PRIMARY KEY, hash INT, uses INT, data BLOB);"
     "CREATE INDEX blobs_by_hash ON blobs (hash);"
 
+    "CREATE TABLE schedules (name TEXT, pool TEXT, id INTEGER PRIMARY KEY, uid INT, from_file INT,"
+    "  removed INT, mode INT, owed INT, runs INT, missed INT, dealt_at INT, due_at INT,"
+    "  due_boot INT, boot INT, job INT, last_job INT, last_state INT, last_finished_at INT,"
+    "  stopped_job INT, stopped_state INT, UNIQUE (uid, name));"
+    "CREATE TABLE schedule_parts (schedule INT, part INT, json BLOB, UNIQUE (schedule, part));"
+
     "CREATE TABLE receipts (client TEXT, seq INT, uid INT, at INT, result TEXT,"
     "  PRIMARY KEY (client, seq, uid)) WITHOUT ROWID;",
 };

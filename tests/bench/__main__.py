@@ -6,12 +6,13 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import throughput
+from . import lateness, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
     "pipelined": throughput.pipelined,
     "submit": throughput.submit,
+    "lateness": lateness.lateness,
 }
 
 

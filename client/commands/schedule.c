@@ -1,0 +1,163 @@
+/* Changing a schedule. schedules.c looks at them. */
+#include <stdio.h>
+
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/schedule.h"
+#include "client/submission.h"
+#include "common/schedule_fields.h"
+
+static int print_schedule(const struct invocation *invocation, const json_t *schedule)
+{
+    const char *name = member_text(schedule, "name"), *state = member_text(schedule, "state");
+    if (member_has(schedule, "reason"))
+        report_warning("schedule %s is %s: %s", name, state, member_text(schedule, "reason"));
+    if (invocation->json)
+        output_json(schedule);
+    else if (member_has(schedule, "next_run_at"))
+        report_note("schedule %s: %s, next run at %s", name, state,
+                    moment_format(schedule, "next_run_at").text);
+    else if (!member_has(schedule, "reason"))
+        report_note("schedule %s: %s", name, state);
+    return 0;
+}
+
+static const struct option_group timing_group = {
+    .title = "Schedule options",
+    .table = &schedule_fields,
+    .record_size = sizeof(struct schedule_spec),
+};
+
+struct add_options {
+    uint64_t given;
+    int64_t replace;
+};
+
+static const struct field add_fields[] = {
+    {"replace", FIELD_BOOL, .offset = offsetof(struct add_options, replace),
+     .help = "Change the schedule of this name, if there is one"},
+};
+static const struct field_table add_table = FIELD_TABLE(add_fields);
+static const struct option_group add_group = {
+    .table = &add_table,
+    .record_size = sizeof(struct add_options),
+};
+
+static json_t *read_definition(const struct invocation *invocation)
+{
+    const struct add_options *options = invocation_record(invocation, &add_group);
+    struct invocation of_job = *invocation;
+    of_job.operands++;
+    of_job.operand_count--;
+    const struct job_spec *job = submission_read(&of_job);
+    struct error error;
+    for (size_t i = 0; i < job_fields.count; i++)
+        if (!schedule_check_job_field(job, i, &error))
+            report_die_of(&error);
+    json_t *params = schedule_params(invocation);
+    json_object_set_new(params, "replace", json_boolean(options->replace));
+    fields_write_given(&schedule_fields, invocation_record(invocation, &timing_group), params);
+    fields_write_given(&job_fields, job, params);
+    return params;
+}
+
+static int schedule_add_run(struct invocation *invocation)
+{
+    struct link *link = invocation->link;
+    json_auto_t *schedule =
+        rpc_call(link, "schedule.add", read_definition(invocation), RESEND_CHANGE);
+    json_auto_t *daemon = rpc_call(link, "daemon.info", NULL, RESEND_READ);
+    if (!member_bool(daemon, "service"))
+        report_warning("this daemon is not a service: after a reboot its schedules do not run "
+                       "until something starts it");
+    return print_schedule(invocation, schedule);
+}
+
+/* `schedule pause` is the method schedule.pause, and so on. */
+static int schedule_plain_run(struct invocation *invocation)
+{
+    AUTO_FREE char *method =
+        xasprintf("schedule.%s", invocation->command->name + strlen("schedule "));
+    json_auto_t *schedule =
+        rpc_call(invocation->link, method, schedule_params(invocation), RESEND_CHANGE);
+    return print_schedule(invocation, schedule);
+}
+
+static int schedule_rm_run(struct invocation *invocation)
+{
+    json_auto_t *result =
+        rpc_call(invocation->link, "schedule.remove", schedule_params(invocation), RESEND_NEVER);
+    if (invocation->json)
+        output_json(result);
+    else if (member_has(result, "job"))
+        report_note("removed schedule %s; its job %lld goes on", member_text(result, "name"),
+                    member_int(result, "job"));
+    else
+        report_note("removed schedule %s", member_text(result, "name"));
+    return 0;
+}
+
+static int schedule_run_run(struct invocation *invocation)
+{
+    json_auto_t *result =
+        rpc_call(invocation->link, "schedule.run", schedule_params(invocation), RESEND_NEVER);
+    if (invocation->json)
+        output_json(result);
+    else
+        printf("%lld\n", member_int(result, "id"));
+    return 0;
+}
+
+const struct command command_schedule_add = {
+    .name = "schedule add",
+    .operands = "NAME " SUBMISSION_OPERANDS,
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .summary = "Run a command again and again",
+    .details =
+        "Give one of --every, --fixed-delay and --cron. Each run is a job named NAME, and no\n"
+        "two overlap.\n" SUBMISSION_HELP,
+    .examples =
+        "poolctl schedule add mail --every 5m -- mbsync -a\n"
+        "poolctl schedule add backup --cron '0 3 * * *' --timeout 2h -c 'tar czf b.tgz src'\n",
+    .groups = {&timing_group, &add_group, &submission_job_group, &submission_env_group},
+    .takes_command = true,
+    .own_operands = 1,
+    .unfit_flags = SCHEDULE_UNFIT_FIELDS,
+    .run = schedule_add_run,
+};
+
+const struct command command_schedule_rm = {
+    .name = "schedule rm",
+    ON_ONE_SCHEDULE,
+    .summary = "Remove a schedule; a run that has not ended goes on",
+    .examples = "poolctl schedule rm mail\n",
+    .run = schedule_rm_run,
+};
+
+const struct command command_schedule_pause = {
+    .name = "schedule pause",
+    ON_ONE_SCHEDULE,
+    .summary = "Start no more runs of a schedule",
+    .examples = "poolctl schedule pause mail\n",
+    .run = schedule_plain_run,
+};
+
+const struct command command_schedule_resume = {
+    .name = "schedule resume",
+    ON_ONE_SCHEDULE,
+    .summary = "Let a paused or stopped schedule go on",
+    .details = "The runs in between are not made up.\n",
+    .examples = "poolctl schedule resume mail\n",
+    .run = schedule_plain_run,
+};
+
+const struct command command_schedule_run = {
+    .name = "schedule run",
+    ON_ONE_SCHEDULE,
+    .summary = "Start an extra run now, and print its job's id",
+    .examples = "poolctl logs -f \"$(poolctl schedule run backup)\"\n",
+    .run = schedule_run_run,
+};

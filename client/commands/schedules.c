@@ -1,0 +1,154 @@
+/* Looking at schedules. schedule.c changes them. */
+#include <stdio.h>
+#include <time.h>
+
+#include "client/job.h"
+#include "client/member.h"
+#include "client/moment.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/schedule.h"
+#include "common/limits.h"
+
+static json_t *fetch_all(struct link *link)
+{
+    json_t *all = json_array(), *cursor = json_null();
+    do {
+        json_auto_t *page =
+            rpc_call(link, "schedule.list", json_pack("{so}", "cursor", cursor), RESEND_READ);
+        json_array_extend(all, json_object_get(page, "schedules"));
+        cursor = json_incref(json_object_get(page, "cursor"));
+    } while (json_is_string(cursor));
+    return all;
+}
+
+static void add_timing(struct table *table, const json_t *schedule)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    if (member_has(schedule, "every"))
+        buffer_printf(&text, "every %s", duration_format(member_ms(schedule, "every")).text);
+    else if (member_has(schedule, "fixed_delay"))
+        buffer_printf(&text, "%s apart", duration_format(member_ms(schedule, "fixed_delay")).text);
+    else
+        buffer_printf(&text, "%s", member_text(schedule, "cron"));
+    if (member_has(schedule, "timezone"))
+        buffer_printf(&text, " %s", member_text(schedule, "timezone"));
+    table_cell(table, NULL, text.data);
+}
+
+static void add_schedule(struct table *table, const json_t *schedule)
+{
+    const bool active = member_is(schedule, "state", "active");
+    table_cell(table, NULL, member_text(schedule, "name"));
+    table_cell(table,
+               active                           ? COLOUR_GREEN
+               : member_has(schedule, "reason") ? COLOUR_RED
+                                                : COLOUR_YELLOW,
+               member_text(schedule, "state"));
+    add_timing(table, schedule);
+    table_cell(table, NULL, moment_format_brief(schedule, "next_run_at").text);
+    table_number(table, schedule, "job");
+    json_auto_t *last = json_pack("{ss}", "state", member_text(schedule, "last_state"));
+    table_cell(table, member_has(schedule, "last_state") ? job_colour(last) : NULL,
+               member_text(last, "state"));
+    table_number(table, schedule, "runs");
+    table_number(table, schedule, "missed_runs");
+    AUTO_BUFFER struct buffer command = {0};
+    job_append_command(&command, schedule);
+    table_cell(table, NULL, buffer_text(&command));
+}
+
+static int schedules_run(struct invocation *invocation)
+{
+    static const struct column columns[] = {
+        {.title = "SCHEDULE"},   {.title = "STATE"},        {.title = "WHEN"},
+        {.title = "NEXT"},       {"JOB", .right = true},    {.title = "LAST"},
+        {"RUNS", .right = true}, {"MISSED", .right = true}, {"COMMAND", .shrinks = true},
+    };
+    json_auto_t *schedules = fetch_all(invocation->link);
+    if (invocation->json) {
+        output_json(schedules);
+        return 0;
+    }
+    if (json_array_size(schedules) == 0) {
+        report_note("there are no schedules; see 'poolctl help schedule add'");
+        return 0;
+    }
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    const json_t *schedule;
+    size_t i;
+    json_array_foreach (schedules, i, schedule)
+        add_schedule(table, schedule);
+    table_print(table);
+    table_free(table);
+    json_array_foreach (schedules, i, schedule)
+        if (member_has(schedule, "reason"))
+            report_warning("schedule %s is %s: %s", member_text(schedule, "name"),
+                           member_text(schedule, "state"), member_text(schedule, "reason"));
+    return 0;
+}
+
+const struct command command_schedules = {
+    .name = "schedules",
+    .summary = "List the schedules",
+    .details =
+        "JOB is the run that has not ended, and LAST how the one before it did. MISSED counts\n"
+        "the times that passed without a run. 'poolctl ls --name NAME' lists the runs.\n",
+    .examples = "poolctl schedules\n"
+                "poolctl schedules --json | jq -r '.[] | select(.last_state == \"failed\").name'\n",
+    .run = schedules_run,
+};
+
+struct next_options {
+    uint64_t given;
+    int64_t count;
+};
+
+static const struct field next_fields[] = {
+    {"count", FIELD_INT, .offset = offsetof(struct next_options, count), .min = 1,
+     .max = LIMIT_FORECAST, .flag = 'n', .help = "How many times to show; 5 if not given"},
+};
+static const struct field_table next_table = FIELD_TABLE(next_fields);
+static const struct option_group next_group = {
+    .title = "Options",
+    .table = &next_table,
+    .record_size = sizeof(struct next_options),
+};
+
+static void print_time(json_t *time)
+{
+    json_auto_t *holder = json_pack("{sO}", "time", time);
+    const time_t seconds = moment_read(holder, "time") / 1000;
+    struct tm local;
+    char text[64];
+    if (localtime_r(&seconds, &local) && strftime(text, sizeof text, "%a %F %T %Z", &local))
+        puts(text);
+}
+
+static int schedule_next_run(struct invocation *invocation)
+{
+    json_t *params = schedule_params(invocation), *time;
+    fields_write_given(&next_table, invocation_record(invocation, &next_group), params);
+    json_auto_t *result = rpc_call(invocation->link, "schedule.next", params, RESEND_READ);
+    const json_t *times = json_object_get(result, "times");
+    size_t i;
+    if (!member_is(result, "state", "active"))
+        report_warning("schedule %s is %s; these are its times if it went on now",
+                       invocation->operands[0], member_text(result, "state"));
+    if (invocation->json)
+        output_json(times);
+    else
+        json_array_foreach (times, i, time)
+            print_time(time);
+    return 0;
+}
+
+const struct command command_schedule_next = {
+    .name = "schedule next",
+    ON_ONE_SCHEDULE,
+    .summary = "Show when a schedule's coming runs start",
+    .details = "The times are in your zone, and assume that runs take no time.\n",
+    .examples = "poolctl schedule next backup --count 10\n",
+    .groups = {&next_group},
+    .run = schedule_next_run,
+};

@@ -1,0 +1,57 @@
+#include "daemon/config/timing.h"
+
+#include "daemon/config/zone.h"
+
+static size_t blame(struct timing_fault *fault, enum schedule_field culprit, const char *why)
+{
+    fault->culprit = culprit;
+    error_set(&fault->error, ERROR_INVALID, "%s: %s", schedule_fields.fields[culprit].name, why);
+    return 1;
+}
+
+static size_t read_cron(const struct schedule_spec *spec, struct schedule_rules *rules,
+                        struct timing_fault *faults)
+{
+    size_t count = 0;
+    struct cron_fault fault;
+    struct error error;
+    rules->timing = TIMING_CRON;
+    if (!cron_parse(buffer_text(&spec->cron), &rules->cron, &fault))
+        count += blame(&faults[count], SCHEDULE_CRON, fault.message);
+    if (!zone_find(buffer_text(&spec->timezone), &rules->zone, &error))
+        count += blame(&faults[count], SCHEDULE_TIMEZONE, error.message);
+    if (spec->initial_delay)
+        count +=
+            blame(&faults[count], SCHEDULE_INITIAL_DELAY, "goes only with every or fixed_delay");
+    return count;
+}
+
+size_t timing_read(const struct schedule_spec *spec, struct schedule_rules *rules,
+                   struct timing_fault faults[TIMING_FAULTS_MAX])
+{
+    static const enum missed missed[] = {
+        [MAKE_UP_ONCE] = MISSED_ONCE, [MAKE_UP_ALL] = MISSED_ALL, [MAKE_UP_NONE] = MISSED_SKIP};
+    const bool every = field_given(spec, SCHEDULE_EVERY), cron = field_given(spec, SCHEDULE_CRON);
+    const int timings = every + cron + field_given(spec, SCHEDULE_FIXED_DELAY);
+    *rules = (struct schedule_rules){
+        .timing = every ? TIMING_EVERY : TIMING_FIXED_DELAY,
+        .period = every ? spec->every : spec->fixed_delay,
+        .initial_delay = spec->initial_delay,
+        .missed = missed[spec->missed],
+        .stop_on_failure = spec->on_failure == ON_FAILURE_STOP,
+    };
+    if (timings == 0) {
+        faults->culprit = SCHEDULE_EVERY;
+        error_set(&faults->error, ERROR_INVALID, "a schedule needs every, fixed_delay or cron");
+        return 1;
+    }
+    size_t count = 0;
+    if (timings > 1)
+        count += blame(faults, cron ? SCHEDULE_CRON : SCHEDULE_FIXED_DELAY,
+                       "a schedule takes only one of every, fixed_delay and cron");
+    if (cron)
+        count += read_cron(spec, rules, &faults[count]);
+    else if (field_given(spec, SCHEDULE_TIMEZONE))
+        count += blame(&faults[count], SCHEDULE_TIMEZONE, "goes only with cron");
+    return count;
+}
