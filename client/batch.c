@@ -34,7 +34,7 @@ char *batch_name_from(const char *path, const char *fallback)
     bool telling = false;
     for (size_t i = 0; i < length && i < LIMIT_NAME_BYTES; i++) {
         bool plain = isascii(base[i]) && isalnum((unsigned char)base[i]);
-        name[i] = plain || strchr(".-", base[i]) ? base[i] : (char)'_';
+        name[i] = (char)(plain || strchr(".-", base[i]) ? base[i] : '_');
         telling |= plain;
     }
     return xstrdup(telling ? name : fallback);
