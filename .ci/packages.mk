@@ -8,6 +8,7 @@ PACKAGES_demo := gcc $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair)
 PACKAGES_test := $(PACKAGES_demo) check libsubunit-dev procps python3-pytest python3-pytest-xdist \
 	python3-psutil python3-yaml python3-croniter tzdata strace
 PACKAGES_soak := $(PACKAGES_demo) python3-psutil python3-yaml
+PACKAGES_fixture := $(PACKAGES_soak)
 PACKAGES_test-sanitize := $(PACKAGES_test)
 PACKAGES_test-jdk := $(PACKAGES_test) openjdk-17-jdk-headless
 PACKAGES_format := clang-format

@@ -50,9 +50,16 @@ static void unload(struct engine *engine, const struct error *cause)
 
 static void probe_later(struct engine *engine);
 
-static void on_probe(uv_timer_t *timer)
+static void on_probe_due(uv_timer_t *timer)
 {
     struct engine *engine = timer->data;
+    engine->failing.probe_due = true;
+}
+
+/* Only once the turn's replies have left: dropping memory would turn them into errors. */
+static void probe(struct engine *engine)
+{
+    engine->failing.probe_due = false;
     if (!store_probe(engine->store, &engine->failing.cause)) {
         probe_later(engine);
         return;
@@ -71,7 +78,7 @@ static void probe_later(struct engine *engine)
     const int64_t delay = again ? engine->failing.delay * 2 : PROBE_DELAY_FIRST;
     engine->failing.delay = delay < PROBE_DELAY_MOST ? delay : PROBE_DELAY_MOST;
     engine->failing.at = now;
-    uv_timer_start(&engine->failing.timer, on_probe, (uint64_t)engine->failing.delay, 0);
+    uv_timer_start(&engine->failing.timer, on_probe_due, (uint64_t)engine->failing.delay, 0);
 }
 
 static void fail(struct engine *engine, const struct error *cause)
@@ -108,6 +115,8 @@ static void on_turn(uv_prepare_t *prepare)
     struct error error;
     if (!outbox_commit(engine, last, &error))
         fail(engine, &error);
+    if (engine->failing.probe_due && !last)
+        probe(engine);
     engine->hooks.released(engine->hooks.context);
     engine->disk = DISK_UNCHECKED;
     if (last)

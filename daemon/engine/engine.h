@@ -97,7 +97,7 @@ struct engine {
     uv_timer_t stop_timer;
     bool out_of_patience;
     struct {
-        bool now;
+        bool now, probe_due;
         struct error cause;
         int64_t delay, at;
         uv_timer_t timer;

@@ -12,7 +12,7 @@ from harness.crashing import (fault, kill, lines, one_worker, verdict, wait_gone
 pytestmark = pytest.mark.build("faults")
 
 CONFIG = {"pools": {"default": {"max_size": 1, "hooks": {"before": "true", "after": "true"}}}}
-JOB = "echo out; echo $POOLD_JOB_ID.$POOLD_ATTEMPT >>runs; exit 3"
+JOB = "echo $POOLD_JOB_ID.$POOLD_ATTEMPT >>runs; echo out; exit 3"
 TRUE, LOST = ("failed", 3, 1), ("lost", None, 1)
 
 # The first commit stores the job and its start, the second its end. The first reply is to the

@@ -175,6 +175,14 @@ def test_a_submit_whose_commit_or_flush_fails_is_not_acknowledged(daemon, folder
 
 
 @pytest.mark.build("faults")
+def test_reads_are_answered_right_through_the_end_of_a_failure(daemon):
+    daemon.start(one_worker(), env=fault(daemon, "store-commit:2:fail"))
+    daemon.rpc.error("job.submit", **daemon.params(JOB))
+    wait_for(lambda: all(info["state"] == "running"
+                         for info in daemon.rpc.pipeline("daemon.info", [{}] * 200)))
+
+
+@pytest.mark.build("faults")
 def test_a_failing_write_of_output_is_reported_with_the_true_status(daemon):
     record = daemon.start(env=fault(daemon, "log-write:*:fail")).run("seq 100000; exit 3")
     assert verdict(record) == ("failed", 3, 1) and "stdout was cut" in record["reason"]
