@@ -116,7 +116,7 @@ static struct job_spec whole_spec(const struct submit_call *submit, size_t index
     return spec;
 }
 
-/* A check covers all its jobs in one turn, so dependencies that they repeat are looked up once. */
+/* In a check, dependencies that the jobs repeat are looked up once. */
 static void drop_checked_dependencies(const struct submit_call *submit, size_t index,
                                       struct job_spec *spec)
 {

@@ -160,8 +160,7 @@ static void store_new(struct engine *engine, const struct submission *submission
     struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
     store_job_put_blobs(engine->store, &job->spec, blobs);
     job->blobs = *blobs;
-    for (size_t i = 0; i < draft->edges.count; i++)
-        store_edge_add(engine->store, &draft->edges.items[i]);
+    store_edges_add(engine->store, &draft->edges);
     jobs_add(engine, job);
 }
 

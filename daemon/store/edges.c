@@ -19,18 +19,51 @@ void edge_list_free(struct edge_list *list)
     *list = (struct edge_list){0};
 }
 
-void store_edge_add(struct store *store, const struct edge *edge)
+static void add_to_batch(struct store *store, const struct edge *edge)
 {
     sql_change(store,
                sql_prepare(store, "INSERT INTO edges VALUES (?, ?, ?, ?)", "iiii", edge->parent,
                            (int64_t)edge->any, (int64_t)edge->status, edge->child));
-    struct batch *batch = edge->parent < 0 ? store_batch_edit(store, -edge->parent) : NULL;
+    struct batch *batch = store_batch_edit(store, -edge->parent);
     if (batch)
         batch->watched = true;
-    else
-        sql_change(store,
-                   sql_prepare(store, "UPDATE jobs SET watched = 1 WHERE id = ? AND NOT watched",
-                               "i", edge->parent));
+}
+
+/* Edges like `first`, to each job from its parent up to `last`. OR FAIL spares SQLite a journal
+ * for the statement: any failure rolls the whole turn back. */
+static void add_to_jobs(struct store *store, const struct edge *first, int64_t last)
+{
+    sql_change(
+        store,
+        sql_prepare(
+            store,
+            "INSERT OR FAIL INTO edges SELECT id, ?, ?, ? FROM jobs WHERE id BETWEEN ? AND ?",
+            "iiiii", (int64_t)first->any, (int64_t)first->status, first->child, first->parent,
+            last));
+    sql_change(
+        store,
+        sql_prepare(store,
+                    "UPDATE OR FAIL jobs SET watched = 1 WHERE id BETWEEN ? AND ? AND NOT watched",
+                    "ii", first->parent, last));
+}
+
+static bool continues(const struct edge *edge, const struct edge *next)
+{
+    return edge->parent > 0 && next->parent == edge->parent + 1 && next->any == edge->any &&
+           next->status == edge->status;
+}
+
+/* A range of ids goes in one statement, as all of a job's edges are stored within one turn. */
+void store_edges_add(struct store *store, const struct edge_list *edges)
+{
+    for (size_t first = 0, last = 0; first < edges->count; first = ++last) {
+        while (last + 1 < edges->count && continues(&edges->items[last], &edges->items[last + 1]))
+            last++;
+        if (edges->items[first].parent < 0)
+            add_to_batch(store, &edges->items[first]);
+        else
+            add_to_jobs(store, &edges->items[first], edges->items[last].parent);
+    }
 }
 
 void store_edge_set(struct store *store, const struct edge *edge, enum edge_status status)

@@ -22,8 +22,8 @@ struct edge_list {
 void edge_list_add(struct edge_list *list, struct edge edge);
 void edge_list_free(struct edge_list *list);
 
-/* Also marks the parent as watched. */
-void store_edge_add(struct store *store, const struct edge *edge);
+/* The edges of one child. Also marks the parents as watched. */
+void store_edges_add(struct store *store, const struct edge_list *edges);
 void store_edge_set(struct store *store, const struct edge *edge, enum edge_status status);
 /* Each appends to the list, until it has `most`. The first finds edges like `pattern` but for the
  * child. */

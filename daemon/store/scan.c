@@ -4,20 +4,26 @@
 
 #include "daemon/store/sql.h"
 
-/* Each query comes in two forms, since the index lets a search for unfinished jobs skip history. */
-#define UNFINISHED "jobs INDEXED BY jobs_unfinished WHERE state < 3 AND "
-#define BOTH(select, where)                                                                        \
+/* Each query comes in a form for each index, so that a search for the few running or finished jobs
+ * skips a long queue, and one for unfinished jobs skips history. */
+enum form { FORM_ANY, FORM_UNFINISHED, FORM_WAITING, FORM_RUNNING, FORM_FINISHED };
+
+#define FORMS(select, where)                                                                       \
     {                                                                                              \
-        select "jobs WHERE " where, select UNFINISHED where                                        \
+        [FORM_ANY] = select "jobs WHERE " where,                                                   \
+        [FORM_UNFINISHED] = select "jobs INDEXED BY jobs_unfinished WHERE state < 3 AND " where,   \
+        [FORM_WAITING] = select "jobs INDEXED BY jobs_waiting WHERE state = 0 AND " where,         \
+        [FORM_RUNNING] = select "jobs INDEXED BY jobs_running WHERE state = 2 AND " where,         \
+        [FORM_FINISHED] = select "jobs INDEXED BY jobs_finished WHERE state > 2 AND " where,       \
     }
 
-static const char *const lowest[] = BOTH("SELECT min(id) FROM ", "id >= ?");
-static const char *const highest[] = BOTH("SELECT max(id) FROM ", "id <= ?");
+static const char *const lowest[] = FORMS("SELECT min(id) FROM ", "id >= ?");
+static const char *const highest[] = FORMS("SELECT max(id) FROM ", "id <= ?");
 static const char *const matching[] =
-    BOTH("SELECT id, state, finished_at FROM ",
-         "id BETWEEN ?1 AND ?2 AND (?3 >> state) & 1"
-         " AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
-         " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7) ORDER BY id");
+    FORMS("SELECT id, state, finished_at FROM ",
+          "id BETWEEN ?1 AND ?2 AND (?3 >> state) & 1"
+          " AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
+          " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7) ORDER BY id");
 
 void selector_free(struct selector *selector)
 {
@@ -49,9 +55,15 @@ bool selector_has_id(const struct selector *selector, int64_t id)
     return index < selector->range_count && selector->ranges[index].first <= id;
 }
 
-static size_t form(const struct selector *selector)
+static enum form form(const struct selector *selector)
 {
-    return (selector->states & STATES_FINAL) == 0;
+    if (selector->states == STATES(STATE_WAITING))
+        return FORM_WAITING;
+    if (selector->states == STATES(STATE_RUNNING))
+        return FORM_RUNNING;
+    if (!(selector->states & STATES_FINAL))
+        return FORM_UNFINISHED;
+    return selector->states & STATES_UNFINISHED ? FORM_ANY : FORM_FINISHED;
 }
 
 static int64_t lesser(int64_t a, int64_t b)

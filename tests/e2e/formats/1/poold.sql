@@ -45,6 +45,9 @@ CREATE TABLE schedules (name TEXT, pool TEXT, id INTEGER PRIMARY KEY, uid INT, f
 CREATE TABLE unsettled (parent INTEGER PRIMARY KEY);
 CREATE TABLE users (uid INTEGER PRIMARY KEY, name BLOB, home BLOB, group_names BLOB);
 CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 3;
+CREATE INDEX jobs_waiting ON jobs (id) WHERE state = 0;
+CREATE INDEX jobs_running ON jobs (id) WHERE state = 2;
+CREATE INDEX jobs_finished ON jobs (id) WHERE state > 2;
 CREATE INDEX batch_unfinished ON jobs (batch) WHERE batch > 0 AND state < 3;
 CREATE INDEX batch_unsuccessful ON jobs (batch) WHERE batch > 0 AND state > 3;
 CREATE UNIQUE INDEX jobs_by_key ON jobs (uid, key) WHERE key IS NOT NULL;
