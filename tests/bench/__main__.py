@@ -6,13 +6,15 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import lateness, throughput
+from . import graphs, lateness, scale, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
     "pipelined": throughput.pipelined,
     "submit": throughput.submit,
     "lateness": lateness.lateness,
+    "queue": scale.queue,
+    "graphs": graphs.graphs,
 }
 
 
