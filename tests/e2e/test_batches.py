@@ -181,12 +181,12 @@ def test_one_bad_job_fails_a_whole_bulk_request(daemon, bad, check, reason):
     assert (error.reason, error.data["index"], daemon.count()) == (reason, 2, 0)
 
 
-def test_a_long_check_submits_nothing_and_lets_others_in(daemon):
+def test_a_check_submits_nothing_and_its_client_may_leave_midway(daemon):
     start(daemon)
     daemon.submit_many([{}] * 2000, argv=["true"], hold=True)
     checker = daemon.connect()
-    checker.send("job.submit_many", jobs=[{}] * 1000, check=True,
-                 defaults={"argv": ["true"], "after": ["1-2000"]})
+    checker.send("job.submit_many", jobs=[{"after": [f"{n + 1}-2000"]} for n in range(1000)],
+                 defaults={"argv": ["true"]}, check=True)
     daemon.call("daemon.info")
     assert daemon.call("job.submit_many", jobs=[{"argv": ["true"]}], check=True)["ids"] == []
     checker.close()

@@ -118,7 +118,8 @@ def change(daemon, rng, model, action):
 
 def check(daemon, model):
     def seen():
-        return {job["id"]: (job["state"], job["attempt"]) for job in daemon.call("job.list")["jobs"]}
+        jobs = daemon.call("job.list")["jobs"]
+        return {job["id"]: (job["state"], job["attempt"]) for job in jobs}
 
     model.settle()
     expected = {n: (job.state, job.attempt) for n, job in model.kept().items()}

@@ -1,0 +1,142 @@
+"""Runs each recipe of docs/recipes.md as it is printed. A test's name is its heading."""
+
+import gzip
+import hashlib
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from harness import DEADLINE, ROOT
+
+SECTIONS = {
+    "test_" + re.sub(r"\W+", "_", section.splitlines()[0].lower()): section
+    for section in (ROOT / "docs/recipes.md").read_text().split("\n## ")[1:]
+}
+
+
+def block(section, language):
+    return re.search(rf"^```{language}\n(.*?)^```$", section, re.M | re.S)[1]
+
+
+def write_script(path, line):
+    path.write_text(f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+
+
+@pytest.fixture
+def section(request):
+    return SECTIONS[request.node.name]
+
+
+@pytest.fixture
+def work(folder):
+    """Where a recipe runs. Of the steps, `test` fails."""
+    path = folder / "work"
+    (path / "data").mkdir(parents=True)
+    write_script(path / "step.sh", 'echo "$1" >>steps; [ "$1" != test ]')
+    return path
+
+
+@pytest.fixture
+def recipe(daemon, section, work):
+    """Runs the script, and then waits for all jobs."""
+    daemon.start()
+
+    def run(code=0, stdin=""):
+        env = {**daemon.env, "PATH": f"{work}:{daemon.build}:{daemon.env['PATH']}"}
+        done = subprocess.run(["sh", "-c", block(section, "sh")], cwd=work, env=env, input=stdin,
+                              text=True, capture_output=True, timeout=DEADLINE)
+        assert done.returncode == code, done
+        daemon.ctl("wait", code=None)
+        return done
+
+    return run
+
+
+def steps(work):
+    return (work / "steps").read_text().split()
+
+
+def test_every_section_has_its_test():
+    assert set(SECTIONS) <= set(globals())
+
+
+def test_a_nightly_batch(daemon, recipe, work):
+    write_script(work / "report.sh", "ls *.gz | wc -l >>steps")
+    (work / "a b.log").write_text("first")
+    (work / "$(c).log").write_text("second")
+    recipe()
+    assert gzip.decompress((work / "$(c).log.gz").read_bytes()) == b"second"
+    recipe()  # a night with no logs
+    (work / "d.log").write_text("third")
+    write_script(work / "gzip", '[ "$POOLD_ATTEMPT" = 4 ] && exec /bin/gzip "$@"')
+    daemon.call("pool.update", pool="default", defaults={"retry_delay": "1ms"})
+    recipe()
+    assert steps(work) == ["2", "2", "3"]
+    assert [(batch["name"], batch["succeeded"]) for batch in daemon.ctl.json("batches")] == [
+        ("zip:1", 2), ("zip:2", 0), ("zip:3", 1)]
+
+
+def test_output_in_input_order(recipe, work):
+    names = [f"data/{number} x" for number in range(10)]
+    for name in names:
+        (work / name).write_text(name)
+    recipe()
+    assert (work / "SHA256SUMS").read_text().splitlines() == [
+        f"{hashlib.sha256(name.encode()).hexdigest()}  {name}" for name in names]
+
+
+def test_a_pipeline_for_each_file(recipe, work):
+    (work / "data/it's.txt").write_text("b\na\nb\n")
+    recipe()
+    assert (work / "data/it's.sorted").read_text() == "a\nb\n"
+
+
+def test_stop_at_the_first_failure(daemon, recipe, work):
+    write_script(work / "migrate.sh",
+                 'echo "$1" >>steps; [ "$1" != 2 ] || [ -e repaired ] || { echo stuck; exit 1; }')
+    write_script(work / "repair.sh", "touch repaired")
+    assert "stuck" in recipe().stdout
+    assert steps(work) == ["1", "2", "2", "3", "4"]
+
+
+def test_a_job_file_with_dependencies(recipe, work):
+    recipe(code=1)
+    assert steps(work) == ["build", "test", "clean"]
+
+
+def test_a_step_that_waits_for_approval(recipe, work):
+    recipe(stdin="yes\n")
+    assert steps(work) == ["build", "publish"]
+
+
+def test_a_notification_on_failure(daemon, recipe, section, work):
+    write_script(work / "mail", f'{{ echo "$2"; cat; }} >>{work}/inbox')
+    config = yaml.safe_load(block(section, "yaml"))
+    config["pools"]["watched"]["worker"] = {"env": {"PATH": f"{work}:/usr/bin:/bin"}}
+    daemon.configure(config)
+    recipe()
+    assert (work / "inbox").read_text() == "job 2 failed, exit code 1\nSee: poolctl logs 2\n"
+
+
+def test_a_script_that_is_safe_to_run_twice(recipe, work):
+    for version in ("1", "1", "2"):
+        (work / "version").write_text(version)
+        recipe()
+    assert steps(work) == ["backup", "backup"]
+
+
+def test_coming_from_another_tool(daemon, section):
+    """Each command of the last column is good usage."""
+    daemon.start()
+    daemon.run("true")
+    cells = [row.split("|")[-2] for row in section.splitlines() if row.startswith("| ")][1:-1]
+    lines = [line for cell in cells for line in re.findall("`(.*?)`", cell)]
+    assert len(lines) >= len(cells) > 10
+    for line in lines:
+        words = [{"CMD": "true", "ID": "1", "NAME": "default"}.get(w, w) for w in line.split()]
+        changes_nothing = words[0] in ("hold", "release", "set", "cancel")
+        done = daemon.ctl(*words, input="item\n", code=None)
+        assert done.returncode in ((0, 1) if changes_nothing else (0,)), done
