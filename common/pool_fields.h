@@ -58,8 +58,9 @@ struct pool_settings {
     int64_t backend;
     struct buffer allow; /* words: users, and @groups */
     struct {
+        struct buffer user;
         int64_t nice, io_class;
-        struct buffer user, cpus, env;
+        struct buffer cpus, env;
         struct {
             int64_t nofile, as, cpu, core, fsize, nproc, stack;
         } limits;

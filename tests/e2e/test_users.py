@@ -198,6 +198,8 @@ def attempts_on(ids, one):
                                 ({"all": True, **more}, {"count": 0})]
     for verb in ("update", "reset", "pause", "resume", "prestart", "start", "shutdown"):
         tries[f"pool.{verb}"] = [(pool, "denied")]
+    for verb in ("add", "list", "get", "next", "remove", "pause", "resume", "run"):
+        tries[f"schedule.{verb}"] = [({"name": "private"}, "denied")]
     for verb in ("reload", "stop", "restart"):
         tries[f"daemon.{verb}"] = [({}, "denied")]
     return tries
