@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
+#include "common/fault.h"
 #include "common/log_files.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
+#include "daemon/store/shreds.h"
 
-struct shred {
-    int64_t job, attempts;
-};
+#define LIST_BYTES (4096 * sizeof(struct shred))
 
 struct shred_list {
     struct effect effect;
@@ -38,6 +38,15 @@ static void free_list(struct shred_list *list)
     free(list);
 }
 
+static void strike_off(const struct shred_list *list)
+{
+    for (size_t at = 0; at < list->shreds.length; at += sizeof(struct shred)) {
+        struct shred shred;
+        memcpy(&shred, list->shreds.data + at, sizeof(shred));
+        store_shred_remove(list->engine->store, shred.job);
+    }
+}
+
 /* One list at a time, so that a thread is always free for the flush. */
 static void on_shredded(uv_work_t *work, int status)
 {
@@ -45,6 +54,8 @@ static void on_shredded(uv_work_t *work, int status)
     struct shred_list *list = CONTAINER_OF(work, struct shred_list, work);
     struct engine *engine = list->engine;
     STAILQ_REMOVE_HEAD(&engine->shredder.ready, link);
+    if (!engine->failing.now)
+        strike_off(list);
     free_list(list);
     if (!STAILQ_EMPTY(&engine->shredder.ready))
         uv_queue_work(engine->loop, &STAILQ_FIRST(&engine->shredder.ready)->work, shred_files,
@@ -61,6 +72,7 @@ static void on_committed(struct effect *effect, const struct error *failure)
         free_list(list);
         return;
     }
+    fault_point("before-shred");
     if (STAILQ_EMPTY(&shredder->ready)) {
         STAILQ_INIT(&shredder->ready);
         uv_queue_work(list->engine->loop, &list->work, shred_files, on_shredded);
@@ -68,10 +80,11 @@ static void on_committed(struct effect *effect, const struct error *failure)
     STAILQ_INSERT_TAIL(&shredder->ready, list, link);
 }
 
-static void shred_later(struct engine *engine, const struct job *job)
+static void shred_later(struct engine *engine, struct shred shred)
 {
     struct shredder *shredder = &engine->shredder;
-    if (!shredder->filling || shredder->filled_in != engine->outbox.commits) {
+    if (!shredder->filling || shredder->filled_in != engine->outbox.commits ||
+        shredder->filling->shreds.length >= LIST_BYTES) {
         shredder->filling = xcalloc(1, sizeof(*shredder->filling));
         *shredder->filling = (struct shred_list){.effect = {.fire = on_committed, .durable = true},
                                                  .engine = engine};
@@ -79,8 +92,14 @@ static void shred_later(struct engine *engine, const struct job *job)
         shredder->lists++;
         outbox_add(engine, &shredder->filling->effect);
     }
-    const struct shred shred = {job->id, job->latest.number};
     buffer_append(&shredder->filling->shreds, &shred, sizeof(shred));
+}
+
+void prune_resume(struct engine *engine)
+{
+    for (struct shred shred = {0}; store_shred_next(engine->store, &shred);)
+        shred_later(engine, shred);
+    engine->shredder.filling = NULL; /* that list waits for no commit, so nothing may join it */
 }
 
 static bool may_have_logs(const struct job *job)
@@ -127,12 +146,15 @@ bool prune_job(struct engine *engine, struct pruning *pruning, const struct job 
         store_set_meta(engine->store, "last_id", job->id);
     jobs_count(engine, job, -1);
     store_job_delete(engine->store, job);
-    if (may_have_logs(job))
-        shred_later(engine, job);
+    if (may_have_logs(job)) {
+        const struct shred shred = {job->id, job->latest.number};
+        store_shred_add(engine->store, shred);
+        shred_later(engine, shred);
+    }
     return true;
 }
 
 bool prune_reclaim(struct engine *engine)
 {
-    return store_shrink(engine->store) || engine->shredder.lists > 0;
+    return engine->shredder.lists > 0 || store_shrink(engine->store);
 }

@@ -26,5 +26,7 @@ struct pruning {
 bool prune_must_wait(const struct engine *engine);
 /* False if the job has to stay, for its unfinished dependants. */
 bool prune_job(struct engine *engine, struct pruning *pruning, const struct job *job);
+/* Removes the log files that the last daemon did not get to. */
+void prune_resume(struct engine *engine);
 /* A step of giving the disk back. True while there is more. */
 bool prune_reclaim(struct engine *engine);

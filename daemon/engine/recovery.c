@@ -102,6 +102,7 @@ void recovery_run(struct engine *engine)
     workers_sweep(engine);
     dependencies_resume(engine);
     batches_resume(engine);
+    prune_resume(engine);
     retention_restart(engine);
     struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &engine->pools, link)

@@ -49,6 +49,8 @@ static const char *const steps[] = {
     "CREATE INDEX edges_by_child ON edges (child);"
     "CREATE TABLE unsettled (parent INTEGER PRIMARY KEY);"
 
+    "CREATE TABLE shreds (job INTEGER PRIMARY KEY, attempts INT);"
+
     "CREATE TABLE users (uid INTEGER PRIMARY KEY, name BLOB, home BLOB, group_names BLOB);"
 
     "CREATE TABLE blobs (id INTEGER PRIMARY KEY, hash INT, uses INT, data BLOB);"

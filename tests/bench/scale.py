@@ -81,7 +81,7 @@ def compare_commands(full: Trial) -> None:
             samples: dict[Trial, list[float]] = {full: [], empty: []}
             for trial in turns:
                 samples[trial].append(seconds_on_terminal(trial, words))
-            long, short = map(statistics.median, samples.values())
+            long, short = statistics.median(samples[full]), statistics.median(samples[empty])
             report(f"{words[0]}, {long * 1000:.2f} ms against {short * 1000:.2f} ms", long / short,
                    "x", "<=", 1.5)
 

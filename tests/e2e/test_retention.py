@@ -1,5 +1,7 @@
 """Pruning, by hand and by itself."""
 
+import pytest
+
 from harness import wait_for
 
 
@@ -40,6 +42,18 @@ def test_prune_removes_every_attempt_and_spares_what_is_needed(daemon):
     daemon.call("job.cancel", ids=[child])
     assert daemon.call("job.prune", all=True)["count"] == 4
     assert daemon.call("daemon.info")["finished"] == 0
+
+
+@pytest.mark.build("faults")
+def test_a_crash_in_a_prune_leaves_no_output_behind(daemon):
+    daemon.start(env={"POOLD_FAULT": "before-shred:1:kill"})
+    daemon.run("echo secret")
+    daemon.rpc.send("job.prune", all=True)
+    daemon.wait_exit()
+    assert logs(daemon)
+    daemon.start()
+    assert ids(daemon) == []
+    wait_for(lambda: not logs(daemon))
 
 
 def test_prune_shrinks_the_state_folder_and_no_id_returns(daemon):

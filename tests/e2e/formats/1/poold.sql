@@ -43,6 +43,7 @@ CREATE TABLE receipts (client TEXT, seq INT, uid INT, at INT, result TEXT,  PRIM
 CREATE TABLE schedule_parts (schedule INT, part INT, json BLOB, UNIQUE (schedule, part));
 CREATE TABLE schedules (name TEXT, pool TEXT, id INTEGER PRIMARY KEY, uid INT, from_file INT,  removed INT, mode INT, owed INT, runs INT, missed INT, dealt_at INT, due_at INT,  due_boot INT, boot INT, job INT, last_job INT, last_state INT, last_finished_at INT,  stopped_job INT, stopped_state INT, UNIQUE (uid, name));
 CREATE TABLE unsettled (parent INTEGER PRIMARY KEY);
+CREATE TABLE shreds (job INTEGER PRIMARY KEY, attempts INT);
 CREATE TABLE users (uid INTEGER PRIMARY KEY, name BLOB, home BLOB, group_names BLOB);
 CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 3;
 CREATE INDEX jobs_waiting ON jobs (id) WHERE state = 0;
