@@ -16,7 +16,9 @@ CLIENT := $(call objects,client/*.c client/*/*.c)
 # Each shared library costs poolctl time at every start, so these two are linked in.
 JSON_LIBS := -l:libjansson.a -l:libresolv.a
 
-all: $(BUILD)/poold $(BUILD)/poolctl $(BUILD)/poold-worker
+PROGRAMS := poold poolctl poold-worker
+
+all: $(PROGRAMS:%=$(BUILD)/%)
 
 $(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 -lsystemd
@@ -45,4 +47,4 @@ clean:
 .PHONY: all demo clean
 MAKEFLAGS += --no-print-directory
 
-include .ci/packages.mk .ci/lint.mk tests/rules.mk tests/fuzz/rules.mk
+include .ci/packages.mk .ci/lint.mk .ci/install.mk tests/rules.mk tests/fuzz/rules.mk

@@ -3,7 +3,8 @@
 files = $(sort $(shell find daemon client common tests docs .ci -type f \( $(1) \) 2>/dev/null))
 C_SOURCES = $(call files,-name '*.c')
 C_FILES = $(call files,-name '*.[ch]')
-SHELL_SCRIPTS = $(shell grep -lE '^.!/.*\b(ba)?sh$$' $(call files,-perm -u+x -o -name '*.sh'))
+SHELL_SCRIPTS = $(shell grep -lE '^.!/.*\b(ba)?sh$$' $(call files,-perm -u+x -o -name '*.sh')) \
+	client/completion/poolctl.bash debian/poold.postrm debian/poold.prerm
 TYPED_PYTHON = $(call files,-name '*.py' ! -name 'test_*')
 
 LINTS := $(addprefix lint-,format layers shell python warnings tidy)

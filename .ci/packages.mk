@@ -6,11 +6,15 @@ LIBRARIES := libc6-dev:stdio.h libuv1-dev:uv.h libjansson-dev:jansson.h libyaml-
 
 PACKAGES_demo := gcc $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair))))
 PACKAGES_test := $(PACKAGES_demo) check libsubunit-dev procps python3-pytest python3-pytest-xdist \
-	python3-psutil python3-yaml python3-croniter tzdata strace
+	python3-psutil python3-yaml python3-croniter tzdata strace \
+	python3-jsonschema systemd bash-completion zsh man-db
 PACKAGES_soak := $(PACKAGES_demo) python3-psutil python3-yaml
 PACKAGES_fixture := $(PACKAGES_soak)
 PACKAGES_test-sanitize := $(PACKAGES_test)
 PACKAGES_test-jdk := $(PACKAGES_test) openjdk-17-jdk-headless
+PACKAGES_dist := git
+PACKAGES_deb := $(PACKAGES_demo) build-essential debhelper
+PACKAGES_test-package := $(PACKAGES_test) $(PACKAGES_deb) git lintian
 PACKAGES_format := clang-format
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
 PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler

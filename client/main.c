@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "client/complete.h"
 #include "client/help.h"
 #include "client/options.h"
 #include "client/output.h"
@@ -25,11 +26,7 @@ static void plug_standard_descriptors(void)
 
 static int run_command(struct command_line *line)
 {
-    struct link link = link_new((struct path_options){
-        .socket = line->globals.socket.data,
-        .state_dir = line->globals.state_dir.data,
-        .system = line->globals.system,
-    });
+    struct link link = link_new(options_paths(line));
     line->invocation.link = &link;
     int code = line->invocation.command->run(&line->invocation);
     line->invocation.link = NULL;
@@ -65,6 +62,10 @@ int main(int argc, char **argv)
     /* Or jansson reads /dev/urandom, against hash flooding that only our own user could try. */
     json_object_seed(1);
 
+    if (argc > 1 && strcmp(argv[1], COMPLETE_WORD) == 0) {
+        complete_print(argc - 1, argv + 1);
+        return 0;
+    }
     struct command_line line = {0};
     options_parse(&line, argc, argv);
     int code = dispatch(&line);

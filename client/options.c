@@ -80,9 +80,11 @@ static bool flag_apply(struct parser *parser, const struct flag *flag, const cha
 {
     struct error *error = &parser->error;
     if (option_takes_value(flag->group, flag->index)) {
-        if (!value && !*parser->next)
+        if (!value && !*parser->next) {
+            parser->line->wanting = flag_field(flag);
             return error_set(error, ERROR_INVALID, "--%s needs a value",
                              option_name(flag_field(flag)).text);
+        }
         return flag_store(flag, value ? value : *parser->next++, error);
     }
     if (value && flag_field(flag)->type != FIELD_BOOL)
@@ -191,19 +193,18 @@ void options_parse(struct command_line *line, int argc, char *const *argv)
     struct parser parser = {.line = line, .next = argc > 0 ? argv + 1 : argv};
     struct invocation *invocation = &line->invocation;
     invocation->operands = xcalloc((size_t)argc + 1, sizeof *invocation->operands);
-    bool options_over = false;
     while (*parser.next) {
         const char *word = *parser.next++;
-        if (!options_over && strcmp(word, "--") == 0) {
-            options_over = true;
-        } else if (!options_over && is_option(invocation->command, word)) {
+        if (!line->options_over && strcmp(word, "--") == 0) {
+            line->options_over = true;
+        } else if (!line->options_over && is_option(invocation->command, word)) {
             if (!(word[1] == '-' ? parse_long(&parser, word + 2)
                                  : parse_letters(&parser, word + 1)))
                 keep_error(&parser);
         } else if (invocation->command) {
             invocation->operands[invocation->operand_count++] = word;
-            options_over |= invocation->command->takes_command &&
-                            invocation->operand_count > invocation->command->own_operands;
+            line->options_over |= invocation->command->takes_command &&
+                                  invocation->operand_count > invocation->command->own_operands;
         } else if (!parse_command_word(&parser, word)) {
             keep_error(&parser);
             return;
@@ -212,6 +213,15 @@ void options_parse(struct command_line *line, int argc, char *const *argv)
     if (invocation->command && !check_operands(invocation, &parser.error))
         keep_error(&parser);
     invocation->json = line->globals.json;
+}
+
+struct path_options options_paths(const struct command_line *line)
+{
+    return (struct path_options){
+        .socket = line->globals.socket.data,
+        .state_dir = line->globals.state_dir.data,
+        .system = line->globals.system,
+    };
 }
 
 void options_free(struct command_line *line)

@@ -16,6 +16,8 @@ struct command_line {
     struct global_options globals;
     const char *family;           /* "pool", also when no member follows */
     struct invocation invocation; /* its command is NULL if none was named */
+    bool options_over;            /* by `--`, or by the program's name */
+    const struct field *wanting;  /* the last word was this flag, without its value */
     bool failed;
     struct error error; /* the first one */
 };
@@ -23,6 +25,7 @@ struct command_line {
 /* Fills a zeroed `line`. It reads on after an error, since a later word can decide the exit code
  * or ask for help. */
 void options_parse(struct command_line *line, int argc, char *const *argv);
+struct path_options options_paths(const struct command_line *line);
 void options_free(struct command_line *line);
 
 struct option_name {

@@ -6,6 +6,7 @@
 #include <sysexits.h>
 
 #include "common/version.h"
+#include "daemon/config/json_schema.h"
 
 static const char usage[] =
     "Usage: poold [--config FILE] [--socket PATH] [--state-dir DIR] [--system] [--check]\n"
@@ -18,6 +19,7 @@ static const char usage[] =
     "  --state-dir DIR  Where jobs and their output are kept; also $POOLD_STATE_DIR\n"
     "  --system         Use the system's paths, as root does\n"
     "  --check          Check the config, and exit 0 or 78\n"
+    "  --schema         Print the config's JSON Schema\n"
     "  --version\n"
     "\n"
     "TERM and INT stop it, HUP reloads the config, and USR2 makes it exit at once and\n"
@@ -33,13 +35,24 @@ static _Noreturn void bad_usage(void)
     exit(EX_USAGE);
 }
 
+static int print_schema(void)
+{
+    json_auto_t *schema = json_schema_build();
+    return json_dumpf(schema, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15)) < 0 || puts("") < 0;
+}
+
 struct options options_parse(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},    {"socket", required_argument, NULL, 's'},
-        {"state-dir", required_argument, NULL, 'd'}, {"system", no_argument, NULL, 'y'},
-        {"check", no_argument, NULL, 'k'},           {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'v'},         {0},
+        {"config", required_argument, NULL, 'c'},
+        {"socket", required_argument, NULL, 's'},
+        {"state-dir", required_argument, NULL, 'd'},
+        {"system", no_argument, NULL, 'y'},
+        {"check", no_argument, NULL, 'k'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {"schema", no_argument, NULL, 'j'},
+        {0},
     };
     struct options options = {0};
     for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
@@ -61,6 +74,8 @@ struct options options_parse(int argc, char **argv)
             break;
         case 'h':
             exit(fputs(usage, stdout) < 0);
+        case 'j':
+            exit(print_schema());
         case 'v':
             exit(puts("poold " POOLD_VERSION) < 0);
         default:

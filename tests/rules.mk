@@ -55,6 +55,9 @@ test-sanitize: all sanitize
 	@$(MAKE) -s $(SANITIZE) unit
 	$(call pytest,$(BUILD)/sanitize,$(BUILD)/sanitize)
 
+test-package: deb
+	$(call pytest,$(BUILD),$(BUILD)/faults) tests/package
+
 # Records new scenarios from the JDK, and replays them.
 SEED ?= 2
 COUNT ?= 200
@@ -76,5 +79,5 @@ fixture: all
 bench: all
 	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-.PHONY: unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
+.PHONY: test-package unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)

@@ -194,7 +194,7 @@ END_TEST
 
 START_TEST(loads_files)
 {
-    config = config_load("config/poold.yaml", true, &report);
+    config = config_load("config/laptop.yaml", true, &report);
     ck_assert(config && report.warnings.length == 0);
     forget();
     config = config_load("config/absent.yaml", false, &report);

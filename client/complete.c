@@ -1,0 +1,181 @@
+#include "client/complete.h"
+
+#include <stdio.h>
+
+#include "client/member.h"
+#include "client/options.h"
+#include "client/rpc.h"
+#include "common/clock.h"
+#include "common/text.h"
+
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:-"
+
+enum { PATIENCE_MS = 2000, JOBS_OFFERED = 100, DESCRIPTION_BYTES = 100 };
+
+struct completion {
+    struct command_line line;
+    struct link link;
+    const char *typed;
+    int lead; /* so much of `typed` is kept in front of a candidate: `--pool=` */
+};
+
+static void offer(const struct completion *completion, const char *word, const char *description)
+{
+    const char *partial = completion->typed + completion->lead;
+    if (!*word || word[strspn(word, PLAIN)] || strncmp(word, partial, strlen(partial)) != 0)
+        return;
+    AUTO_BUFFER struct buffer shown = {0};
+    text_escape(&shown, description, strnlen(description, DESCRIPTION_BYTES));
+    printf("%.*s%s\t%s\n", completion->lead, completion->typed, word, buffer_text(&shown));
+}
+
+static void offer_commands(const struct completion *completion, const char *family)
+{
+    for (size_t i = 0; commands[i]; i++) {
+        if (family && !command_is_in(commands[i], family))
+            continue;
+        const char *name = commands[i]->name + (family ? strlen(family) + 1 : 0);
+        AUTO_FREE char *word = xasprintf("%.*s", (int)strcspn(name, " "), name);
+        if (!strchr(name, ' '))
+            offer(completion, word, commands[i]->summary);
+        else if (i == 0 || !command_is_in(commands[i - 1], word))
+            offer(completion, word, "");
+    }
+}
+
+static void offer_group(const struct completion *completion, const struct option_group *group)
+{
+    for (size_t i = 0; i < group->table->count; i++) {
+        const struct field *field = &group->table->fields[i];
+        AUTO_FREE char *flag = xasprintf("--%s", option_name(field).text);
+        if (!(group->hidden & FIELD_BIT(i)))
+            offer(completion, flag, field->help ? field->help : "");
+    }
+}
+
+static void offer_flags(const struct completion *completion)
+{
+    const struct command *command = completion->line.invocation.command;
+    for (size_t i = 0; command && i < COMMAND_GROUPS && command->groups[i]; i++)
+        offer_group(completion, command->groups[i]);
+    offer_group(completion, &global_group);
+}
+
+static void offer_names(struct completion *completion, const char *method, const char *member)
+{
+    json_auto_t *result = rpc_call(&completion->link, method, NULL, RESEND_NEVER);
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(result, member), i, item)
+        offer(completion, member_text(item, "name"), "");
+}
+
+static const char *job_title(const json_t *job)
+{
+    const char *program = json_string_value(json_array_get(json_object_get(job, "argv"), 0));
+    if (member_has(job, "name"))
+        return member_text(job, "name");
+    return program ? program : member_text(job, "command");
+}
+
+static void offer_listed(struct completion *completion, const char *order, json_t *states)
+{
+    json_auto_t *result =
+        rpc_call(&completion->link, "job.list",
+                 json_pack("{ss so si}", "order", order, "state", states, "limit", JOBS_OFFERED),
+                 RESEND_NEVER);
+    size_t i;
+    const json_t *job;
+    json_array_foreach (json_object_get(result, "jobs"), i, job) {
+        AUTO_FREE char *id = xasprintf("%lld", member_int(job, "id"));
+        AUTO_FREE char *description = xasprintf("%s %s", member_text(job, "state"), job_title(job));
+        offer(completion, id, description);
+    }
+}
+
+static void offer_jobs(struct completion *completion)
+{
+    offer_listed(completion, "run", json_pack("[s]", "unfinished"));
+    offer_listed(completion, "newest", json_pack("[ss]", "succeeded", "unsuccessful"));
+}
+
+static void complete_value(struct completion *completion, const struct field *field)
+{
+    puts(field->type == FIELD_BYTES ? "files" : "words");
+    for (const char *const *choice = field->choices; choice && *choice; choice++)
+        offer(completion, *choice, "");
+    if (strcmp(field->name, "pool") == 0)
+        offer_names(completion, "pool.list", "pools");
+    else if (strcmp(field->name, "batch") == 0)
+        offer_names(completion, "batch.list", "batches");
+    else if (field->type == FIELD_REFS)
+        offer_jobs(completion);
+}
+
+/* The usage line tells what the operands are. */
+static void offer_operands(struct completion *completion, const struct invocation *invocation)
+{
+    const struct command *command = invocation->command;
+    const char *usage = command->operands ? command->operands : "";
+    if (invocation->operand_count >= command->max_operands || command->takes_command)
+        return;
+    if (command == &command_help)
+        offer_commands(completion, invocation->operand_count ? invocation->operands[0] : NULL);
+    else if (command_is_in(command, "schedule"))
+        offer_names(completion, "schedule.list", "schedules");
+    else if (strstr(usage, "BATCH"))
+        offer_names(completion, "batch.list", "batches");
+    else if (strstr(usage, "POOL"))
+        offer_names(completion, "pool.list", "pools");
+    else if (strstr(usage, "SELECTOR") || strstr(usage, "ID"))
+        offer_jobs(completion);
+}
+
+/* `position` is that of the word being typed. */
+static void complete_word(struct completion *completion, size_t position)
+{
+    const struct invocation *invocation = &completion->line.invocation;
+    const struct command *command = invocation->command;
+    const bool is_flag = *completion->typed == '-' && !completion->line.options_over;
+    if (command && command->takes_command && !is_flag) {
+        const size_t own = command->own_operands;
+        if (invocation->operand_count >= own) {
+            printf("program %zu\n", position - (invocation->operand_count - own));
+            return;
+        }
+    }
+    puts("words");
+    if (is_flag)
+        offer_flags(completion);
+    else if (command)
+        offer_operands(completion, invocation);
+    else if (!completion->line.failed)
+        offer_commands(completion, completion->line.family);
+}
+
+void complete_print(int argc, char **argv)
+{
+    if (argc < 2)
+        return;
+    char *last = argv[argc - 1];
+    AUTO_FREE char *typed = xstrdup(last);
+    struct completion completion = {.typed = typed};
+    /* The parser gets the finished words, and of `--flag=partial` the flag. */
+    char *equals = strncmp(last, "--", 2) == 0 ? strchr(last, '=') : NULL;
+    if (equals) {
+        *equals = '\0';
+        completion.lead = (int)(equals - last) + 1;
+    } else {
+        argv[--argc] = NULL;
+    }
+    options_parse(&completion.line, argc, argv);
+    completion.link = link_new(options_paths(&completion.line));
+    completion.link.never_autostart = true;
+    completion.link.deadline = clock_monotonic_ms() + PATIENCE_MS;
+    if (completion.line.wanting)
+        complete_value(&completion, completion.line.wanting);
+    else if (!equals)
+        complete_word(&completion, (size_t)argc);
+    link_free(&completion.link);
+    options_free(&completion.line);
+}

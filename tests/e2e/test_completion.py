@@ -1,0 +1,128 @@
+"""Completion, by pressing Tab in a real bash and a real zsh."""
+
+import os
+import pty
+import select
+import subprocess
+
+import pytest
+
+from harness import ROOT, wait_for
+
+SCRIPTS = ROOT / "client/completion"
+# Ctrl-T writes out the line as it stands, and clears it.
+SETUP = {
+    "bash": f"""
+        . /usr/share/bash-completion/bash_completion; . {SCRIPTS}/poolctl.bash
+        dump() {{ printf '%s\\n' "$READLINE_LINE" >>lines; READLINE_LINE=; }}
+        bind -x '"\\C-t": dump'
+        PS1='ready> '
+    """,
+    "zsh": """
+        fpath=($HOME/functions $fpath); autoload -U compinit; compinit -u -D
+        dump() { print -r -- "$BUFFER" >>lines; BUFFER=; }
+        zle -N dump; bindkey -e; bindkey '^T' dump
+        PS1='ready> '
+    """,
+}
+
+
+class Shell:
+    def __init__(self, name, sandbox):
+        folder = sandbox.folder
+        (folder / f".{name}rc").write_text(SETUP[name])
+        (folder / "functions").mkdir()
+        (folder / "functions/_poolctl").symlink_to(SCRIPTS / "poolctl.zsh")
+        self.lines = folder / "lines"
+        self.screen = b""
+        self.terminal, side = pty.openpty()
+        env = {**sandbox.env, "PATH": f"{sandbox.build}:/usr/bin:/bin", "TERM": "xterm"}
+        self.process = subprocess.Popen(["setsid", "--ctty", name, "-i"], cwd=folder, env=env,
+                                        stdin=side, stdout=side, stderr=side)
+        os.close(side)
+        wait_for(lambda: b"ready> " in self.read(), "the prompt")
+
+    def read(self):
+        while select.select([self.terminal], [], [], 0)[0]:
+            self.screen += os.read(self.terminal, 65536)
+        return self.screen
+
+    def tab(self, typed):
+        self.lines.write_text("")
+        os.write(self.terminal, f"{typed}\t\x14".encode())
+        return wait_for(lambda: self.read() and self.lines.read_text(), typed).strip()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.terminal)
+
+
+@pytest.fixture(params=["bash", "zsh"])
+def shell(request, sandbox):
+    opened = Shell(request.param, sandbox)
+    yield opened
+    print(opened.screen.decode(errors="replace"))
+    opened.close()
+
+
+def test_tab_completes_commands_flags_names_ids_and_the_jobs_own_line(shell, daemon, folder):
+    daemon.start({"pools": {"build": {}},
+                  "schedules": {"yearly": {"cron": "0 0 1 1 *", "command": "true"}}})
+    job = daemon.run(["true"])["id"]
+    daemon.call("batch.open", name="nightly")
+    (folder / "input.txt").touch()
+    for typed, added in [
+        ("sub", "mit"),
+        ("daem", "on"),
+        ("pool pau", "se"),
+        ("help daemon rel", "oad"),
+        ("--json pool show bu", "ild"),
+        ("pool set build --core-s", "ize"),
+        ("pool set build --growth ea", "ger"),
+        ("submit -p bu", "ild"),
+        ("ls --pool=bu", "ild"),
+        ("submit -b nig", "htly:1"),
+        ("submit -b nightly:", "1"),
+        ("logs ", f"{job}"),
+        ("daemon start --config inp", "ut.txt"),
+        ("daemon start --config=inp", "ut.txt"),
+        ("run -e K=V sha256s", "um"),
+        ("run -e K=V -- cat inp", "ut.txt"),
+        ("schedule pause ye", "arly"),
+        ("schedule add other --every 1h sha256s", "um"),
+        ("nonsense su", ""),
+    ]:
+        assert shell.tab(f"poolctl {typed}") == f"poolctl {typed}{added}"
+
+
+def test_the_text_of_jobs_is_never_evaluated(shell, daemon, folder):
+    text = "$(touch made) `touch made` \x1b]0;title\x07 a:b\\"
+    daemon.start()
+    for _ in range(2):
+        daemon.run(["true"], name=text)
+    shell.tab("poolctl show \t\t")
+    shell.tab("poolctl --socket '$(touch made)' show ")
+    assert not (folder / "made").exists()
+    assert b"\x1b]0;title" not in shell.screen
+    if shell.process.args[2] == "zsh":
+        assert b"succeeded $(touch made)" in shell.screen
+
+
+def test_every_command_and_flag_in_the_help_is_offered(poolctl):
+    def offered(*words):
+        lines = poolctl("__complete", *words).stdout.splitlines()
+        return [line.split("\t")[0] for line in lines[1:]]
+
+    listing = poolctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    for line in listing.splitlines():
+        name = line.strip().split("  ")[0].split()[:2]
+        assert offered(*name[:-1], "").count(name[-1]) == 1
+        text = poolctl("help", *name).stdout
+        flags = offered(*name, "--")
+        assert "--help" in flags and all(flag in text for flag in flags)
+
+
+def test_it_starts_no_daemon(poolctl, daemon):
+    poolctl("__complete", "show", "", code=69, env={"POOLD_AUTOSTART": None, "POOLD_SOCKET": None})
+    assert not daemon.state.exists()

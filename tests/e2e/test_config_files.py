@@ -1,0 +1,82 @@
+"""The examples and the JSON Schema in config/, against the loader."""
+
+import json
+import re
+import subprocess
+
+import jsonschema
+import pytest
+import yaml
+
+from harness import ROOT
+
+SCHEMA = json.loads((ROOT / "config/poold.schema.json").read_text())
+VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
+# For each key, the two must agree on each of these.
+VALUES = [None, True, "flase", "Off", -21, 1, 4, 1.5, "4", 2 ** 33, "10x", "1h30m", "5 min", "8GiB",
+          "1 GB", "None", "CALLER_RUNS", "CallerRunsPolicy", "Eager", ["a"], {"A": "b"}]
+
+
+def check(daemon):
+    return subprocess.run([*daemon.argv, "--check"], env=daemon.env, capture_output=True, text=True)
+
+
+def keys(schema, path=()):
+    for name, inner in schema["properties"].items():
+        if "properties" in inner:
+            yield from keys(inner, (*path, name))
+        else:
+            yield (*path, name), inner
+
+
+def nested(path, value):
+    return {path[0]: nested(path[1:], value)} if path else value
+
+
+def test_the_schema_is_current(daemon):
+    printed = subprocess.check_output([daemon.argv[0], "--schema"], env=daemon.env)
+    assert json.loads(printed) == SCHEMA, "run `make schema`"
+    jsonschema.Draft7Validator.check_schema(SCHEMA)
+    daemon.configure({"zzzzzzzz": {}})
+    sections = re.search(r"use (.*), or indent", check(daemon).stderr)[1]
+    assert set(re.split(", | or ", sections)) == set(SCHEMA["properties"])
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("config/*.yaml")))
+def test_an_example_is_good(daemon, name):
+    text = (ROOT / "config" / name).read_text()
+    VALIDATOR.validate(yaml.safe_load(text))
+    daemon.configure(text)
+    done = check(daemon)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_schema_and_the_loader_agree_on_each_key_of_a_pool(daemon):
+    for path, inner in keys(SCHEMA["properties"]["pools"]["additionalProperties"]):
+        pools = [nested(path, value) for value in VALUES]
+        daemon.configure("pools:\n" + "".join(f"  p{number}: {json.dumps(pool)}\n"
+                                              for number, pool in enumerate(pools)))
+        refused = {int(line) for line in re.findall(r"^\S+yaml:(\d+):", check(daemon).stderr, re.M)}
+        # Of free text, such as a user's name, the schema knows only that it is one value.
+        is_text = re.search("/(text|words|name)", json.dumps(inner))
+        for line, pool in enumerate(pools, 2):
+            valid = VALIDATOR.is_valid({"pools": {"p": pool}})
+            assert valid == (line not in refused) or (valid and is_text), pool
+
+
+@pytest.mark.parametrize("config, good", [
+    (None, True),
+    ({"x-any": [1], "daemon": None, "pools": {"a": None}}, True),
+    ({"daemon": {"retain": "none", "sync": "Periodic", "stop_grace": 1.5}}, True),
+    ({"daemon": {"stop_grace": "none"}}, False),
+    ({"daemon": {"max_jobs_per_user": 0}}, False),
+    ({"schedules": {"s": {"every": "5m", "argv": ["sleep", 1], "umask": "077"}}}, True),
+    ({"schedules": {"s": {"every": "5m", "command": "true", "hold": True}}}, False),
+    ({"pool": {}}, False),
+    ({"pools": {"-a": {}}}, False),
+    ({"pools": {"a": {"worker": {"nicer": 1}}}}, False),
+])
+def test_they_agree_on_the_files_shape(daemon, config, good):
+    daemon.configure(json.dumps(config))
+    assert VALIDATOR.is_valid(config) == good
+    assert check(daemon).returncode == (0 if good else 78)
