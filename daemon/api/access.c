@@ -47,13 +47,13 @@ bool access_check(struct call *call, const struct method *method, struct error *
            error_set(error, ERROR_DENIED, "only root may call %s", method->name);
 }
 
-/* Any other mode than 0600 is an administrator's choice, such as a socket unit's, and stays. */
+/* A socket unit's mode, and any other than 0600, is an administrator's choice, and stays. */
 void access_adjust_socket(struct api *api)
 {
     const bool invited = users_are_invited(api->engine);
     const char *path = api->engine->paths->socket;
     struct stat status;
-    if (invited == api->invited)
+    if (invited == api->invited || api->engine->paths->socket_inherited)
         return;
     api->invited = invited;
     if (invited && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&

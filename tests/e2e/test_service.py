@@ -149,13 +149,23 @@ def test_the_watchdog_is_fed_across_a_restart_and_replaces_a_hung_daemon(system)
     system.finish(job, gate)
 
 
-def test_jobs_get_the_path_that_the_socket_really_has(system):
+def test_the_path_and_mode_of_the_socket_are_the_units(system):
     system.write("/etc/systemd/system/poold.socket.d/test.conf",
-                 "[Socket]\nListenStream=\nListenStream=/run/other.sock\n")
+                 "[Socket]\nListenStream=\nListenStream=/run/other.sock\nSocketMode=0600\n")
+    system.write(system.config, "pools: {default: {allow: [u]}}")
     system.systemctl("daemon-reload")
     system.systemctl("start", "poold.socket")
     assert system("poolctl", "--socket", "/run/other.sock", "run", "printenv",
                   "POOLD_SOCKET") == "/run/other.sock\n"
+    assert system("stat", "-c%a", "/run/other.sock") == "600\n"
+
+
+def test_a_user_activates_the_systems_daemon_and_the_job_runs_as_that_user(system):
+    system.write(system.config, "pools: {default: {allow: [u]}}")
+    system.systemctl("start", "poold.socket")
+    user = Box(system.sandbox, user=True)
+    assert user("poolctl", "--system", "run", "id", "-un") == "u\n"
+    user("poolctl", "--system", "daemon", "stop", "--keep-jobs", code=77)
 
 
 def test_a_bad_config_fails_the_start_once(system):
