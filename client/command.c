@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/job_fields.h"
 #include "common/text.h"
 
 #define COMMAND_ADDRESS(name) &command_##name,
@@ -55,6 +56,11 @@ bool command_find(const char *family, const char *word, const struct command **c
         }
     }
     return refuse_unknown(family, word, error);
+}
+
+uint64_t command_unlisted(const struct command *command, const struct option_group *group)
+{
+    return group->hidden | (command && group->table == &job_fields ? command->unfit_flags : 0);
 }
 
 void *invocation_record(const struct invocation *invocation, const struct option_group *group)

@@ -106,5 +106,8 @@ bool command_find(const char *family, const char *word, const struct command **c
                   struct error *error);
 bool command_is_in(const struct command *command, const char *family);
 
+/* The bits of the group's fields that help and completion leave out. */
+uint64_t command_unlisted(const struct command *command, const struct option_group *group);
+
 /* The record that one of the command's groups filled. */
 void *invocation_record(const struct invocation *invocation, const struct option_group *group);

@@ -1,7 +1,6 @@
 #include "client/help.h"
 
 #include "client/options.h"
-#include "common/job_fields.h"
 
 enum { HELP_WIDTH = 80, HELP_INDENT = 32 };
 
@@ -68,7 +67,7 @@ static void print_group(FILE *out, const struct option_group *group, uint64_t le
     if (group->title)
         fprintf(out, "\n%s:\n", group->title);
     for (size_t i = 0; i < group->table->count; i++)
-        if (!((group->hidden | left_out) & FIELD_BIT(i)))
+        if (!(left_out & FIELD_BIT(i)))
             print_option(out, group, i);
 }
 
@@ -89,8 +88,7 @@ static void print_command(FILE *out, const struct command *command)
     if (command->details)
         fprintf(out, "\n%s", command->details);
     for (size_t i = 0; i < COMMAND_GROUPS && command->groups[i]; i++)
-        print_group(out, command->groups[i],
-                    command->groups[i]->table == &job_fields ? command->unfit_flags : 0);
+        print_group(out, command->groups[i], command_unlisted(command, command->groups[i]));
     print_group(out, &global_group, 0);
     fputs("\nExamples:\n", out);
     print_indented(out, command->examples);

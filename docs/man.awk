@@ -1,4 +1,4 @@
-# Makes a manual page of a page of docs/. A --help text on stdin, named as "-", is the synopsis.
+# Makes a manual page of pages of docs/. A --help text on stdin, named as "-", is the synopsis.
 # It knows the Markdown that those pages use. A table becomes a list, which fits any width.
 
 function replace(text, from, to,    out, at) {
@@ -20,10 +20,8 @@ function unlink(text,    link, target) {
         sub(/\]\([^) ]*$/, "", link)
         target = substr(target, length(link) + 3)
         sub(/#.*/, "", target)
-        if (target in PAGES)
-            link = link " (see " PAGES[target] ")"
-        else if (target ~ /\.md$/)
-            link = link " (see " target ")"
+        if (target ~ /\.md$/)
+            link = link " [" (target in PAGES ? PAGES[target] : target) "]"
         text = substr(text, 1, RSTART - 1) link substr(text, RSTART + RLENGTH)
     }
     return text
@@ -66,23 +64,34 @@ function enter(kind) {
 BEGIN {
     PAGES["commands.md"] = "poolctl(1)"
     PAGES["configuration.md"] = "poold.yaml(5)"
+    PAGES["schedules.md"] = "poold.yaml(5)"
     PAGES["service.md"] = "poold(8)"
     print ".TH " toupper(name) " " section " \"\" \"poold " version "\"\n.nh\n.ad l"
     print ".SH NAME\n" name " \\- " summary
-    if (ARGC > 2) {
+    if (ARGV[1] == "-") {
         print ".SH SYNOPSIS\n.nf"
         fenced = 1
     }
 }
 
-FNR == 1 && /^# / { print ".fi\n.SH DESCRIPTION"; fenced = 0; next }
+FNR == 1 && /^# / {
+    print ".fi\n.SH " (documents++ ? literal(toupper(substr($0, 3))) : "DESCRIPTION")
+    fenced = 0
+    next
+}
 /^ *```/ { enter("example"); print ((fenced = !fenced) ? ".RS 4\n.nf" : ".fi\n.RE"); next }
 fenced { print "\\&" literal($0); next }
 /^$/ { block = ""; next }
 /^## / { print ".SH " literal(toupper(replace(substr($0, 4), "`", ""))); next }
 /^###+ / { sub(/^#+ /, ""); print ".SS " prose($0); next }
 /^\|[-:| ]+$/ && block == "head" { block = "table"; next }
-/^\|/ && block != "table" { block = "head"; cells($0, HEAD); next }
+/^\|/ && block != "table" {
+    block = "head"
+    cells($0, HEAD)
+    if (HEAD[1] ~ /`/)
+        print ".PP\n" prose("By " HEAD[1] ":")
+    next
+}
 /^\|/ { row($0); next }
 /^(-|[0-9]+\.) / {
     block = "list"

@@ -63,9 +63,10 @@ def test_install_upgrade_and_purge(deb, sandbox):
         user.systemctl("enable", "--now", "poold.socket")
         users_job, users_gate = user.running_job()
 
-        before = box.show("MainPID")
+        before, socket = box.show("MainPID"), box("stat", box.socket, "-c%i")
         box("dpkg", "--no-triggers", "--install", deb)
         assert box.show("MainPID") not in (before, "0")
+        assert box("stat", box.socket, "-c%i") == socket
         box.finish(job, gate)
         # This daemon's program was replaced under it. It can start workers, and restart.
         user("poolctl", "pool", "set", "default", "--core-size", "2", "--max-size", "2")
