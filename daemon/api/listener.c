@@ -1,8 +1,10 @@
 #include "daemon/api/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,15 +34,11 @@ bool listener_check_free(const char *path, struct error *error)
                      strerror(errno));
 }
 
-int listener_open(const char *path, struct error *error)
+static int bind_anew(const char *path, struct error *error)
 {
     struct sockaddr_un address;
     if (!listener_check_free(path, error) || !paths_socket_address(path, &address, error))
         return -1;
-    AUTO_FREE char *folder = xstrdup(path);
-    const mode_t mask = umask(022); /* other users may have to reach the socket */
-    paths_make_folder(dirname(folder), 0755);
-    umask(mask);
     unlink(path);
     int fd = new_socket();
     if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
@@ -48,5 +46,25 @@ int listener_open(const char *path, struct error *error)
         error_set(error, ERROR_UNAVAILABLE, "cannot listen on %s: %s", path, strerror(errno));
         close_pointee(&fd);
     }
+    return fd;
+}
+
+/* The lock keeps a second daemon from taking a socket that is bound, but not yet listening, for a
+ * stale one. */
+int listener_open(const char *path, struct error *error)
+{
+    AUTO_FREE char *folder = xstrdup(path);
+    const mode_t mask = umask(022); /* other users may have to reach the socket */
+    paths_make_folder(dirname(folder), 0755);
+    umask(mask);
+    AUTO_FREE char *lock_path = xasprintf("%s.lock", path);
+    AUTO_CLOSE int lock = open(lock_path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0) {
+        error_set(error, ERROR_UNAVAILABLE, "cannot listen on %s: %s", path,
+                  errno == EWOULDBLOCK ? "another daemon is starting there" : strerror(errno));
+        return -1;
+    }
+    const int fd = bind_anew(path, error);
+    unlink(lock_path);
     return fd;
 }
