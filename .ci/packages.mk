@@ -17,7 +17,7 @@ PACKAGES_deb := $(PACKAGES_demo) build-essential debhelper
 PACKAGES_test-package := $(PACKAGES_test) $(PACKAGES_deb) git lintian
 PACKAGES_format := clang-format
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
-PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler
+PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler parallel nq
 PACKAGES_fuzz := $(PACKAGES_demo) clang libclang-rt-dev llvm
 
 # One call serves all the goals, and comes before every other step, also under -j.

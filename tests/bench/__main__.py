@@ -6,12 +6,18 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import graphs, lateness, scale, throughput
+from . import footprint, graphs, lateness, scale, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
     "pipelined": throughput.pipelined,
+    "map": throughput.map_wait,
     "submit": throughput.submit,
+    "run": throughput.run,
+    "others": throughput.others,
+    "crowd": throughput.crowd,
+    "idle": footprint.idle,
+    "capture": footprint.capture,
     "lateness": lateness.lateness,
     "queue": scale.queue,
     "graphs": graphs.graphs,

@@ -1,96 +1,149 @@
 """Jobs a second, from the first submit until the last job has ended."""
 
+import shlex
 import socket
 import subprocess
 import threading
 import time
+from dataclasses import replace
 from functools import partial
+from typing import Callable
 
-from . import servers
+from . import peers, servers
+from .peers import Job
 from .rounds import Contender, Options, Trial, measure, print_ratios
 
-JOB = "/bin/true"
+JOBS: tuple[Job, ...] = (("/bin/true",), ("sh", "-c", "echo hi"))
 SYNC_MODES = ("periodic", "always")
+TASK_SPOOLER_HOLDS = 900  # it takes no more than about 1,000
 
-# loop JOBS PROGRAM WAIT_WORDS SUBMIT_WORDS: the one driver of every client that takes a job a call.
-SUBMIT_LOOP = 'i=0; while [ $i -lt "$1" ]; do "$2" $4; i=$((i + 1)); done; "$2" $3'
+# Runs that many jobs, and returns the seconds.
+Runner = Callable[[Job, int, Trial], float]
+PooldRunner = Callable[[Job, int, Trial, socket.socket], float]
 
 
-def seconds_of(trial: Trial, *argv: str) -> float:
+def rate(runner: Runner, job: Job, count: int) -> Contender:
+    return lambda trial: count / runner(job, count, trial)
+
+
+def with_daemon(runner: PooldRunner, sync: str, job: Job, count: int, trial: Trial) -> float:
+    with servers.poold(trial, sync) as link:
+        seconds = runner(job, count, trial, link)
+        succeeded = servers.call(link, "job.select", state=["succeeded"])["count"]
+    if succeeded != count:
+        raise RuntimeError(f"only {succeeded} of {count} jobs succeeded")
+    return seconds
+
+
+def both_modes(runner: PooldRunner, job: Job, count: int) -> dict[str, Contender]:
+    return {f"poold, sync: {sync}": rate(partial(with_daemon, runner, sync), job, count)
+            for sync in SYNC_MODES}
+
+
+def poolctl(trial: Trial) -> str:
+    return str(trial.options.build / "poolctl")
+
+
+def by_pipelining(job: Job, count: int, trial: Trial, link: socket.socket) -> float:
+    params = {"argv": [*job, "x"], "cwd": str(trial.folder), "base_env": trial.env}
+    requests = b"".join(servers.request(n, "job.submit", **params) for n in range(count))
+    requests += servers.request(count, "job.await", ids=[[1, count]])
+    sender = threading.Thread(target=link.sendall, args=(requests,))
+    unanswered = count + 1
     start = time.perf_counter()
-    subprocess.run(argv, env=trial.env, cwd=trial.folder, check=True, stdin=subprocess.DEVNULL,
-                   stdout=subprocess.DEVNULL)
+    sender.start()
+    while unanswered:
+        if not (replies := link.recv(1 << 18)):
+            raise RuntimeError("poold hung up")
+        unanswered -= replies.count(b"\n")
+    seconds = time.perf_counter() - start
+    sender.join()
+    return seconds
+
+
+def by_map(job: Job, count: int, trial: Trial, _: socket.socket) -> float:
+    items = peers.write_items(trial, count)
+    return peers.seconds_of(trial, "sh", "-c", f'exec "$@" <{items} 2>/dev/null', "sh",
+                            poolctl(trial), "map", "--wait", "--", *job)
+
+
+def wait_for_all(trial: Trial) -> float:
+    return peers.seconds_of(trial, poolctl(trial), "wait", "--all")
+
+
+def by_submit(job: Job, count: int, trial: Trial, _: socket.socket) -> float:
+    return peers.repeat(trial, count, poolctl(trial), "submit", "--", *job) + wait_for_all(trial)
+
+
+def by_run(job: Job, count: int, trial: Trial, _: socket.socket) -> float:
+    return peers.repeat(trial, count, poolctl(trial), "run", "--", *job)
+
+
+def by_tsp_foreground(job: Job, count: int, trial: Trial) -> float:
+    with servers.task_spooler(trial):
+        return peers.repeat(trial, count, peers.program("tsp"), "-f", *job)
+
+
+def by_clients(clients: int, job: Job, count: int, trial: Trial, _: socket.socket) -> float:
+    each = ["sh", "-ec", peers.LOOP, "loop", str(count // clients), poolctl(trial), "run", *job]
+    start = time.perf_counter()
+    for loop in [subprocess.Popen(each, env=trial.env, cwd=trial.folder) for _ in range(clients)]:
+        loop.wait()
     return time.perf_counter() - start
 
 
-def submit_loop(trial: Trial, jobs: int, program: str, submit_words: str, wait_words: str) -> float:
-    return seconds_of(trial, "sh", "-ec", SUBMIT_LOOP, "loop", str(jobs), program, wait_words,
-                      submit_words)
-
-
-def check_succeeded(link: socket.socket, jobs: int) -> None:
-    succeeded = servers.call(link, "job.select", state=["succeeded"])["count"]
-    if succeeded != jobs:
-        raise RuntimeError(f"only {succeeded} of {jobs} jobs succeeded")
-
-
-def xargs(jobs: int, trial: Trial) -> float:
-    (trial.folder / "items").write_text("x\n" * jobs)
-    workers = str(trial.options.workers)
-    return jobs / seconds_of(trial, "xargs", "-a", "items", "-P", workers, "-n", "1", JOB)
-
-
-def poold_pipelined(jobs: int, sync: str, trial: Trial) -> float:
-    job = {"argv": [JOB, "x"], "cwd": str(trial.folder), "base_env": trial.env}
-    requests = b"".join(servers.request(number, "job.submit", **job) for number in range(jobs))
-    requests += servers.request(jobs, "job.await", ids=[[1, jobs]])
-    with servers.poold(trial, sync) as link:
-        sender = threading.Thread(target=link.sendall, args=(requests,))
-        unanswered = jobs + 1
-        start = time.perf_counter()
-        sender.start()
-        while unanswered:
-            if not (replies := link.recv(1 << 18)):
-                raise RuntimeError("poold hung up")
-            unanswered -= replies.count(b"\n")
-        seconds = time.perf_counter() - start
-        sender.join()
-        check_succeeded(link, jobs)
-    return jobs / seconds
-
-
-def poold_submit(jobs: int, sync: str, trial: Trial) -> float:
-    poolctl = str(trial.options.build / "poolctl")
-    with servers.poold(trial, sync) as link:
-        seconds = submit_loop(trial, jobs, poolctl, f"submit {JOB}", "wait --all")
-        check_succeeded(link, jobs)
-    return jobs / seconds
-
-
-def task_spooler(jobs: int, trial: Trial) -> float:
-    """It can wait only for its last job, which if anything flatters it."""
-    with servers.task_spooler(trial):
-        seconds = submit_loop(trial, jobs, "tsp", JOB, "-w")
-        while " running " in servers.run(trial, "tsp", "-l"):
-            time.sleep(0.005)
-        started = len(list(trial.folder.glob("ts-out.*")))
-    if started != jobs:
-        raise RuntimeError(f"task-spooler ran {started} of {jobs} jobs")
-    return jobs / seconds
+def report(options: Options, title: str, contenders: dict[str, Contender]) -> None:
+    print_ratios(title, "jobs/s", measure(options, contenders))
 
 
 def pipelined(options: Options) -> None:
-    jobs = options.jobs or 5000
-    contenders: dict[str, Contender] = {"xargs": partial(xargs, jobs)}
-    for sync in SYNC_MODES:
-        contenders[f"poold, sync: {sync}"] = partial(poold_pipelined, jobs, sync)
-    print_ratios(f"{jobs:,} x {JOB}, pipelined over the socket", "jobs/s",
-                 measure(options, contenders))
+    job, count = JOBS[0], options.jobs or 5000
+    report(options, f"{count:,} x {shlex.join(job)}, pipelined over the socket",
+           {"xargs": rate(peers.xargs, job, count), **both_modes(by_pipelining, job, count)})
+
+
+def map_wait(options: Options) -> None:
+    count = options.jobs or 5000
+    for job in JOBS:
+        report(options, f"{count:,} x {shlex.join(job)}, by map --wait",
+               {"xargs": rate(peers.xargs, job, count), **both_modes(by_map, job, count)})
 
 
 def submit(options: Options) -> None:
-    jobs = options.jobs or 900  # task-spooler holds no more than about 1,000
-    contenders: dict[str, Contender] = {"task-spooler": partial(task_spooler, jobs)}
+    count = min(options.jobs or TASK_SPOOLER_HOLDS, TASK_SPOOLER_HOLDS)
+    for job in JOBS:
+        report(options, f"{count:,} x {shlex.join(job)}, one command a job",
+               {"task-spooler": rate(peers.task_spooler, job, count),
+                **both_modes(by_submit, job, count)})
+
+
+def run(options: Options) -> None:
+    job, count = ("true",), options.jobs or 500
+    report(options, f"{count:,} x true, each waited for (poolctl run, tsp -f)",
+           {"task-spooler": rate(by_tsp_foreground, job, count), **both_modes(by_run, job, count)})
+
+
+def others(options: Options) -> None:
+    """The slower ones get fewer jobs, which if anything flatters them."""
+    slower: list[tuple[str, str, Runner, int]] = [
+        ("task-spooler", "tsp", peers.task_spooler, 500), ("nq", "nq", peers.nq, 200),
+        ("GNU parallel", "parallel", peers.parallel, 300), ("pueue", "pueue", peers.pueue, 20)]
+    for job in JOBS:
+        contenders = {"xargs": rate(peers.xargs, job, 2000), **both_modes(by_map, job, 2000)}
+        contenders.update({name: rate(runner, job, count)
+                           for name, command, runner, count in slower if peers.program(command)})
+        report(replace(options, rounds=min(options.rounds, 3)),
+               f"{shlex.join(job)}, by each runner that is installed", contenders)
+
+
+def crowd(options: Options) -> None:
+    count = max((options.jobs or 2000) // 200, 1) * 200
+
+    def contender(sync: str, workers: int, clients: int) -> Contender:
+        runner = rate(partial(with_daemon, partial(by_clients, clients), sync), JOBS[0], count)
+        return lambda trial: runner(replace(trial, options=replace(options, workers=workers)))
+
     for sync in SYNC_MODES:
-        contenders[f"poold, sync: {sync}"] = partial(poold_submit, jobs, sync)
-    print_ratios(f"{jobs:,} x {JOB}, one command a job", "jobs/s", measure(options, contenders))
+        report(options, f"{count:,} x poolctl run, from workers/clients at once, sync: {sync}",
+               {f"{workers}/{clients}": contender(sync, workers, clients)
+                for workers, clients in ((2, 4), (256, 200))})
