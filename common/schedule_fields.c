@@ -22,6 +22,8 @@ static const struct field fields[] = {
     [SCHEDULE_ON_FAILURE] = {"on_failure", FIELD_CHOICE, AT(on_failure), .choices = failure_choices,
                              .fallback = "continue",
                              .help = "What a failed run does to the series"},
+    [SCHEDULE_USER] = {"user", FIELD_LABEL, AT(user),
+                       .help = "For root: the user that the runs run as"},
 };
 
 const struct field_table schedule_fields = FIELD_TABLE(fields);

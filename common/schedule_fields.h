@@ -12,6 +12,7 @@ enum schedule_field {
     SCHEDULE_INITIAL_DELAY,
     SCHEDULE_MISSED,
     SCHEDULE_ON_FAILURE,
+    SCHEDULE_USER,
 };
 
 enum { MAKE_UP_ONCE, MAKE_UP_ALL, MAKE_UP_NONE };
@@ -23,6 +24,7 @@ struct schedule_spec {
     struct buffer cron, timezone;
     int64_t initial_delay;
     int64_t missed, on_failure;
+    struct buffer user;
 };
 
 extern const struct field_table schedule_fields;

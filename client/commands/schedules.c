@@ -1,4 +1,6 @@
 /* Looking at schedules. schedule.c changes them. */
+#include <unistd.h>
+
 #include <stdio.h>
 #include <time.h>
 
@@ -39,7 +41,10 @@ static void add_timing(struct table *table, const json_t *schedule)
 static void add_schedule(struct table *table, const json_t *schedule)
 {
     const bool active = member_is(schedule, "state", "active");
-    table_cell(table, NULL, member_text(schedule, "name"));
+    const bool of_another = geteuid() == 0 && !member_is(schedule, "owner", "root");
+    AUTO_FREE char *name = xasprintf("%s%s%s", of_another ? member_text(schedule, "owner") : "",
+                                     of_another ? "/" : "", member_text(schedule, "name"));
+    table_cell(table, NULL, name);
     table_cell(table,
                active                           ? COLOUR_GREEN
                : member_has(schedule, "reason") ? COLOUR_RED

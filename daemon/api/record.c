@@ -118,7 +118,8 @@ json_t *record_of_job(struct engine *engine, const struct job *job)
     put(record, "pool", label(&job->spec.pool));
     put(record, "name", label(&job->spec.name));
     put(record, "batch", batch ? json_string(batch->name) : json_null());
-    put(record, "user", json_sentence(users_name(engine, job->uid)));
+    put(record, "user",
+        json_sentence(job->run_as.length ? job->run_as.data : users_name(engine, job->uid)));
     put(record, "key", label(&job->spec.key));
     put_spec(record, &job->spec);
     put(record, "submitted_at", json_time(job->submitted_at));

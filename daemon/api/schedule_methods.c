@@ -1,8 +1,11 @@
+#include <stdlib.h>
+
 #include "common/instant.h"
 #include "common/json.h"
 #include "common/limits.h"
 #include "daemon/api/methods.h"
 #include "daemon/engine/definitions.h"
+#include "daemon/engine/users.h"
 
 #define PAGE_SCHEDULES 200
 #define PAGE_BYTES (1 << 20)
@@ -14,10 +17,6 @@ struct schedule_params {
 };
 
 #define AT(member) .offset = offsetof(struct schedule_params, member)
-#define NAME_FIELD                                                                                 \
-    {                                                                                              \
-        "name", FIELD_NAME, AT(name), .required = true                                             \
-    }
 
 static void put(json_t *record, const char *key, json_t *value)
 {
@@ -79,8 +78,8 @@ static void put_history(json_t *record, const struct hosted_schedule *schedule)
 static json_t *describe(const struct hosted_schedule *schedule)
 {
     json_t *record =
-        json_pack("{ss ss so ss}", "name", schedule->row.name, "pool", schedule->row.pool, "user",
-                  json_sentence(schedule->engine->account.name), "source",
+        json_pack("{ss ss so ss}", "name", schedule->row.name, "pool", schedule->row.pool, "owner",
+                  json_sentence(users_name(schedule->engine, schedule->row.uid)), "source",
                   schedule->row.from_file ? "file" : "client");
     struct schedule_spec timing = {0};
     struct job_spec job = {0};
@@ -90,6 +89,8 @@ static json_t *describe(const struct hosted_schedule *schedule)
     definition_load_job(schedule, PART_JOB, &job);
     fields_write_all(&schedule_fields, &timing, record);
     fields_write_given(&job_fields, &job, record);
+    if (!timing.user.length)
+        json_object_set(record, "user", json_object_get(record, "owner"));
     fields_free(&schedule_fields, &timing);
     fields_free(&job_fields, &job);
     return record;
@@ -105,7 +106,8 @@ static bool check_job(const struct job_spec *job, struct error *error)
 
 bool schedule_add_method(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct field fields[] = {NAME_FIELD, {"replace", FIELD_BOOL, AT(replace)}};
+    static const struct field fields[] = {{"name", FIELD_NAME, AT(name), .required = true},
+                                          {"replace", FIELD_BOOL, AT(replace)}};
     static const struct field_table table = FIELD_TABLE(fields);
     struct schedule_params own = {0};
     struct schedule_spec timing = {0};
@@ -126,22 +128,30 @@ bool schedule_add_method(struct call *call, const json_t *params, struct error *
 
 bool schedule_list_method(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct field fields[] = {{"cursor", FIELD_NAME, AT(name)}};
+    static const struct field fields[] = {{"cursor", FIELD_LABEL, AT(name)}};
     struct schedule_params read = {0};
     const bool good = PARAMS_READ(params, fields, &read, error);
-    AUTO_BUFFER struct buffer cursor = read.name;
+    AUTO_BUFFER struct buffer cursor = read.name; /* UID/NAME */
     if (!good)
         return false;
+    const bool sees_all = users_is_owner(call->engine, call->uid);
+    const char *slash = strchr(buffer_text(&cursor), '/');
+    const struct hosted_schedule *next = schedules_after(
+        call->engine, sees_all ? strtoll(buffer_text(&cursor), NULL, 10) : call->uid,
+        slash ? slash + 1 : "");
     AUTO_BUFFER struct buffer page = {0};
     buffer_printf(&page, "{\"schedules\":[");
-    const struct hosted_schedule *next;
-    for (int count = 0; (next = schedules_after(call->engine, call->uid, buffer_text(&cursor))) &&
-                        count < PAGE_SCHEDULES && page.length < PAGE_BYTES;
-         count++) {
+    for (int count = 0; next && count < PAGE_SCHEDULES && page.length < PAGE_BYTES; count++) {
+        if (!sees_all && next->row.uid != call->uid) {
+            next = NULL;
+            break;
+        }
         json_auto_t *record = describe(next);
         buffer_printf(&page, "%s", count ? "," : "");
         json_append(&page, record);
-        buffer_set_text(&cursor, next->row.name);
+        buffer_free(&cursor);
+        buffer_printf(&cursor, "%lld/%s", (long long)next->row.uid, next->row.name);
+        next = schedules_after(call->engine, next->row.uid, next->row.name);
     }
     json_auto_t *more = next ? json_string(cursor.data) : json_null();
     buffer_printf(&page, "],\"cursor\":");
@@ -150,12 +160,27 @@ bool schedule_list_method(struct call *call, const json_t *params, struct error 
     return call_reply_text(call, &page);
 }
 
+/* Root names another user's as OWNER/NAME. */
+static struct hosted_schedule *find(const struct call *call, const char *name)
+{
+    const char *slash = strrchr(name, '/');
+    if (!slash || !users_is_owner(call->engine, call->uid))
+        return schedules_find(call->engine, call->uid, name);
+    AUTO_BUFFER struct buffer owner = {0};
+    buffer_set(&owner, name, (size_t)(slash - name));
+    if (strcmp(buffer_text(&owner), call->engine->account.name) == 0)
+        return schedules_find(call->engine, call->uid, slash + 1);
+    const int64_t uid = store_user_by_name(call->engine->store, &owner);
+    return uid ? schedules_find(call->engine, uid, slash + 1) : NULL;
+}
+
 /* Reads `name`, and `count` if there is a place for it. */
 static struct hosted_schedule *read_schedule(const struct call *call, const json_t *params,
                                              int64_t *count, struct error *error)
 {
     static const struct field fields[] = {
-        NAME_FIELD, {"count", FIELD_INT, AT(count), .min = 1, .max = LIMIT_FORECAST}};
+        {"name", FIELD_LABEL, AT(name), .required = true},
+        {"count", FIELD_INT, AT(count), .min = 1, .max = LIMIT_FORECAST}};
     struct schedule_params read = {.count = 5};
     const bool good = params_read(params, fields, count ? 2 : 1, &read, error);
     AUTO_BUFFER struct buffer name = read.name;
@@ -163,7 +188,7 @@ static struct hosted_schedule *read_schedule(const struct call *call, const json
         return NULL;
     if (count)
         *count = read.count;
-    struct hosted_schedule *schedule = schedules_find(call->engine, call->uid, name.data);
+    struct hosted_schedule *schedule = find(call, name.data);
     if (schedule && !schedule->row.removed)
         return schedule;
     error_set(error, ERROR_NOT_FOUND, "there is no schedule \"%s\"", name.data);

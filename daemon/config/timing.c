@@ -1,5 +1,7 @@
 #include "daemon/config/timing.h"
 
+#include <unistd.h>
+
 #include "daemon/config/zone.h"
 
 static size_t blame(struct timing_fault *fault, enum schedule_field culprit, const char *why)
@@ -53,5 +55,8 @@ size_t timing_read(const struct schedule_spec *spec, struct schedule_rules *rule
         count += read_cron(spec, rules, &faults[count]);
     else if (field_given(spec, SCHEDULE_TIMEZONE))
         count += blame(&faults[count], SCHEDULE_TIMEZONE, "goes only with cron");
+    if (field_given(spec, SCHEDULE_USER) && geteuid() != 0)
+        count += blame(&faults[count], SCHEDULE_USER,
+                       "only a daemon that runs as root can serve as another user; remove it");
     return count;
 }

@@ -9,7 +9,7 @@ struct timing_fault {
     struct error error; /* names the field */
 };
 
-#define TIMING_FAULTS_MAX 4
+#define TIMING_FAULTS_MAX 5
 
 /* Returns the number of faults. The rules are good only if there is none. */
 size_t timing_read(const struct schedule_spec *spec, struct schedule_rules *rules,

@@ -7,6 +7,7 @@
 #include "daemon/config/timing.h"
 #include "daemon/config/zone.h"
 #include "daemon/engine/submit.h"
+#include "daemon/engine/users.h"
 
 #define PRIVATE_FIELDS                                                                             \
     (UINT64_C(1) << JOB_BASE_ENV | UINT64_C(1) << JOB_ENV | UINT64_C(1) << JOB_STDIN)
@@ -132,6 +133,10 @@ static bool check_name_free(const struct engine *engine, const struct hosted_sch
     if (!existing && engine->schedules.count >= LIMIT_SCHEDULES)
         return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d schedules",
                          LIMIT_SCHEDULES);
+    if (!existing && !users_is_owner(engine, definition->uid) &&
+        store_schedule_count(engine->store, definition->uid) >= LIMIT_SCHEDULES_OF_USER)
+        return error_set(error, ERROR_REJECTED, "you have the limit of %d schedules for one user",
+                         LIMIT_SCHEDULES_OF_USER);
     if (!existing || existing->row.removed)
         return true;
     if (!definition_check_editable(existing, error))
@@ -152,7 +157,12 @@ struct hosted_schedule *definition_add(struct engine *engine, const struct defin
     }
     struct hosted_schedule *existing = schedules_find(engine, definition->uid, definition->name);
     const struct hosted_pool *pool = pools_require(engine, definition->job->pool.data, error);
-    if (!pool || !submit_check_pool(pool, definition->job, error) ||
+    if (definition->timing->user.length && !users_is_owner(engine, definition->uid)) {
+        error_set(error, ERROR_DENIED, "user: only root may give it");
+        return NULL;
+    }
+    if (!pool || !users_check_allowed(engine, definition->uid, pool, error) ||
+        !submit_check_pool(pool, definition->job, error) ||
         !check_name_free(engine, existing, definition, replace, error))
         return NULL;
     return define(engine, existing, definition, &rules, false);

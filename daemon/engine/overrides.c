@@ -95,7 +95,11 @@ bool overrides_set(struct hosted_pool *pool, const struct pool_settings *changes
                                 json_pack("{so so}", "value",
                                           field_to_json(&pool_fields, i, changes), "file",
                                           said_in_file(&pool->from_file, i)));
-    return adopt(pool, overrides, error);
+    if (!adopt(pool, overrides, error))
+        return false;
+    if (field_given(changes, POOL_ALLOW))
+        schedules_review(pool->engine);
+    return true;
 }
 
 bool overrides_reset(struct hosted_pool *pool, struct error *error)

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/submit.h"
+#include "daemon/engine/users.h"
 
 static int compare_id(const void *id, const void *element)
 {
@@ -35,8 +36,10 @@ struct hosted_schedule *schedules_after(const struct engine *engine, int64_t uid
 {
     struct hosted_schedule *next;
     while ((next = by_id(engine, store_schedule_after(engine->store, uid, name))) &&
-           next->row.removed)
+           next->row.removed) {
+        uid = next->row.uid;
         name = next->row.name;
+    }
     return next;
 }
 
@@ -216,7 +219,8 @@ bool schedules_check_able(const struct hosted_schedule *schedule, struct error *
         return error_set(error, ERROR_REJECTED, "pool %s is shut down", name);
     if (schedule->engine->phase != PHASE_RUNNING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
-    return engine_writable(schedule->engine, error);
+    return users_check_allowed(schedule->engine, schedule->row.uid, pool, error) &&
+           engine_writable(schedule->engine, error);
 }
 
 static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spec *spec,
@@ -229,8 +233,14 @@ static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spe
         spec->given &= ~(UINT64_C(1) << JOB_PRIORITY);
         spec->priority = 0;
     }
-    const struct submission submission = {.spec = spec, .uid = schedule->row.uid};
-    return submit_scheduled(schedule->engine, &submission, error);
+    struct schedule_spec own = {0};
+    const bool read = definition_load_timing(schedule, &own) ||
+                      error_set(error, ERROR_UNAVAILABLE, "its definition cannot be read");
+    const struct submission submission = {
+        .spec = spec, .uid = schedule->row.uid, .run_as = own.user};
+    const int64_t job = read ? submit_scheduled(schedule->engine, &submission, error) : 0;
+    fields_free(&schedule_fields, &own);
+    return job;
 }
 
 /* Only a failing or damaged store keeps it from making the job. */

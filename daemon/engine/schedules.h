@@ -23,7 +23,7 @@ void schedules_load(struct engine *engine);
 void schedules_unload(struct engine *engine);
 /* NULL if there is none. Also finds one that was removed while it had a run. */
 struct hosted_schedule *schedules_find(const struct engine *engine, int64_t uid, const char *name);
-/* The owner's schedule whose name comes next; NULL after the last. */
+/* The next in order of owner, then name; NULL after the last. */
 struct hosted_schedule *schedules_after(const struct engine *engine, int64_t uid, const char *name);
 /* A blank one, which the caller is to define and save. */
 struct hosted_schedule *schedules_create(struct engine *engine, int64_t uid, const char *name);

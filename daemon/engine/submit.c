@@ -88,6 +88,7 @@ static bool draft_job(struct engine *engine, const struct submission *submission
     *job = (struct job){.id = engine->last_id + 1,
                         .uid = submission->uid,
                         .spec = *spec,
+                        .run_as = submission->run_as,
                         .submitted_at = clock_wall_ms()};
     attempt_clear(&job->latest);
     delays_set_first(engine, job);
@@ -97,7 +98,7 @@ static bool draft_job(struct engine *engine, const struct submission *submission
         return false;
     fill_defaults(draft->pool, &job->spec);
     /* For the record only: the home is looked up again at the start. */
-    if (!field_given(spec, JOB_CWD) && !draft->pool->settings.worker.user.length) {
+    if (!field_given(spec, JOB_CWD) && !users_run_as(draft->pool, job)->length) {
         buffer_set_text(&draft->home, users_home(engine, job->uid));
         job->spec.cwd = draft->home;
     }

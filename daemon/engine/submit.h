@@ -15,6 +15,7 @@ struct blocker {
 struct submission {
     const struct job_spec *spec; /* checked, with job_fields' defaults */
     int64_t uid;
+    struct buffer run_as;    /* borrowed; only a schedule has one */
     pid_t caller;            /* the process that would run it itself, or 0 */
     bool block;              /* wait for room whatever the policy */
     bool check_only;         /* stop short of the pool's verdict */

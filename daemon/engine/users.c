@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "daemon/engine/schedules.h"
+
 bool users_are_invited(const struct engine *engine)
 {
     const struct hosted_pool *pool;
@@ -34,8 +36,8 @@ void users_remember(struct engine *engine, const struct lookup *lookup)
     buffer_set_text(&user->name, lookup->account.name);
     buffer_set_text(&user->home, lookup->account.home);
     buffer_set(&user->groups, lookup->groups.data, lookup->groups.length);
-    if (!engine->failing.now)
-        store_user_save(engine->store, user);
+    if (!engine->failing.now && store_user_save(engine->store, user))
+        schedules_review(engine);
 }
 
 const char *users_name(struct engine *engine, int64_t uid)

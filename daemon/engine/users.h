@@ -17,6 +17,13 @@ static inline int64_t users_scope(const struct engine *engine, int64_t uid)
     return users_is_owner(engine, uid) ? ANY_USER : uid;
 }
 
+/* The name of the user that the job runs as in this pool; empty for its submitter. */
+static inline const struct buffer *users_run_as(const struct hosted_pool *pool,
+                                                const struct job *job)
+{
+    return job->run_as.length ? &job->run_as : &pool->settings.worker.user;
+}
+
 /* Whether some pool has an `allow`. */
 bool users_are_invited(const struct engine *engine);
 /* Whether the daemon speaks to this other user at all: also to one whom it no longer invites. */

@@ -70,7 +70,7 @@ static void launch(const struct worker *worker, const struct job *job,
     const struct engine *engine = worker->engine;
     struct job_spec spec = job->spec;
     /* Those who share worker.user would read each other's secrets in /proc. */
-    if (!field_given(&spec, JOB_BASE_ENV) || worker->pool->settings.worker.user.length)
+    if (!field_given(&spec, JOB_BASE_ENV) || users_run_as(worker->pool, job)->length)
         spec.base_env = account->login_env;
     if (!field_given(&spec, JOB_CWD))
         spec.cwd = (struct buffer){account->home, strlen(account->home), 0};
@@ -102,7 +102,7 @@ static void on_identified(void *context, const struct lookup *lookup)
     struct worker *worker = context;
     struct error error = lookup->error;
     users_remember(worker->engine, lookup);
-    if (strcmp(buffer_text(&worker->pool->settings.worker.user),
+    if (strcmp(buffer_text(users_run_as(worker->pool, &worker->identifying)),
                lookup->other_name ? lookup->other_name : "") != 0) {
         identify(worker);
     } else if (lookup->found &&
@@ -117,7 +117,7 @@ static void on_identified(void *context, const struct lookup *lookup)
 
 static void identify(struct worker *worker)
 {
-    const struct buffer *user = &worker->pool->settings.worker.user;
+    const struct buffer *user = users_run_as(worker->pool, &worker->identifying);
     worker->lookup = lookup_begin(&worker->engine->lookups, (uid_t)worker->identifying.uid,
                                   user->length ? user->data : NULL, on_identified, worker);
 }
@@ -125,7 +125,7 @@ static void identify(struct worker *worker)
 /* Takes the job. */
 static void start(struct worker *worker, struct job *job)
 {
-    if (users_is_owner(worker->engine, job->uid) && !worker->pool->settings.worker.user.length) {
+    if (users_is_owner(worker->engine, job->uid) && !users_run_as(worker->pool, job)->length) {
         launch(worker, job, &worker->engine->account);
         return;
     }

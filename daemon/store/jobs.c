@@ -65,6 +65,7 @@ static const struct column columns[] = {
     {"base_env", AT(blobs.base_env), NUMBER, FIXED},
     {"env", AT(blobs.env), NUMBER, FIXED},
     {"stdin", AT(blobs.input), NUMBER, FIXED},
+    {"run_as", AT(run_as), TEXT, FIXED},
     {"key", AT(spec.key), TEXT, FIXED},
     {"cwd", AT(spec.cwd), BYTES, FIXED},
     {"command", AT(spec.command), BYTES, FIXED},
@@ -161,6 +162,7 @@ static bool read_row(struct store *store, const struct shape *shape, sqlite3_stm
 void job_free(struct job *job)
 {
     fields_free(&job_fields, &job->spec);
+    buffer_free(&job->run_as);
     buffer_free(&job->latest.reason);
 }
 

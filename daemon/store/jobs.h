@@ -28,6 +28,7 @@ struct job {
     int64_t submitted_at;
     struct job_spec spec; /* base_env, env and input are empty until store_job_load_blobs() */
     struct job_blobs blobs;
+    struct buffer run_as; /* its schedule's `user`, which wins over the pool's */
     struct attempt latest;
     int64_t batch;
     int64_t pending_edges, broken_edges; /* its dependencies that are not met */

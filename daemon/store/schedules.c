@@ -51,9 +51,15 @@ int64_t store_schedule_after(struct store *store, int64_t uid, const char *name)
 {
     return sql_number(
         store,
-        sql_prepare(store,
-                    "SELECT id FROM schedules WHERE uid = ? AND name > ? ORDER BY name LIMIT 1",
-                    "it", uid, name));
+        sql_prepare(
+            store, "SELECT id FROM schedules WHERE (uid, name) > (?, ?) ORDER BY uid, name LIMIT 1",
+            "it", uid, name));
+}
+
+int64_t store_schedule_count(struct store *store, int64_t uid)
+{
+    return sql_number(store,
+                      sql_prepare(store, "SELECT count(*) FROM schedules WHERE uid = ?", "i", uid));
 }
 
 void store_schedule_get_part(struct store *store, int64_t id, enum definition_part part,

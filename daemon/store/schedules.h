@@ -33,7 +33,9 @@ void store_schedule_delete(struct store *store, int64_t id);
 /* Its id, or 0. Both also find removed ones. */
 int64_t store_schedule_by_name(struct store *store, int64_t uid, const char *name);
 /* The one whose name comes next. */
+/* In order of owner, then name. */
 int64_t store_schedule_after(struct store *store, int64_t uid, const char *name);
+int64_t store_schedule_count(struct store *store, int64_t uid);
 
 void store_schedule_get_part(struct store *store, int64_t id, enum definition_part part,
                              struct buffer *text);

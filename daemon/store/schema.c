@@ -25,7 +25,7 @@ static const char *const steps[] = {
     "  backend INT, serial INT, caller_pid INT, caller_ticks INT, stop INT, retries_used INT,"
     "  submitted_at INT, given INT, umask INT, merge_output INT, timeout INT, kill_grace INT,"
     "  max_output INT, retries INT, retry_delay INT, requeue INT, base_env INT, env INT, stdin INT,"
-    "  key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB);"
+    "  run_as TEXT, key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB);"
     "CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 3;"
     "CREATE INDEX jobs_waiting ON jobs (id) WHERE state = 0;"
     "CREATE INDEX jobs_running ON jobs (id) WHERE state = 2;"

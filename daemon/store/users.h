@@ -12,5 +12,7 @@ struct user {
 void user_free(struct user *user);
 /* `user` is zeroed, or holds an earlier load. */
 bool store_user_load(struct store *store, int64_t uid, struct user *user);
-/* Writes only if it differs. */
-void store_user_save(struct store *store, const struct user *user);
+/* Returns 0 for a name that it does not have. */
+int64_t store_user_by_name(struct store *store, const struct buffer *name);
+/* Writes only if it differs, and says so. */
+bool store_user_save(struct store *store, const struct user *user);

@@ -159,10 +159,12 @@ def test_shutdown_runs_the_queue_out_and_start_reopens(daemon, gate):
 def test_shutdown_now_is_stop_until_the_last_job_has_ended(daemon, gate):
     start(daemon, max_size=1)
     held = gate()
-    jobs = [daemon.submit(f"trap '' TERM; {held.command}", kill_grace="1h"), daemon.submit(FOREVER)]
-    held.wait_started()
+    lingering = f"trap '{held.command}' TERM; touch trapped; while :; do sleep 1; done"
+    jobs = [daemon.submit(lingering, kill_grace="1h"), daemon.submit(FOREVER)]
+    wait_for((daemon.folder / "trapped").exists)
     assert daemon.call("pool.shutdown", pool="default", now=True)["state"] == "stop"
     assert daemon.wait(jobs[1])["state"] == "cancelled"
+    held.wait_started()
     assert daemon.pool()["state"] == "stop"
     held.release()
     assert daemon.call("pool.wait", pool="default")["state"] == "terminated"

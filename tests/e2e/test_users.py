@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Poolctl
+from harness import ROOT, Poolctl, wait_for
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
 
@@ -17,6 +17,7 @@ UIDS = {"first": 61001, "second": 61002, "outsider": 61003, "builder": 61004}
 TEAM = 61100
 GROUPS = f"root:x:0:\nteam:x:{TEAM}:first,second\n"
 PRIVATE_DATABASE = 'mount --bind "$0/passwd" /etc/passwd; mount --bind "$0/group" /etc/group'
+YEARLY = ("--cron", "@yearly")
 POOLS = {
     "shared": {"core_size": 2, "allow": ["@team"]},
     "solo": {"core_size": 1, "allow": ["first"]},
@@ -162,6 +163,32 @@ def test_a_users_job_keeps_its_owner_and_identity_across_a_crash(machine, daemon
     assert daemon.output(job) == b"first\n"
 
 
+def test_a_users_schedule_runs_as_them_while_the_pool_allows_it(machine, daemon):
+    machine.ctl("first", "schedule", "add", "tick", "-p", "solo", "--every", "20ms", "id", "-un")
+    wait_for(lambda: daemon.call("schedule.get", name="first/tick")["last_job"])
+    assert daemon.output(1) == b"first\n"
+    daemon.call("pool.update", pool="solo", allow=["second"])
+    wait_for(lambda: not daemon.call("schedule.get", name="first/tick")["job"])
+    [suspended] = daemon.call("schedule.list")["schedules"]
+    assert (suspended["owner"], suspended["state"]) == ("first", "suspended")
+    machine.ctl("first", "schedule", "run", "tick", code=77)
+    daemon.call("pool.update", pool="solo", allow=["first"])
+    wait_for(lambda: daemon.call("schedule.get", name="first/tick")["runs"] > suspended["runs"])
+    assert "first/tick" in daemon.ctl("schedules").stdout
+    daemon.ctl("schedule", "rm", "first/tick")
+    assert json.loads(machine.ctl("first", "schedules", "--json").stdout) == []
+
+
+def test_a_schedules_user_wins_over_the_pools(machine, daemon):
+    each = {"command": "id -un; pwd", "cron": "@yearly", "pool": "service"}
+    daemon.reload({"pools": POOLS, "schedules": {"second": {**each, "user": "second"},
+                                                 "builder": each}})
+    for name in ("second", "builder"):
+        job = daemon.call("schedule.run", name=name)["id"]
+        daemon.wait(job)
+        assert daemon.output(job).decode() == f"{name}\n{machine.home(name)}\n"
+
+
 def method_names():
     table = (ROOT / "daemon/api/methods.c").read_text()
     return set(re.findall(r'^ *\{"([a-z_.]+)", ', table, re.MULTILINE))
@@ -198,8 +225,13 @@ def attempts_on(ids, one):
                                 ({"all": True, **more}, {"count": 0})]
     for verb in ("update", "reset", "pause", "resume", "prestart", "start", "shutdown"):
         tries[f"pool.{verb}"] = [(pool, "denied")]
-    for verb in ("add", "list", "get", "next", "remove", "pause", "resume", "run"):
-        tries[f"schedule.{verb}"] = [({"name": "private"}, "denied")]
+    tries["schedule.add"] = [({**job, "name": "x", "every": 9, "user": "first"}, "denied"),
+                             ({**job, "name": "x", "every": 9, "pool": "solo"}, "denied"),
+                             ({**job, "name": "first/private", "every": 9}, "invalid")]
+    tries["schedule.list"] = [({}, {"schedules": []}), ({"cursor": "0/"}, {"schedules": []})]
+    for verb in ("get", "next", "remove", "pause", "resume", "run"):
+        tries[f"schedule.{verb}"] = [({"name": name}, "not-found")
+                                     for name in ("private", "first/private")]
     for verb in ("reload", "stop", "restart"):
         tries[f"daemon.{verb}"] = [({}, "denied")]
     return tries
@@ -211,7 +243,8 @@ def test_no_method_lets_a_second_user_at_the_firsts_jobs(machine, daemon):
     daemon.wait(ended)
     running = machine.submit("first", *words, "b", "sleep", "1000")
     held = machine.submit("first", *words, "c", "--hold", "true")
-    before = daemon.call("job.list")
+    machine.ctl("first", "schedule", "add", "private", "-p", "shared", *YEARLY, "true")
+    before = daemon.call("job.list"), daemon.call("schedule.list")
     second = machine.connect("second")
     tries = attempts_on([ended, running, held], running)
     assert set(tries) == method_names(), "each method needs a try here"
@@ -223,7 +256,7 @@ def test_no_method_lets_a_second_user_at_the_firsts_jobs(machine, daemon):
             result = second.call(method, **params)
             assert {key: result[key] for key in expected} == expected, (method, params)
             assert "private" not in json.dumps(result)
-    assert daemon.call("job.list") == before
+    assert (daemon.call("job.list"), daemon.call("schedule.list")) == before
     own = second.call("job.submit", pool="shared", argv=["true"], key="a", batch="theirs")
     assert "existing" not in own
     assert machine.connect("first").call("batch.get", batch="theirs")["total"] == 3
