@@ -71,6 +71,16 @@ def add_graph(daemon: Daemon) -> None:
     submit(daemon, ["true"], name="last", after_any=["@graph"])
 
 
+def add_schedules(daemon: Daemon) -> None:
+    for name, timing in [("rate", {"every": "36500d", "initial_delay": "3650d"}),
+                         ("cron", {"cron": "0 3 * * *", "timezone": "UTC", "missed": "skip"})]:
+        daemon.call("schedule.add", name=name, command="echo $WHO", cwd="/", env={"WHO": name},
+                    **timing)
+    daemon.call("schedule.pause", name="cron")
+    daemon.wait(daemon.call("schedule.run", name="rate")["id"])
+    submit(daemon, ["true"], delay="3650d")
+
+
 def describe(daemon: Daemon) -> Json:
     ids = [job["id"] for job in daemon.call("job.list")["jobs"]]
     return {
@@ -79,6 +89,7 @@ def describe(daemon: Daemon) -> Json:
                    for job in ids],
         "pools": daemon.call("pool.list")["pools"],
         "batches": daemon.call("batch.list")["batches"],
+        "schedules": daemon.call("schedule.list")["schedules"],
     }
 
 
@@ -105,6 +116,7 @@ def main() -> None:
         add_finished(daemon)
         add_unfinished(daemon)
         add_graph(daemon)
+        add_schedules(daemon)
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)
         worker = worker_of(pid)

@@ -1,6 +1,7 @@
 """When the database is flushed, as the daemon's system calls show it."""
 
 import re
+import select
 import time
 from collections import namedtuple
 
@@ -12,13 +13,13 @@ Call = namedtuple("Call", "thread time name text began ended")
 
 
 class Trace:
-    def __init__(self, daemon, sync):
+    def __init__(self, daemon, sync, delay="5000"):
         self.path = daemon.folder / "trace"
         # Flushes are slowed, so that commits land while one is under way.
         daemon.argv[:0] = [
             "strace", "-D", "-f", "-b", "execve", "-y", "-ttt", "-s", "4096", "-o", str(self.path),
             "-e", "trace=pwrite64,fdatasync,sendto,epoll_wait,epoll_pwait",
-            "-e", "inject=fdatasync:delay_enter=5000"]
+            "-e", f"inject=fdatasync:delay_enter={delay}"]
         # The leak checker cannot work under a tracer.
         daemon.start(one_worker(sync=sync),
                      env={"ASAN_OPTIONS": daemon.env["ASAN_OPTIONS"] + ":detect_leaks=0"})
@@ -114,6 +115,19 @@ def test_what_a_crashed_daemon_wrote_is_flushed_before_it_is_acknowledged(daemon
     trace = Trace(daemon, "always")
     assert daemon.submit(["true"], key="unflushed") == 2
     assert trace.judge() == (["acknowledgement"], [])
+
+
+def test_reads_are_served_while_a_submit_waits_for_a_slow_flush(daemon):
+    daemon.start().stop()
+    trace = Trace(daemon, "always", delay="300000")
+    reader = daemon.connect()
+    request = daemon.rpc.send("job.submit", argv=["true"], hold=True)
+    while not select.select([daemon.rpc.socket], [], [], 0.01)[0]:
+        reader.call("job.list")
+    daemon.rpc.result(request)
+    pages = [call for call in trace.calls() if call.name == "sendto" and r'{\"jobs' in call.text]
+    assert any(flush.began < page.began < flush.ended
+               for flush in trace.flushes() for page in pages)
 
 
 def test_periodic_flushes_within_a_second_and_never_when_idle(daemon):

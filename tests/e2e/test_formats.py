@@ -11,7 +11,7 @@ from make_fixture import FORMATS
 
 FIXTURES = sorted(FORMATS.iterdir())
 # These depend on the machine, or on the workers of the moment.
-UNSTORED = {"user", "workers", "running", "completed"}
+UNSTORED = {"user", "owner", "next_run_at", "workers", "running", "completed"}
 
 
 def restore(daemon, fixture):
@@ -19,7 +19,7 @@ def restore(daemon, fixture):
     shutil.copytree(fixture / "logs", daemon.state / "logs")
     with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
         database.executescript((fixture / "poold.sql").read_text())
-        for table in ["jobs", "batches"]:
+        for table in ["jobs", "batches", "schedules"]:
             database.execute(f"UPDATE {table} SET uid = ?", [daemon.state.stat().st_uid])
         database.commit()
     daemon.start((fixture / "poold.yaml").read_text())
@@ -53,6 +53,7 @@ def test_records_output_and_pools_are_as_they_were(daemon, fixture):
         assert_holds(found, pool)
         assert found["completed"] == pool["completed"] + pool["running"]
     assert_holds(daemon.call("batch.list")["batches"], expected["batches"])
+    assert_holds(daemon.call("schedule.list")["schedules"], expected["schedules"])
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
@@ -67,6 +68,8 @@ def test_work_goes_on(daemon, fixture):
     assert daemon.wait(last["id"])["state"] == "succeeded"
     assert daemon.submit("echo out; echo err >&2", key="once") == 1
     assert daemon.run(["true"])["id"] == expected["jobs"][-1]["id"] + 1
+    run = daemon.wait(daemon.call("schedule.run", name="cron")["id"])
+    assert daemon.output(run["id"]) == b"cron\n"
 
 
 def test_todays_format_has_a_fixture(daemon):
