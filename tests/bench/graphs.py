@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 
 from . import servers
 from .rounds import Options
-from .scale import expect, fresh_daemon, report
+from .scale import database_megabytes, expect, fresh_daemon, report
 
 GROWTH = 10  # a quadratic cost would show as this ratio
 JOB = {"argv": ["/bin/true"], "cwd": "/"}
@@ -65,7 +65,7 @@ def phases(link: socket.socket, shape: Shape, last: int) -> Iterator[str]:
 def costs(options: Options, shape: Shape, jobs: int) -> dict[str, tuple[float, float]]:
     """For each phase, its seconds, and the microseconds of the daemon's CPU for each job."""
     result = {}
-    with fresh_daemon(options, "periodic") as (_, link):
+    with fresh_daemon(options, "periodic") as (trial, link):
         schedstat = Path(f"/proc/{servers.call(link, 'daemon.info')['pid']}/schedstat")
 
         def clocks() -> tuple[float, float]:
@@ -75,6 +75,8 @@ def costs(options: Options, shape: Shape, jobs: int) -> dict[str, tuple[float, f
         for phase in phases(link, shape, jobs):
             now = clocks()
             result[phase], before = (now[0] - before[0], now[1] - before[1]), now
+        if database_megabytes(trial) > 1 or servers.call(link, "job.submit", **JOB)["id"] <= jobs:
+            raise RuntimeError("after the prune, the database is still large or an id has returned")
     return result
 
 

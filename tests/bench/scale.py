@@ -91,6 +91,10 @@ def peak_megabytes(pid: int) -> float:
     return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
+def database_megabytes(trial: Trial) -> float:
+    return sum(path.stat().st_size for path in (trial.folder / "state").glob("poold.db*")) / 1e6
+
+
 def connect(trial: Trial) -> socket.socket:
     link = socket.socket(socket.AF_UNIX)
     link.connect(trial.env["POOLD_SOCKET"])
@@ -141,8 +145,7 @@ def measure_queue(options: Options, jobs: int) -> None:
             change_all(trial, again, "job.prune", before["queued"])
             expect(again, queued=0, finished=0)
         report("its peak memory since the restart", peak_megabytes(before["pid"]), "MB", "<=", 64)
-        stored = sum(path.stat().st_size for path in (trial.folder / "state").glob("poold.db*"))
-        report("the database after the prune", stored / 1e6, "MB")
+        report("the database after the prune", database_megabytes(trial), "MB")
 
 
 def queue(options: Options) -> None:
