@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator, Optional, Union
 
+import psutil
 import pytest
 
 from .gate import Gate
@@ -79,6 +80,19 @@ class Box:
         assert len(gate.pids()) == 1
 
 
+def _shut_down(sandbox: Sandbox) -> None:
+    """A command that timed out has become our child, and the box cannot end until it is reaped."""
+    with subprocess.Popen([SCRIPT, "down", sandbox.folder]) as down:
+        def ended() -> bool:
+            for child in psutil.Process().children():
+                if child.pid != down.pid:
+                    os.waitpid(child.pid, os.WNOHANG)
+            return down.poll() is not None
+
+        wait_for(ended, "the box to end")
+    assert down.returncode == 0
+
+
 @contextlib.contextmanager
 def booted(sandbox: Sandbox) -> Iterator[Box]:
     if os.geteuid() != 0:
@@ -92,4 +106,4 @@ def booted(sandbox: Sandbox) -> Iterator[Box]:
         try:  # pytest shows it if the test failed
             print(box("journalctl", "--no-pager", "-n", 60, code=None))
         finally:
-            subprocess.run([SCRIPT, "down", sandbox.folder], check=True)
+            _shut_down(sandbox)
