@@ -282,12 +282,7 @@ int64_t store_job_last_id(struct store *store)
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context)
 {
-    static struct shape brief = {
-        BRIEF,
-        "SELECT id, ",
-        " FROM jobs INDEXED BY jobs_unfinished WHERE state < 3 ORDER BY id",
-        NULL,
-        {0}};
+    static struct shape brief = {BRIEF, "SELECT id, ", " FROM " SQL_BY_STAGE " > 0", NULL, {0}};
     AUTO_JOB struct job job = {0};
     sqlite3_stmt *row = sql_prepare(store, shape_text(&brief), "");
     while (read_row(store, &brief, row, &job))

@@ -4,27 +4,6 @@
 
 #include "daemon/store/sql.h"
 
-/* Each query comes in a form for each index, so that a search for the few running or finished jobs
- * skips a long queue, and one for unfinished jobs skips history. */
-enum form { FORM_ANY, FORM_UNFINISHED, FORM_WAITING, FORM_RUNNING, FORM_FINISHED };
-
-#define FORMS(select, where)                                                                       \
-    {                                                                                              \
-        [FORM_ANY] = select "jobs WHERE " where,                                                   \
-        [FORM_UNFINISHED] = select "jobs INDEXED BY jobs_unfinished WHERE state < 3 AND " where,   \
-        [FORM_WAITING] = select "jobs INDEXED BY jobs_waiting WHERE state = 0 AND " where,         \
-        [FORM_RUNNING] = select "jobs INDEXED BY jobs_running WHERE state = 2 AND " where,         \
-        [FORM_FINISHED] = select "jobs INDEXED BY jobs_finished WHERE state > 2 AND " where,       \
-    }
-
-static const char *const lowest[] = FORMS("SELECT min(id) FROM ", "id >= ?");
-static const char *const highest[] = FORMS("SELECT max(id) FROM ", "id <= ?");
-static const char *const matching[] =
-    FORMS("SELECT id, state, finished_at FROM ",
-          "id BETWEEN ?1 AND ?2 AND (?3 >> state) & 1"
-          " AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
-          " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7) ORDER BY id");
-
 void selector_free(struct selector *selector)
 {
     free(selector->ranges);
@@ -55,17 +34,6 @@ bool selector_has_id(const struct selector *selector, int64_t id)
     return index < selector->range_count && selector->ranges[index].first <= id;
 }
 
-static enum form form(const struct selector *selector)
-{
-    if (selector->states == STATES(STATE_WAITING))
-        return FORM_WAITING;
-    if (selector->states == STATES(STATE_RUNNING))
-        return FORM_RUNNING;
-    if (!(selector->states & STATES_FINAL))
-        return FORM_UNFINISHED;
-    return selector->states & STATES_UNFINISHED ? FORM_ANY : FORM_FINISHED;
-}
-
 static int64_t lesser(int64_t a, int64_t b)
 {
     return a < b ? a : b;
@@ -91,14 +59,34 @@ static bool next_range(const struct selector *selector, int64_t id, bool downwar
     return index < selector->range_count;
 }
 
+/* The next id in the scan's direction that has a state near those wanted, or 0. So a search for the
+ * few running or finished jobs skips a long queue, and one for unfinished jobs skips history. */
+static int64_t next_candidate(struct store *store, unsigned states, const struct scan *scan)
+{
+    static const unsigned stages[] = {STATES_FINAL, STATES(STATE_RUNNING), STATES(STATE_QUEUED),
+                                      STATES(STATE_WAITING)};
+    const bool downward = scan->newest_first;
+    const char *query = downward ? "SELECT id FROM " SQL_BY_STAGE
+                                   " = ? AND id <= ? ORDER BY id DESC"
+                                 : "SELECT id FROM " SQL_BY_STAGE " = ? AND id >= ? ORDER BY id";
+    int64_t next = 0;
+    for (size_t stage = 0; stage < COUNT_OF(stages); stage++) {
+        if (!(states & stages[stage]))
+            continue;
+        const int64_t id = sql_number(store, sql_prepare(store, query, "ii", (int64_t)stage,
+                                                         downward ? scan->last : scan->first));
+        if (id && (!next || (id > next) == downward))
+            next = id;
+    }
+    return next;
+}
+
 /* Takes the next window out of the scan, skipping ids that no job has. */
 static struct id_range take_window(struct store *store, const struct selector *selector,
                                    struct scan *scan)
 {
     const bool downward = scan->newest_first;
-    const int64_t id =
-        sql_number(store, sql_prepare(store, (downward ? highest : lowest)[form(selector)], "i",
-                                      downward ? scan->last : scan->first));
+    const int64_t id = next_candidate(store, selector->states, scan);
     struct id_range window;
     if (!id || !next_range(selector, id, downward, &window)) {
         scan->last = scan->first - 1;
@@ -120,9 +108,13 @@ static struct id_range take_window(struct store *store, const struct selector *s
 static sqlite3_stmt *match_window(struct store *store, const struct selector *selector,
                                   struct id_range window)
 {
-    return sql_prepare(store, matching[form(selector)], "iiiitti", window.first, window.last,
-                       (int64_t)selector->states, selector->uid, selector->pool, selector->name,
-                       selector->batch);
+    return sql_prepare(
+        store,
+        "SELECT id, state, finished_at FROM jobs NOT INDEXED WHERE id BETWEEN ?1 AND ?2"
+        " AND (?3 >> state) & 1 AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
+        " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7) ORDER BY id",
+        "iiiitti", window.first, window.last, (int64_t)selector->states, selector->uid,
+        selector->pool, selector->name, selector->batch);
 }
 
 size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,

@@ -26,10 +26,9 @@ static const char *const steps[] = {
     "  submitted_at INT, given INT, umask INT, merge_output INT, timeout INT, kill_grace INT,"
     "  max_output INT, retries INT, retry_delay INT, requeue INT, base_env INT, env INT, stdin INT,"
     "  run_as TEXT, key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB);"
-    "CREATE INDEX jobs_unfinished ON jobs (id) WHERE state < 3;"
-    "CREATE INDEX jobs_waiting ON jobs (id) WHERE state = 0;"
-    "CREATE INDEX jobs_running ON jobs (id) WHERE state = 2;"
-    "CREATE INDEX jobs_finished ON jobs (id) WHERE state > 2;"
+    /* The last job to end, those that run and the head of the queue lie side by side here, so a
+     * commit that ends one job and starts the next writes one page of it. */
+    "CREATE INDEX jobs_by_stage ON jobs (max(0, 3 - state), id);"
     "CREATE INDEX batch_unfinished ON jobs (batch) WHERE batch > 0 AND state < 3;"
     "CREATE INDEX batch_unsuccessful ON jobs (batch) WHERE batch > 0 AND state > 3;"
     "CREATE UNIQUE INDEX jobs_by_key ON jobs (uid, key) WHERE key IS NOT NULL;"

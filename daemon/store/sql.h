@@ -9,6 +9,10 @@
 #define STORE_BATCHES 16
 #define STORE_TALLIES 8
 
+/* What jobs_by_stage sorts by: 0 finished, 1 running, 2 queued, 3 waiting. */
+#define SQL_STAGE "max(0, 3 - state)"
+#define SQL_BY_STAGE "jobs INDEXED BY jobs_by_stage WHERE " SQL_STAGE
+
 /* A change to a count that is written once, at the commit. */
 struct tally {
     int64_t id, change;
