@@ -24,7 +24,7 @@ $(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 -lsystemd
 
 $(BUILD)/poolctl: $(CLIENT) $(BUILD)/libcommon.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -lsmartcols
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS)
 
 $(BUILD)/poold-worker: $(WORKER) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^

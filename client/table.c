@@ -1,6 +1,5 @@
 #include "client/table.h"
 
-#include <libsmartcols/libsmartcols.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -8,11 +7,12 @@
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
+#include "client/smartcols.h"
 #include "common/json.h"
 #include "common/text.h"
 
 struct table {
-    struct libscols_table *scols;
+    struct libscols_table *page;
     struct libscols_line *row;
     const struct column *columns;
     size_t count, cells;
@@ -27,23 +27,23 @@ static void require(bool made)
 /* After a `previous` page the titles are hidden, and serve only to keep its columns' widths. */
 static struct libscols_table *new_page(const struct table *table, struct libscols_table *previous)
 {
-    struct libscols_table *page = scols_new_table();
+    struct libscols_table *page = scols.new_table();
     require(page != NULL);
-    scols_table_enable_colors(page, output_has_colour());
-    scols_table_enable_noencoding(page, true);
-    scols_table_enable_noheadings(page, previous != NULL);
-    scols_table_set_column_separator(page, "  ");
+    scols.table_enable_colors(page, output_has_colour());
+    scols.table_enable_noencoding(page, true);
+    scols.table_enable_noheadings(page, previous != NULL);
+    scols.table_set_column_separator(page, "  ");
     for (size_t i = 0; i < table->count; i++) {
         const struct column *wanted = &table->columns[i];
         int flags = (wanted->right ? SCOLS_FL_RIGHT : 0) |
                     (wanted->shrinks && output_is_terminal() ? SCOLS_FL_TRUNC : 0);
         size_t width = previous && !wanted->shrinks
-                           ? scols_column_get_width(scols_table_get_column(previous, i))
+                           ? scols.column_get_width(scols.table_get_column(previous, i))
                            : 0;
         AUTO_FREE char *title = xasprintf("%*s", (int)width, wanted->title);
-        struct libscols_column *column = scols_table_new_column(page, title, 0, flags);
+        struct libscols_column *column = scols.table_new_column(page, title, 0, flags);
         require(column != NULL);
-        scols_cell_set_color(scols_column_get_header(column), COLOUR_BOLD);
+        scols.cell_set_color(scols.column_get_header(column), COLOUR_BOLD);
     }
     return page;
 }
@@ -52,10 +52,11 @@ struct table *table_new(const struct column *columns, size_t count)
 {
     /* For the widths of characters: text_escape() yields UTF-8, whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
+    smartcols_load();
     struct table *table = xcalloc(1, sizeof *table);
     table->columns = columns;
     table->count = count;
-    table->scols = new_page(table, NULL);
+    table->page = new_page(table, NULL);
     return table;
 }
 
@@ -75,14 +76,14 @@ void table_cell(struct table *table, const char *colour, const char *text)
 {
     size_t column = table->cells++ % table->count;
     if (column == 0)
-        table->row = scols_table_new_line(table->scols, NULL);
+        table->row = scols.table_new_line(table->page, NULL);
     AUTO_BUFFER struct buffer safe = {0};
     text_escape(&safe, text, strlen(text));
     if (table->columns[column].limit && output_is_terminal())
         abbreviate(&safe, table->columns[column].limit);
-    require(scols_line_set_data(table->row, column, *text ? safe.data : "-") == 0);
+    require(scols.line_set_data(table->row, column, *text ? safe.data : "-") == 0);
     if (colour)
-        scols_cell_set_color(scols_line_get_cell(table->row, column), colour);
+        scols.cell_set_color(scols.line_get_cell(table->row, column), colour);
 }
 
 void table_number(struct table *table, const json_t *object, const char *member)
@@ -95,18 +96,18 @@ void table_number(struct table *table, const json_t *object, const char *member)
 
 void table_print(struct table *table)
 {
-    if (scols_table_is_empty(table->scols))
+    if (scols.table_is_empty(table->page))
         return;
-    scols_print_table(table->scols);
+    scols.print_table(table->page);
     output_flush();
-    struct libscols_table *printed = table->scols;
-    table->scols = new_page(table, printed);
-    scols_unref_table(printed);
+    struct libscols_table *printed = table->page;
+    table->page = new_page(table, printed);
+    scols.unref_table(printed);
 }
 
 void table_free(struct table *table)
 {
-    scols_unref_table(table->scols);
+    scols.unref_table(table->page);
     free(table);
 }
 
