@@ -31,10 +31,9 @@ static bool is_dashed_signal(const char *word)
            (isupper((unsigned char)word[1]) && word[2]);
 }
 
-/* The signal that the first operand names, or 0. A bare number is a job's id. */
-static int leading_signal(const struct invocation *invocation)
+/* The signal that an operand names, or 0. A bare number is a job's id. */
+static int signal_named(const char *word)
 {
-    const char *word = invocation->operand_count ? invocation->operands[0] : "";
     if (word[0] != '-' && !isalpha((unsigned char)word[0]))
         return 0;
     int number = 0;
@@ -47,10 +46,15 @@ static int leading_signal(const struct invocation *invocation)
 static int signal_run(struct invocation *invocation)
 {
     const struct signal_options *options = invocation_record(invocation, &signal_group);
-    int leading = leading_signal(invocation);
-    if (leading && options->given)
+    int leading = invocation->operand_count ? signal_named(invocation->operands[0]) : 0;
+    int trailing = invocation->operand_count > 1
+                       ? signal_named(invocation->operands[invocation->operand_count - 1])
+                       : 0;
+    if ((leading != 0) + (trailing != 0) + (options->given != 0) > 1)
         report_die(EX_USAGE, "signal takes one signal, but two were given");
-    int number = leading ? leading : options->given ? (int)options->signal : SIGTERM;
+    int named = leading ? leading : trailing;
+    int number = named ? named : options->given ? (int)options->signal : SIGTERM;
+    invocation->operand_count -= trailing != 0;
 
     json_t *params = selector_require(invocation, leading ? 1 : 0);
     member_set_int(params, "signal", number);

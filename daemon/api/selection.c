@@ -1,5 +1,6 @@
 #include "daemon/api/selection.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "common/limits.h"
@@ -85,6 +86,15 @@ static bool check_ids_exist(const struct call *call, const json_t *ids, struct e
     return true;
 }
 
+/* Like every enumerated value, it ignores case and - versus _. */
+static unsigned states_named(const char *name)
+{
+    AUTO_FREE char *plain = xstrdup(name);
+    for (char *letter = plain; *letter; letter++)
+        *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
+    return states_parse(plain);
+}
+
 static bool read_states(const json_t *names, unsigned *states, struct error *error)
 {
     if (json_array_size(names) == 0)
@@ -92,8 +102,9 @@ static bool read_states(const json_t *names, unsigned *states, struct error *err
     *states = 0;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
-        if (name && states_parse(name)) {
-            *states |= states_parse(name);
+        const unsigned named = name ? states_named(name) : 0;
+        if (named) {
+            *states |= named;
             continue;
         }
         AUTO_BUFFER struct buffer known = {0};

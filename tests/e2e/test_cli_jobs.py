@@ -120,4 +120,14 @@ def test_each_way_to_name_a_signal(daemon, gate, poolctl):
         wait_for(lambda: daemon.output(job))
         assert poolctl.json("signal", *words, job) == {"count": 1}
         assert daemon.wait(job)["signal"] == number
+    job = daemon.submit("echo up; exec sleep 60")
+    wait_for(lambda: daemon.output(job))
+    poolctl("signal", "HUP", job, "INT", code=64)
+    poolctl("signal", job, "USR1")
+    assert daemon.wait(job)["signal"] == 10
     assert "no running job" in poolctl("signal", "--all").stderr
+
+
+def test_a_state_ignores_case_and_underscores(daemon, poolctl):
+    job = daemon.start().run(["sleep", "60"], timeout="10ms")
+    assert [each["id"] for each in poolctl.json("ls", "--state", "TIMED_OUT")] == [job["id"]]
