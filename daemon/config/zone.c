@@ -1,5 +1,5 @@
 /* glibc knows one zone at a time, named by $TZ, and reads a file at each switch. So a zone is asked
- * once for about a year of its offsets, which are kept, and the daemon's own zone is put back.
+ * once for some weeks of its offsets, which are kept, and the daemon's own zone is put back.
  *
  * setenv() could free the environment under another thread's getenv(). Instead `environ` points for
  * that moment to a copy with $TZ in front, and neither that nor a zone is ever freed. */
@@ -16,10 +16,10 @@
 #define DATABASE "/usr/share/zoneinfo"
 #define NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+-/"
 #define SETTING "TZ=:"
-#define SPAN_BITS 25 /* 388 days */
-#define SPANS 8
+#define SPAN_BITS 22 /* 48 days: short, since a forecast may need one for each of its times */
+#define SPANS 64
 #define SAMPLE (INT64_C(1) << 17) /* a day and a half: no zone changes twice within it */
-#define PERIODS 12
+#define PERIODS 6
 
 struct span {
     int64_t number;

@@ -10,11 +10,10 @@
 #define EDGES_A_STEP 64
 
 /* False if the parent is gone: it was pruned, or never was. */
-static bool standing_of(struct engine *engine, int64_t parent, int64_t uid,
-                        struct standing *standing)
+static bool standing_of(struct engine *engine, int64_t parent, struct standing *standing)
 {
     enum job_state state = STATE_WAITING;
-    const bool found = parent < 0 || store_job_state(engine->store, parent, uid, &state);
+    const bool found = parent < 0 || store_job_state(engine->store, parent, ANY_USER, &state);
     *standing = parent < 0 ? store_batch_standing(engine->store, -parent) : standing_of_job(state);
     return found;
 }
@@ -93,6 +92,37 @@ static void drop_repeats(struct edge_list *edges)
     edges->count = kept;
 }
 
+/* How many of the edges go to jobs with consecutive ids; 1 for a batch. */
+static size_t run_length(const struct edge *edges, size_t most)
+{
+    size_t run = 1;
+    while (run < most && edges->parent >= 0 && edges[run].parent == edges[run - 1].parent + 1)
+        run++;
+    return run;
+}
+
+/* A run is read in one query, since all of a job's edges are judged within one turn. */
+static bool judge_run(struct engine *engine, struct job *job, struct edge *edges, size_t run,
+                      struct error *error)
+{
+    AUTO_FREE enum job_state *states = xcalloc(run, sizeof(*states));
+    const bool of_batch = edges->parent < 0;
+    const size_t found = of_batch ? 1
+                                  : store_job_states(engine->store, edges->parent, run,
+                                                     users_scope(engine, job->uid), states);
+    if (found < run)
+        return error_set(error, ERROR_NOT_FOUND, "%s: there is no job %lld",
+                         edges[found].any ? "after_any" : "after", (long long)edges[found].parent);
+    for (size_t i = 0; i < run; i++) {
+        const struct standing standing = of_batch
+                                             ? store_batch_standing(engine->store, -edges->parent)
+                                             : standing_of_job(states[i]);
+        edges[i].status = edge_status_for(standing, edges[i].any, job->id);
+        count_edge(job, edges[i].status, 1);
+    }
+    return true;
+}
+
 bool dependencies_resolve(struct engine *engine, struct job *job, struct siblings siblings,
                           struct edge_list *edges, struct error *error)
 {
@@ -103,14 +133,10 @@ bool dependencies_resolve(struct engine *engine, struct job *job, struct sibling
                 return error_prefix(error, any ? "after_any: " : "after: ");
     if (edges->count > 1)
         drop_repeats(edges);
-    for (size_t i = 0; i < edges->count; i++) {
-        struct edge *edge = &edges->items[i];
-        struct standing standing;
-        if (!standing_of(engine, edge->parent, users_scope(engine, job->uid), &standing))
-            return error_set(error, ERROR_NOT_FOUND, "%s: there is no job %lld",
-                             edge->any ? "after_any" : "after", (long long)edge->parent);
-        edge->status = edge_status_for(standing, edge->any, job->id);
-        count_edge(job, edge->status, 1);
+    for (size_t i = 0, run; i < edges->count; i += run) {
+        run = run_length(&edges->items[i], edges->count - i);
+        if (!judge_run(engine, job, &edges->items[i], run, error))
+            return false;
     }
     return true;
 }
@@ -132,7 +158,7 @@ void dependencies_refresh(struct engine *engine, struct job *job)
     store_edges_to(engine->store, job->id, ~0U, SIZE_MAX, &edges);
     for (size_t i = 0; i < edges.count; i++) {
         struct standing standing;
-        if (standing_of(engine, edges.items[i].parent, ANY_USER, &standing))
+        if (standing_of(engine, edges.items[i].parent, &standing))
             set_edge(engine, &edges.items[i], standing, job);
     }
     edge_list_free(&edges);
@@ -191,8 +217,7 @@ static bool settle(struct engine *engine, struct task *task)
     struct standing standing;
     struct edge_list edges = {0};
     const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
-    if ((parent > 0 || (batch && batch->watched)) &&
-        standing_of(engine, parent, ANY_USER, &standing))
+    if ((parent > 0 || (batch && batch->watched)) && standing_of(engine, parent, &standing))
         find_wrong_edges(engine, parent, standing, &edges);
     for (size_t i = 0; i < edges.count; i++)
         update_child(engine, &edges.items[i], standing);

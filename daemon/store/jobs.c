@@ -225,6 +225,20 @@ bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_stat
     return found;
 }
 
+size_t store_job_states(struct store *store, int64_t first, size_t count, int64_t uid,
+                        enum job_state *states)
+{
+    sqlite3_stmt *row = sql_prepare(store,
+                                    "SELECT id, state FROM jobs WHERE id BETWEEN ?1 AND ?2 AND (?3 "
+                                    "< 0 OR +uid = ?3) ORDER BY id",
+                                    "iii", first, first + (int64_t)count - 1, uid);
+    size_t found = 0;
+    while (sql_step(store, row) && sqlite3_column_int64(row, 0) == first + (int64_t)found)
+        states[found++] = (enum job_state)sqlite3_column_int(row, 1);
+    sql_finish(row);
+    return found;
+}
+
 void store_job_delete(struct store *store, const struct job *job)
 {
     sql_change(store, sql_prepare(store, "DELETE FROM jobs WHERE id = ?", "i", job->id));

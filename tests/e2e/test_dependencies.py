@@ -102,6 +102,18 @@ def test_a_queued_job_waits_again_when_its_dependency_is_run_again(daemon, gate)
     assert daemon.wait(child)["state"] == "skipped"
 
 
+def test_each_job_of_a_range_counts_and_a_gap_is_named(daemon):
+    daemon.start()
+    for command in ("true", "true", "false", "true"):
+        daemon.run([command])
+    assert daemon.run(["true"], after=["1-2", 4], after_any=["1-4"])["state"] == "succeeded"
+    assert daemon.run(["true"], after=["2-4"])["state"] == "skipped"
+    daemon.call("job.prune", ids=[2])
+    for refs, missing in [("1-4", 2), ("2-4", 2), ("3-9", 7), ("0-1", 0)]:
+        error = daemon.rpc.error("job.submit", argv=["true"], after=[refs])
+        assert error.message == f"after: there is no job {missing}"
+
+
 def test_a_job_may_depend_on_2000(daemon):
     daemon.start({"daemon": {"sync": "periodic"}})
     ids = daemon.submit_many([{}] * 2000, argv=["true"], hold=True)
