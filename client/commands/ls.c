@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "client/job.h"
 #include "client/member.h"
@@ -10,20 +11,58 @@
 /* What a terminal gets unless it asks for more. */
 enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
 
-static const struct column columns[] = {
-    {"ID", .right = true},   {.title = "STATE"},           {"EXIT", .right = true},
-    {.title = "POOL"},       {"NAME", .limit = 16},        {.title = "STARTED"},
-    {"TIME", .right = true}, {"COMMAND", .shrinks = true},
+enum { USER_COLUMN = 4 };
+
+static const struct column all_columns[] = {
+    {"ID", .right = true},
+    {.title = "STATE"},
+    {"EXIT", .right = true},
+    {.title = "POOL"},
+    [USER_COLUMN] = {.title = "USER"},
+    {"NAME", .limit = 16},
+    {.title = "STARTED"},
+    {"TIME", .right = true},
+    {"COMMAND", .shrinks = true},
 };
 
-static void add_row(struct table *table, const json_t *job)
+struct listing {
+    struct table *table;
+    struct column columns[COUNT_OF(all_columns)];
+    bool with_users;
+};
+
+static void begin_table(struct listing *listing)
 {
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(all_columns); i++)
+        if (i != USER_COLUMN || listing->with_users)
+            listing->columns[count++] = all_columns[i];
+    listing->table = table_new(listing->columns, count);
+}
+
+/* Only root is shown the jobs of others. The first page that has one begins a table with USER. */
+static void note_users(struct listing *listing, const json_t *jobs)
+{
+    for (size_t i = 0; !listing->with_users && i < json_array_size(jobs); i++) {
+        if (member_is(json_array_get(jobs, i), "user", "root") || geteuid() != 0)
+            continue;
+        listing->with_users = true;
+        table_free(listing->table);
+        begin_table(listing);
+    }
+}
+
+static void add_row(const struct listing *listing, const json_t *job)
+{
+    struct table *table = listing->table;
     AUTO_BUFFER struct buffer command = {0};
     job_append_command(&command, job);
     table_number(table, job, "id");
     table_cell(table, job_colour(job), member_text(job, "state"));
     table_cell(table, NULL, job_status(job).text);
     table_cell(table, NULL, member_text(job, "pool"));
+    if (listing->with_users)
+        table_cell(table, NULL, member_text(job, "user"));
     table_cell(table, NULL, member_text(job, "name"));
     table_cell(table, NULL, moment_format_brief(job, "started_at").text);
     table_cell(table, NULL, job_run_time(job).text);
@@ -37,28 +76,31 @@ static void print_element(const json_t *job, bool first)
     printf("%s\n%s", first ? "[" : ",", text.data);
 }
 
-/* A page at a time: as rows, or without a table as one JSON array. Returns how many there were. */
-static size_t stream_all(struct link *link, json_t *params, struct table *table)
+/* A page at a time: as rows, or without a listing as one JSON array. Returns how many there were.
+ */
+static size_t stream_all(struct link *link, json_t *params, struct listing *listing)
 {
     size_t count = 0;
     for (bool more = true; more;) {
         json_auto_t *page = rpc_call(link, "job.list", json_incref(params), RESEND_READ);
         size_t i;
         const json_t *job;
+        if (listing)
+            note_users(listing, json_object_get(page, "jobs"));
         json_array_foreach (json_object_get(page, "jobs"), i, job) {
-            if (table)
-                add_row(table, job);
+            if (listing)
+                add_row(listing, job);
             else
                 print_element(job, count == 0);
             count++;
         }
-        if (table)
-            table_print(table);
+        if (listing)
+            table_print(listing->table);
         output_flush();
         more = member_has(page, "cursor");
         json_object_set(params, "cursor", json_object_get(page, "cursor"));
     }
-    if (!table)
+    if (!listing)
         puts(count ? "\n]" : "[]");
     return count;
 }
@@ -89,7 +131,7 @@ static json_int_t count_matches(struct link *link, json_t *selector)
 
 /* The latest jobs, oldest first, and below them the unfinished in the order that they run. The
  * latest are read first, so that a job that ends meanwhile is not shown twice. */
-static size_t show_overview(struct link *link, json_t *selector, struct table *table)
+static size_t show_overview(struct link *link, json_t *selector, struct listing *listing)
 {
     bool by_state = member_has(selector, "state");
     json_auto_t *latest =
@@ -100,11 +142,13 @@ static size_t show_overview(struct link *link, json_t *selector, struct table *t
                                                     "run", SHOWN_UNFINISHED);
     const json_t *ended = json_object_get(latest, "jobs");
     const json_t *open = json_object_get(unfinished, "jobs");
+    note_users(listing, ended);
+    note_users(listing, open);
     for (size_t i = json_array_size(ended); i > 0; i--)
-        add_row(table, json_array_get(ended, i - 1));
+        add_row(listing, json_array_get(ended, i - 1));
     for (size_t i = 0; i < json_array_size(open); i++)
-        add_row(table, json_array_get(open, i));
-    table_print(table);
+        add_row(listing, json_array_get(open, i));
+    table_print(listing->table);
 
     size_t shown = json_array_size(ended) + json_array_size(open);
     bool more = member_has(latest, "cursor") || member_has(unfinished, "cursor");
@@ -122,12 +166,13 @@ static int ls_run(struct invocation *invocation)
         stream_all(invocation->link, selector, NULL);
         return 0;
     }
-    struct table *table = table_new(columns, COUNT_OF(columns));
+    struct listing listing = {0};
+    begin_table(&listing);
     bool brief =
         output_is_terminal() && !member_has(selector, "all") && !member_has(selector, "ids");
-    size_t count = brief ? show_overview(invocation->link, selector, table)
-                         : stream_all(invocation->link, selector, table);
-    table_free(table);
+    size_t count = brief ? show_overview(invocation->link, selector, &listing)
+                         : stream_all(invocation->link, selector, &listing);
+    table_free(listing.table);
     if (count == 0 && output_is_terminal())
         report_note("no jobs");
     return 0;
@@ -139,7 +184,8 @@ const struct command command_ls = {
     .max_operands = ANY_NUMBER,
     .summary = "List jobs",
     .details = SELECTOR_HELP
-    "A terminal gets the latest and the unfinished jobs, unless ids or --all are given.\n",
+    "A terminal gets the latest and the unfinished jobs, unless ids or --all are given.\n"
+    "Root gets a USER column when another user's job is listed.\n",
     .examples = "poolctl ls\n"
                 "poolctl ls --pool build --state failed,timed-out\n"
                 "poolctl ls --json | jq -r '.[] | select(.cpu_seconds > 60) | .id'\n",

@@ -77,7 +77,9 @@ bool batch_open(struct call *call, const json_t *params, struct error *error)
     struct receipt receipt = {0};
     const struct field_target targets[] = {{&open_table, &read}, {&receipt_fields, &receipt}};
     const bool ok = fields_read(params, targets, COUNT_OF(targets), error) &&
-                    receipt_check(&receipt, error) && open_batch(call, &read, &receipt, error);
+                    receipt_check(&receipt, error) &&
+                    users_check_any_pool(call->engine, call->uid, error) &&
+                    open_batch(call, &read, &receipt, error);
     fields_free(&open_table, &read);
     fields_free(&receipt_fields, &receipt);
     return ok;

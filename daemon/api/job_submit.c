@@ -181,10 +181,12 @@ static bool attempt(struct submit_call *submit, struct buffer *text, struct erro
     json_auto_t *result = submit->jobs ? take_many(submit) : NULL;
     if (!submit->jobs && !take_one(submit, &result, error))
         return false;
-    if (result) {
+    if (result)
         json_append(text, result);
+    /* A request that made no job leaves nothing stored, since anyone who can connect may send it.
+     */
+    if (result && (!submit->jobs || submit->ids[0]))
         receipt_keep(submit->call, &submit->receipt, text);
-    }
     return true;
 }
 

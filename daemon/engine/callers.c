@@ -3,16 +3,19 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
+#include <sys/resource.h>
 
+#include "common/limits.h"
 #include "common/log.h"
 #include "common/log_files.h"
 #include "common/process.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/users.h"
 
 struct caller {
     LIST_ENTRY(caller) link;
     struct engine *engine;
-    int64_t job;
+    int64_t job, uid;
     uint64_t signals; /* bit N - 1 for signal N */
     int pidfd;
     uv_poll_t poll;
@@ -85,8 +88,8 @@ static int watch(struct engine *engine, struct job *job)
         return -ESRCH;
     job->caller_ticks = (int64_t)process.start_ticks;
     struct caller *caller = xcalloc(1, sizeof(*caller));
-    *caller =
-        (struct caller){.engine = engine, .job = job->id, .pidfd = pidfd, .poll.data = caller};
+    *caller = (struct caller){
+        .engine = engine, .job = job->id, .uid = job->uid, .pidfd = pidfd, .poll.data = caller};
     pidfd = -1;
     uv_poll_init(engine->loop, &caller->poll, caller->pidfd);
     uv_poll_start(&caller->poll, UV_READABLE, on_exit_seen);
@@ -94,9 +97,25 @@ static int watch(struct engine *engine, struct job *job)
     return 0;
 }
 
+/* Each takes a descriptor. Users other than the owner share an eighth of those, and nobody gets
+ * more than half of what the others have left. */
+static bool has_room(const struct engine *engine, int64_t uid)
+{
+    struct rlimit files;
+    if (users_is_owner(engine, uid) || getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return true;
+    rlim_t own = 0, all = 0;
+    const struct caller *caller;
+    LIST_FOREACH (caller, &engine->callers, link) {
+        own += caller->uid == uid;
+        all += !users_is_owner(engine, caller->uid);
+    }
+    return own < LIMIT_CONNECTIONS && all + own < files.rlim_cur / 8;
+}
+
 bool callers_begin(struct engine *engine, struct job *job)
 {
-    return watch(engine, job) == 0;
+    return has_room(engine, job->uid) && watch(engine, job) == 0;
 }
 
 void callers_recover(struct engine *engine, struct job *job)

@@ -162,6 +162,7 @@ struct hosted_schedule *definition_add(struct engine *engine, const struct defin
         return NULL;
     }
     if (!pool || !users_check_allowed(engine, definition->uid, pool, error) ||
+        !users_check_grace(engine, definition->uid, pool, definition->job, error) ||
         !submit_check_pool(pool, definition->job, error) ||
         !check_name_free(engine, existing, definition, replace, error))
         return NULL;

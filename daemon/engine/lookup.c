@@ -72,20 +72,44 @@ static void on_looked_up(uv_work_t *work, int status)
     struct lookups *lookups = lookup->lookups;
     if (lookup->done)
         lookup->done(lookup->context, lookup);
+    for (struct lookup *sharer; (sharer = TAILQ_FIRST(&lookup->sharers));) {
+        TAILQ_REMOVE(&lookup->sharers, sharer, link);
+        sharer->list = NULL;
+        sharer->done(sharer->context, lookup);
+        lookup_free(sharer);
+    }
     lookup_free(lookup);
     lookups->running--;
     start_waiting(lookups);
 }
 
+static bool is_same_question(const struct lookup *a, const struct lookup *b)
+{
+    return a->uid == b->uid &&
+           (a->other_name && b->other_name ? strcmp(a->other_name, b->other_name) == 0
+                                           : a->other_name == b->other_name);
+}
+
+static void gather_sharers(struct lookup *lookup, struct lookup_list *waiting)
+{
+    TAILQ_INIT(&lookup->sharers);
+    for (struct lookup *each = TAILQ_FIRST(waiting), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        if (!is_same_question(each, lookup))
+            continue;
+        TAILQ_REMOVE(waiting, each, link);
+        each->list = &lookup->sharers;
+        TAILQ_INSERT_TAIL(each->list, each, link);
+    }
+}
+
 static void start_waiting(struct lookups *lookups)
 {
     for (struct lookup *next;
-         lookups->running < LOOKUPS_AT_ONCE && (next = STAILQ_FIRST(&lookups->waiting));) {
-        STAILQ_REMOVE_HEAD(&lookups->waiting, link);
-        if (!next->done) {
-            lookup_free(next);
-            continue;
-        }
+         lookups->running < LOOKUPS_AT_ONCE && (next = TAILQ_FIRST(&lookups->waiting));) {
+        TAILQ_REMOVE(&lookups->waiting, next, link);
+        next->list = NULL;
+        gather_sharers(next, &lookups->waiting);
         lookups->running++;
         uv_queue_work(lookups->loop, &next->work, look_up, on_looked_up);
     }
@@ -96,21 +120,26 @@ struct lookup *lookup_begin(struct lookups *lookups, uid_t uid, const char *othe
 {
     struct lookup *lookup = xcalloc(1, sizeof(*lookup));
     *lookup = (struct lookup){
+        .list = &lookups->waiting,
         .lookups = lookups,
         .uid = uid,
         .other_name = other_name ? xstrdup(other_name) : NULL,
         .done = done,
         .context = context,
     };
-    if (STAILQ_EMPTY(&lookups->waiting))
-        STAILQ_INIT(&lookups->waiting);
-    STAILQ_INSERT_TAIL(&lookups->waiting, lookup, link);
+    if (TAILQ_EMPTY(&lookups->waiting))
+        TAILQ_INIT(&lookups->waiting);
+    TAILQ_INSERT_TAIL(&lookups->waiting, lookup, link);
     start_waiting(lookups);
     return lookup;
 }
 
 void lookup_abandon(struct lookup *lookup)
 {
-    if (lookup)
+    if (lookup && lookup->list) {
+        TAILQ_REMOVE(lookup->list, lookup, link);
+        lookup_free(lookup);
+    } else if (lookup) {
         lookup->done = NULL;
+    }
 }

@@ -1,4 +1,5 @@
-/* Asking the user database, which may be a slow server, off the loop. */
+/* Asking the user database, which may be a slow server, off the loop. Equal questions that wait
+ * share one answer, so a user who connects in a flood delays the others by one look-up at most. */
 #pragma once
 
 #include <sys/queue.h>
@@ -7,8 +8,12 @@
 #include "common/account.h"
 #include "common/error.h"
 
+TAILQ_HEAD(lookup_list, lookup);
+
 struct lookup {
-    STAILQ_ENTRY(lookup) link;
+    TAILQ_ENTRY(lookup) link;
+    struct lookup_list *list;   /* the one that it is in; NULL once it runs */
+    struct lookup_list sharers; /* the same question, asked before this one began */
     struct lookups *lookups;
     uv_work_t work;
     uid_t uid;
@@ -26,7 +31,7 @@ struct lookup {
 /* Zeroed is empty, but for `loop`. */
 struct lookups {
     uv_loop_t *loop;
-    STAILQ_HEAD(, lookup) waiting;
+    struct lookup_list waiting;
     int running;
 };
 

@@ -255,7 +255,8 @@ bool submit_job(struct engine *engine, const struct submission *submission,
     if (admission->existing)
         return true;
     struct draft draft __attribute__((cleanup(draft_free))) = {0};
-    if (!draft_job(engine, submission, &draft, error))
+    if (!draft_job(engine, submission, &draft, error) ||
+        !users_check_grace(engine, submission->uid, draft.pool, submission->spec, error))
         return false;
     return submission->check_only || (check_not_halted(engine, draft.job.batch, admission, error) &&
                                       submit_check_room(engine, submission->uid, error) &&

@@ -1,7 +1,9 @@
 #include "daemon/engine/users.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
+#include "common/limits.h"
 #include "daemon/engine/schedules.h"
 
 bool users_are_invited(const struct engine *engine)
@@ -79,4 +81,23 @@ bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted
             return true;
     return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of pool %s",
                      users_name(engine, uid), pool->name);
+}
+
+bool users_check_any_pool(struct engine *engine, int64_t uid, struct error *error)
+{
+    const struct hosted_pool *pool;
+    TAILQ_FOREACH (pool, &engine->pools, link)
+        if (pool->defined && users_check_allowed(engine, uid, pool, error))
+            return true;
+    return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of any pool",
+                     users_name(engine, uid));
+}
+
+bool users_check_grace(const struct engine *engine, int64_t uid, const struct hosted_pool *pool,
+                       const struct job_spec *spec, struct error *error)
+{
+    const int64_t most = MAX(pool->settings.defaults.kill_grace, LIMIT_KILL_GRACE_OF_USER);
+    return users_is_owner(engine, uid) || spec->kill_grace <= most ||
+           error_set(error, ERROR_DENIED, "kill_grace: only root may give more than %s in pool %s",
+                     duration_format(most).text, pool->name);
 }

@@ -33,5 +33,9 @@ void users_remember(struct engine *engine, const struct lookup *lookup);
 /* Each is valid until the next call of this file. An unknown user's name is the uid. */
 const char *users_name(struct engine *engine, int64_t uid);
 const char *users_home(struct engine *engine, int64_t uid);
+/* Root's cancel, shutdown and stop all wait out a job's kill_grace, so a user's is bounded. */
+bool users_check_grace(const struct engine *engine, int64_t uid, const struct hosted_pool *pool,
+                       const struct job_spec *spec, struct error *error);
+bool users_check_any_pool(struct engine *engine, int64_t uid, struct error *error);
 bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
                          struct error *error);

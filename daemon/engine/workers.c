@@ -24,6 +24,7 @@ struct worker {
     /* A job whose start waits for its user to be looked up. */
     struct lookup *lookup;
     struct job identifying;
+    uint64_t signals; /* sent to it meanwhile: bit N - 1 for signal N */
 };
 
 enum order_kind { ORDER_RUN, ORDER_STOP, ORDER_SIGNAL, ORDER_DISMISS };
@@ -45,6 +46,7 @@ static void stop_identifying(struct worker *worker)
 {
     lookup_abandon(worker->lookup);
     worker->lookup = NULL;
+    worker->signals = 0;
     job_free(&worker->identifying);
 }
 
@@ -109,6 +111,9 @@ static void on_identified(void *context, const struct lookup *lookup)
                users_check_allowed(worker->engine, lookup->uid, worker->pool, &error)) {
         launch(worker, &worker->identifying,
                lookup->other_name ? &lookup->other : &lookup->account);
+        for (; worker->signals; worker->signals &= worker->signals - 1)
+            backend_get(worker->kind)
+                ->signal(worker->executor, __builtin_ctzll(worker->signals) + 1);
         stop_identifying(worker);
     } else {
         end_unstarted(worker, ENDING_NOT_RUN, error.message);
@@ -148,6 +153,8 @@ static void carry_out(struct order *order)
         end_unstarted(worker, (enum ending)order->argument, "");
     } else if (order->kind == ORDER_STOP && worker->executor) {
         backend->stop(worker->executor, (enum ending)order->argument);
+    } else if (order->kind == ORDER_SIGNAL && worker->lookup) {
+        worker->signals |= UINT64_C(1) << (order->argument - 1);
     } else if (order->kind == ORDER_SIGNAL && worker->executor) {
         backend->signal(worker->executor, (int)order->argument);
     }

@@ -1,6 +1,8 @@
 #include "daemon/worker/settings.h"
 
+#include <errno.h>
 #include <linux/ioprio.h>
+#include <linux/keyctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -50,9 +52,16 @@ const char *settings_become_user(const struct link_run *run, const struct buffer
     if (fchown(STDOUT_FILENO, run->uid, run->gid) < 0 ||
         fchown(STDERR_FILENO, run->uid, run->gid) < 0)
         return "give the job its output pipes";
+    /* Whoever inherits the daemon's session keyring can read its keys, root's and other jobs'.
+     * Where keyrings are forbidden or absent, the job cannot use them either. */
+    if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
+        errno != EPERM)
+        return "give the job a keyring of its own";
     if (syscall(SYS_setgroups, groups->length / sizeof(gid_t), groups->data) < 0 ||
         syscall(SYS_setresgid, run->gid, run->gid, run->gid) < 0 ||
         syscall(SYS_setresuid, run->uid, run->uid, run->uid) < 0)
         return "become the job's user";
+    /* As at a login, so that the job finds its user's keys. */
+    syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
     return NULL;
 }

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import resource
 import shutil
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -187,6 +189,92 @@ def test_a_schedules_user_wins_over_the_pools(machine, daemon):
         job = daemon.call("schedule.run", name=name)["id"]
         daemon.wait(job)
         assert daemon.output(job).decode() == f"{name}\n{machine.home(name)}\n"
+
+
+def test_ls_tells_root_whose_each_job_is(machine, daemon):
+    daemon.submit(["true"])
+    assert "USER" not in daemon.ctl("ls").stdout
+    machine.submit("first", "-p", "shared", "true")
+    assert [row.split()[4] for row in daemon.ctl("ls").stdout.splitlines()] == [
+        "USER", "root", "first"]
+    assert "USER" not in machine.ctl("first", "ls").stdout
+
+
+def test_a_user_whom_no_pool_allows_stores_nothing(machine, daemon):
+    machine.ctl("outsider", "batch", "new", "litter", code=77)
+    assert daemon.call("batch.list")["batches"] == []
+    outsider = machine.connect("outsider")
+    request = {"jobs": [{"argv": ["true"], "pool": "solo"}], "client": "c", "seq": 1}
+    assert outsider.call("job.submit_many", **request)["refusal"]["reason"] == "denied"
+    daemon.call("pool.update", pool="solo", allow=["outsider"])
+    assert outsider.call("job.submit_many", **request)["ids"] == [1]
+
+
+def test_jobs_that_a_user_runs_cannot_take_the_daemons_descriptors(machine, daemon):
+    resource.prlimit(daemon.call("daemon.info")["pid"], resource.RLIMIT_NOFILE, (128, 128))
+    daemon.call("pool.update", pool="shared", core_size=1, max_size=1, queue_capacity=0,
+                rejection="caller-runs")
+    daemon.submit(["sleep", "1000"], pool="shared")
+    job = {"argv": ["true"], "pool": "shared", "caller_can_run": True}
+    for name, share in [("first", 8), ("second", 4)]:
+        client = machine.connect(name)
+        replies = [client.reply(client.send("job.submit", **job)) for _ in range(128)]
+        assert sum("result" in reply for reply in replies) == share
+    machine.ctl("first", "run", "-p", "solo", "true")
+    for each in daemon.call("job.list", state=["running"])["jobs"][1:]:
+        daemon.call("job.report", id=each["id"], exit_code=0)
+
+
+def test_a_user_cannot_put_off_a_stop_with_a_long_kill_grace(machine, daemon):
+    words = ("-p", "solo", "--kill-grace", "6m", "true")
+    for command in (["submit"], ["schedule", "add", "slow", *YEARLY]):
+        assert "kill_grace" in machine.ctl("first", *command, *words, code=77).stderr
+    daemon.ctl("run", *words)
+    daemon.call("pool.update", pool="solo", defaults={"kill_grace": "6m"})
+    machine.ctl("first", "run", *words)
+
+
+def test_a_signal_waits_for_the_look_up_of_the_jobs_user(machine, daemon):
+    client = machine.connect("first")
+    requests = [("job.submit", {"pool": "solo", "argv": ["sleep", "1000"]}),
+                ("job.signal", {"ids": [1], "signal": "USR1"})]
+    client.socket.sendall("".join(
+        json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}) + "\n"
+        for method, params in requests).encode())
+    assert client.result("job.signal") == {"count": 1}
+    assert daemon.wait(1)["signal"] == 10
+
+
+def test_look_ups_that_share_an_answer_never_mix_users(machine, daemon):
+    for pool in ("shared", "service"):
+        daemon.call("pool.update", pool=pool, core_size=8, max_size=8)
+        daemon.call("pool.pause", pool=pool)
+    clients = {name: machine.connect(name) for name in ("first", "second")}
+    expected = {
+        client.call("job.submit", pool=pool, argv=["id", "-un"])["id"]: runs_as or name
+        for _ in range(4) for name, client in clients.items()
+        for pool, runs_as in [("shared", None), ("service", "builder")]}
+    for pool in ("shared", "service"):
+        daemon.rpc.send("pool.resume", pool=pool)
+    for _ in range(50):
+        machine.connect("first").close()
+    for job, name in expected.items():
+        daemon.wait(job)
+        assert daemon.output(job).decode() == f"{name}\n"
+
+
+@pytest.mark.skipif(not shutil.which("keyctl") or subprocess.run(
+    "keyctl session - true", shell=True, capture_output=True).returncode != 0,
+    reason="needs keyutils, and keyrings")
+def test_a_job_has_neither_the_daemons_keys_nor_another_jobs(daemon):
+    machine = Machine(daemon)
+    daemon.argv[:0] = ["keyctl", "session", "-", "sh", "-ec",
+                       'keyctl add user roots secret @s >/dev/null; exec "$@"', "sh"]
+    daemon.start({"pools": POOLS})
+    machine.ctl("first", "run", "-p", "shared", "-c",
+                "keyctl add user firsts secret @s && keyctl print %user:firsts")
+    for key in ("roots", "firsts"):
+        machine.ctl("second", "run", "-p", "shared", "keyctl", "search", "@s", "user", key, code=1)
 
 
 def method_names():
