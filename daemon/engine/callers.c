@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "common/limits.h"
 #include "common/log.h"
@@ -79,18 +80,20 @@ static void on_exit_seen(uv_poll_t *poll, int status, int events)
 static int watch(struct engine *engine, struct job *job)
 {
     const pid_t pid = (pid_t)job->caller_pid;
-    AUTO_CLOSE int pidfd = pidfd_open(pid, 0);
+    const int pidfd = pidfd_open(pid, 0);
+    if (pidfd < 0)
+        return -errno;
     struct process process;
-    const int failure = pidfd < 0 ? -errno : process_read(pid, &process);
-    if (failure)
-        return failure;
-    if (process.dead || (job->caller_ticks && (uint64_t)job->caller_ticks != process.start_ticks))
-        return -ESRCH;
+    const int failure = process_read(pid, &process);
+    if (failure || process.dead ||
+        (job->caller_ticks && (uint64_t)job->caller_ticks != process.start_ticks)) {
+        close(pidfd);
+        return failure ? failure : -ESRCH;
+    }
     job->caller_ticks = (int64_t)process.start_ticks;
     struct caller *caller = xcalloc(1, sizeof(*caller));
     *caller = (struct caller){
         .engine = engine, .job = job->id, .uid = job->uid, .pidfd = pidfd, .poll.data = caller};
-    pidfd = -1;
     uv_poll_init(engine->loop, &caller->poll, caller->pidfd);
     uv_poll_start(&caller->poll, UV_READABLE, on_exit_seen);
     LIST_INSERT_HEAD(&engine->callers, caller, link);
