@@ -10,9 +10,8 @@
 #define LIMIT_POOLS 1024
 #define LIMIT_WORKERS 4096
 #define LIMIT_SCHEDULES 10000
-#define LIMIT_SCHEDULES_OF_USER 1000              /* other than the daemon's owner */
-#define LIMIT_KILL_GRACE_OF_USER (5 * 60 * 1000L) /* likewise, unless the pool's default is more   \
-                                                   */
+#define LIMIT_SCHEDULES_OF_USER 1000    /* other than the daemon's owner */
+#define LIMIT_KILL_GRACE_OF_USER 300000 /* likewise; a pool's default may be more */
 #define LIMIT_FORECAST 1000
 #define LIMIT_UNFINISHED_JOBS 10000000
 #define LIMIT_DEPENDENCIES 100000
