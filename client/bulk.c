@@ -205,6 +205,7 @@ const json_t *bulk_take(struct bulk *bulk, const struct call *call)
     bulk->taken += (json_int_t)taken;
     bulk->discarded += member_int(result, "discarded");
     bulk->evicted += member_int(result, "evicted");
+    bulk->shut_down |= member_has(result, "shut_down");
     if (!result)
         bulk->stopped = !rpc_error(call, &bulk->refusal);
     else if (member_has(result, "refusal"))
@@ -221,12 +222,13 @@ const json_t *bulk_take(struct bulk *bulk, const struct call *call)
 int bulk_conclude(const struct bulk *bulk)
 {
     if (bulk->discarded)
-        report_warning("%lld of the jobs %s discarded: the pool is full or shut down",
-                       bulk->discarded, bulk->discarded == 1 ? "was" : "were");
+        report_warning("%lld of the jobs %s discarded: the pool is %s", bulk->discarded,
+                       bulk->discarded == 1 ? "was" : "were",
+                       bulk->shut_down ? "shut down" : "full");
     if (bulk->evicted)
         report_warning("%lld older job%s discarded to make room", bulk->evicted,
                        bulk->evicted == 1 ? " was" : "s were");
     if (!bulk->stopped)
-        return 0;
+        return bulk->shut_down ? EX_TEMPFAIL : 0;
     return bulk->halted ? EXIT_UNSUCCESSFUL : report_exit_code(bulk->refusal.reason);
 }

@@ -24,7 +24,7 @@ struct bulk {
     size_t count, room;
     json_int_t seq;
     json_int_t taken, discarded, evicted;
-    bool stopped, halted;
+    bool stopped, halted, shut_down;
     struct error refusal; /* why it stopped */
 };
 

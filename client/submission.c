@@ -217,11 +217,13 @@ static json_t *request_params(const struct job_spec *spec)
     return params;
 }
 
-static void warn_of_losses(const json_t *result)
+static void tell_losses(const json_t *result)
 {
+    if (member_has(result, "shut_down"))
+        report_die(EX_TEMPFAIL, "rejected: the pool is shut down, so job %lld was discarded",
+                   member_int(result, "id"));
     if (member_is(result, "outcome", "discarded"))
-        report_warning("job %lld was discarded: the pool is full or shut down",
-                       member_int(result, "id"));
+        report_warning("job %lld was discarded: the pool is full", member_int(result, "id"));
     size_t i;
     const json_t *id;
     json_array_foreach (json_object_get(result, "evicted"), i, id)
@@ -237,6 +239,6 @@ json_t *submission_send(struct link *link, const struct job_spec *spec)
         rpc_settle(link, &call, 1);
     if (!call.answered)
         rpc_die_of(link, event);
-    warn_of_losses(rpc_result(&call));
+    tell_losses(rpc_result(&call));
     return json_incref(call.result);
 }

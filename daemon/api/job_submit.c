@@ -103,6 +103,8 @@ static bool take_one(struct submit_call *submit, json_t **result, struct error *
                         admission.evicted ? json_integer(admission.evicted) : NULL);
     if (admission.existing)
         json_object_set_new(*result, "existing", json_true());
+    if (admission.shut_down)
+        json_object_set_new(*result, "shut_down", json_true());
     if (admission.verdict == VERDICT_CALLER_RUNS)
         json_object_set_new(*result, "run", instructions(submit->call->engine, admission.id));
     return true;
@@ -147,7 +149,7 @@ static json_t *take_many(struct submit_call *submit)
 {
     const uint64_t deadline = uv_hrtime() + BULK_SLICE_NS;
     json_auto_t *ids = json_array();
-    json_t *refusal = NULL, *run = NULL;
+    json_t *refusal = NULL, *run = NULL, *shut_down = NULL;
     json_int_t discarded = 0, evicted = 0;
     struct job_blobs shared = {0};
     for (size_t i = 0; i < submit->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
@@ -166,11 +168,12 @@ static json_t *take_many(struct submit_call *submit)
         json_array_append_new(ids, json_integer(admission.id));
         discarded += admission.verdict == VERDICT_DISCARDED;
         evicted += admission.evicted != 0;
+        shut_down = admission.shut_down ? json_true() : shut_down;
         if (admission.verdict == VERDICT_CALLER_RUNS)
             run = instructions(submit->call->engine, admission.id);
     }
-    return json_pack("{sO sI sI so* so*}", "ids", ids, "discarded", discarded, "evicted", evicted,
-                     "refusal", refusal, "run", run);
+    return json_pack("{sO sI sI so* so* so*}", "ids", ids, "discarded", discarded, "evicted",
+                     evicted, "refusal", refusal, "run", run, "shut_down", shut_down);
 }
 
 /* Leaves `text` empty if the submitter is now in line. */

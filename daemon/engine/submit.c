@@ -227,6 +227,7 @@ static bool offer_to_pool(struct engine *engine, const struct submission *submis
         set_first_state(engine, draft, admission->verdict, offer.later);
         store_new(engine, submission, draft);
         admission->id = job->id;
+        admission->shut_down = draft->pool->core.door != DOOR_OPEN;
     }
     pool_submit(&draft->pool->core, &offer, engine_now(engine), &admission->evicted);
     if (admission->evicted)

@@ -27,8 +27,9 @@ struct submission {
 struct admission {
     enum verdict verdict;
     int64_t id, evicted;
-    bool existing; /* its key names this job already */
-    bool halted;   /* it was refused by its batch */
+    bool existing;  /* its key names this job already */
+    bool shut_down; /* it was discarded because its pool is */
+    bool halted;    /* it was refused by its batch */
 };
 
 /* False if the job is refused, by the pool or for any other cause. */

@@ -162,6 +162,20 @@ def test_abort(daemon, gate, poolctl):
     poolctl("run", "true", code=125)
 
 
+def test_a_pool_that_is_shut_down_gives_75_whatever_its_policy(daemon, poolctl):
+    policies = ("abort", "block", "discard", "discard-oldest", "caller-runs")
+    daemon.start({"pools": {each: {"rejection": each, "queue_capacity": 1} for each in policies}})
+    for pool in policies:
+        daemon.call("pool.shutdown", pool=pool)
+        refused = poolctl("submit", "-p", pool, "true", code=75)
+        assert (refused.stdout, "shut down" in refused.stderr) == ("", True)
+        poolctl("run", "-p", pool, "true", code=125)
+        poolctl("map", "-p", pool, "true", input="a\n", code=75)
+        poolctl("map", "--wait", "-p", pool, "true", input="a\n", code=75)
+        poolctl("submit", "-p", pool, "--file", "-", input='{"argv": ["true"]}', code=75)
+    assert daemon.call("job.submit", pool="discard", argv=["true"])["outcome"] == "discarded"
+
+
 def test_discard_warns_beside_json(daemon, gate, poolctl):
     full_pool(daemon, gate, "discard")
     done = poolctl("submit", "--json", "true")
