@@ -41,6 +41,7 @@ struct submit_call {
     struct {
         struct task task;
         size_t passed;
+        struct ordered_set blocks;
         struct error error;
     } check;
 };
@@ -49,6 +50,7 @@ static void release(struct engine *engine, void *state)
 {
     struct submit_call *submit = state;
     task_withdraw(engine, &submit->check.task);
+    ordered_set_free(&submit->check.blocks);
     submit_leave_line(&submit->blocker);
     fields_free(&job_fields, &submit->defaults);
     fields_free(&receipt_fields, &submit->receipt);
@@ -140,7 +142,8 @@ static bool offer_nth(struct submit_call *submit, size_t index, struct job_blobs
                         !field_given(own, JOB_STDIN);
     struct submission submission = submission_of(submit, &spec);
     submission.blobs = shares ? shared : NULL;
-    submission.siblings = (struct siblings){submit->ids, index};
+    submission.siblings =
+        (struct siblings){submit->ids, index, submit->options.check ? &submit->check.blocks : NULL};
     submission.blocker = index == 0 ? submission.blocker : NULL;
     return submit_job(submit->call->engine, &submission, admission, error);
 }

@@ -8,6 +8,8 @@
 #include "daemon/engine/users.h"
 
 #define EDGES_A_STEP 64
+#define BLOCK_MOST 4096
+#define BLOCK_FACTOR 16
 
 /* False if the parent is gone: it was pruned, or never was. */
 static bool standing_of(struct engine *engine, int64_t parent, struct standing *standing)
@@ -24,15 +26,32 @@ static void count_edge(struct job *job, enum edge_status status, int64_t change)
     job->broken_edges += status == EDGE_BROKEN ? change : 0;
 }
 
-static bool add_ids(struct edge_list *edges, struct edge edge, const struct ref *ref,
-                    struct error *error)
+/* The size of the largest aligned block of ids that begins at `first` and ends by `last`. */
+static int64_t block_at(int64_t first, int64_t last)
 {
-    if (ref->last - ref->first >= LIMIT_DEPENDENCIES - (int64_t)edges->count)
+    int64_t size = BLOCK_MOST;
+    while (size > 1 && (first % size != 0 || size - 1 > last - first))
+        size /= BLOCK_FACTOR;
+    return size;
+}
+
+/* A check leaves out the blocks that it has seen, so ranges that overlap cost little more than one.
+ */
+static bool add_ids(struct edge_list *edges, struct edge edge, const struct ref *ref,
+                    struct ordered_set *checked, struct error *error)
+{
+    if (ref->last - ref->first >= LIMIT_DEPENDENCIES - edges->named)
         return error_set(error, ERROR_TOO_LARGE,
                          "the limit is %d direct dependencies; depend on a batch instead",
                          LIMIT_DEPENDENCIES);
-    for (edge.parent = ref->first; edge.parent <= ref->last; edge.parent++)
-        edge_list_add(edges, edge);
+    edges->named += ref->last - ref->first + 1;
+    for (int64_t first = ref->first, size; first <= ref->last; first += size) {
+        size = block_at(first, ref->last);
+        if (checked && size > 1 && !ordered_set_add(checked, (struct set_entry){size, first}))
+            continue;
+        for (edge.parent = first; edge.parent < first + size; edge.parent++)
+            edge_list_add(edges, edge);
+    }
     return true;
 }
 
@@ -70,7 +89,8 @@ static bool add_ref(struct engine *engine, const struct job *job, struct sibling
         return true;
     if (ref.kind == REF_BATCH)
         ref.first = ref.last = -batches_require(engine, job->uid, ref.name, error);
-    return (ref.kind != REF_BATCH || ref.first) && add_ids(edges, edge, &ref, error);
+    return (ref.kind != REF_BATCH || ref.first) &&
+           add_ids(edges, edge, &ref, siblings.checked, error);
 }
 
 static int compare_edges(const void *a, const void *b)

@@ -13,6 +13,7 @@
 struct siblings {
     const int64_t *ids;
     size_t count;
+    struct ordered_set *checked; /* only in a check: the blocks of ids that were looked up */
 };
 
 /* Lists the edges of a new job, whose id is set, and counts them in it. */

@@ -98,7 +98,8 @@ static void gather_sharers(struct lookup *lookup, struct lookup_list *waiting)
         if (!is_same_question(each, lookup))
             continue;
         TAILQ_REMOVE(waiting, each, link);
-        each->list = &lookup->sharers;
+        each
+        ->list = &lookup->sharers;
         TAILQ_INSERT_TAIL(each->list, each, link);
     }
 }

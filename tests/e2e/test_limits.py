@@ -78,6 +78,13 @@ def test_a_check_of_many_jobs_with_many_dependencies(daemon):
     error = daemon.rpc.error("job.submit_many", jobs=[{}] * 999 + [{"after": [last + 1]}],
                              **request)
     assert (error.reason, error.data["index"]) == ("not-found", 999)
+    shifting = [{"after": [f"{first}-{first + 15000}"]} for first in range(1, 1000)]
+    daemon.call("job.cancel", ids=[16000])
+    daemon.call("job.prune", ids=[16000])
+    daemon.call("job.submit_many", jobs=shifting, **request)
+    for refs, reason in [(["1-16000"], "not-found"), (["1-15000"] * 7, "too-large")]:
+        error = daemon.rpc.error("job.submit_many", jobs=shifting + [{"after": refs}], **request)
+        assert (error.reason, error.data["index"]) == (reason, 999)
 
 
 def test_commas_in_a_string_are_not_counted_as_values(daemon):
