@@ -93,14 +93,13 @@ static bool is_same_question(const struct lookup *a, const struct lookup *b)
 static void gather_sharers(struct lookup *lookup, struct lookup_list *waiting)
 {
     TAILQ_INIT(&lookup->sharers);
-    for (struct lookup *each = TAILQ_FIRST(waiting), *next; each; each = next) {
-        next = TAILQ_NEXT(each, link);
-        if (!is_same_question(each, lookup))
+    for (struct lookup *other = TAILQ_FIRST(waiting), *next; other; other = next) {
+        next = TAILQ_NEXT(other, link);
+        if (!is_same_question(other, lookup))
             continue;
-        TAILQ_REMOVE(waiting, each, link);
-        each
-        ->list = &lookup->sharers;
-        TAILQ_INSERT_TAIL(each->list, each, link);
+        TAILQ_REMOVE(waiting, other, link);
+        other->list = &lookup->sharers;
+        TAILQ_INSERT_TAIL(other->list, other, link);
     }
 }
 
