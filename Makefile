@@ -41,10 +41,13 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 demo: all
 	@docs/demo.sh $(BUILD)
 
+timeline: all
+	@docs/timeline.sh $(BUILD) docs/timeline.svg
+
 clean:
 	$(RM) -r $(BUILD)
 
-.PHONY: all demo clean
+.PHONY: all demo timeline clean
 MAKEFLAGS += --no-print-directory
 
 include .ci/packages.mk .ci/lint.mk .ci/install.mk tests/rules.mk tests/fuzz/rules.mk

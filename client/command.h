@@ -86,6 +86,10 @@ struct command {
     ROW(schedule_pause) \
     ROW(schedule_resume) \
     ROW(schedule_rm) \
+    ROW(top) \
+    ROW(timeline) \
+    ROW(events) \
+    ROW(metrics) \
     ROW(daemon_status) \
     ROW(daemon_start) \
     ROW(daemon_stop) \

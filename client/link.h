@@ -29,6 +29,7 @@ struct link {
     bool watch_stdout;
     bool never_autostart;
     bool never_give_up;
+    void (*on_event)(struct link *link, json_t *event); /* see event.subscribe */
     /* Calls that are under way while other code uses the link. Their replies are kept for them. */
     struct call *bystanders;
     size_t bystander_count;

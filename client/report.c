@@ -55,8 +55,17 @@ void report_quote(const char *line)
     print_line("", line);
 }
 
+static void (*before_dying)(void);
+
+void report_before_dying(void (*prepare)(void))
+{
+    before_dying = prepare;
+}
+
 void report_die(int code, const char *format, ...)
 {
+    if (before_dying)
+        before_dying();
     va_list values;
     va_start(values, format);
     print_message("poolctl: ", format, values);

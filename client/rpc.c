@@ -201,6 +201,8 @@ static bool take_message(struct link *link, struct call *calls, size_t count, co
         link->daemon_stopped |= member_is(message, "method", "daemon.stopped");
         if (member_is(message, "method", "job.progress"))
             take_progress(link, calls, count, json_object_get(message, "params"));
+        if (link->on_event && member_is(message, "method", "event"))
+            link->on_event(link, json_object_get(json_object_get(message, "params"), "event"));
         return false;
     }
     for (struct call *call = calls; call < calls + count; call++) {

@@ -25,6 +25,8 @@
 
 /* A connection is not read while this much of its replies is unread. */
 #define LIMIT_UNREAD_BYTES (8 << 20)
+/* With this much unread, a reader of events misses the next ones. */
+#define LIMIT_EVENT_BYTES (4 << 20)
 /* For each user: connections, all the memory that they hold, and the part for waiting calls. */
 #define LIMIT_CONNECTIONS 4096
 #define LIMIT_USER_BYTES (64 << 20)

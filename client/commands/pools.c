@@ -3,6 +3,7 @@
 
 #include "client/member.h"
 #include "client/output.h"
+#include "client/pool_stats.h"
 #include "client/report.h"
 #include "client/selector.h"
 #include "client/settings.h"
@@ -141,11 +142,16 @@ static int pool_show_run(struct invocation *invocation)
 {
     json_auto_t *pool = rpc_call(invocation->link, "pool.get",
                                  selector_of_pool(invocation->operands[0]), RESEND_READ);
+    json_auto_t *measured = rpc_call(invocation->link, "pool.stats",
+                                     selector_of_pool(invocation->operands[0]), RESEND_READ);
+    json_t *stats = json_array_get(json_object_get(measured, "pools"), 0);
     if (invocation->json) {
+        json_object_set(pool, "stats", stats);
         output_json(pool);
         return 0;
     }
     print_status(pool);
+    pool_stats_print(LABEL, stats);
     print_settings(pool);
     if (json_array_size(json_object_get(pool, "worker_list")) > 0)
         print_workers(json_object_get(pool, "worker_list"));
@@ -157,7 +163,7 @@ const struct command command_pool_show = {
     .operands = "POOL",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Show a pool's state, settings and workers",
+    .summary = "Show a pool's state, times, settings and workers",
     .examples = "poolctl pool show build\n",
     .run = pool_show_run,
 };

@@ -9,6 +9,7 @@
 
 #include "common/limits.h"
 #include "daemon/api/access.h"
+#include "daemon/api/events.h"
 
 #define ACCEPTS_A_TURN 64
 #define ACCEPT_RETRY 100
@@ -136,6 +137,7 @@ struct api *api_open(struct engine *engine, int listener)
 
 static void on_settled(void *context)
 {
+    events_post(context);
     pool_waiters_check(context);
     access_adjust_socket(context);
 }
@@ -143,6 +145,8 @@ static void on_settled(void *context)
 static void on_released(void *context)
 {
     connections_settle(context);
+    if (events_report_missed(context))
+        connections_settle(context);
 }
 
 static void on_reset(void *context, const struct error *cause)

@@ -27,7 +27,7 @@ static void hide_private_settings(json_t *pool)
     json_object_set_new(json_object_get(pool, "hooks"), "after", json_null());
 }
 
-static json_t *describe(const struct call *call, const struct hosted_pool *pool)
+json_t *pool_describe(const struct call *call, const struct hosted_pool *pool)
 {
     const struct pool *core = &pool->core;
     const enum pool_state state = pool_state(core);
@@ -114,7 +114,7 @@ bool pool_list_method(struct call *call, const json_t *params, struct error *err
     json_t *pools = json_array();
     const struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &call->engine->pools, link)
-        json_array_append_new(pools, describe(call, pool));
+        json_array_append_new(pools, pool_describe(call, pool));
     return call_reply(call, json_pack("{so}", "pools", pools));
 }
 
@@ -123,7 +123,7 @@ bool pool_get_method(struct call *call, const json_t *params, struct error *erro
     const struct hosted_pool *pool = read_pool(call, params, NULL, error);
     if (!pool)
         return false;
-    json_t *result = describe(call, pool);
+    json_t *result = pool_describe(call, pool);
     json_object_set_new(result, "worker_list",
                         users_is_owner(call->engine, call->uid) ? describe_workers(&pool->core)
                                                                 : json_array());
@@ -139,7 +139,7 @@ bool pool_update_method(struct call *call, const json_t *params, struct error *e
     fields_free(&pool_fields, &changes);
     if (!ok)
         return false;
-    json_t *result = describe(call, pool);
+    json_t *result = pool_describe(call, pool);
     enum pool_field culprit;
     const char *warning = pool_settings_warning(&pool->settings, &culprit);
     if (warning)
@@ -151,7 +151,7 @@ bool pool_reset_method(struct call *call, const json_t *params, struct error *er
 {
     struct hosted_pool *pool = read_pool(call, params, NULL, error);
     return is_defined(pool, error) && overrides_reset(pool, error) &&
-           call_reply(call, describe(call, pool));
+           call_reply(call, pool_describe(call, pool));
 }
 
 static bool set_paused(struct call *call, const json_t *params, bool paused, struct error *error)
@@ -160,7 +160,7 @@ static bool set_paused(struct call *call, const json_t *params, bool paused, str
     if (!is_defined(pool, error))
         return false;
     overrides_pause(pool, paused);
-    return call_reply(call, describe(call, pool));
+    return call_reply(call, pool_describe(call, pool));
 }
 
 bool pool_pause_method(struct call *call, const json_t *params, struct error *error)
@@ -179,14 +179,14 @@ bool pool_prestart_method(struct call *call, const json_t *params, struct error 
     if (!is_defined(pool, error))
         return false;
     pool_prestart(&pool->core, engine_now(call->engine));
-    return call_reply(call, describe(call, pool));
+    return call_reply(call, pool_describe(call, pool));
 }
 
 bool pool_start_method(struct call *call, const json_t *params, struct error *error)
 {
     struct hosted_pool *pool = read_pool(call, params, NULL, error);
     return is_defined(pool, error) && overrides_reopen(pool, error) &&
-           call_reply(call, describe(call, pool));
+           call_reply(call, pool_describe(call, pool));
 }
 
 bool pool_shutdown_method(struct call *call, const json_t *params, struct error *error)
@@ -203,7 +203,7 @@ bool pool_shutdown_method(struct call *call, const json_t *params, struct error 
     if (!pool)
         return false;
     overrides_shutdown(pool, read.now);
-    return call_reply(call, describe(call, pool));
+    return call_reply(call, pool_describe(call, pool));
 }
 
 struct pool_waiter {
@@ -245,6 +245,6 @@ void pool_waiters_check(struct api *api)
             call_fail(waiter->call, &error);
         else if (pool->core.door == DOOR_OPEN ||
                  (pool_state(&pool->core) == POOL_TERMINATED && !api->engine->failing.now))
-            call_reply(waiter->call, describe(waiter->call, pool));
+            call_reply(waiter->call, pool_describe(waiter->call, pool));
     }
 }

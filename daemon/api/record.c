@@ -47,6 +47,7 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
     put(record, "worker", integer_if(attempt->slot, attempt->slot));
     put(record, "exit_code", integer_if(attempt->exit_code >= 0, attempt->exit_code));
     put(record, "signal", integer_if(attempt->signal, attempt->signal));
+    put(record, "queued_at", json_time(attempt->queued_at));
     put(record, "started_at", json_time(attempt->started_at));
     put(record, "finished_at", json_time(attempt->finished_at));
     put(record, "cpu_seconds",
@@ -139,13 +140,17 @@ static void append_attempt(json_t *list, const struct attempt *attempt)
     json_array_append_new(list, record);
 }
 
+int64_t record_first_attempt(const struct job *job)
+{
+    return job->latest.number > ATTEMPTS_SHOWN ? job->latest.number - ATTEMPTS_SHOWN + 1 : 1;
+}
+
 json_t *record_of_attempts(struct engine *engine, const struct job *job)
 {
     json_t *list = json_array();
     const int64_t last = job->latest.number;
     struct attempt past = {0};
-    for (int64_t number = last > ATTEMPTS_SHOWN ? last - ATTEMPTS_SHOWN + 1 : 1; number <= last;
-         number++) {
+    for (int64_t number = record_first_attempt(job); number <= last; number++) {
         if (number == last && job->latest.started_at)
             append_attempt(list, &job->latest);
         else if (store_attempt_load(engine->store, job->id, number, &past))

@@ -75,7 +75,7 @@ static void put_history(json_t *record, const struct hosted_schedule *schedule)
     put(record, "owed_runs", json_integer(schedule->core.owed));
 }
 
-static json_t *describe(const struct hosted_schedule *schedule)
+json_t *schedule_describe(const struct hosted_schedule *schedule)
 {
     json_t *record =
         json_pack("{ss ss so ss}", "name", schedule->row.name, "pool", schedule->row.pool, "owner",
@@ -123,7 +123,7 @@ bool schedule_add_method(struct call *call, const json_t *params, struct error *
     }
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         fields_free(targets[i].table, targets[i].record);
-    return schedule && call_reply(call, describe(schedule));
+    return schedule && call_reply(call, schedule_describe(schedule));
 }
 
 bool schedule_list_method(struct call *call, const json_t *params, struct error *error)
@@ -146,7 +146,7 @@ bool schedule_list_method(struct call *call, const json_t *params, struct error 
             next = NULL;
             break;
         }
-        json_auto_t *record = describe(next);
+        json_auto_t *record = schedule_describe(next);
         buffer_printf(&page, "%s", count ? "," : "");
         json_append(&page, record);
         buffer_free(&cursor);
@@ -198,7 +198,7 @@ static struct hosted_schedule *read_schedule(const struct call *call, const json
 bool schedule_get_method(struct call *call, const json_t *params, struct error *error)
 {
     const struct hosted_schedule *schedule = read_schedule(call, params, NULL, error);
-    return schedule && call_reply(call, describe(schedule));
+    return schedule && call_reply(call, schedule_describe(schedule));
 }
 
 bool schedule_next_method(struct call *call, const json_t *params, struct error *error)
@@ -236,7 +236,7 @@ bool schedule_pause_method(struct call *call, const json_t *params, struct error
         return false;
     schedule_pause(&schedule->core);
     schedules_save(schedule);
-    return call_reply(call, describe(schedule));
+    return call_reply(call, schedule_describe(schedule));
 }
 
 bool schedule_resume_method(struct call *call, const json_t *params, struct error *error)
@@ -246,7 +246,7 @@ bool schedule_resume_method(struct call *call, const json_t *params, struct erro
         return false;
     schedule_resume(&schedule->core, delays_now());
     schedules_save(schedule);
-    return call_reply(call, describe(schedule));
+    return call_reply(call, schedule_describe(schedule));
 }
 
 bool schedule_run_method(struct call *call, const json_t *params, struct error *error)

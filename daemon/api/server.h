@@ -13,6 +13,7 @@ struct client_user {
     size_t parked; /* the share of waiting calls in that */
 };
 
+struct event_stream;
 struct pool_waiter;
 
 struct api {
@@ -31,4 +32,5 @@ struct api {
     TAILQ_HEAD(, connection) touched;  /* to be written to, or looked at, in this turn */
     TAILQ_HEAD(, connection) runnable; /* with requests that did not fit in their last slice */
     LIST_HEAD(, pool_waiter) pool_waiters;
+    LIST_HEAD(, event_stream) event_streams;
 };

@@ -48,6 +48,7 @@ static void announce(struct engine *engine, const struct job *job, enum job_stat
 
 void jobs_add(struct engine *engine, struct job *job)
 {
+    job->latest.queued_at = job_state(job) == STATE_QUEUED ? job->submitted_at : 0;
     store_job_insert(engine->store, job);
     jobs_count(engine, job, 1);
     announce(engine, job, STATE_COUNT);
@@ -62,6 +63,10 @@ void jobs_move(struct engine *engine, struct job *job, enum job_state to)
     const enum job_state from = job_state(job);
     jobs_count(engine, job, -1);
     job->latest.state = to;
+    if (to == STATE_WAITING)
+        job->latest.queued_at = 0;
+    else if (to == STATE_QUEUED && !job->latest.queued_at)
+        job->latest.queued_at = clock_wall_ms();
     jobs_count(engine, job, 1);
     store_job_update(engine->store, job);
     announce(engine, job, from);
@@ -69,8 +74,10 @@ void jobs_move(struct engine *engine, struct job *job, enum job_state to)
 
 void jobs_begin_attempt(const struct engine *engine, struct job *job)
 {
+    const int64_t queued_at = job->latest.queued_at;
     attempt_clear(&job->latest);
     job->latest.number++;
+    job->latest.queued_at = queued_at;
     job->latest.started_at = clock_wall_ms();
     job->boot = engine->boot;
 }
@@ -220,6 +227,7 @@ void jobs_end_attempt(struct engine *engine, struct job *job, const struct outco
     const bool retried = state_is_retried(state) && job->retries_used < job->spec.retries &&
                          !batches_is_halted(store_batch(engine->store, job->batch));
     record_outcome(job, outcome);
+    stats_note_end(&pools_of_job(engine, job)->stats, &job->latest, state);
     leave_executor(job);
     if (!cancelled && (requeued || retried))
         retry(engine, job, state, requeued);

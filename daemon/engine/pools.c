@@ -58,8 +58,18 @@ static struct pool_rules rules_of(const struct pool_settings *settings)
     };
 }
 
+static bool settings_differ(const struct pool_settings *a, const struct pool_settings *b)
+{
+    json_auto_t *left = json_object(), *right = json_object();
+    fields_write_all(&pool_fields, a, left);
+    fields_write_all(&pool_fields, b, right);
+    return !json_equal(left, right);
+}
+
 void pools_configure(struct hosted_pool *pool, struct pool_settings *settings)
 {
+    if (!LIST_EMPTY(&pool->engine->watches.observers))
+        pool->announced.outdated_settings |= settings_differ(&pool->settings, settings);
     fields_free(&pool_fields, &pool->settings);
     pool->settings = *settings;
     *settings = (struct pool_settings){0};
@@ -81,6 +91,7 @@ static struct hosted_pool *host(struct engine *engine, const char *name)
     pool->engine = engine;
     pool->name = xstrdup(name);
     TAILQ_INIT(&pool->blocked);
+    stats_init(&pool->stats, engine_now(engine));
     enum pool_field culprit;
     struct error error;
     pool_settings_resolve(&pool->settings, &culprit, &error);
@@ -101,6 +112,7 @@ static void unhost(struct hosted_pool *pool)
 {
     TAILQ_REMOVE(&pool->engine->pools, pool, link);
     pool_destroy(&pool->core);
+    stats_free(&pool->stats);
     fields_free(&pool_fields, &pool->from_file);
     fields_free(&pool_fields, &pool->settings);
     json_decref(pool->overrides);
@@ -159,6 +171,23 @@ static bool is_empty(const struct hosted_pool *pool)
            queue_length(&pool->core.queue) == 0 && !pool->cancelling.task.active;
 }
 
+static void announce(struct hosted_pool *pool)
+{
+    const struct watches *watches = &pool->engine->watches;
+    const enum pool_state state = pool_state(&pool->core);
+    if (pool->defined != pool->announced.defined) {
+        watches_notify_pool(watches, pool, pool->defined ? "added" : "removed");
+    } else {
+        if (pool->announced.outdated_settings)
+            watches_notify_pool(watches, pool, "settings");
+        if (state != pool->announced.state)
+            watches_notify_pool(watches, pool, "state");
+    }
+    pool->announced.defined = pool->defined;
+    pool->announced.outdated_settings = false;
+    pool->announced.state = state;
+}
+
 void pools_settle(struct engine *engine)
 {
     int64_t deadline = POOL_NEVER;
@@ -174,6 +203,8 @@ void pools_settle(struct engine *engine)
             pool->saved = pool->core.counters;
             store_pool_save_counters(engine->store, pool->name, &pool->saved);
         }
+        stats_sample(&pool->stats, &pool->core, engine_now(engine));
+        announce(pool);
         if (pool_deadline(&pool->core) < deadline)
             deadline = pool_deadline(&pool->core);
         if (!pool->defined && is_empty(pool))

@@ -3,6 +3,7 @@
 
 #include "daemon/core/pool.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/stats.h"
 
 struct hosted_pool {
     struct pool core;
@@ -18,6 +19,11 @@ struct hosted_pool {
     TAILQ_HEAD(, blocker) blocked;
     int64_t blocked_count;
     struct sweep cancelling; /* after a shutdown now */
+    struct pool_stats stats;
+    struct {
+        bool defined, outdated_settings;
+        enum pool_state state;
+    } announced; /* as of the last turn */
 };
 
 #define HOSTED(pool) CONTAINER_OF(pool, struct hosted_pool, core)

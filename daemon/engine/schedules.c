@@ -67,6 +67,8 @@ void schedules_save(struct hosted_schedule *schedule)
     row->boot = schedule_clock(core) == DELAY_BOOT ? schedule->engine->boot : 0;
     store_schedule_save(schedule->engine->store, row);
     file_under(schedule, schedule_deadline(core));
+    if (!row->removed)
+        watches_notify_schedule(&schedule->engine->watches, schedule, "changed");
 }
 
 static void release(struct hosted_schedule *schedule)
@@ -81,6 +83,8 @@ static void release(struct hosted_schedule *schedule)
 void schedules_remove(struct hosted_schedule *schedule)
 {
     struct engine *engine = schedule->engine;
+    if (!schedule->row.removed)
+        watches_notify_schedule(&engine->watches, schedule, "removed");
     schedule->row.removed = true;
     if (schedule->row.job) {
         schedules_save(schedule);

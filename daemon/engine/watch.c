@@ -31,3 +31,19 @@ void watches_notify(struct watches *watches, const struct job *job, enum job_sta
     notify(list_for(watches, job->id), job, from);
     notify(&watches->every, job, from);
 }
+
+void watches_notify_pool(const struct watches *watches, const struct hosted_pool *pool,
+                         const char *change)
+{
+    struct observer *observer;
+    LIST_FOREACH (observer, &watches->observers, link)
+        observer->pool(observer, pool, change);
+}
+
+void watches_notify_schedule(const struct watches *watches, const struct hosted_schedule *schedule,
+                             const char *change)
+{
+    struct observer *observer;
+    LIST_FOREACH (observer, &watches->observers, link)
+        observer->schedule(observer, schedule, change);
+}

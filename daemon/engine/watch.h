@@ -1,4 +1,4 @@
-/* Being told when a job changes. */
+/* Being told when a job, a pool or a schedule changes. */
 #pragma once
 
 #include <sys/queue.h>
@@ -17,8 +17,20 @@ struct watch {
 
 LIST_HEAD(watch_list, watch);
 
+struct hosted_pool;
+struct hosted_schedule;
+
+/* `change` is the word that events use. Neither function may change anything of the engine's. */
+struct observer {
+    LIST_ENTRY(observer) link;
+    void (*pool)(struct observer *observer, const struct hosted_pool *pool, const char *change);
+    void (*schedule)(struct observer *observer, const struct hosted_schedule *schedule,
+                     const char *change);
+};
+
 /* Zeroed is empty. */
 struct watches {
+    LIST_HEAD(, observer) observers;
     struct watch_list every;
     struct watch_list by_job[WATCH_BUCKETS];
 };
@@ -27,3 +39,7 @@ void watch_add(struct watches *watches, struct watch *watch);
 /* Harmless if it was never added. */
 void watch_remove(struct watch *watch);
 void watches_notify(struct watches *watches, const struct job *job, enum job_state from);
+void watches_notify_pool(const struct watches *watches, const struct hosted_pool *pool,
+                         const char *change);
+void watches_notify_schedule(const struct watches *watches, const struct hosted_schedule *schedule,
+                             const char *change);

@@ -240,6 +240,7 @@ static void run(struct pool *core, struct pool_worker *pool_worker, int64_t id)
         return;
     store_job_load_blobs(engine->store, job);
     jobs_begin_attempt(engine, job);
+    stats_note_start(&HOSTED(core)->stats, &job->latest);
     job->latest.slot = pool_worker->slot;
     job->backend = worker->kind;
     job->serial = worker->serial;

@@ -34,6 +34,7 @@ static const struct column columns[] = {
     {"state", AT(latest.state), NUMBER, CHANGES | ATTEMPT | BRIEF},
     {"reason", AT(latest.reason), BYTES, CHANGES | ATTEMPT},
     {"slot", AT(latest.slot), NUMBER, CHANGES | ATTEMPT},
+    {"queued_at", AT(latest.queued_at), NUMBER, CHANGES | ATTEMPT},
     {"started_at", AT(latest.started_at), NUMBER, CHANGES | ATTEMPT},
     {"finished_at", AT(latest.finished_at), NUMBER, CHANGES | ATTEMPT},
     {"exit_code", AT(latest.exit_code), NUMBER, CHANGES | ATTEMPT},

@@ -10,7 +10,8 @@ struct attempt {
     int64_t number; /* 0 before the first */
     int64_t state;  /* enum job_state; in a job's latest attempt, the job's own */
     struct buffer reason;
-    int64_t slot; /* 0 if on no worker */
+    int64_t slot;      /* 0 if on no worker */
+    int64_t queued_at; /* when it became ready to start; 0 if it has not, or its caller ran it */
     int64_t started_at, finished_at;
     int64_t exit_code; /* -1 for none */
     int64_t signal;

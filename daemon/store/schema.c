@@ -7,7 +7,8 @@
 #include "daemon/store/sql.h"
 
 #define ATTEMPT_COLUMNS                                                                            \
-    "attempt INT, state INT, reason BLOB, slot INT, started_at INT, finished_at INT,"              \
+    "attempt INT, state INT, reason BLOB, slot INT, queued_at INT, started_at INT, finished_at "   \
+    "INT,"                                                                                         \
     "exit_code INT, signal INT, cpu_us INT, max_rss INT,"                                          \
     "out_kept INT, out_dropped INT, out_cut_at INT, err_kept INT, err_dropped INT, err_cut_at INT"
 

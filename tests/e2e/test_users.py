@@ -302,6 +302,9 @@ def attempts_on(ids, one):
         "pool.list": [({}, {})],
         "pool.get": [(pool, {"worker_list": [], "running": 1})],
         "pool.wait": [(pool, {"running": 1})],
+        "pool.stats": [(pool, {})],
+        "job.timeline": [({}, {"rows": []})],
+        "event.subscribe": [({"ids": [one]}, "not-found")],
         "daemon.info": [({}, {})],
     }
     for verb in ("get", "wait", "output", "why", "attend"):

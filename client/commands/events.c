@@ -1,0 +1,55 @@
+#include <unistd.h>
+
+#include "client/member.h"
+#include "client/output.h"
+#include "client/report.h"
+#include "client/selector.h"
+
+static void print_event(struct link *link, json_t *event)
+{
+    static bool subscribed_before;
+    if (member_is(event, "type", "subscribed")) {
+        link->outage = (struct outage){0};
+        if (subscribed_before) {
+            report_warning("the daemon restarted or was cut off: events may have been missed");
+            json_object_set_new(event, "type", json_string("gap"));
+        }
+        subscribed_before = true;
+    } else if (member_is(event, "type", "missed")) {
+        report_warning("the reader fell behind, and missed %lld events",
+                       member_int(event, "count"));
+    }
+    AUTO_BUFFER struct buffer line = {0};
+    output_append_json(&line, event);
+    puts(line.data);
+    output_flush();
+}
+
+static int events_run(struct invocation *invocation)
+{
+    struct link *link = invocation->link;
+    AUTO_CALL struct call call =
+        rpc_new("event.subscribe", selector_read(invocation, 0), RESEND_READ);
+    link->on_event = print_event;
+    link->watch_stdout = true;
+    enum link_event event = rpc_advance(link, &call, 1);
+    if (event == LINK_NO_READER)
+        return 0;
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+    /* The only answer is a refusal. */
+    rpc_result(&call);
+    return 0;
+}
+
+const struct command command_events = {
+    .name = "events",
+    .operands = "[SELECTOR]",
+    .max_operands = ANY_NUMBER,
+    .summary = "Print a JSON line for each change of a job, pool or schedule",
+    .details = SELECTOR_HELP "Lines of type \"missed\" and \"gap\" say that events were lost.\n",
+    .examples = "poolctl events --pool build\n"
+                "poolctl events --state failed | jq --unbuffered '.job.id // empty'\n",
+    .groups = {&selector_group},
+    .run = events_run,
+};

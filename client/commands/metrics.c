@@ -1,0 +1,151 @@
+/* Prometheus's text format. Its only label values are pools' names, which need no escaping, and
+ * words of our own. */
+#include <stdio.h>
+
+#include "client/command.h"
+#include "client/member.h"
+#include "client/output.h"
+#include "client/pool_stats.h"
+
+struct metric {
+    const char *name, *member, *help;
+};
+
+static const struct metric gauges[] = {
+    {"workers", "workers", "Workers now."},
+    {"largest_workers", "largest", "The most workers at once."},
+    {"core_size", "core_size", "The core_size setting."},
+    {"max_size", "max_size", "The max_size setting."},
+    {"queue_capacity", "queue_capacity", "The queue_capacity setting; +Inf for no bound."},
+    {"running_jobs", "running", "Jobs on its workers."},
+    {"queued_jobs", "queued", "Jobs in its queue."},
+    {"waiting_jobs", "waiting", "Jobs that are not yet ready."},
+    {"blocked_submitters", "blocked", "Submitters that wait for room."},
+};
+
+static const struct metric stored_counters[] = {
+    {"completed_total", "completed", "Attempts that ended on its workers."},
+    {"rejected_total", "rejected", "Jobs that it refused."},
+    {"discarded_total", "discarded", "Jobs that it discarded."},
+    {"caller_runs_total", "caller_runs", "Jobs that it had their submitter run."},
+};
+
+static const struct metric time_counters[] = {
+    {"busy_seconds_total", "busy_seconds", "Time that its workers have had a job."},
+    {"worker_seconds_total", "worker_seconds", "Time that its workers have lived."},
+};
+
+static const struct metric histograms[] = {
+    {"wait_seconds", "wait", "Time from being ready to starting on a worker."},
+    {"run_seconds", "run", "Time from starting on a worker to ending."},
+};
+
+static void print_head(const char *name, const char *type, const char *help)
+{
+    printf("# HELP poold_pool_%s %s\n# TYPE poold_pool_%s %s\n", name, help, name, type);
+}
+
+/* Up to where more labels may follow. */
+static void begin_sample(const char *name, const char *suffix, const json_t *pool)
+{
+    printf("poold_pool_%s%s{pool=\"%s\"", name, suffix, member_text(pool, "name"));
+}
+
+static void end_sample(const json_t *value)
+{
+    if (json_is_null(value))
+        puts("} +Inf");
+    else
+        printf("} %.15g\n", json_number_value(value));
+}
+
+static void print_plain(const json_t *pools, const char *type, const struct metric *metrics,
+                        size_t count)
+{
+    for (const struct metric *metric = metrics; metric < metrics + count; metric++) {
+        print_head(metric->name, type, metric->help);
+        size_t i;
+        const json_t *pool;
+        json_array_foreach (pools, i, pool) {
+            begin_sample(metric->name, "", pool);
+            end_sample(json_object_get(pool, metric->member));
+        }
+    }
+}
+
+static void print_states(const json_t *pools)
+{
+    static const char *const states[] = {"running", "paused", "shutdown", "stop", "terminated"};
+    print_head("state", "gauge", "1 for the state that the pool is in.");
+    size_t i;
+    const json_t *pool;
+    json_array_foreach (pools, i, pool)
+        for (size_t j = 0; j < COUNT_OF(states); j++) {
+            begin_sample("state", "", pool);
+            printf(",state=\"%s\"} %d\n", states[j], member_is(pool, "state", states[j]));
+        }
+}
+
+static void print_attempts(const json_t *pools)
+{
+    static const char *const results[] = {"succeeded", "failed",      "timed-out",
+                                          "cancelled", "interrupted", "lost"};
+    print_head("attempts_total", "counter", "Attempts that ended, by result.");
+    size_t i;
+    const json_t *pool;
+    json_array_foreach (pools, i, pool)
+        for (size_t j = 0; j < COUNT_OF(results); j++) {
+            begin_sample("attempts_total", "", pool);
+            printf(",result=\"%s\"} %lld\n", results[j],
+                   member_int(json_object_get(pool, "attempts"), results[j]));
+        }
+}
+
+static void print_histogram(const struct metric *metric, const json_t *pool)
+{
+    const json_t *histogram = json_object_get(pool, metric->member), *bucket;
+    size_t i;
+    json_array_foreach (json_object_get(histogram, "buckets"), i, bucket) {
+        begin_sample(metric->name, "_bucket", pool);
+        printf(",le=\"%g\"", json_number_value(json_array_get(bucket, 0)));
+        end_sample(json_array_get(bucket, 1));
+    }
+    begin_sample(metric->name, "_bucket", pool);
+    printf(",le=\"+Inf\"");
+    end_sample(json_object_get(histogram, "count"));
+    begin_sample(metric->name, "_sum", pool);
+    end_sample(json_object_get(histogram, "sum"));
+    begin_sample(metric->name, "_count", pool);
+    end_sample(json_object_get(histogram, "count"));
+}
+
+static int metrics_run(struct invocation *invocation)
+{
+    json_auto_t *list = rpc_call(invocation->link, "pool.list", NULL, RESEND_READ);
+    json_auto_t *measured = rpc_call(invocation->link, "pool.stats", NULL, RESEND_READ);
+    const json_t *pools = json_object_get(list, "pools"),
+                 *stats = json_object_get(measured, "pools");
+    if (invocation->json) {
+        pool_stats_attach(pools, stats);
+        output_json(pools);
+        return 0;
+    }
+    print_states(pools);
+    print_plain(pools, "gauge", gauges, COUNT_OF(gauges));
+    print_plain(pools, "counter", stored_counters, COUNT_OF(stored_counters));
+    print_plain(stats, "counter", time_counters, COUNT_OF(time_counters));
+    print_attempts(stats);
+    for (size_t i = 0; i < COUNT_OF(histograms); i++) {
+        print_head(histograms[i].name, "histogram", histograms[i].help);
+        for (size_t j = 0; j < json_array_size(stats); j++)
+            print_histogram(&histograms[i], json_array_get(stats, j));
+    }
+    return 0;
+}
+
+const struct command command_metrics = {
+    .name = "metrics",
+    .summary = "Print the pools' metrics as Prometheus text",
+    .examples = "poolctl metrics >poold.tmp && mv poold.tmp poold.prom\n",
+    .run = metrics_run,
+};

@@ -1,0 +1,104 @@
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "client/output.h"
+#include "client/report.h"
+#include "client/selector.h"
+#include "client/timeline/chart.h"
+#include "common/clock.h"
+#include "common/json.h"
+
+enum { PIPED_WIDTH = 100 };
+
+struct timeline_options {
+    uint64_t given;
+    struct buffer svg;
+    int64_t last;
+};
+
+#define AT(member) .offset = offsetof(struct timeline_options, member)
+static const struct field fields[] = {
+    {"svg", FIELD_BYTES, AT(svg), .help = "Write a picture to this file; - for stdout"},
+    {"last", FIELD_DURATION, AT(last), .min = 1, .help = "Show only so much of the recent past"},
+};
+static const struct field_table table = FIELD_TABLE(fields);
+static const struct option_group group = {
+    .title = "Options",
+    .table = &table,
+    .record_size = sizeof(struct timeline_options),
+};
+
+static void save_svg(struct chart *chart, const char *path)
+{
+    if (strcmp(path, "-") == 0) {
+        chart_write_svg(chart, stdout);
+        return;
+    }
+    FILE *out = fopen(path, "we");
+    if (out)
+        chart_write_svg(chart, out);
+    if (!out || ferror(out) || fclose(out) != 0)
+        report_die(EX_IOERR, "cannot write %s: %s", path, strerror(errno));
+}
+
+static void print_json(const struct chart *chart)
+{
+    for (size_t i = 0; i < chart->started; i++) {
+        const struct span *span = &chart->spans[i];
+        json_auto_t *attempt = json_pack(
+            "{sI sI ss so? ss so so so ss}", "id", (json_int_t)span->job, "attempt",
+            (json_int_t)span->attempt, "pool", span->pool, "worker",
+            span->worker ? json_integer(span->worker) : NULL, "state", span->state, "queued_at",
+            json_time(span->queued_at), "started_at", json_time(span->started_at), "finished_at",
+            json_time(span->result == RESULT_RUNNING ? 0 : span->finished_at), "label",
+            span->label);
+        AUTO_BUFFER struct buffer text = {0};
+        output_append_json(&text, attempt);
+        printf("%s\n%s", i ? "," : "[", text.data);
+    }
+    puts(chart->started ? "\n]" : "[]");
+}
+
+static size_t text_width(void)
+{
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    return size.ws_col ? size.ws_col : PIPED_WIDTH;
+}
+
+static int timeline_run(struct invocation *invocation)
+{
+    const struct timeline_options *options = invocation_record(invocation, &group);
+    const char *svg = options->svg.data;
+    if (svg && invocation->json)
+        report_die(EX_USAGE, "give --svg or --json, not both");
+    json_t *params = selector_read(invocation, 0);
+    const int64_t since = options->last ? clock_wall_ms() - options->last : 0;
+    if (since > 0)
+        json_object_set_new(params, "since", json_time(since));
+    struct chart chart;
+    chart_load(&chart, invocation->link, params, since);
+    if (svg)
+        save_svg(&chart, svg);
+    else if (invocation->json)
+        print_json(&chart);
+    else if (chart.count)
+        chart_print_text(&chart, text_width());
+    else
+        report_note("no job has run or been queued");
+    chart_free(&chart);
+    return 0;
+}
+
+const struct command command_timeline = {
+    .name = "timeline",
+    .operands = "[SELECTOR]",
+    .max_operands = ANY_NUMBER,
+    .summary = "Chart which worker ran what, and when",
+    .details = SELECTOR_HELP,
+    .examples = "poolctl timeline --pool build --last 1h\n"
+                "poolctl timeline --batch nightly --svg nightly.svg\n",
+    .groups = {&group, &selector_group},
+    .run = timeline_run,
+};

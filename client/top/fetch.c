@@ -1,0 +1,170 @@
+#include "client/member.h"
+#include "client/pool_stats.h"
+#include "client/top/top.h"
+#include "common/clock.h"
+#include "common/json.h"
+
+enum {
+    ANSWER_MS = 3000,
+    RECONNECT_MS = 300,
+    RUNNING_JOBS = 500,
+    LOG_LINES = 1000,
+    LINE_BYTES = 1024
+};
+
+static const char *const failed_states[] = {"failed", "timed-out", "interrupted", "lost"};
+
+json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal)
+{
+    struct link *link = top->link;
+    AUTO_CALL struct call call = rpc_new(method, params, RESEND_CHANGE);
+    const int64_t limit = clock_monotonic_ms() + ANSWER_MS;
+    /* In short steps, so that keys work while there is no daemon. */
+    do {
+        link->deadline = clock_monotonic_ms() + RECONNECT_MS;
+        top->away = rpc_advance(link, &call, 1) != LINK_READY;
+    } while (top->away && link->fd >= 0 && link->deadline < limit);
+    if (refusal && top->away)
+        error_set(refusal, ERROR_UNAVAILABLE, "the daemon did not answer");
+    else if (refusal && !call.result)
+        rpc_error(&call, refusal);
+    return json_incref(call.result);
+}
+
+/* Keeps the old list if there is no answer. */
+static bool fetch_list(struct top *top, json_t **list, const char *method, json_t *params,
+                       const char *member)
+{
+    json_auto_t *result = top_call(top, method, params, NULL);
+    if (!result)
+        return false;
+    json_decref(*list);
+    *list = json_incref(json_object_get(result, member));
+    return true;
+}
+
+static void note_rates(struct top *top)
+{
+    const json_int_t now = clock_monotonic_ms();
+    json_t *rates = json_object();
+    size_t i;
+    const json_t *pool;
+    json_array_foreach (top->pools, i, pool) {
+        const json_t *old = json_object_get(top->rates, member_text(pool, "name"));
+        json_t *history = old ? json_incref(json_object_get(old, "history")) : json_array();
+        const json_int_t done = member_int(pool, "completed") - member_int(old, "completed");
+        const json_int_t passed = now - member_int(old, "at");
+        if (old && passed > 0)
+            json_array_append_new(history, json_integer(done > 0 ? done * 60000 / passed : 0));
+        if (json_array_size(history) > TOP_HISTORY)
+            json_array_remove(history, 0);
+        json_object_set_new(rates, member_text(pool, "name"),
+                            json_pack("{sI sI so}", "at", now, "completed",
+                                      member_int(pool, "completed"), "history", history));
+    }
+    json_decref(top->rates);
+    top->rates = rates;
+}
+
+/* The search may cover all of history, so it is repeated only once there is more to find. */
+static void fetch_failures(struct top *top)
+{
+    int64_t count = 0;
+    json_auto_t *states = json_array();
+    for (size_t i = 0; i < COUNT_OF(failed_states); i++) {
+        json_array_append_new(states, json_string(failed_states[i]));
+        for (size_t j = 0; j < json_array_size(top->pools); j++) {
+            const json_t *stats = json_object_get(json_array_get(top->pools, j), "stats");
+            count += member_int(json_object_get(stats, "attempts"), failed_states[i]);
+        }
+    }
+    if (count != top->failure_count && fetch_list(top, &top->failures, "job.list",
+                                                  json_pack("{sO ss si}", "state", states, "order",
+                                                            "newest", "limit", TOP_FAILURES),
+                                                  "jobs"))
+        top->failure_count = count;
+}
+
+void top_fetch(struct top *top)
+{
+    json_auto_t *stats = NULL;
+    if (!fetch_list(top, &stats, "pool.stats", NULL, "pools") ||
+        !fetch_list(top, &top->pools, "pool.list", NULL, "pools")) {
+        top->failure_count = -1;
+        return;
+    }
+    pool_stats_attach(top->pools, stats);
+    note_rates(top);
+    if (top->reading)
+        top_fetch_log(top);
+    else if (fetch_list(top, &top->running, "job.list",
+                        json_pack("{s[s] si}", "state", "running", "limit", RUNNING_JOBS), "jobs"))
+        fetch_failures(top);
+}
+
+/* Of a line that was drawn over, as by a progress bar, only the last version counts. */
+static void append_line(struct buffer *lines, char stream, const char *line, size_t length)
+{
+    while (length > 0 && line[length - 1] == '\r')
+        length--;
+    const char *over = memrchr(line, '\r', length);
+    const size_t first = over ? (size_t)(over - line) + 1 : 0;
+    buffer_append(lines, &stream, 1);
+    for (size_t i = first; i < length && i - first < LINE_BYTES; i++) {
+        const char *shown = line[i] == '\t' ? "    " : line[i] ? NULL : "\\x00";
+        buffer_append(lines, shown ? shown : line + i, shown ? strlen(shown) : 1);
+    }
+    buffer_append(lines, "", 1);
+}
+
+static void append_lines(struct buffer *lines, char stream, const json_t *bytes)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    json_bytes_read(bytes, &text);
+    for (size_t at = 0; at < text.length;) {
+        const char *end = memchr(text.data + at, '\n', text.length - at);
+        const size_t length = end ? (size_t)(end - text.data) - at : text.length - at;
+        append_line(lines, stream, text.data + at, length);
+        at += length + 1;
+    }
+}
+
+static json_t *fetch_tail(struct top *top, json_int_t job, int lines, struct error *refusal)
+{
+    return top_call(top, "job.output", json_pack("{sI si}", "id", job, "tail", lines), refusal);
+}
+
+bool top_fetch_last_lines(struct top *top)
+{
+    bool any = false;
+    for (size_t i = 0; i < top->shown && !top->away; i++) {
+        json_t *job = json_array_get(top->running, top->first_shown + i);
+        if (!job || member_has(job, "last_line"))
+            continue;
+        json_auto_t *tail = fetch_tail(top, member_int(job, "id"), 1, NULL);
+        AUTO_BUFFER struct buffer lines = {0};
+        append_lines(&lines, 'e', json_object_get(tail, "stderr"));
+        append_lines(&lines, 'o', json_object_get(tail, "stdout"));
+        const char *last = "";
+        WORDS_FOREACH (line, &lines)
+            last = line[1] ? line + 1 : last;
+        json_object_set_new(job, "last_line", json_bytes(last, strlen(last)));
+        any = true;
+    }
+    return any;
+}
+
+void top_fetch_log(struct top *top)
+{
+    json_auto_t *tail = NULL;
+    /* One reply may not hold so many lines, and it is the last ones that matter. */
+    for (int lines = LOG_LINES; lines > 0 && (!tail || member_bool(tail, "more")); lines /= 10) {
+        json_decref(tail);
+        tail = fetch_tail(top, top->reading, lines, &top->notice);
+        if (!tail)
+            return;
+    }
+    buffer_free(&top->log);
+    append_lines(&top->log, 'o', json_object_get(tail, "stdout"));
+    append_lines(&top->log, 'e', json_object_get(tail, "stderr"));
+}

@@ -1,0 +1,210 @@
+#include "client/top/screen.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "client/output.h"
+#include "client/report.h"
+#include "common/clock.h"
+#include "common/text.h"
+
+/* The other screen, no cursor, and no wrapping, in case the terminal measures text differently. */
+static const char entering[] = "\033[?1049h\033[?25l\033[?7l";
+static const char leaving[] = "\033[0m\033[?7h\033[?25h\033[?1049l";
+
+enum { SEQUENCE_MS = 25 };
+
+static struct termios original;
+static sigset_t while_waiting;
+static volatile sig_atomic_t entered;
+
+static void enter(void)
+{
+    struct termios raw = original;
+    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+    raw.c_cc[VMIN] = 1;
+    raw.c_cc[VTIME] = 0;
+    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
+    entered = true;
+    (void)!write(STDOUT_FILENO, entering, sizeof entering - 1);
+}
+
+static void leave(void)
+{
+    if (!entered)
+        return;
+    entered = false;
+    (void)!write(STDOUT_FILENO, leaving, sizeof leaving - 1);
+    tcsetattr(STDIN_FILENO, TCSANOW, &original);
+}
+
+static void on_fatal(int number)
+{
+    leave();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* These come only during the wait for a key, which they end. */
+static void on_passing(int number)
+{
+    const int saved = errno;
+    if (number == SIGTSTP) {
+        leave();
+        raise(SIGSTOP);
+    }
+    if (number != SIGWINCH)
+        enter();
+    errno = saved;
+}
+
+static void catch_signals(void)
+{
+    static const int passing[] = {SIGWINCH, SIGTSTP, SIGCONT};
+    static const int harmless[] = {SIGCHLD, SIGURG, SIGTTIN, SIGTTOU};
+    sigset_t held, fatal;
+    sigemptyset(&held);
+    sigfillset(&fatal);
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        sigdelset(&fatal, harmless[i]);
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        sigaddset(&held, passing[i]);
+    sigprocmask(SIG_BLOCK, &held, &while_waiting);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL ||
+            !sigismember(&fatal, number))
+            continue;
+        action.sa_handler = sigismember(&held, number) ? on_passing : on_fatal;
+        sigaction(number, &action, NULL);
+    }
+}
+
+void screen_open(void)
+{
+    /* For the widths of characters, as in a table. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    tcgetattr(STDIN_FILENO, &original);
+    report_before_dying(leave);
+    atexit(leave);
+    catch_signals();
+    enter();
+}
+
+static int read_byte(int64_t ms)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    const struct timespec wait = {ms / 1000, ms % 1000 * 1000000};
+    if (ppoll(&input, 1, &wait, &while_waiting) <= 0)
+        return KEY_NONE;
+    unsigned char byte;
+    return read(STDIN_FILENO, &byte, 1) == 1 ? byte : KEY_END_OF_INPUT;
+}
+
+int screen_read_key(int64_t until)
+{
+    const int64_t left = until - clock_monotonic_ms();
+    int byte = read_byte(left > 0 ? left : 0);
+    if (byte != KEY_ESCAPE)
+        return byte;
+    byte = read_byte(SEQUENCE_MS);
+    if (byte != '[' && byte != 'O')
+        return KEY_ESCAPE;
+    const int first = byte = read_byte(SEQUENCE_MS);
+    while (byte >= ' ' && byte < '@')
+        byte = read_byte(SEQUENCE_MS);
+    if (byte == '~')
+        return first == '5' ? KEY_PAGE_UP : first == '6' ? KEY_PAGE_DOWN : KEY_NONE;
+    return byte == 'A' ? KEY_UP : byte == 'B' ? KEY_DOWN : KEY_NONE;
+}
+
+void screen_begin(struct screen *screen)
+{
+    struct winsize size = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    *screen = (struct screen){.rows = size.ws_row ? size.ws_row : 24,
+                              .columns = size.ws_col ? size.ws_col : 80};
+    buffer_printf(&screen->frame, "\033[H");
+}
+
+/* How many bytes of the text fit in *cells, which becomes the number that they fill. */
+static size_t measure(const struct buffer *text, int *cells)
+{
+    mbstate_t state = {0};
+    size_t at = 0;
+    int used = 0;
+    while (at < text->length) {
+        wchar_t character;
+        const size_t size = mbrtowc(&character, text->data + at, text->length - at, &state);
+        if (size == 0 || size > text->length - at)
+            break;
+        const int width = wcwidth(character) < 0 ? 1 : wcwidth(character);
+        if (used + width > *cells)
+            break;
+        used += width;
+        at += size;
+    }
+    *cells = used;
+    return at;
+}
+
+void screen_put(struct screen *screen, const char *colour, int width, const char *format, ...)
+{
+    const int left = screen->columns - screen->column;
+    if (screen->row >= screen->rows || left <= 0)
+        return;
+    AUTO_BUFFER struct buffer text = {0}, safe = {0};
+    va_list values;
+    va_start(values, format);
+    buffer_vprintf(&text, format, values);
+    va_end(values);
+    text_escape(&safe, buffer_text(&text), text.length);
+
+    const int room = width && abs(width) < left ? abs(width) : left;
+    int cells = room;
+    size_t length = measure(&safe, &cells);
+    const bool cut = length < safe.length;
+    if (cut) {
+        cells = room - 1;
+        length = measure(&safe, &cells);
+        cells++;
+    }
+    const int padding = width ? room - cells : 0;
+    const char *style = screen->inverse ? "\033[7m" : colour && output_has_colour() ? colour : "";
+    buffer_printf(&screen->frame, "%s%*s%.*s%s%*s%s", style, width < 0 ? padding : 0, "",
+                  (int)length, buffer_text(&safe), cut ? "…" : "", width > 0 ? padding : 0, "",
+                  *style ? "\033[0m" : "");
+    screen->column += cells + padding;
+}
+
+void screen_end_line(struct screen *screen)
+{
+    if (screen->inverse)
+        screen_put(screen, NULL, screen->columns, " ");
+    if (screen->row < screen->rows && screen->column < screen->columns)
+        buffer_printf(&screen->frame, "\033[K");
+    if (++screen->row < screen->rows)
+        buffer_printf(&screen->frame, "\033[%dH", screen->row + 1);
+    screen->column = 0;
+    screen->inverse = false;
+}
+
+void screen_skip_to(struct screen *screen, int row)
+{
+    while (screen->row < row)
+        screen_end_line(screen);
+}
+
+void screen_show(struct screen *screen)
+{
+    screen_skip_to(screen, screen->rows);
+    output_write(STDOUT_FILENO, screen->frame.data, screen->frame.length);
+    buffer_free(&screen->frame);
+}

@@ -1,0 +1,93 @@
+"""poolctl top, in tmux."""
+
+import re
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from harness import wait_for
+
+
+class Terminal:
+    """A shell that runs top, and then says whether the terminal's modes are as they were."""
+
+    def __init__(self, daemon):
+        self.daemon = daemon
+        line = (f"echo before; modes=$(stty -g); ulimit -c 0; {daemon.ctl.program} top; code=$?; "
+                '[ "$(stty -g)" = "$modes" ] && echo "restored $code"; exec cat')
+        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "/bin/sh", "-c", line)
+
+    def tmux(self, *words):
+        socket = self.daemon.folder / "tmux.sock"
+        return subprocess.run(["tmux", "-u", "-f", "/dev/null", "-S", socket, *words], check=True,
+                              env=self.daemon.env, capture_output=True, text=True).stdout
+
+    def expect(self, pattern):
+        try:
+            return wait_for(lambda: re.search(pattern, self.tmux("capture-pane", "-p"), re.M))
+        except AssertionError:
+            raise AssertionError(f"no {pattern} in\n{self.tmux('capture-pane', '-p')}") from None
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def value(self, text):
+        return self.tmux("display-message", "-p", text).strip()
+
+    def expect_restored(self, code):
+        self.expect(rf"\Abefore\n(.*\n)?restored {code}$")
+        assert self.value("#{alternate_on} #{cursor_flag} #{wrap_flag}") == "0 1 1"
+
+
+@pytest.fixture
+def terminal(daemon):
+    daemon.start({"pools": {"p": {"core_size": 1, "max_size": 2, "queue_capacity": 1}}})
+    opened = Terminal(daemon)
+    try:
+        opened.expect("q quit")
+        yield opened
+    finally:
+        opened.tmux("kill-server")
+
+
+def test_it_shows_the_work_and_its_keys_read_and_cancel(daemon, terminal):
+    daemon.run("exit 7", name="broken")
+    job = daemon.submit(r"echo first; printf 'old\r\033[2Jlast\n'; exec sleep 99", pool="p",
+                        name="\x1b]0;x\x07長い")
+    other = [daemon.submit(["sleep", "99"], pool="p") for _ in range(2)][1]
+    daemon.rpc.error("job.submit", argv=["true"], pool="p")
+    terminal.expect(r"^p +■■ +2 \(1-2\) +■{6} 1/1 +1 ")
+    terminal.expect(rf"{job} +p/1 .*\\x1b\]0;x\\x07長い +\\x1b\[2Jlast$")
+    terminal.expect(r"broken +exit 7")
+    terminal.press("Down", "Enter")
+    terminal.expect(rf"Job {job}: .*\nfirst\n")
+    terminal.press("q", "c", "n", "j", "c")
+    terminal.expect(rf"Cancel job {other}\?")
+    terminal.press("y")
+    assert daemon.wait(other)["state"] == "cancelled"
+    assert daemon.job(job)["state"] == "running"
+    terminal.press("q")
+    terminal.expect_restored(0)
+
+
+def test_it_follows_resizes_and_outlives_the_daemon(daemon, terminal):
+    for columns, rows in (130, 40), (9, 2), (60, 12):
+        terminal.tmux("resize-window", "-x", str(columns), "-y", str(rows))
+        terminal.expect(rf"\Apoold.{{{columns - 7}}}.*\n(.*\n){{{rows - 2}}}↑↓ sel")
+    daemon.stop()
+    terminal.expect("does not answer")
+    daemon.start()
+    terminal.expect("0 running")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGABRT])
+def test_a_signal_leaves_the_terminal_as_it_was(terminal, number):
+    [top] = psutil.Process(int(terminal.value("#{pane_pid}"))).children()
+    top.send_signal(number)
+    terminal.expect_restored(128 + number)
+
+
+def test_it_needs_a_terminal(poolctl):
+    assert "needs a terminal" in poolctl("top", code=64).stderr
