@@ -63,7 +63,7 @@ install-data: man
 	install -Dm644 client/completion/poolctl.bash "$(DESTDIR)$(BASH_DIR)/poolctl"
 	install -Dm644 client/completion/poolctl.zsh "$(DESTDIR)$(ZSH_DIR)/_poolctl"
 	install -Dm644 -t "$(DESTDIR)$(DATADIR)/poold" config/poold.schema.json
-	install -Dm644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md
+	install -Dm644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)/examples" config/*.yaml
 
 # $(call remove,folder,names)
@@ -78,7 +78,7 @@ uninstall:
 	$(call remove,$(BASH_DIR),poolctl)
 	$(call remove,$(ZSH_DIR),_poolctl)
 	$(call remove,$(DATADIR)/poold,poold.schema.json)
-	$(call remove,$(DOCDIR),$(notdir $(wildcard docs/*.md)))
+	$(call remove,$(DOCDIR),$(notdir $(wildcard docs/*.md docs/*.svg)))
 	$(call remove,$(DOCDIR)/examples,$(notdir $(wildcard config/*.yaml)))
 	for folder in "$(LIBEXECDIR)" "$(DATADIR)/poold" "$(DOCDIR)/examples" "$(DOCDIR)"; do \
 		[ ! -d "$(DESTDIR)$$folder" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder"; \

@@ -198,6 +198,10 @@ void screen_end_line(struct screen *screen)
 
 void screen_skip_to(struct screen *screen, int row)
 {
+    if (screen->row > row) {
+        screen->row = row;
+        buffer_printf(&screen->frame, "\033[%dH", row + 1);
+    }
     while (screen->row < row)
         screen_end_line(screen);
 }

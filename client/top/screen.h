@@ -35,6 +35,6 @@ void screen_begin(struct screen *screen);
 void screen_put(struct screen *screen, const char *colour, int width, const char *format, ...)
     PRINTF_LIKE(4);
 void screen_end_line(struct screen *screen);
-/* Leaves the lines before it blank. */
+/* Leaves the lines before it blank, or goes back to draw over it. */
 void screen_skip_to(struct screen *screen, int row);
 void screen_show(struct screen *screen);

@@ -81,16 +81,11 @@ def test_a_slow_reader_is_told_exactly_how_many_it_missed(daemon):
 
 @pytest.mark.build("faults")
 def test_no_event_tells_of_a_change_that_was_not_stored(daemon):
-    daemon.start()
-    daemon.stop()
-    for commit in range(1, 10):
-        daemon.launch(env={"POOLD_FAULT": f"before-commit:{commit}"})
-        try:
-            daemon.reconnect()
-            client = subscribe(daemon)
-            break
-        except (AssertionError, OSError, TypeError):
-            daemon.wait_exit()
+    safety = daemon.folder / "safety"
+    safety.touch()
+    daemon.start(env={"POOLD_FAULT": "before-commit:*:kill", "POOLD_FAULT_ONCE": str(safety)})
+    client = subscribe(daemon)
+    safety.unlink()
     daemon.rpc.send("job.submit", argv=["true"], hold=True)
     assert client.read() is None
     assert daemon.wait_exit() == -signal.SIGKILL
