@@ -146,6 +146,6 @@ static int metrics_run(struct invocation *invocation)
 const struct command command_metrics = {
     .name = "metrics",
     .summary = "Print the pools' metrics as Prometheus text",
-    .examples = "poolctl metrics | grep queued_jobs\n",
+    .examples = "poolctl metrics\n",
     .run = metrics_run,
 };

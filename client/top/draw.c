@@ -237,7 +237,8 @@ static void draw_failures(struct screen *screen, const struct top *top)
                        job_status(job).text);
         else
             screen_put(screen, COLOUR_RED, 0, "%s", member_text(job, "state"));
-        screen_put(screen, COLOUR_DIM, 0, " %s", member_text(job, "reason"));
+        if (member_has(job, "reason"))
+            screen_put(screen, COLOUR_DIM, 0, ": %s", member_text(job, "reason"));
         screen_end_line(screen);
     }
 }

@@ -89,5 +89,16 @@ def test_a_signal_leaves_the_terminal_as_it_was(terminal, number):
     terminal.expect_restored(128 + number)
 
 
+def test_the_terminal_is_given_back_while_it_is_suspended(terminal):
+    [top] = psutil.Process(int(terminal.value("#{pane_pid}"))).children()
+    top.send_signal(signal.SIGTSTP)
+    wait_for(lambda: top.status() == psutil.STATUS_STOPPED, "top to stop")
+    terminal.expect(r"\Abefore$")
+    top.send_signal(signal.SIGCONT)
+    terminal.expect("q quit")
+    terminal.press("q")
+    terminal.expect_restored(0)
+
+
 def test_it_needs_a_terminal(poolctl):
     assert "needs a terminal" in poolctl("top", code=64).stderr

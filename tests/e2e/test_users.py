@@ -385,3 +385,13 @@ def test_identity_settings_are_config_errors_where_they_cannot_hold(machine, dae
     assert "allow: only" in errors and "worker.user: only" in errors
     daemon.configure({"pools": {"p": {"worker": {"user": "builder"}, "rejection": "caller-runs"}}})
     assert "worker.user" in check("--check", "--config", daemon.config, code=78).stderr
+
+
+def test_events_are_only_of_ones_own_jobs_and_schedules(machine, daemon):
+    second = machine.connect("second")
+    second.send("event.subscribe")
+    assert second.read()["params"]["event"]["type"] == "subscribed"
+    daemon.wait(machine.submit("first", "-p", "shared", "true"))
+    machine.ctl("first", "schedule", "add", "private", "-p", "shared", *YEARLY, "true")
+    own = machine.submit("second", "-p", "shared", "true")
+    assert second.read()["params"]["event"]["job"]["id"] == own
