@@ -89,7 +89,7 @@ static void draw_throughput(struct screen *screen, const json_t *history)
 {
     const int64_t count = (int64_t)json_array_size(history);
     const int64_t cells = least(screen->columns - screen->column - 8, TOP_HISTORY);
-    int64_t peak = 0, recent = 0;
+    int64_t peak = 1, recent = 0;
     for (int64_t i = 0; i < count; i++) {
         const int64_t rate = json_integer_value(json_array_get(history, (size_t)i));
         peak = i >= count - cells && rate > peak ? rate : peak;
