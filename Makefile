@@ -36,6 +36,8 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/daemon/backend/slurm_scripts.o: $(wildcard daemon/backend/scripts/*.sh)
+
 -include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))
 
 demo: all

@@ -103,3 +103,16 @@ void buffer_free(struct buffer *buffer)
     free(buffer->data);
     *buffer = (struct buffer){0};
 }
+
+char **buffer_vector(const struct buffer *words)
+{
+    size_t count = 0;
+
+    WORDS_FOREACH (word, words)
+        count++;
+    char **vector = xcalloc(count + 1, sizeof *vector);
+    count = 0;
+    WORDS_FOREACH (word, words)
+        vector[count++] = words->data + (word - words->data);
+    return vector;
+}

@@ -36,6 +36,8 @@ void buffer_commit(struct buffer *buffer, size_t length);
 void buffer_consume(struct buffer *buffer, size_t length);
 /* The contents as a string; "" when empty. */
 const char *buffer_text(const struct buffer *buffer);
+/* The words as an argv that points into the buffer. To be freed. */
+char **buffer_vector(const struct buffer *words);
 bool buffer_equal(const struct buffer *a, const struct buffer *b);
 /* Leaves it empty and usable. */
 void buffer_free(struct buffer *buffer);

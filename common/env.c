@@ -95,3 +95,13 @@ void env_add_number(struct buffer *env, const char *name, int64_t value)
     buffer_printf(env, "%s=%" PRId64, name, value);
     buffer_append_word(env, "");
 }
+
+void env_add_identity(struct buffer *env, int64_t job, int64_t attempt, const char *pool,
+                      uint32_t slot, const char *socket)
+{
+    env_add_number(env, "POOLD_JOB_ID", job);
+    env_add(env, "POOLD_POOL", pool);
+    env_add_number(env, "POOLD_WORKER", slot);
+    env_add_number(env, "POOLD_ATTEMPT", attempt);
+    env_add(env, "POOLD_SOCKET", socket);
+}

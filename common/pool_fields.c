@@ -11,7 +11,7 @@ static const char *const queues[] = {"priority", "fifo", "direct", NULL};
 static const char *const growths[] = {"queue-first", "eager", NULL};
 static const char *const rejections[] = {"abort",          "caller-runs", "discard",
                                          "discard-oldest", "block",       NULL};
-static const char *const backends[] = {"local", NULL};
+static const char *const backends[] = {"local", "slurm", NULL};
 static const char *const io_classes[] = {"realtime", "best-effort", "idle", NULL};
 
 static const struct field_alias java_queues[] = {
@@ -104,6 +104,22 @@ static const struct field fields[] = {
     [POOL_DEFAULT_RETRY_DELAY] = {"defaults.retry_delay", FIELD_DURATION, AT(defaults.retry_delay),
                                   .fallback = "1s",
                                   .help = "The wait before the first retry; it doubles"},
+    [POOL_SLURM_PARTITION] = {"slurm.partition", FIELD_LABEL, AT(slurm.partition),
+                              .help = "The Slurm partition to submit to"},
+    [POOL_SLURM_ACCOUNT] = {"slurm.account", FIELD_LABEL, AT(slurm.account),
+                            .help = "The Slurm account to charge"},
+    [POOL_SLURM_CPUS] = {"slurm.cpus", FIELD_INT, AT(slurm.cpus), .min = 1, .max = INT16_MAX,
+                         .help = "The CPUs to ask Slurm for, for each job"},
+    [POOL_SLURM_MEMORY] = {"slurm.memory", FIELD_SIZE, AT(slurm.memory), .min = 1,
+                           .help = "The memory to ask Slurm for, for each job"},
+    [POOL_SLURM_GPUS] = {"slurm.gpus", FIELD_INT, AT(slurm.gpus), .max = INT16_MAX,
+                         .help = "The GPUs to ask Slurm for, for each job"},
+    [POOL_SLURM_TIME] = {"slurm.time", FIELD_DURATION, AT(slurm.time), .min = 1000,
+                         .help = "Slurm's time limit for each job"},
+    [POOL_SLURM_ARGS] = {"slurm.args", FIELD_WORDS, AT(slurm.args),
+                         .help = "Another option for sbatch, as --name=value"},
+    [POOL_SLURM_SPOOL] = {"slurm.spool", FIELD_LABEL, AT(slurm.spool),
+                          .help = "A folder that this machine and the nodes share"},
 };
 
 const struct field_table pool_fields = FIELD_TABLE(fields);
@@ -155,6 +171,59 @@ static size_t identity_conflicts(const struct pool_settings *settings,
     return count;
 }
 
+/* These make sbatch do something else than submit one job to the cluster that is polled. */
+static bool is_usable_sbatch_option(const char *word)
+{
+    static const char *const barred[] = {"--array",     "--wrap",  "--wait", "--clusters",
+                                         "--test-only", "--quiet", "--help", "--usage",
+                                         "--version",   "--uid"};
+    const size_t length = strcspn(word, "=");
+
+    for (size_t i = 0; i < COUNT_OF(barred); i++)
+        if (strncmp(word, barred[i], length) == 0)
+            return false;
+    return strncmp(word, "--", 2) == 0;
+}
+
+static struct error *blame(struct pool_conflict *conflicts, size_t *count, enum pool_field culprit)
+{
+    conflicts[*count].culprit = culprit;
+    return &conflicts[(*count)++].error;
+}
+
+static size_t slurm_conflicts(const struct pool_settings *settings, struct pool_conflict *conflicts)
+{
+    size_t count = 0;
+
+    if (settings->backend != BACKEND_SLURM)
+        return count;
+    if (field_given(settings, POOL_SLURM_MEMORY) && settings->slurm.memory < 1 << 20)
+        error_set(blame(conflicts, &count, POOL_SLURM_MEMORY), ERROR_INVALID,
+                  "slurm.memory: a bare number is bytes; use at least 1MiB, as in 4GiB");
+    if (field_given(settings, POOL_SLURM_SPOOL) && settings->slurm.spool.data[0] != '/')
+        error_set(blame(conflicts, &count, POOL_SLURM_SPOOL), ERROR_INVALID,
+                  "slurm.spool: the nodes cannot find a relative path; use an absolute one");
+    WORDS_FOREACH (word, &settings->slurm.args) {
+        if (is_usable_sbatch_option(word))
+            continue;
+        error_set(blame(conflicts, &count, POOL_SLURM_ARGS), ERROR_INVALID,
+                  "slurm.args: \"%s\" cannot be used; give options that describe one job, each as "
+                  "--name or --name=value",
+                  word);
+        break;
+    }
+    if (settings->rejection == REJECTION_CALLER_RUNS)
+        error_set(
+            blame(conflicts, &count, POOL_REJECTION), ERROR_INVALID,
+            "rejection: a caller cannot run a job on Slurm; use another policy than caller-runs");
+    for (enum pool_field field = POOL_WORKER_NICE; field <= POOL_LIMIT_STACK; field++)
+        if (field != POOL_WORKER_ENV && field_given(settings, field))
+            error_set(blame(conflicts, &count, field), ERROR_INVALID,
+                      "%s: Slurm sets a job's resources; remove it, and use the keys under slurm",
+                      fields[field].name);
+    return count;
+}
+
 size_t pool_settings_conflicts(struct pool_settings *settings,
                                struct pool_conflict conflicts[POOL_CONFLICTS_MAX])
 {
@@ -180,6 +249,7 @@ size_t pool_settings_conflicts(struct pool_settings *settings,
                   "rejection: a direct queue has no oldest job to discard; use another policy, or "
                   "a queue with a capacity above 0");
     }
+    count += slurm_conflicts(settings, conflicts + count);
     return count + identity_conflicts(settings, conflicts + count);
 }
 

@@ -13,7 +13,7 @@ enum rejection_kind {
     REJECTION_BLOCK,
 };
 enum io_class { IO_CLASS_REALTIME, IO_CLASS_BEST_EFFORT, IO_CLASS_IDLE };
-enum backend_kind { BACKEND_LOCAL };
+enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
 
 /* In the order of pool_fields. */
 enum pool_field {
@@ -48,6 +48,14 @@ enum pool_field {
     POOL_DEFAULT_MAX_OUTPUT,
     POOL_DEFAULT_RETRIES,
     POOL_DEFAULT_RETRY_DELAY,
+    POOL_SLURM_PARTITION,
+    POOL_SLURM_ACCOUNT,
+    POOL_SLURM_CPUS,
+    POOL_SLURM_MEMORY,
+    POOL_SLURM_GPUS,
+    POOL_SLURM_TIME,
+    POOL_SLURM_ARGS,
+    POOL_SLURM_SPOOL,
 };
 
 struct pool_settings {
@@ -72,6 +80,10 @@ struct pool_settings {
     struct {
         int64_t timeout, kill_grace, max_output, retries, retry_delay;
     } defaults;
+    struct {
+        struct buffer partition, account, args, spool;
+        int64_t cpus, memory, gpus, time;
+    } slurm; /* each applies only if given */
 };
 
 extern const struct field_table pool_fields;
@@ -82,7 +94,7 @@ extern const struct field_table pool_fields;
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,
                            struct error *error);
 
-#define POOL_CONFLICTS_MAX 8
+#define POOL_CONFLICTS_MAX 24
 
 struct pool_conflict {
     enum pool_field culprit;

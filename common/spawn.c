@@ -138,19 +138,6 @@ static pid_t child_start_masked(struct child *child)
     return pid;
 }
 
-static char **vector_of(const struct buffer *words)
-{
-    size_t count = 0;
-
-    WORDS_FOREACH (word, words)
-        count++;
-    char **vector = xcalloc(count + 1, sizeof *vector);
-    count = 0;
-    WORDS_FOREACH (word, words)
-        vector[count++] = words->data + (word - words->data);
-    return vector;
-}
-
 static int open_input(const struct buffer *input)
 {
     if (!input || input->length == 0)
@@ -200,8 +187,8 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
         return 0;
     }
 
-    AUTO_FREE char **argv = vector_of(command->words);
-    AUTO_FREE char **envp = vector_of(command->env);
+    AUTO_FREE char **argv = buffer_vector(command->words);
+    AUTO_FREE char **envp = buffer_vector(command->env);
     struct child child = {
         .command = command,
         .host = host,

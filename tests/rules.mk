@@ -58,6 +58,14 @@ test-sanitize: all sanitize
 test-package: deb
 	$(call pytest,$(BUILD),$(BUILD)/faults) tests/package
 
+# These tests mostly wait, so many run at once.
+test-slurm: PYTEST_FLAGS = -n 8
+test-slurm: all faults
+	$(call pytest,$(BUILD),$(BUILD)/faults) tests/e2e/slurm
+
+bench-slurm: all
+	POOLD_BUILD=$(BUILD) $(PYTHON) tests/e2e/slurm_overhead.py
+
 # Records new scenarios from the JDK, and replays them.
 SEED ?= 2
 COUNT ?= 200
@@ -79,5 +87,6 @@ fixture: all
 bench: all
 	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
+.PHONY: test-slurm bench-slurm
 .PHONY: test-package unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)

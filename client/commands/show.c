@@ -57,6 +57,9 @@ static void print_progress(const json_t *job)
               job_status(job).text);
     if (member_has(job, "worker"))
         sheet_row(LABEL, "worker", NULL, "%lld", member_int(job, "worker"));
+    if (member_has(job, "backend_id"))
+        sheet_row(LABEL, "Slurm job", NULL, "%lld", member_int(job, "backend_id"));
+    sheet_bytes(LABEL, "node", json_object_get(job, "node"));
     sheet_row(LABEL, "submitted", NULL, "%s", moment_format(job, "submitted_at").text);
     sheet_row(LABEL, "held", NULL, "%s", member_bool(job, "held") ? "until it is released" : "");
     sheet_row(LABEL, "started", NULL, "%s", moment_format(job, "started_at").text);

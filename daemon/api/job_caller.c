@@ -169,7 +169,7 @@ static bool was_run_by_caller(struct engine *engine, const struct job *job)
 {
     struct attempt first = {0};
     const bool kept = store_attempt_load(engine->store, job->id, 1, &first);
-    buffer_free(&first.reason);
+    attempt_clear(&first);
     return kept ? first.slot == 0
                 : job->latest.finished_at && job->latest.started_at && !job->latest.slot;
 }

@@ -101,7 +101,7 @@ static void put_ending(struct engine *engine, const struct job *job, int64_t num
         store_attempt_load(engine->store, job->id, number, &past);
     json_object_set_new(result, "output", record_of_output(latest ? &job->latest : &past));
     json_object_set_new(result, "job", record_of_job(engine, job));
-    buffer_free(&past.reason);
+    attempt_clear(&past);
 }
 
 static void on_timer(uv_timer_t *timer);

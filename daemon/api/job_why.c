@@ -7,6 +7,7 @@
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/pools.h"
+#include "daemon/engine/workers.h"
 
 #define DEPENDENCIES_SHOWN 5
 
@@ -144,6 +145,16 @@ static void explain_queued(struct explanation *why)
     }
 }
 
+static void explain_running(struct explanation *why)
+{
+    const bool begun = workers_describe(why->engine, why->job, &why->reason);
+    why->cause = begun ? "running" : "backend";
+    if (begun)
+        buffer_printf(&why->reason, "%sit has been running since %s",
+                      why->reason.length ? "; " : "",
+                      time_format(why->job->latest.started_at).text);
+}
+
 static void explain_ended(struct explanation *why)
 {
     const struct job *job = why->job;
@@ -173,9 +184,7 @@ bool job_why(struct call *call, const json_t *params, struct error *error)
     } else if (job_state(&job) == STATE_QUEUED) {
         explain_queued(&why);
     } else if (job_state(&job) == STATE_RUNNING) {
-        why.cause = "running";
-        buffer_printf(&why.reason, "it has been running since %s",
-                      time_format(job.latest.started_at).text);
+        explain_running(&why);
     } else {
         explain_ended(&why);
     }

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/users.h"
+#include "daemon/engine/workers.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
 
@@ -45,6 +46,8 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
     put(record, "reason", json_sentence(buffer_text(&attempt->reason)));
     put(record, "attempt", json_integer(attempt->number));
     put(record, "worker", integer_if(attempt->slot, attempt->slot));
+    put(record, "backend_id", integer_if(attempt->backend_id, attempt->backend_id));
+    put(record, "node", json_sentence(buffer_text(&attempt->node)));
     put(record, "exit_code", integer_if(attempt->exit_code >= 0, attempt->exit_code));
     put(record, "signal", integer_if(attempt->signal, attempt->signal));
     put(record, "queued_at", json_time(attempt->queued_at));
@@ -127,7 +130,10 @@ json_t *record_of_job(struct engine *engine, const struct job *job)
     put_attempt(record, &job->latest);
     put(record, "held", json_boolean(job->spec.hold));
     put(record, "due_at", json_time(job->due_at));
-    const char *reason = present_reason(engine, job);
+    AUTO_BUFFER struct buffer progress = {0};
+    if (job->latest.reason.length == 0)
+        workers_describe(engine, job, &progress);
+    const char *reason = progress.length ? progress.data : present_reason(engine, job);
     if (reason)
         put(record, "reason", json_sentence(reason));
     return record;
@@ -156,7 +162,7 @@ json_t *record_of_attempts(struct engine *engine, const struct job *job)
         else if (store_attempt_load(engine->store, job->id, number, &past))
             append_attempt(list, &past);
     }
-    buffer_free(&past.reason);
+    attempt_clear(&past);
     return list;
 }
 

@@ -16,7 +16,16 @@
 
 struct executor;
 
+/* Where an attempt is, for a back end that hands it on to another scheduler. */
+struct placement {
+    int64_t id;         /* the job's number there */
+    int64_t started_at; /* epoch milliseconds; 0 while it waits there */
+    char node[128];
+};
+
 struct executor_events {
+    /* More is known of where the attempt is. An adopted executor may repeat it. */
+    void (*placed)(void *owner, const struct placement *placement);
     /* The attempt ended, and the executor is idle. */
     void (*ended)(void *owner, const struct outcome *outcome);
     /* Contact is lost, as by its death. The owner calls release(), then recover() if it was
@@ -65,6 +74,10 @@ struct backend {
     void (*signal)(struct executor *executor, int number);
     /* 0 if it has no local process. */
     pid_t (*pid)(const struct executor *executor);
+    /* Optional. Appends a sentence on the attempt's progress, and says whether it has begun. */
+    bool (*describe)(const struct executor *executor, struct buffer *text);
+    /* Optional. The attempt's end is committed, so what it left may go. */
+    void (*settle)(struct executor *executor);
     /* Lets go and frees it: an idle executor exits, a busy one finishes. No event follows. */
     void (*release)(struct executor *executor);
     /* Sets *executor for EVIDENCE_ALIVE and *outcome for EVIDENCE_ENDED. */

@@ -70,6 +70,8 @@ void pools_configure(struct hosted_pool *pool, struct pool_settings *settings)
 {
     if (!LIST_EMPTY(&pool->engine->watches.observers))
         pool->announced.outdated_settings |= settings_differ(&pool->settings, settings);
+    if (settings->backend != pool->settings.backend)
+        pool_retire_idle(&pool->core);
     fields_free(&pool_fields, &pool->settings);
     pool->settings = *settings;
     *settings = (struct pool_settings){0};

@@ -27,7 +27,7 @@ struct worker {
     uint64_t signals; /* sent to it meanwhile: bit N - 1 for signal N */
 };
 
-enum order_kind { ORDER_RUN, ORDER_STOP, ORDER_SIGNAL, ORDER_DISMISS };
+enum order_kind { ORDER_RUN, ORDER_STOP, ORDER_SIGNAL, ORDER_SETTLE, ORDER_DISMISS };
 
 struct order {
     struct effect effect;
@@ -39,6 +39,7 @@ struct order {
 
 #define WORKER(pool_worker) CONTAINER_OF(pool_worker, struct worker, core)
 
+static void on_placed(void *owner, const struct placement *placement);
 static void on_ended(void *owner, const struct outcome *outcome);
 static void on_gone(void *owner);
 
@@ -157,6 +158,8 @@ static void carry_out(struct order *order)
         worker->signals |= UINT64_C(1) << (order->argument - 1);
     } else if (order->kind == ORDER_SIGNAL && worker->executor) {
         backend->signal(worker->executor, (int)order->argument);
+    } else if (order->kind == ORDER_SETTLE && worker->executor) {
+        backend->settle(worker->executor);
     }
 }
 
@@ -188,7 +191,8 @@ static void dismiss(struct worker *worker)
 
 static struct post post_of(struct worker *worker)
 {
-    static const struct executor_events events = {.ended = on_ended, .gone = on_gone};
+    static const struct executor_events events = {
+        .placed = on_placed, .ended = on_ended, .gone = on_gone};
     return (struct post){
         .loop = worker->engine->loop,
         .events = &events,
@@ -263,6 +267,20 @@ static bool may_start(struct pool *core, int64_t id)
 
 const struct pool_actions worker_actions = {hire, run, retire, may_start};
 
+static void on_placed(void *owner, const struct placement *placement)
+{
+    const struct worker *worker = owner;
+    AUTO_JOB struct job job = {0};
+    if (!worker->pool || !store_job_load(worker->engine->store, worker->core.job, &job))
+        return;
+    job.latest.backend_id = placement->id;
+    if (placement->started_at)
+        buffer_set_text(&job.latest.node, placement->node);
+    if (placement->started_at > job.latest.started_at) /* a node's clock may be behind */
+        job.latest.started_at = placement->started_at;
+    store_job_update(worker->engine->store, &job);
+}
+
 static void on_ended(void *owner, const struct outcome *outcome)
 {
     struct worker *worker = owner;
@@ -273,7 +291,15 @@ static void on_ended(void *owner, const struct outcome *outcome)
     AUTO_JOB struct job job = {0};
     if (store_job_load(engine->store, worker->core.job, &job))
         jobs_end_attempt(engine, &job, outcome);
-    pool_job_ended(&worker->pool->core, &worker->core, engine_now(engine));
+    struct hosted_pool *pool = worker->pool;
+    if (worker->kind != pool->settings.backend) {
+        dismiss(worker);
+        pool_worker_died(&pool->core, &worker->core, true, engine_now(engine));
+        return;
+    }
+    if (backend_get(worker->kind)->settle)
+        give_order(worker, ORDER_SETTLE, 0);
+    pool_job_ended(&pool->core, &worker->core, engine_now(engine));
 }
 
 /* The one recovery, for start-up and for a worker's death alike. */
@@ -343,6 +369,13 @@ pid_t workers_pid(const struct pool_worker *pool_worker)
     return worker->executor ? backend_get(worker->kind)->pid(worker->executor) : 0;
 }
 
+bool workers_describe(const struct engine *engine, const struct job *job, struct buffer *text)
+{
+    const struct backend *backend = backend_get((enum backend_kind)job->backend);
+    const struct worker *worker = backend->describe ? find(engine, job->serial) : NULL;
+    return !worker || !worker->executor || backend->describe(worker->executor, text);
+}
+
 void workers_stop(struct engine *engine, const struct job *job)
 {
     struct worker *worker = find(engine, job->serial);
@@ -370,8 +403,8 @@ static bool is_ours(void *engine, int64_t serial)
 static void tidy(struct effect *effect, const struct error *failure)
 {
     struct tidying *tidying = CONTAINER_OF(effect, struct tidying, effect);
-    if (!failure)
-        backend_get(BACKEND_LOCAL)->forget_others(is_ours, tidying->engine);
+    for (enum backend_kind kind = 0; !failure && kind < BACKEND_COUNT; kind++)
+        backend_get(kind)->forget_others(is_ours, tidying->engine);
     free(tidying);
 }
 

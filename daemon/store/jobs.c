@@ -47,6 +47,8 @@ static const struct column columns[] = {
     {"err_kept", AT(latest.streams[STREAM_STDERR].kept), NUMBER, CHANGES | ATTEMPT},
     {"err_dropped", AT(latest.streams[STREAM_STDERR].dropped), NUMBER, CHANGES | ATTEMPT},
     {"err_cut_at", AT(latest.streams[STREAM_STDERR].cut_at), NUMBER, CHANGES | ATTEMPT},
+    {"backend_id", AT(latest.backend_id), NUMBER, CHANGES | ATTEMPT},
+    {"node", AT(latest.node), BYTES, CHANGES | ATTEMPT},
     {"backend", AT(backend), NUMBER, CHANGES},
     {"serial", AT(serial), NUMBER, CHANGES},
     {"caller_pid", AT(caller_pid), NUMBER, CHANGES},
@@ -164,12 +166,13 @@ void job_free(struct job *job)
 {
     fields_free(&job_fields, &job->spec);
     buffer_free(&job->run_as);
-    buffer_free(&job->latest.reason);
+    attempt_clear(&job->latest);
 }
 
 void attempt_clear(struct attempt *attempt)
 {
     buffer_free(&attempt->reason);
+    buffer_free(&attempt->node);
     *attempt = (struct attempt){
         .number = attempt->number,
         .state = attempt->state,

@@ -17,6 +17,8 @@ struct attempt {
     int64_t signal;
     int64_t cpu_us, max_rss_bytes; /* -1 if unknown */
     struct stream_total streams[STREAM_COUNT];
+    int64_t backend_id; /* its number with another scheduler, or 0 */
+    struct buffer node;
 };
 
 /* The parts of a spec that are stored apart, once for all the jobs that share them. */

@@ -9,7 +9,7 @@
 #define ATTEMPT_COLUMNS                                                                            \
     "attempt INT, state INT, reason BLOB, slot INT, queued_at INT, started_at INT, finished_at "   \
     "INT,"                                                                                         \
-    "exit_code INT, signal INT, cpu_us INT, max_rss INT,"                                          \
+    "exit_code INT, signal INT, cpu_us INT, max_rss INT, backend_id INT, node BLOB,"               \
     "out_kept INT, out_dropped INT, out_cut_at INT, err_kept INT, err_dropped INT, err_cut_at INT"
 
 static const char *const steps[] = {

@@ -24,11 +24,8 @@ bool order_read(struct order *order, const struct link_header *header, const str
 
 static void add_identity(const struct order *order, struct buffer *env)
 {
-    env_add_number(env, "POOLD_JOB_ID", order->job);
-    env_add(env, "POOLD_POOL", buffer_text(&order->texts[LINK_POOL]));
-    env_add_number(env, "POOLD_WORKER", order->run.slot);
-    env_add_number(env, "POOLD_ATTEMPT", order->attempt);
-    env_add(env, "POOLD_SOCKET", buffer_text(&order->texts[LINK_SOCKET]));
+    env_add_identity(env, order->job, order->attempt, buffer_text(&order->texts[LINK_POOL]),
+                     order->run.slot, buffer_text(&order->texts[LINK_SOCKET]));
 }
 
 void order_job_env(const struct order *order, struct buffer *env)

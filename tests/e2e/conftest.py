@@ -18,6 +18,7 @@ from typing import Callable, Iterator
 import pytest
 
 from harness import Daemon, Gate, Poolctl, Sandbox
+from harness.cluster import Cluster
 
 
 @pytest.fixture
@@ -51,3 +52,15 @@ def poolctl(daemon: Daemon) -> Poolctl:
 def gate(sandbox: Sandbox) -> Callable[[], Gate]:
     """Each call makes a new gate."""
     return sandbox.gate
+
+
+@pytest.fixture
+def cluster(request: pytest.FixtureRequest, daemon: Daemon) -> Iterator[Cluster]:
+    """A Slurm of the test's own, so that tests which break theirs can run side by side."""
+    mark = request.node.get_closest_marker("slurm_conf")
+    made = Cluster(daemon)
+    try:
+        made.up(*(mark.args if mark else ()))
+        yield made
+    finally:
+        made.close()

@@ -1,0 +1,34 @@
+"""What a Slurm pool refuses. The tests that need a cluster are in slurm/."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from harness import wait_for
+
+
+@pytest.mark.parametrize("settings, message", [
+    ({"rejection": "caller-runs"}, "a caller cannot run a job on Slurm"),
+    ({"worker": {"nice": 5}}, "worker.nice: Slurm sets"),
+    ({"worker": {"limits": {"stack": "1M"}}}, "worker.limits.stack: Slurm sets"),
+    ({"slurm": {"memory": 4096}}, "a bare number is bytes"),
+    ({"slurm": {"spool": "here"}}, "use an absolute one"),
+    *(({"slurm": {"args": ["--qos=low", word]}}, f'slurm.args: "{word}" cannot be used')
+      for word in ("script.sh", "-a1-9", "--arr=1-9", "--wait", "--")),
+])
+def test_settings_that_slurm_cannot_match_are_refused(daemon, settings, message):
+    daemon.configure({"pools": {"p": {"backend": "slurm", **settings}}})
+    done = subprocess.run([*daemon.argv, "--check"], capture_output=True, text=True, env=daemon.env)
+    assert done.returncode == 78 and message in done.stderr
+
+
+def test_without_slurm_a_job_fails_and_says_why(daemon, folder):
+    (folder / "bin").mkdir()
+    for name in "cat head ln mkdir readlink rm stat sync timeout touch".split():
+        (folder / "bin" / name).symlink_to(shutil.which(name))
+    daemon.start({"pools": {"default": {"backend": "slurm", "slurm": {"spool": f"{folder}/s"}}}},
+                 {"PATH": str(folder / "bin")})
+    record = daemon.run("true")
+    assert record["state"] == "failed" and "'sbatch': No such file" in record["reason"]
+    wait_for(lambda: not any((folder / "s").iterdir()), "the spool to be emptied")
