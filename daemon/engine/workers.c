@@ -1,6 +1,5 @@
 /* An executor is hired at once, so that it starts up during the commit, but it hears of its job
- * only afterwards. All that it is told goes through the outbox in order, and its dismissal comes
- * last: so an order never outlives its worker, and no result is forgotten before it is stored. */
+ * only afterwards, by an order. */
 #include "daemon/engine/workers.h"
 
 #include <stdio.h>
@@ -8,191 +7,24 @@
 
 #include "common/fault.h"
 #include "common/log.h"
-#include "common/outcome_reason.h"
 #include "daemon/engine/jobs.h"
-#include "daemon/engine/users.h"
-
-struct worker {
-    struct pool_worker core;
-    LIST_ENTRY(worker) link;
-    struct engine *engine;
-    struct hosted_pool *pool; /* NULL once it has left */
-    enum backend_kind kind;
-    struct executor *executor; /* NULL once it is gone */
-    int64_t serial;
-    int64_t contact; /* rises when contact is lost, which voids a start that is yet to be sent */
-    /* A job whose start waits for its user to be looked up. */
-    struct lookup *lookup;
-    struct job identifying;
-    uint64_t signals; /* sent to it meanwhile: bit N - 1 for signal N */
-};
-
-enum order_kind { ORDER_RUN, ORDER_STOP, ORDER_SIGNAL, ORDER_SETTLE, ORDER_DISMISS };
-
-struct order {
-    struct effect effect;
-    struct worker *worker;
-    enum order_kind kind;
-    int64_t argument; /* the contact, ending or signal */
-    struct job job;   /* to run */
-};
+#include "daemon/engine/orders.h"
 
 #define WORKER(pool_worker) CONTAINER_OF(pool_worker, struct worker, core)
 
 static void on_placed(void *owner, const struct placement *placement);
-static void on_ended(void *owner, const struct outcome *outcome);
 static void on_gone(void *owner);
-
-static void stop_identifying(struct worker *worker)
-{
-    lookup_abandon(worker->lookup);
-    worker->lookup = NULL;
-    worker->signals = 0;
-    job_free(&worker->identifying);
-}
-
-static void release_executor(struct worker *worker)
-{
-    stop_identifying(worker);
-    if (worker->executor)
-        backend_get(worker->kind)->release(worker->executor);
-    worker->executor = NULL;
-    worker->contact++;
-}
-
-static void worker_free(struct worker *worker)
-{
-    release_executor(worker);
-    LIST_REMOVE(worker, link);
-    free(worker);
-}
-
-static void launch(const struct worker *worker, const struct job *job,
-                   const struct account *account)
-{
-    const struct engine *engine = worker->engine;
-    struct job_spec spec = job->spec;
-    /* Those who share worker.user would read each other's secrets in /proc. */
-    if (!field_given(&spec, JOB_BASE_ENV) || users_run_as(worker->pool, job)->length)
-        spec.base_env = account->login_env;
-    if (!field_given(&spec, JOB_CWD))
-        spec.cwd = (struct buffer){account->home, strlen(account->home), 0};
-    const struct launch launch = {
-        .job = job->id,
-        .attempt = job->latest.number,
-        .spec = &spec,
-        .settings = &worker->pool->settings,
-        .account = account,
-        .socket = engine->paths->socket,
-    };
-    fault_point("before-start");
-    backend_get(worker->kind)->run(worker->executor, &launch);
-    fault_point("after-start");
-}
-
-static void end_unstarted(struct worker *worker, enum ending ending, const char *reason)
-{
-    struct outcome outcome = outcome_without_status(ending);
-    outcome_add_reason(&outcome, "%s", reason);
-    stop_identifying(worker);
-    on_ended(worker, &outcome);
-}
-
-static void identify(struct worker *worker);
-
-static void on_identified(void *context, const struct lookup *lookup)
-{
-    struct worker *worker = context;
-    struct error error = lookup->error;
-    users_remember(worker->engine, lookup);
-    if (strcmp(buffer_text(users_run_as(worker->pool, &worker->identifying)),
-               lookup->other_name ? lookup->other_name : "") != 0) {
-        identify(worker);
-    } else if (lookup->found &&
-               users_check_allowed(worker->engine, lookup->uid, worker->pool, &error)) {
-        launch(worker, &worker->identifying,
-               lookup->other_name ? &lookup->other : &lookup->account);
-        for (; worker->signals; worker->signals &= worker->signals - 1)
-            backend_get(worker->kind)
-                ->signal(worker->executor, __builtin_ctzll(worker->signals) + 1);
-        stop_identifying(worker);
-    } else {
-        end_unstarted(worker, ENDING_NOT_RUN, error.message);
-    }
-}
-
-static void identify(struct worker *worker)
-{
-    const struct buffer *user = users_run_as(worker->pool, &worker->identifying);
-    worker->lookup = lookup_begin(&worker->engine->lookups, (uid_t)worker->identifying.uid,
-                                  user->length ? user->data : NULL, on_identified, worker);
-}
-
-/* Takes the job. */
-static void start(struct worker *worker, struct job *job)
-{
-    if (users_is_owner(worker->engine, job->uid) && !users_run_as(worker->pool, job)->length) {
-        launch(worker, job, &worker->engine->account);
-        return;
-    }
-    worker->identifying = *job;
-    *job = (struct job){0};
-    identify(worker);
-}
-
-static void carry_out(struct order *order)
-{
-    struct worker *worker = order->worker;
-    const struct backend *backend = backend_get(worker->kind);
-    const int64_t serial = worker->serial;
-    if (order->kind == ORDER_DISMISS) {
-        worker_free(worker);
-        backend->forget(serial);
-    } else if (order->kind == ORDER_RUN && order->argument == worker->contact) {
-        start(worker, &order->job);
-    } else if (order->kind == ORDER_STOP && worker->lookup) {
-        end_unstarted(worker, (enum ending)order->argument, "");
-    } else if (order->kind == ORDER_STOP && worker->executor) {
-        backend->stop(worker->executor, (enum ending)order->argument);
-    } else if (order->kind == ORDER_SIGNAL && worker->lookup) {
-        worker->signals |= UINT64_C(1) << (order->argument - 1);
-    } else if (order->kind == ORDER_SIGNAL && worker->executor) {
-        backend->signal(worker->executor, (int)order->argument);
-    } else if (order->kind == ORDER_SETTLE && worker->executor) {
-        backend->settle(worker->executor);
-    }
-}
-
-static void fire_order(struct effect *effect, const struct error *failure)
-{
-    struct order *order = CONTAINER_OF(effect, struct order, effect);
-    if (!failure)
-        carry_out(order);
-    job_free(&order->job);
-    free(order);
-}
-
-static struct order *give_order(struct worker *worker, enum order_kind kind, int64_t argument)
-{
-    struct order *order = xcalloc(1, sizeof(*order));
-    order->effect = (struct effect){.fire = fire_order, .durable = true};
-    order->worker = worker;
-    order->kind = kind;
-    order->argument = argument;
-    outbox_add(worker->engine, &order->effect);
-    return order;
-}
 
 static void dismiss(struct worker *worker)
 {
     worker->pool = NULL;
-    give_order(worker, ORDER_DISMISS, 0);
+    order_give(worker, ORDER_DISMISS, 0);
 }
 
 static struct post post_of(struct worker *worker)
 {
     static const struct executor_events events = {
-        .placed = on_placed, .ended = on_ended, .gone = on_gone};
+        .placed = on_placed, .ended = worker_ended, .gone = on_gone};
     return (struct post){
         .loop = worker->engine->loop,
         .events = &events,
@@ -239,7 +71,7 @@ static void run(struct pool *core, struct pool_worker *pool_worker, int64_t id)
 {
     struct worker *worker = WORKER(pool_worker);
     struct engine *engine = HOSTED(core)->engine;
-    struct job *job = &give_order(worker, ORDER_RUN, worker->contact)->job;
+    struct job *job = order_give(worker, ORDER_RUN, worker->contact);
     if (!store_job_load(engine->store, id, job))
         return;
     store_job_load_blobs(engine->store, job);
@@ -281,7 +113,7 @@ static void on_placed(void *owner, const struct placement *placement)
     store_job_update(worker->engine->store, &job);
 }
 
-static void on_ended(void *owner, const struct outcome *outcome)
+void worker_ended(void *owner, const struct outcome *outcome)
 {
     struct worker *worker = owner;
     struct engine *engine = worker->engine;
@@ -298,7 +130,7 @@ static void on_ended(void *owner, const struct outcome *outcome)
         return;
     }
     if (backend_get(worker->kind)->settle)
-        give_order(worker, ORDER_SETTLE, 0);
+        order_give(worker, ORDER_SETTLE, 0);
     pool_job_ended(&pool->core, &worker->core, engine_now(engine));
 }
 
@@ -315,7 +147,7 @@ static enum evidence investigate(struct worker *worker, struct job *job)
     else if (evidence == EVIDENCE_NOT_STARTED)
         jobs_undo_attempt(worker->engine, job);
     else if (job->stop)
-        give_order(worker, ORDER_STOP, job->stop);
+        order_give(worker, ORDER_STOP, job->stop);
     return evidence;
 }
 
@@ -323,7 +155,7 @@ static void on_gone(void *owner)
 {
     struct worker *worker = owner;
     struct hosted_pool *pool = worker->pool;
-    release_executor(worker);
+    worker_release_executor(worker);
     if (!pool)
         return;
     AUTO_JOB struct job job = {0};
@@ -380,14 +212,14 @@ void workers_stop(struct engine *engine, const struct job *job)
 {
     struct worker *worker = find(engine, job->serial);
     if (worker)
-        give_order(worker, ORDER_STOP, job->stop);
+        order_give(worker, ORDER_STOP, job->stop);
 }
 
 void workers_signal(struct engine *engine, const struct job *job, int number)
 {
     struct worker *worker = find(engine, job->serial);
     if (worker)
-        give_order(worker, ORDER_SIGNAL, number);
+        order_give(worker, ORDER_SIGNAL, number);
 }
 
 struct tidying {
