@@ -70,7 +70,7 @@ static void add_earlier_attempts(struct engine *engine, struct timeline *timelin
     for (int64_t number = record_first_attempt(job); number <= last; number++)
         if (store_attempt_load(engine->store, job->id, number, &past))
             add_row(timeline, &past);
-    buffer_free(&past.reason);
+    attempt_clear(&past);
 }
 
 static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)

@@ -23,7 +23,8 @@
 struct removal {
     LIST_ENTRY(removal) link;
     struct intent_path path;
-    bool running, failed;
+    struct errand *errand;
+    bool failed;
 };
 
 static LIST_HEAD(, removal) removals;
@@ -143,7 +144,7 @@ static void on_removed(void *owner, int status, const struct buffer *output)
     struct removal *removal = owner;
 
     (void)output;
-    removal->running = false;
+    removal->errand = NULL;
     removals_running--;
     conclude(removal, status == 0);
     advance_removals();
@@ -162,9 +163,9 @@ static void begin_removal(struct removal *removal)
     };
     int result = load(removal->path.text, &intent);
 
-    removal->running =
-        result == 0 && !is_locked(removal->path.text) && errand_start(retry_timer.loop, &plan);
-    if (removal->running)
+    if (result == 0 && !is_locked(removal->path.text))
+        removal->errand = errand_start(retry_timer.loop, &plan);
+    if (removal->errand)
         removals_running++;
     else
         conclude(removal, result == -ENOENT || result == -EBADMSG);
@@ -175,7 +176,7 @@ static void advance_removals(void)
     for (struct removal *removal = LIST_FIRST(&removals), *next;
          removal && removals_running < REMOVALS_AT_ONCE; removal = next) {
         next = LIST_NEXT(removal, link);
-        if (!removal->running && !removal->failed)
+        if (!removal->errand && !removal->failed)
             begin_removal(removal);
     }
 }

@@ -18,7 +18,7 @@ enum column { MARK, ID, UID, STATE, NODES, REASON, COMMENT, COLUMN_COUNT };
 
 static LIST_HEAD(, inquiry) inquiries;
 static uv_timer_t timer;
-static bool polling;
+static struct errand *polling;
 static uint64_t pause_ms, polled_at;
 static char trouble[256];
 /* Begins each true row. A comment can hold newlines, and anyone can write one. */
@@ -90,7 +90,7 @@ static void on_polled(void *owner, int status, const struct buffer *output)
     LIST_FOREACH (inquiry, &inquiries, link)
         if (inquiry->asked || inquiry->found.id)
             inquiry->answered(inquiry, status == 0 ? &inquiry->found : NULL);
-    polling = false;
+    polling = NULL;
     polled_at = uv_now(timer.loop);
     schedule();
 }
@@ -115,7 +115,7 @@ static void on_timer(uv_timer_t *handle)
         inquiry->found = (struct listing){0};
     }
     pause_ms = MIN(pause_ms + pause_ms / 4, PAUSE_MOST_MS);
-    polling = errand_start(handle->loop, &plan) != NULL;
+    polling = errand_start(handle->loop, &plan);
     if (!polling) {
         buffer_set_text(&words, strerror(errno));
         on_polled(NULL, -1, &words);
