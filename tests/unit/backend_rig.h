@@ -36,7 +36,7 @@ static void on_gone(void *owner)
     event = EVENT_GONE;
 }
 
-static const struct executor_events events = {on_ended, on_gone};
+static const struct executor_events events = {.ended = on_ended, .gone = on_gone};
 static struct post post = {.events = &events, .pool = "build", .slot = 3, .serial = 9};
 
 static void set_up(void)
