@@ -81,8 +81,9 @@ struct pool_settings {
         int64_t timeout, kill_grace, max_output, retries, retry_delay;
     } defaults;
     struct {
-        struct buffer partition, account, args, spool;
+        struct buffer partition, account;
         int64_t cpus, memory, gpus, time;
+        struct buffer args, spool;
     } slurm; /* each applies only if given */
 };
 
