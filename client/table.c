@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <wchar.h>
 
 #include "client/member.h"
 #include "client/output.h"
@@ -60,13 +61,19 @@ struct table *table_new(const struct column *columns, size_t count)
     return table;
 }
 
+/* Cuts escaped text that is wider than `limit` columns, and ends it with an ellipsis. */
 static void abbreviate(struct buffer *text, size_t limit)
 {
-    size_t characters = 0, cut = 0;
-    for (size_t i = 0; i < text->length; i++)
-        if ((text->data[i] & 0xc0) != 0x80 && ++characters == limit)
+    size_t width = 0, cut = 0;
+    for (size_t i = 0; i < text->length && width <= limit;) {
+        if (width < limit)
             cut = i;
-    if (characters > limit) {
+        wchar_t character = 0;
+        const int length = mbtowc(&character, text->data + i, text->length - i);
+        width += length > 0 && wcwidth(character) >= 0 ? (size_t)wcwidth(character) : 1;
+        i += length > 0 ? (size_t)length : 1;
+    }
+    if (width > limit) {
         text->length = cut;
         buffer_printf(text, "\u2026");
     }
@@ -94,10 +101,32 @@ void table_number(struct table *table, const json_t *object, const char *member)
     table_cell(table, NULL, text);
 }
 
+/* The library would cut cells without a mark, and gives the widths only after a trial print. */
+static void fit_terminal(const struct table *table)
+{
+    AUTO_FREE char *trial = NULL;
+    scols.print_table_to_string(table->page, &trial);
+    struct libscols_iter *rows = scols.new_iter(SCOLS_ITER_FORWARD);
+    require(rows != NULL);
+    for (struct libscols_line *row; scols.table_next_line(table->page, rows, &row) == 0;) {
+        for (size_t i = 0; i < table->count; i++) {
+            if (!table->columns[i].shrinks)
+                continue;
+            AUTO_BUFFER struct buffer text = {0};
+            buffer_printf(&text, "%s", scols.cell_get_data(scols.line_get_cell(row, i)));
+            abbreviate(&text, scols.column_get_width(scols.table_get_column(table->page, i)));
+            require(scols.line_set_data(row, i, text.data) == 0);
+        }
+    }
+    scols.free_iter(rows);
+}
+
 void table_print(struct table *table)
 {
     if (scols.table_is_empty(table->page))
         return;
+    if (output_is_terminal())
+        fit_terminal(table);
     scols.print_table(table->page);
     output_flush();
     struct libscols_table *printed = table->page;

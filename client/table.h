@@ -17,7 +17,7 @@ struct column {
     const char *title;
     bool right;
     bool shrinks; /* it is cut to fit a terminal */
-    size_t limit; /* if not 0, a terminal gets at most so many characters */
+    size_t limit; /* if not 0, a terminal gets at most so many columns */
 };
 
 struct table;

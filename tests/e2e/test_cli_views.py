@@ -54,6 +54,18 @@ def test_colour_and_width_on_a_terminal(daemon, poolctl):
     assert "é" * 300 in poolctl("ls").stdout
 
 
+def test_a_cut_command_ends_in_an_ellipsis(daemon, poolctl):
+    daemon.start()
+    for word in "x" * 300, "漢" * 300, "short":
+        daemon.run(["echo", word])
+    for columns in 79, 80:
+        text = COLOUR.sub("", on_terminal(poolctl, "ls", columns=columns))
+        narrow, wide, whole = text.splitlines()[1:]
+        assert narrow.endswith("x…") and len(narrow) == columns
+        assert wide.endswith("漢…") and columns - 1 <= len(wide) + wide.count("漢") <= columns
+        assert whole.endswith("echo short")
+
+
 def test_ls_streams_all_but_spares_a_terminal(daemon, poolctl):
     daemon.start()
     assert poolctl.json("ls") == [] and poolctl("ls").stdout == ""
