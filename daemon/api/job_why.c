@@ -163,7 +163,11 @@ static void explain_ended(struct explanation *why)
     if (job_state(job) == STATE_SKIPPED) {
         buffer_printf(&why->reason, ", since it needed the success of ");
         name_dependencies(why, EDGE_BROKEN, job->broken_edges);
-        buffer_printf(&why->advice, "`poolctl retry` on what did not succeed revives it");
+        const long long pruned = dependencies_pruned_failure(why->engine, why->id);
+        if (pruned)
+            buffer_printf(&why->advice, "job %lld is pruned, so submit this one anew", pruned);
+        else
+            buffer_printf(&why->advice, "`poolctl retry` on what did not succeed revives it");
         return;
     }
     if (job->latest.reason.length)

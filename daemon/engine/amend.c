@@ -50,8 +50,13 @@ enum amendment amend_retry(struct engine *engine, struct job *job, struct error 
     dependencies_refresh(engine, job);
     if (job->broken_edges) {
         store_job_update(engine->store, job);
-        error_set(error, ERROR_REJECTED,
-                  "a job that it depends on did not succeed; retry that one");
+        const long long pruned = dependencies_pruned_failure(engine, job->id);
+        if (pruned)
+            error_set(error, ERROR_REJECTED,
+                      "it needed the success of job %lld, which is pruned; submit it anew", pruned);
+        else
+            error_set(error, ERROR_REJECTED,
+                      "a job that it depends on did not succeed; retry that one");
         return refuse(job, error);
     }
     job->retries_used = 0;

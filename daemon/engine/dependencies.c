@@ -184,6 +184,20 @@ void dependencies_refresh(struct engine *engine, struct job *job)
     edge_list_free(&edges);
 }
 
+int64_t dependencies_pruned_failure(struct engine *engine, int64_t id)
+{
+    struct edge_list edges = {0};
+    store_edges_to(engine->store, id, 1U << EDGE_BROKEN, SIZE_MAX, &edges);
+    int64_t pruned = 0;
+    for (size_t i = 0; i < edges.count && !pruned; i++) {
+        struct standing standing;
+        if (!standing_of(engine, edges.items[i].parent, &standing))
+            pruned = edges.items[i].parent;
+    }
+    edge_list_free(&edges);
+    return pruned;
+}
+
 void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out)
 {
     const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;

@@ -21,6 +21,9 @@ bool dependencies_resolve(struct engine *engine, struct job *job, struct sibling
                           struct edge_list *edges, struct error *error);
 /* Brings a job's own edges up to date, in the store and in its counts. */
 void dependencies_refresh(struct engine *engine, struct job *job);
+/* A job whose success this one needed and did not get, and that is pruned; 0 if there is none. No
+ * retry can revive a job that has one. */
+int64_t dependencies_pruned_failure(struct engine *engine, int64_t id);
 /* Appends "job 7" or "batch zip:2". */
 void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out);
 

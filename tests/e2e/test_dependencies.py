@@ -154,6 +154,23 @@ def test_pruning_right_after_a_large_cancel_leaves_no_job_waiting_for_what_is_go
     assert daemon.wait(child)["state"] == "succeeded"
 
 
+def test_no_retry_is_advised_of_a_dependency_that_is_pruned(daemon):
+    daemon.start()
+    kept, pruned = daemon.submit("false"), daemon.submit("false")
+    child = daemon.submit("true", after=[kept, pruned])
+    for job in kept, pruned, child:
+        daemon.wait(job)
+
+    def advice():
+        return (daemon.call("job.retry", ids=[child])["reason"],
+                daemon.call("job.why", id=child)["advice"])
+
+    assert all("retry" in text for text in advice())
+    assert daemon.call("job.prune", ids=[pruned])["count"] == 1
+    for text in advice():
+        assert f"job {pruned}" in text and "anew" in text and "retry" not in text
+
+
 def test_a_graph_resumes_after_kill_9_and_runs_each_job_once(daemon, gate, folder):
     daemon.start()
     held = gate()
