@@ -19,6 +19,8 @@ static const char *value_name(const struct field *field)
         [FIELD_NAME] = "NAME",   [FIELD_CPUS] = "LIST",     [FIELD_WORDS] = "LIST",
         [FIELD_ENV] = "K=V",     [FIELD_REFS] = "JOBS",     [FIELD_TIME] = "WHEN",
     };
+    if (field->value_name)
+        return field->value_name;
     return names[field->type] ? names[field->type] : "TEXT";
 }
 

@@ -6,8 +6,9 @@
 
 #define AT(member) .offset = offsetof(struct global_options, member)
 static const struct field global_fields[] = {
-    {"socket", FIELD_BYTES, AT(socket), .help = "The daemon's socket; also $POOLD_SOCKET"},
-    {"state_dir", FIELD_BYTES, AT(state_dir),
+    {"socket", FIELD_BYTES, AT(socket), .value_name = "PATH",
+     .help = "The daemon's socket; also $POOLD_SOCKET"},
+    {"state_dir", FIELD_BYTES, AT(state_dir), .value_name = "DIR",
      .help = "The daemon's state folder; also $POOLD_STATE_DIR"},
     {"system", FIELD_BOOL, AT(system), .help = "Use the system's daemon"},
     {"json", FIELD_BOOL, AT(json), .help = "Print JSON"},

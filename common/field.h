@@ -53,7 +53,8 @@ struct field {
     char flag;                  /* poolctl's short option, if any */
     const char *help;
     const struct field_alias *aliases; /* ends with a NULL name */
-    bool derived; /* has a value even if not given: the record's owner works it out */
+    bool derived;           /* has a value even if not given: the record's owner works it out */
+    const char *value_name; /* for help, where the type's own says too little: "FILE" */
 };
 
 struct field_table {

@@ -75,7 +75,7 @@ struct start_options {
 };
 
 static const struct field start_fields[] = {
-    {"config", FIELD_BYTES, .offset = offsetof(struct start_options, config),
+    {"config", FIELD_BYTES, .offset = offsetof(struct start_options, config), .value_name = "FILE",
      .help = "The config file, if not the usual one"},
 };
 static const struct field_table start_table = FIELD_TABLE(start_fields);
@@ -230,8 +230,7 @@ const struct command command_daemon_start = {
 const struct command command_daemon_stop = {
     .name = "daemon stop",
     .summary = "Stop the daemon, and wait until it has exited",
-    .details =
-        "Queued jobs stay stored. Running ones get stop_grace to end, and are then killed.\n",
+    .details = "Queued jobs stay stored. Running ones are killed after stop_grace.\n",
     .examples = "poolctl daemon stop --drain\n",
     .groups = {&stop_group},
     .run = daemon_stop_run,

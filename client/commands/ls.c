@@ -183,9 +183,9 @@ const struct command command_ls = {
     .operands = "[SELECTOR]",
     .max_operands = ANY_NUMBER,
     .summary = "List jobs",
-    .details = SELECTOR_HELP
-    "A terminal gets the latest and the unfinished jobs, unless ids or --all are given.\n"
-    "Root gets a USER column when another user's job is listed.\n",
+    .details =
+        SELECTOR_HELP "Without ids or --all, a terminal gets the latest and the unfinished jobs.\n"
+                      "Root gets a USER column when another user's job is listed.\n",
     .examples = "poolctl ls\n"
                 "poolctl ls --pool build --state failed,timed-out\n"
                 "poolctl ls --json | jq -r '.[] | select(.cpu_seconds > 60) | .id'\n",

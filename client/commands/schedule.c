@@ -116,12 +116,10 @@ const struct command command_schedule_add = {
     .min_operands = 1,
     .max_operands = ANY_NUMBER,
     .summary = "Run a command again and again",
-    .details =
-        "Give one of --every, --fixed-delay and --cron. Each run is a job named NAME, and no\n"
-        "two overlap.\n" SUBMISSION_HELP,
-    .examples =
-        "poolctl schedule add mail --every 5m -- mbsync -a\n"
-        "poolctl schedule add backup --cron '0 3 * * *' --timeout 2h -c 'tar czf b.tgz src'\n",
+    .details = "Give one of --every, --fixed-delay and --cron. Each run is a job named NAME, and\n"
+               "no two overlap.\n" SUBMISSION_HELP,
+    .examples = "poolctl schedule add mail --every 5m -- mbsync -a\n"
+                "poolctl schedule add backup --cron '0 3 * * *' --timeout 2h tar czf b.tgz src\n",
     .groups = {&timing_group, &add_group, &submission_job_group, &submission_env_group},
     .takes_command = true,
     .own_operands = 1,

@@ -96,9 +96,8 @@ static int schedules_run(struct invocation *invocation)
 const struct command command_schedules = {
     .name = "schedules",
     .summary = "List the schedules",
-    .details =
-        "JOB is the run that has not ended, and LAST how the one before it did. MISSED counts\n"
-        "the times that passed without a run. 'poolctl ls --name NAME' lists the runs.\n",
+    .details = "JOB is the run that has not ended, and LAST how the one before it did. MISSED\n"
+               "counts the times that got no run. 'poolctl ls --name NAME' lists the runs.\n",
     .examples = "poolctl schedules\n"
                 "poolctl schedules --json | jq -r '.[] | select(.last_state == \"failed\").name'\n",
     .run = schedules_run,

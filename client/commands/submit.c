@@ -15,7 +15,7 @@ struct submit_options {
 };
 
 static const struct field submit_fields[] = {
-    {"file", FIELD_BYTES, .offset = offsetof(struct submit_options, file),
+    {"file", FIELD_BYTES, .offset = offsetof(struct submit_options, file), .value_name = "FILE",
      .help = "Submit the jobs in this file, or - for stdin: JSON Lines, or an array"},
 };
 static const struct field_table submit_table = FIELD_TABLE(submit_fields);

@@ -19,7 +19,8 @@ struct timeline_options {
 
 #define AT(member) .offset = offsetof(struct timeline_options, member)
 static const struct field fields[] = {
-    {"svg", FIELD_BYTES, AT(svg), .help = "Write a picture to this file; - for stdout"},
+    {"svg", FIELD_BYTES, AT(svg), .value_name = "FILE",
+     .help = "Write a picture to this file; - for stdout"},
     {"last", FIELD_DURATION, AT(last), .min = 1, .help = "Show only so much of the recent past"},
 };
 static const struct field_table table = FIELD_TABLE(fields);

@@ -115,8 +115,7 @@ static int top_run(struct invocation *invocation)
 const struct command command_top = {
     .name = "top",
     .summary = "Watch the pools and running jobs on a full screen",
-    .details =
-        "Up and down, or k and j, select a job. Enter shows its log, c cancels it, q quits.\n",
+    .details = "The arrows, or k and j, select a job. Enter shows its log, c cancels, q quits.\n",
     .examples = "poolctl top\n",
     .run = top_run,
 };

@@ -142,8 +142,8 @@ static bool check_name_free(const struct engine *engine, const struct hosted_sch
     if (!definition_check_editable(existing, error))
         return false;
     return replace || !compare_parts(existing, definition, false) ||
-           error_set(error, ERROR_INVALID,
-                     "there is a schedule %s already; use replace to change it", definition->name);
+           error_set(error, ERROR_INVALID, "there is a schedule %s already; --replace changes it",
+                     definition->name);
 }
 
 struct hosted_schedule *definition_add(struct engine *engine, const struct definition *definition,

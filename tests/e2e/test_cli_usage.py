@@ -23,6 +23,8 @@ def test_every_command_has_help_and_every_flag_is_documented(poolctl):
         assert text.startswith(f"Usage: poolctl {name} ")
         assert f"poolctl {name}" in text.split("Examples:")[1]
         assert name in manual
+        assert "--socket PATH" in text
+        assert max(map(len, text.splitlines()[1:])) <= 80, name
         if name != "pool set":
             for flag in re.findall(r"^  (?:-\w, |    )(--[\w-]+)", text, re.M):
                 assert flag in manual, f"{name} {flag}"
