@@ -6,7 +6,8 @@
 
 #include "common/error.h"
 
-#define OUTBOX_FLUSHES 1
+/* So that one worker's flush need not wait for another's. */
+#define OUTBOX_FLUSHES 2
 
 struct engine;
 

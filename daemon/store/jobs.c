@@ -205,7 +205,7 @@ void store_job_insert(struct store *store, const struct job *job)
 
 void store_job_update(struct store *store, const struct job *job)
 {
-    static struct shape update = {CHANGES, "UPDATE jobs SET (", ") = (", ") WHERE id = ?1", {0}};
+    static struct shape update = {CHANGES, "UPDATE jobs SET room = NULL, (", ") = (", ") WHERE id = ?1", {0}};
     write_row(store, &update, job);
 }
 

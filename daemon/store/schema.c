@@ -26,7 +26,9 @@ static const char *const steps[] = {
     "  backend INT, serial INT, caller_pid INT, caller_ticks INT, stop INT, retries_used INT,"
     "  submitted_at INT, given INT, umask INT, merge_output INT, timeout INT, kill_grace INT,"
     "  max_output INT, retries INT, retry_delay INT, requeue INT, base_env INT, env INT, stdin INT,"
-    "  run_as TEXT, key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB);"
+    "  run_as TEXT, key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB,"
+    /* Given up at the first update, so that a row that gains its times does not split its page. */
+    "  room BLOB DEFAULT (zeroblob(24)));"
     /* The last job to end, those that run and the head of the queue lie side by side here, so a
      * commit that ends one job and starts the next writes one page of it. */
     "CREATE INDEX jobs_by_stage ON jobs (max(0, 3 - state), id);"

@@ -121,7 +121,7 @@ static bool attach(struct store *store, const char *folder, struct error *error)
     if (!has_bytes(DATABASE) && (has_bytes(DATABASE "-wal") || has_old_logs()))
         return refuse_damaged(folder, "it is missing or empty, yet there are logs beside it",
                               error);
-    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
     if (!sql_check(store, sqlite3_open_v2(DATABASE, &store->db, flags, NULL)))
         return report(store, error);
     int64_t version = 0;
@@ -134,6 +134,7 @@ static bool attach(struct store *store, const char *folder, struct error *error)
 
 struct store *store_open(const char *folder, struct error *error)
 {
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct store *store = xcalloc(1, sizeof(*store));
     store->wal_fd = -1;
