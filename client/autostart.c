@@ -46,7 +46,8 @@ bool autostart_is_allowed(struct link *link)
 static bool is_passed_on(const char *entry)
 {
     static const char *const starts[] = {
-        "HOME=", "PATH=", "TZ=", "XDG_", "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "LSAN_OPTIONS=",
+        "HOME=",         "PATH=",          "TZ=",           "XDG_", "SLURM_CONF=",
+        "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "LSAN_OPTIONS=",
     };
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (strncmp(entry, starts[i], strlen(starts[i])) == 0)

@@ -146,7 +146,7 @@ static bool open_store(struct engine *engine, struct error *error)
     if (!engine->store)
         return false;
     recovery_load(engine);
-    return store_commit(engine->store, error) ||
+    return !store_pending(engine->store) || store_commit(engine->store, COMMIT_PLAIN, error) ||
            error_prefix(error, "%s: ", engine->paths->state_dir);
 }
 

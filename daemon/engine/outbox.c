@@ -62,7 +62,8 @@ static void flush_now(struct engine *engine)
 {
     struct outbox *outbox = &engine->outbox;
     if (outbox->flushed < outbox->commits)
-        note_flush(outbox, outbox->commits, fdatasync(store_flush_fd(engine->store)) ? errno : 0);
+        note_flush(outbox, outbox->commits,
+                   fdatasync(store_flush_fd(engine->store, 0)) ? errno : 0);
 }
 
 static void on_flush_due(uv_timer_t *timer)
@@ -71,35 +72,51 @@ static void on_flush_due(uv_timer_t *timer)
     engine->outbox.flush_due = true;
 }
 
+static bool wants_flush(const struct outbox *outbox)
+{
+    return outbox->gate > outbox->requested || outbox->flush_due;
+}
+
 static void flush_soon(struct engine *engine)
 {
     struct outbox *outbox = &engine->outbox;
     if (outbox->requested >= outbox->commits)
         return;
-    if (outbox->gate <= outbox->requested && !outbox->flush_due) {
+    if (!wants_flush(outbox)) {
         if (!uv_is_active((uv_handle_t *)&outbox->timer))
             uv_timer_start(&outbox->timer, on_flush_due, FLUSH_AFTER, 0);
         return;
     }
-    for (struct flush *flush = outbox->flushes; flush < outbox->flushes + OUTBOX_FLUSHES; flush++) {
+    for (size_t lane = 0; lane < STORE_FLUSH_LANES; lane++) {
+        struct flush *flush = &outbox->flushes[lane];
         if (flush->covers)
             continue;
         flush->covers = outbox->requested = outbox->commits;
         flush->request.data = outbox;
         outbox->flush_due = false;
         uv_timer_stop(&outbox->timer);
-        uv_fs_fdatasync(engine->loop, &flush->request, store_flush_fd(engine->store), on_flushed);
+        uv_fs_fdatasync(engine->loop, &flush->request, store_flush_fd(engine->store, lane),
+                        on_flushed);
         return;
     }
 }
 
-static bool commit(struct engine *engine, struct error *error)
+static enum commit_kind kind_of_commit(const struct engine *engine, bool last)
+{
+    if (last || engine->config->daemon.sync == SYNC_ALWAYS)
+        return COMMIT_PLAIN;
+    return wants_flush(&engine->outbox) ? COMMIT_FIRM : COMMIT_LIGHT;
+}
+
+static bool commit(struct engine *engine, bool last, struct error *error)
 {
     struct outbox *outbox = &engine->outbox;
-    if (!store_pending(engine->store))
+    const enum commit_kind kind = kind_of_commit(engine, last);
+    const bool firms_up = kind != COMMIT_LIGHT && store_has_light_commits(engine->store);
+    if (!store_pending(engine->store) && (!firms_up || engine->failing.now))
         return true;
     fault_point("before-commit");
-    if (!store_commit(engine->store, error))
+    if (!store_commit(engine->store, kind, error))
         return false;
     fault_point("after-commit");
     outbox->commits++;
@@ -120,7 +137,7 @@ static void fire_flushed(struct outbox *outbox)
 bool outbox_commit(struct engine *engine, bool last, struct error *error)
 {
     struct outbox *outbox = &engine->outbox;
-    if (!outbox->flush_errno && !commit(engine, error))
+    if (!outbox->flush_errno && !commit(engine, last, error))
         return false;
     if (last)
         flush_now(engine);
@@ -152,4 +169,6 @@ void outbox_abort(struct engine *engine, const struct error *cause)
     /* The probe that ends a failure flushes everything. */
     outbox->gate = outbox->requested = outbox->flushed = outbox->commits;
     outbox->flush_errno = 0;
+    outbox->flush_due = false;
+    uv_timer_stop(&outbox->timer);
 }

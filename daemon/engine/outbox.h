@@ -4,10 +4,7 @@
 #include <sys/queue.h>
 #include <uv.h>
 
-#include "common/error.h"
-
-/* So that one worker's flush need not wait for another's. */
-#define OUTBOX_FLUSHES 2
+#include "daemon/store/store.h"
 
 struct engine;
 
@@ -31,7 +28,7 @@ struct outbox {
     struct effects fresh, committed;
     int64_t commits, requested, flushed;
     int64_t gate; /* the latest commit that holds effects up until it is flushed */
-    struct flush flushes[OUTBOX_FLUSHES];
+    struct flush flushes[STORE_FLUSH_LANES]; /* one worker's need not wait for another's */
     int flush_errno;
     bool flush_due; /* under `sync: periodic` */
     uv_timer_t timer;

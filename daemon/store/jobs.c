@@ -1,6 +1,10 @@
 #include "daemon/store/jobs.h"
 
+#include "common/hash.h"
 #include "daemon/store/sql.h"
+
+/* Updates come in few kinds. Past this many, one writes every column that can change. */
+#define UPDATE_SHAPES 32
 
 enum column_type { NUMBER, TEXT, BYTES };
 
@@ -76,17 +80,21 @@ static const struct column columns[] = {
     {"argv", AT(spec.argv), BYTES, FIXED},
 };
 
+_Static_assert(COUNT_OF(columns) <= JOB_COLUMNS_MOST, "a bit and a mark for each column");
+
 /* A statement over the columns that have all of `uses`. Its first parameter or result is the id. */
 struct shape {
     unsigned uses;
     const char *before_names, *after_names;
     const char *after_values; /* NULL if it takes no values */
     struct buffer text;
+    uint64_t left_out; /* a bit for each column */
 };
 
 static bool in_shape(const struct shape *shape, const struct column *column)
 {
-    return (column->uses & shape->uses) == shape->uses;
+    return (column->uses & shape->uses) == shape->uses &&
+           !(shape->left_out >> (column - columns) & 1);
 }
 
 static void list_columns(struct shape *shape, bool values)
@@ -196,25 +204,63 @@ static void use_blobs(struct store *store, const struct job *job, int64_t change
     blob_use(store, job->blobs.input, change);
 }
 
-void store_job_insert(struct store *store, const struct job *job)
+/* Notes the job as it now stands, and returns a bit for each column that has not changed. */
+static uint64_t mark_stored(struct job *job)
 {
-    static struct shape insert = {FIXED, "INSERT INTO jobs (id, ", ") VALUES (?1, ", ")", {0}};
+    uint64_t same = 0;
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (!(columns[i].uses & CHANGES))
+            continue;
+        const void *member = (const char *)job + columns[i].offset;
+        const struct buffer *bytes = member;
+        const uint64_t mark = columns[i].type == NUMBER ? *(const uint64_t *)member
+                                                        : hash_bytes(bytes->data, bytes->length);
+        same |= (uint64_t)(mark == job->stored[i]) << i;
+        job->stored[i] = mark;
+    }
+    return same;
+}
+
+void store_job_insert(struct store *store, struct job *job)
+{
+    static struct shape insert = {FIXED, "INSERT INTO jobs (id, ", ") VALUES (?1, ", ")",
+                                  .left_out = 0};
     write_row(store, &insert, job);
+    mark_stored(job);
     use_blobs(store, job, 1);
 }
 
-void store_job_update(struct store *store, const struct job *job)
+static struct shape *update_shape(uint64_t left_out)
 {
-    static struct shape update = {CHANGES, "UPDATE jobs SET room = NULL, (", ") = (", ") WHERE id = ?1", {0}};
-    write_row(store, &update, job);
+    static struct shape shapes[UPDATE_SHAPES + 1];
+    size_t i = 0;
+    while (i < UPDATE_SHAPES && shapes[i].uses && shapes[i].left_out != left_out)
+        i++;
+    if (!shapes[i].uses)
+        shapes[i] = (struct shape){CHANGES, "UPDATE jobs SET room = NULL, (", ") = (",
+                                   ") WHERE id = ?1", .left_out = i < UPDATE_SHAPES ? left_out : 0};
+    return &shapes[i];
+}
+
+void store_job_update(struct store *store, struct job *job)
+{
+    const struct shape changed = {.uses = CHANGES, .left_out = mark_stored(job)};
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (in_shape(&changed, &columns[i])) {
+            write_row(store, update_shape(changed.left_out), job);
+            return;
+        }
+    }
 }
 
 bool store_job_load(struct store *store, int64_t id, struct job *job)
 {
-    static struct shape load = {FIXED, "SELECT id, ", " FROM jobs WHERE id = ?", NULL, {0}};
+    static struct shape load = {FIXED, "SELECT id, ", " FROM jobs WHERE id = ?", NULL,
+                                .left_out = 0};
     sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "i", id);
     const bool found = read_row(store, &load, row, job);
     sql_finish(row);
+    mark_stored(job);
     return found;
 }
 
@@ -268,15 +314,16 @@ int64_t store_job_by_key(struct store *store, int64_t uid, const char *key)
 
 void store_attempt_keep(struct store *store, const struct job *job)
 {
-    static struct shape keep = {
-        ATTEMPT, "REPLACE INTO attempts (job, ", ") VALUES (?1, ", ")", {0}};
+    static struct shape keep = {ATTEMPT, "REPLACE INTO attempts (job, ", ") VALUES (?1, ", ")",
+                                .left_out = 0};
     write_row(store, &keep, job);
 }
 
 bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct attempt *attempt)
 {
-    static struct shape load = {
-        ATTEMPT, "SELECT job, ", " FROM attempts WHERE job = ? AND attempt = ?", NULL, {0}};
+    static struct shape load = {ATTEMPT, "SELECT job, ",
+                                " FROM attempts WHERE job = ? AND attempt = ?", NULL,
+                                .left_out = 0};
     struct job holder = {.latest = *attempt};
     sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "ii", job, number);
     const bool found = read_row(store, &load, row, &holder);
@@ -300,7 +347,8 @@ int64_t store_job_last_id(struct store *store)
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context)
 {
-    static struct shape brief = {BRIEF, "SELECT id, ", " FROM " SQL_BY_STAGE " > 0", NULL, {0}};
+    static struct shape brief = {BRIEF, "SELECT id, ", " FROM " SQL_BY_STAGE " > 0", NULL,
+                                 .left_out = 0};
     AUTO_JOB struct job job = {0};
     sqlite3_stmt *row = sql_prepare(store, shape_text(&brief), "");
     while (read_row(store, &brief, row, &job))

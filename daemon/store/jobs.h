@@ -6,6 +6,8 @@
 #include "daemon/core/job_state.h"
 #include "daemon/store/store.h"
 
+#define JOB_COLUMNS_MOST 64
+
 struct attempt {
     int64_t number; /* 0 before the first */
     int64_t state;  /* enum job_state; in a job's latest attempt, the job's own */
@@ -45,6 +47,8 @@ struct job {
     int64_t backend, serial;          /* its executor, or */
     int64_t caller_pid, caller_ticks; /* the client that runs it */
     int64_t stop;                     /* the enum ending that it has been told to end with */
+
+    uint64_t stored[JOB_COLUMNS_MOST]; /* the store's own note of what its row holds */
 };
 
 #define AUTO_JOB __attribute__((cleanup(job_free)))
@@ -65,9 +69,9 @@ void attempt_clear(struct attempt *attempt);
 
 /* Stores those blobs of the spec that have no id yet. The ids hold while a job uses them. */
 void store_job_put_blobs(struct store *store, const struct job_spec *spec, struct job_blobs *blobs);
-void store_job_insert(struct store *store, const struct job *job);
-/* Writes all that can change after the submit. */
-void store_job_update(struct store *store, const struct job *job);
+void store_job_insert(struct store *store, struct job *job);
+/* Writes what has changed since the job was loaded or last written. */
+void store_job_update(struct store *store, struct job *job);
 /* `job` is zeroed, or holds an earlier load. */
 bool store_job_load(struct store *store, int64_t id, struct job *job);
 /* False if there is no such job, or if it is not this user's; `uid` may be ANY_USER. */

@@ -38,6 +38,8 @@ static sqlite3_stmt *cached(struct store *store, const char *text)
 
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...)
 {
+    if (store->behind && !store->failure)
+        store->failure = SQLITE_IOERR; /* the cause is still that of the replay */
     sqlite3_stmt *statement = store->failure ? NULL : cached(store, text);
     va_list arguments;
     va_start(arguments, types);
@@ -72,9 +74,9 @@ void sql_finish(sqlite3_stmt *statement)
 
 void sql_begin(struct store *store)
 {
-    if (!store->writing)
+    if (sqlite3_get_autocommit(store->db))
         sql_step(store, sql_prepare(store, "BEGIN IMMEDIATE", ""));
-    store->writing = true;
+    store->changed = true;
 }
 
 int64_t sql_change(struct store *store, sqlite3_stmt *statement)
@@ -82,6 +84,8 @@ int64_t sql_change(struct store *store, sqlite3_stmt *statement)
     sql_begin(store);
     while (sql_step(store, statement))
         continue;
+    if (!store->failure)
+        journal_note(&store->journal, statement);
     return store->failure ? 0 : sqlite3_changes64(store->db);
 }
 

@@ -4,8 +4,9 @@
 #include <sqlite3.h>
 
 #include "daemon/store/batches.h"
+#include "daemon/store/journal.h"
 
-#define STORE_STATEMENTS 128
+#define STORE_STATEMENTS 192
 #define STORE_BATCHES 16
 #define STORE_TALLIES 8
 
@@ -25,10 +26,12 @@ struct cached_batch {
 
 struct store {
     sqlite3 *db;
-    int wal_fd;
-    bool writing;
-    bool shrunk; /* the log is to be emptied after the commit */
-    int failure; /* SQLITE_OK, or the first error's code */
+    int wal_fds[STORE_FLUSH_LANES];
+    struct journal journal;
+    bool changed; /* since the last commit */
+    bool behind;  /* the journal could not be replayed, so nothing may be read or written */
+    bool shrunk;  /* the log is to be emptied after the commit */
+    int failure;  /* SQLITE_OK, or the first error's code */
     char cause[256];
     struct {
         const char *text;

@@ -106,12 +106,19 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
                       "PRAGMA secure_delete = FAST");
     /* A restored database has no log until it is next read. */
     pragma(store, "PRAGMA user_version");
+    if (!journal_open(&store->journal, error))
+        return false;
+    /* Its statements are of the format that wrote them. */
+    if (version > 0)
+        journal_replay(store);
+    if (version < schema_version() && !store_commit(store, COMMIT_PLAIN, error))
+        return false;
     if (!schema_migrate(store, version))
         return report(store, error);
-    store->wal_fd = open(DATABASE "-wal", O_RDWR | O_CLOEXEC);
-    if (store->wal_fd < 0)
-        return error_set(error, ERROR_UNAVAILABLE, "cannot open " DATABASE "-wal: %s",
-                         strerror(errno));
+    for (size_t lane = 0; lane < STORE_FLUSH_LANES; lane++)
+        if ((store->wal_fds[lane] = open(DATABASE "-wal", O_RDWR | O_CLOEXEC)) < 0)
+            return error_set(error, ERROR_UNAVAILABLE, "cannot open " DATABASE "-wal: %s",
+                             strerror(errno));
     return true;
 }
 
@@ -137,7 +144,9 @@ struct store *store_open(const char *folder, struct error *error)
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     struct store *store = xcalloc(1, sizeof(*store));
-    store->wal_fd = -1;
+    store->journal = (struct journal){.fd = -1, .overrun = true};
+    for (size_t lane = 0; lane < STORE_FLUSH_LANES; lane++)
+        store->wal_fds[lane] = -1;
     if (attach(store, folder, error))
         return store;
     store_close(store);
@@ -154,14 +163,21 @@ void store_close(struct store *store)
     for (size_t i = 0; store->statements[i].text; i++)
         sqlite3_finalize(store->statements[i].statement);
     sqlite3_close(store->db);
-    close_pointee(&store->wal_fd);
+    for (size_t lane = 0; lane < STORE_FLUSH_LANES; lane++)
+        close_pointee(&store->wal_fds[lane]);
+    journal_close(&store->journal);
     buffer_free(&store->receipts_swept);
     free(store);
 }
 
 bool store_pending(const struct store *store)
 {
-    return store->writing || store->failure;
+    return store->changed || store->failure;
+}
+
+bool store_has_light_commits(const struct store *store)
+{
+    return store->journal.length > 0;
 }
 
 static void empty_log(struct store *store)
@@ -170,49 +186,61 @@ static void empty_log(struct store *store)
     store->shrunk = false;
 }
 
-bool store_commit(struct store *store, struct error *error)
+bool store_commit(struct store *store, enum commit_kind kind, struct error *error)
 {
-    if (store->writing) {
+    if (store->changed || (kind != COMMIT_LIGHT && store_has_light_commits(store))) {
         blob_write_uses(store);
         batches_write_back(store);
         if (fault_point("store-commit"))
             return error_set(error, ERROR_UNAVAILABLE, "cannot use the database: injected fault");
-        sql_step(store, sql_prepare(store, "COMMIT", ""));
+        if (kind != COMMIT_LIGHT || store->failure || !journal_append(&store->journal))
+            journal_fold(store, kind != COMMIT_PLAIN);
     }
     if (store->failure)
         return report(store, error);
-    store->writing = false;
+    store->changed = false;
     if (store->shrunk)
         empty_log(store);
     return true;
 }
 
-void store_rollback(struct store *store)
+static void roll_back(struct store *store, bool emptying_log)
 {
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
     memset(store->blob_uses, 0, sizeof(store->blob_uses));
     memset(store->batches, 0, sizeof(store->batches));
-    store->writing = false;
+    store->behind = store->shrunk = false;
+    store->failure = SQLITE_OK;
+    if (emptying_log)
+        empty_log(store);
+    journal_replay(store);
+    store->behind = store->failure != SQLITE_OK;
     store->failure = SQLITE_OK;
 }
 
-int store_flush_fd(const struct store *store)
+void store_rollback(struct store *store)
 {
-    return store->wal_fd;
+    roll_back(store, false);
+}
+
+int store_flush_fd(const struct store *store, size_t lane)
+{
+    return store->wal_fds[lane];
 }
 
 bool store_probe(struct store *store, struct error *error)
 {
-    /* This frees space, and after a failed flush it writes the log's pages anew. */
-    empty_log(store);
+    /* Emptying the log frees space, and after a failed flush it writes the log's pages anew. */
+    roll_back(store, true);
     store_set_meta(store, "probes", store_meta(store, "probes") + 1);
-    if (!store_commit(store, error)) {
+    if (!store_commit(store, COMMIT_PLAIN, error)) {
         store_rollback(store);
         return false;
     }
-    if (fdatasync(store->wal_fd) < 0)
-        return error_set(error, ERROR_UNAVAILABLE, "cannot flush the database: %s",
-                         strerror(errno));
+    for (size_t lane = 0; lane < STORE_FLUSH_LANES; lane++)
+        if (fdatasync(store->wal_fds[lane]) < 0)
+            return error_set(error, ERROR_UNAVAILABLE, "cannot flush the database: %s",
+                             strerror(errno));
     return true;
 }
 
@@ -230,6 +258,7 @@ bool store_shrink(struct store *store)
 {
     if (free_pages(store) == 0)
         return false;
+    store->journal.overrun = true;
     sql_change(store, sql_prepare(store, "PRAGMA incremental_vacuum(64)", ""));
     store->shrunk = free_pages(store) == 0;
     return !store->shrunk;

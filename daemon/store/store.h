@@ -10,6 +10,8 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
+#define STORE_FLUSH_LANES 2
+
 struct store;
 
 /* Opens, makes or migrates the database in the working directory, which messages call `folder`.
@@ -17,14 +19,22 @@ struct store;
 struct store *store_open(const char *folder, struct error *error);
 void store_close(struct store *store);
 
-/* Whether store_commit() has anything to do or to report. */
+/* Each is safe from a crash of the process once it returns. */
+enum commit_kind {
+    COMMIT_PLAIN, /* safe from power loss once a store_flush_fd() is synced */
+    COMMIT_FIRM,  /* the same, and lets light ones follow */
+    COMMIT_LIGHT, /* much cheaper, but no flush covers it until a commit of another kind */
+};
+
+/* Whether there are changes to commit, or an error to report. */
 bool store_pending(const struct store *store);
-/* Safe from a process crash once it returns, and from power loss once store_flush_fd() is synced.
- */
-bool store_commit(struct store *store, struct error *error);
+/* Whether there are light commits that no other kind has followed. */
+bool store_has_light_commits(const struct store *store);
+bool store_commit(struct store *store, enum commit_kind kind, struct error *error);
 /* Drops what is uncommitted, and the error. */
 void store_rollback(struct store *store);
-int store_flush_fd(const struct store *store);
+/* Flushes that overlap need a lane each: a descriptor reports a failed write only once. */
+int store_flush_fd(const struct store *store, size_t lane);
 /* Whether a write can be committed and flushed now. */
 bool store_probe(struct store *store, struct error *error);
 

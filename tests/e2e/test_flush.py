@@ -43,7 +43,7 @@ class Trace:
         return sorted(calls, key=lambda call: call.began)
 
     def is_write(self, call):
-        return call.name == "pwrite64" and "poold.db-wal>" in call.text
+        return call.name == "pwrite64" and re.search(r"poold\.(db-wal|journal)>", call.text)
 
     def flushes(self):
         return [call for call in self.calls()

@@ -267,7 +267,7 @@ def test_after_a_reboot_an_empty_record_proves_nothing(daemon, folder):
 def test_ids_do_not_return_after_a_power_loss_under_periodic(daemon, folder):
     daemon.start(one_worker(sync="periodic")).call("pool.pause", pool="default")
     daemon.submit(["true"])
-    flushed = {path: path.read_bytes() for path in daemon.state.glob("poold.db*")}
+    flushed = {path: path.read_bytes() for path in daemon.state.glob("poold.*") if path.is_file()}
     undone = [daemon.submit(["true"]) for _ in range(5)]
     daemon.kill()
     for path, data in flushed.items():
