@@ -1,8 +1,8 @@
 #include "client/await.h"
 
+#include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
-#include "client/rpc.h"
 #include "common/clock.h"
 
 static void add_count(json_t *object, const char *name, json_int_t count)

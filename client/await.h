@@ -1,8 +1,8 @@
 /* Waiting for jobs to end. */
 #pragma once
 
-#include "client/link.h"
-#include "client/progress.h"
+#include "client/link/link.h"
+#include "client/view/progress.h"
 
 /* Waits for all the ids in `pages`, or for `any` one. Returns {total, states, first}, or NULL if
  * the link's deadline came first. */

@@ -1,7 +1,7 @@
 /* Batches by name. */
 #pragma once
 
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 
 struct call batch_get_call(const char *name);
 /* Makes NAME:N of the selector's `batch`, if it has one, since NAME alone moves on to the next. */

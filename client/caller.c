@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "client/interrupt.h"
+#include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
-#include "client/rpc.h"
 #include "client/runner.h"
 #include "common/account.h"
 #include "common/env.h"

@@ -1,7 +1,7 @@
 /* Running a job ourselves, as a saturated caller-runs pool asks. */
 #pragma once
 
-#include "client/link.h"
+#include "client/link/link.h"
 #include "client/sink.h"
 #include "common/job_fields.h"
 

@@ -3,7 +3,7 @@
  * To add one, define `const struct command command_NAME` in commands/ and add it to COMMANDS. */
 #pragma once
 
-#include "client/link.h"
+#include "client/link/link.h"
 #include "common/field.h"
 
 #define COMMAND_GROUPS 4

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/options.h"
-#include "client/rpc.h"
 #include "common/clock.h"
 #include "common/text.h"
 

@@ -1,7 +1,7 @@
 /* Reading one job's output from the daemon. */
 #pragma once
 
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 #include "client/sink.h"
 
 struct follow {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/report.h"
+#include "client/view/moment.h"
 #include "common/clock.h"
 #include "common/json.h"
 

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "client/table.h"
+#include "client/view/table.h"
 #include "common/buffer.h"
 #include "common/units.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/command.h"
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 #include "common/json.h"
 
 #define ON_ONE_SCHEDULE .operands = "NAME", .min_operands = 1, .max_operands = 1

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/command.h"
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 
 #define SELECTOR_HELP "SELECTOR is ids and ranges (7 9-12) and the filters; all must match.\n"
 

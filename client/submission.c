@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
-#include "client/rpc.h"
 #include "common/clock.h"
 #include "common/env.h"
 #include "common/instant.h"

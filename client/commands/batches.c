@@ -1,11 +1,11 @@
 #include "client/batch.h"
-#include "client/bulk.h"
+#include "client/bulk/bulk.h"
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/output.h"
 #include "client/report.h"
-#include "client/table.h"
-#include "client/tally.h"
+#include "client/view/moment.h"
+#include "client/view/table.h"
+#include "client/view/tally.h"
 
 static const struct column columns[] = {
     {.title = "BATCH"},         {.title = "STATE"},        {"TOTAL", .right = true},

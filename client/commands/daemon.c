@@ -2,14 +2,14 @@
 #include <poll.h>
 #include <sys/pidfd.h>
 
-#include "client/autostart.h"
 #include "client/command.h"
+#include "client/link/autostart.h"
+#include "client/link/rpc.h"
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/output.h"
 #include "client/report.h"
-#include "client/rpc.h"
-#include "client/table.h"
+#include "client/view/moment.h"
+#include "client/view/table.h"
 #include "common/clock.h"
 
 enum { LABEL = 8, RESTART_POLL_MS = 10 };

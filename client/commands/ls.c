@@ -3,10 +3,10 @@
 
 #include "client/job.h"
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/selector.h"
+#include "client/view/moment.h"
 
 /* What a terminal gets unless it asks for more. */
 enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };

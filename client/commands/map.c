@@ -3,13 +3,13 @@
 
 #include "client/await.h"
 #include "client/batch.h"
-#include "client/feed.h"
+#include "client/bulk/feed.h"
 #include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"
-#include "client/summary.h"
+#include "client/view/summary.h"
 #include "common/json.h"
 #include "common/text.h"
 

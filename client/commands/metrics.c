@@ -5,7 +5,7 @@
 #include "client/command.h"
 #include "client/member.h"
 #include "client/output.h"
-#include "client/pool_stats.h"
+#include "client/view/pool_stats.h"
 
 struct metric {
     const char *name, *member, *help;

@@ -3,11 +3,11 @@
 
 #include "client/member.h"
 #include "client/output.h"
-#include "client/pool_stats.h"
 #include "client/report.h"
 #include "client/selector.h"
-#include "client/settings.h"
-#include "client/table.h"
+#include "client/view/pool_stats.h"
+#include "client/view/settings.h"
+#include "client/view/table.h"
 #include "common/pool_fields.h"
 
 enum { LABEL = 20 };

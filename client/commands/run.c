@@ -2,9 +2,9 @@
 #include "client/follow.h"
 #include "client/interrupt.h"
 #include "client/job.h"
+#include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
-#include "client/rpc.h"
 #include "client/submission.h"
 
 /* Returns once the job has ended. Its last words are shown if there is still a reader, and a

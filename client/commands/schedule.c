@@ -2,11 +2,11 @@
 #include <stdio.h>
 
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/schedule.h"
 #include "client/submission.h"
+#include "client/view/moment.h"
 #include "common/schedule_fields.h"
 
 static int print_schedule(const struct invocation *invocation, const json_t *schedule)

@@ -6,10 +6,10 @@
 
 #include "client/job.h"
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/schedule.h"
+#include "client/view/moment.h"
 #include "common/limits.h"
 
 static json_t *fetch_all(struct link *link)

@@ -1,10 +1,10 @@
 #include "client/job.h"
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/output.h"
 #include "client/selector.h"
-#include "client/settings.h"
 #include "client/sink.h"
+#include "client/view/moment.h"
+#include "client/view/settings.h"
 #include "common/job_fields.h"
 #include "common/json.h"
 

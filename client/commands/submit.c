@@ -1,13 +1,13 @@
 #include <unistd.h>
 
-#include "client/bulk.h"
+#include "client/bulk/bulk.h"
+#include "client/bulk/submit_file.h"
 #include "client/caller.h"
 #include "client/interrupt.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"
-#include "client/submit_file.h"
 
 struct submit_options {
     uint64_t given;

@@ -5,7 +5,7 @@
 #include "client/output.h"
 #include "client/report.h"
 #include "client/selector.h"
-#include "client/summary.h"
+#include "client/view/summary.h"
 #include "common/clock.h"
 
 enum {

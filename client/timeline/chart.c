@@ -4,8 +4,8 @@
 #include <time.h>
 
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/report.h"
+#include "client/view/moment.h"
 
 const char *const result_names[] = {"succeeded", "failed", "cut short", "running"};
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 #include "common/units.h"
 
 enum result { RESULT_SUCCEEDED, RESULT_FAILED, RESULT_STOPPED, RESULT_RUNNING, RESULT_COUNT };

@@ -1,7 +1,7 @@
 /* The timeline as a picture with no script, link or background. Its colours are mid-tones, to be
  * read on a light page or a dark one. */
-#include "client/moment.h"
 #include "client/timeline/chart.h"
+#include "client/view/moment.h"
 
 enum { WIDTH = 900, RIGHT = 20, TOP = 44, QUEUE_HEIGHT = 56, QUEUE_GAP = 18, AXIS_HEIGHT = 26 };
 enum { LANES = 48, MOST_BARS = 2000, MOST_BINS = 1500, MOST_COLUMNS = 150, CHARACTER = 7 };

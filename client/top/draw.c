@@ -3,10 +3,10 @@
 
 #include "client/job.h"
 #include "client/member.h"
-#include "client/moment.h"
-#include "client/spark.h"
 #include "client/top/screen.h"
 #include "client/top/top.h"
+#include "client/view/moment.h"
+#include "client/view/spark.h"
 #include "common/json.h"
 
 enum { NAME = 10, WORKER_BAR = 8, QUEUE_BAR = 6, ID = 7, WORKER = 13, AGE = 8, RATE_SAMPLES = 5 };

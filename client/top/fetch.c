@@ -1,6 +1,6 @@
 #include "client/member.h"
-#include "client/pool_stats.h"
 #include "client/top/top.h"
+#include "client/view/pool_stats.h"
 #include "common/clock.h"
 #include "common/json.h"
 

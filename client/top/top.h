@@ -1,7 +1,7 @@
 /* The live view: fetch.c asks the daemon, draw.c shows the answers, commands/top.c takes keys. */
 #pragma once
 
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 
 enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 

@@ -52,7 +52,8 @@ void seat_send(struct seat *seat, struct errand_plan plan)
     seat_sleep(seat, ERRAND_RETRY_MS);
 }
 
-void seat_clear(struct seat *seat)
+/* Makes it idle. */
+static void seat_clear(struct seat *seat)
 {
     if (seat->errand)
         errand_abandon(seat->errand);

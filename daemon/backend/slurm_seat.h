@@ -46,8 +46,6 @@ struct seat {
 /* Each starts the next step from a timer, so that no event is raised before it returns. */
 void seat_wake(struct seat *seat);
 void seat_follow(struct seat *seat);
-/* Makes it idle. */
-void seat_clear(struct seat *seat);
 
 /* For the steps. */
 void seat_send(struct seat *seat, struct errand_plan plan);

@@ -1,4 +1,4 @@
-#include "client/moment.h"
+#include "client/view/moment.h"
 
 #include <stdlib.h>
 #include <time.h>

@@ -1,10 +1,10 @@
 /* Streaming items into a batch. */
 #pragma once
 
-#include "client/bulk.h"
-#include "client/items.h"
-#include "client/pattern.h"
-#include "client/progress.h"
+#include "client/bulk/bulk.h"
+#include "client/bulk/items.h"
+#include "client/bulk/pattern.h"
+#include "client/view/progress.h"
 
 struct feed {
     struct items *items;

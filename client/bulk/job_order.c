@@ -1,4 +1,4 @@
-#include "client/job_order.h"
+#include "client/bulk/job_order.h"
 
 #include "common/limits.h"
 #include "common/refs.h"

@@ -1,4 +1,4 @@
-#include "client/tally.h"
+#include "client/view/tally.h"
 
 #include "client/member.h"
 

@@ -1,9 +1,9 @@
-#include "client/items.h"
+#include "client/bulk/items.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#include "client/encoding.h"
+#include "client/bulk/encoding.h"
 #include "common/limits.h"
 
 enum { READ_BYTES = 64 << 10, READY_BYTES = 1 << 20 };

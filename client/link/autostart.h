@@ -1,7 +1,7 @@
 /* Starting the caller's own daemon. */
 #pragma once
 
-#include "client/link.h"
+#include "client/link/link.h"
 
 bool autostart_is_allowed(struct link *link);
 /* Leaves the link connected, to our daemon or to that of a client that was quicker, or dies. */

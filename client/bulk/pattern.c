@@ -1,4 +1,4 @@
-#include "client/pattern.h"
+#include "client/bulk/pattern.h"
 
 #include "client/report.h"
 #include "common/json.h"
@@ -20,7 +20,7 @@ static enum part find_placeholder(const char **at)
     return PART_NONE;
 }
 
-bool pattern_has_placeholder(const char *word)
+static bool pattern_has_placeholder(const char *word)
 {
     return find_placeholder(&word) != PART_NONE;
 }

@@ -2,8 +2,8 @@
  * the ids that `selector` matched. */
 #pragma once
 
-#include "client/link.h"
-#include "client/progress.h"
+#include "client/link/link.h"
+#include "client/view/progress.h"
 
 /* If the selector is a whole batch, counts its pruned jobs too. */
 void summary_add_pruned(struct link *link, const json_t *selector, json_t *summary);

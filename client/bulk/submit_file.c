@@ -1,11 +1,11 @@
 /* The file is checked here, then by the daemon, and only then is a batch opened. The jobs go in an
  * order in which each follows those it depends on, which it names by id or, within one request, by
  * position. */
-#include "client/submit_file.h"
+#include "client/bulk/submit_file.h"
 
 #include "client/batch.h"
-#include "client/bulk.h"
-#include "client/job_order.h"
+#include "client/bulk/bulk.h"
+#include "client/bulk/job_order.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"

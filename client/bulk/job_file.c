@@ -1,13 +1,13 @@
 /* jansson parses one job at a time, so that each has a line number and only its text is kept. After
  * bad JSON, reading goes on at the next line that begins a job. */
-#include "client/job_file.h"
+#include "client/bulk/job_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/encoding.h"
+#include "client/bulk/encoding.h"
 #include "client/report.h"
 #include "common/job_fields.h"
 #include "common/json.h"

@@ -1,11 +1,11 @@
-#include "client/summary.h"
+#include "client/view/summary.h"
 
 #include "client/batch.h"
 #include "client/job.h"
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/report.h"
-#include "client/tally.h"
+#include "client/view/moment.h"
+#include "client/view/tally.h"
 #include "common/clock.h"
 #include "common/json.h"
 

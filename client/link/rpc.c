@@ -1,14 +1,14 @@
 /* The first connection has to succeed at once. After that, a broken connection or an `unavailable`
  * begins an outage: we pause, longer each time, connect again and resend what is unanswered, until
  * a result comes or $POOLD_RECONNECT has passed. */
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/random.h>
 
-#include "client/autostart.h"
+#include "client/link/autostart.h"
 #include "client/member.h"
 #include "client/report.h"
 #include "common/clock.h"

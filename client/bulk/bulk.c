@@ -1,4 +1,4 @@
-#include "client/bulk.h"
+#include "client/bulk/bulk.h"
 
 #include "client/batch.h"
 #include "client/caller.h"

@@ -1,9 +1,9 @@
-#include "client/pool_stats.h"
+#include "client/view/pool_stats.h"
 
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/report.h"
-#include "client/table.h"
+#include "client/view/moment.h"
+#include "client/view/table.h"
 
 void pool_stats_attach(const json_t *pools, const json_t *stats)
 {

@@ -1,7 +1,7 @@
 /* The dependencies among the jobs of a file. */
 #pragma once
 
-#include "client/job_file.h"
+#include "client/bulk/job_file.h"
 
 /* Resolves names, and reports unknown and ambiguous ones and cycles. Returns the jobs' indexes, for
  * the caller to free, in the file's order except that a job follows those it depends on. */

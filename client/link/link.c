@@ -1,4 +1,4 @@
-#include "client/link.h"
+#include "client/link/link.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/command.h"
-#include "client/rpc.h"
+#include "client/link/rpc.h"
 #include "common/job_fields.h"
 
 struct bulk_options {

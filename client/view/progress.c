@@ -1,4 +1,4 @@
-#include "client/progress.h"
+#include "client/view/progress.h"
 
 #include <langinfo.h>
 #include <locale.h>
@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "client/member.h"
-#include "client/moment.h"
 #include "client/report.h"
-#include "client/table.h"
-#include "client/tally.h"
+#include "client/view/moment.h"
+#include "client/view/table.h"
+#include "client/view/tally.h"
 #include "common/buffer.h"
 #include "common/clock.h"
 

@@ -1,4 +1,4 @@
-#include "client/table.h"
+#include "client/view/table.h"
 
 #include <locale.h>
 #include <stdarg.h>
@@ -8,7 +8,7 @@
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
-#include "client/smartcols.h"
+#include "client/view/smartcols.h"
 #include "common/json.h"
 #include "common/text.h"
 

@@ -2,7 +2,7 @@
  * and more are read while it is under way, so a slow producer's items leave at once and a fast
  * one's by the thousand. The calls for output and for the bar's totals run beside it: a submit that
  * waits for room holds up neither. */
-#include "client/feed.h"
+#include "client/bulk/feed.h"
 
 #include <unistd.h>
 

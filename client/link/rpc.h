@@ -3,7 +3,7 @@
 
 #include <stdnoreturn.h>
 
-#include "client/link.h"
+#include "client/link/link.h"
 
 enum resend {
     RESEND_READ,   /* after a broken connection, and while the daemon says `unavailable` */

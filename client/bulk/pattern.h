@@ -11,7 +11,6 @@ struct pattern {
 /* Dies if a shell line has a placeholder where it should have "$1". */
 struct pattern pattern_new(const struct job_spec *spec);
 void pattern_free(struct pattern *pattern);
-bool pattern_has_placeholder(const char *word);
 /* Replaces `words`. Items are numbered from 1. */
 void pattern_fill(const struct pattern *pattern, const char *item, long long number,
                   struct buffer *words);

@@ -2,7 +2,7 @@
  * between clients: the losers' daemons exit with EX_UNAVAILABLE, and their clients keep trying. The
  * lock may also belong to a daemon on its way out, so a loser starts another now and then. Any
  * other exit is final, and what the daemon logged is shown. */
-#include "client/autostart.h"
+#include "client/link/autostart.h"
 
 #include <errno.h>
 #include <fcntl.h>

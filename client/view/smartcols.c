@@ -1,4 +1,4 @@
-#include "client/smartcols.h"
+#include "client/view/smartcols.h"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "client/settings.h"
+#include "client/view/settings.h"
 
 #include "common/json.h"
 
