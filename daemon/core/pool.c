@@ -368,6 +368,6 @@ void pool_tick(struct pool *pool, int64_t now)
         pool->hiring.retry_at = 0;
         catch_up(pool, now);
     }
-    while (keep_alive_deadline(pool) <= now)
+    while (TAILQ_LAST(&pool->idle, pool_workers) && keep_alive_deadline(pool) <= now)
         retire(pool, TAILQ_LAST(&pool->idle, pool_workers));
 }
