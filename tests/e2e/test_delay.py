@@ -6,18 +6,16 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-
-def seconds(text):
-    return datetime.fromisoformat(text).timestamp()
+from harness import ms
 
 
 def test_no_job_starts_early(daemon):
     daemon.start()
-    at = round(time.time() + 0.3, 3)
-    timed, delayed = daemon.submit(["true"], at=at), daemon.submit(["true"], delay="200ms")
-    assert seconds(daemon.wait(timed)["started_at"]) >= at - 1e-4
+    at = time.time_ns() // 1_000_000 + 300
+    timed, delayed = daemon.submit(["true"], at=at / 1000), daemon.submit(["true"], delay="200ms")
+    assert ms(daemon.wait(timed)["started_at"]) >= at
     record = daemon.wait(delayed)
-    assert seconds(record["started_at"]) - seconds(record["submitted_at"]) >= 0.1999
+    assert ms(record["started_at"]) - ms(record["submitted_at"]) >= 200
 
 
 def test_a_due_time_outlasts_a_crash(daemon):

@@ -1,10 +1,8 @@
 """after and after_any, the skips that follow a failure, and the retries that undo them."""
 
-from datetime import datetime
-
 import pytest
 
-from harness import wait_for
+from harness import ms, wait_for
 
 ONE_WORKER = {"pools": {"default": {"max_size": 1}, "other": {"max_size": 1}}}
 FIXABLE = "echo try $POOLD_ATTEMPT; test -e fixed"
@@ -194,9 +192,7 @@ def test_retries_back_off_and_dependants_wait_for_the_last(daemon):
     attempts = daemon.job(job)["attempts"]
     assert [each["exit_code"] for each in attempts] == [3, 2, 1, 0]
     for number, (before, after) in enumerate(zip(attempts, attempts[1:])):
-        pause = (datetime.fromisoformat(after["started_at"])
-                 - datetime.fromisoformat(before["finished_at"]))
-        assert pause.total_seconds() >= 0.05 * 2 ** number
+        assert ms(after["started_at"]) - ms(before["finished_at"]) >= 50 * 2 ** number
         assert daemon.call("job.output", id=job, attempt=number + 1)["stdout"] == (
             f"try {number + 1}\n")
 

@@ -2,19 +2,16 @@
 
 import math
 import subprocess
-from datetime import datetime
 from xml.etree import ElementTree
 
 import pytest
 
+from harness import ms
+
 SVG = "{http://www.w3.org/2000/svg}"
+SPANS = {"wait": ("queued_at", "started_at"), "run": ("started_at", "finished_at")}
 HOSTILE = ["</title><script>alert(1)</script>", "a&b \"c\" 'd' ]]> <!--", "\x1b[2J\x07\x01\n",
            "\ufffe\uffff", "%s%n", "é" * 200]
-
-
-def seconds(attempt, first, last):
-    begin, end = (datetime.fromisoformat(attempt[key]) for key in (first, last))
-    return (end - begin).total_seconds()
 
 
 def run_mixture(daemon):
@@ -42,17 +39,17 @@ def test_metrics_and_percentiles_are_what_the_jobs_did(daemon, poolctl):
             for result in ("succeeded", "failed", "timed-out", "lost")] == [15, 3, 1, 0]
     assert (sample("workers"), sample("queue_capacity")) == (3, math.inf)
     stats = poolctl.json("pool", "show", "p")["stats"]
-    for kind, ends in ("wait", ("queued_at", "started_at")), ("run", ("started_at", "finished_at")):
-        times = sorted(seconds(attempt, *ends) for attempt in attempts)
+    for kind, (begin, end) in SPANS.items():
+        times = sorted(ms(attempt[end]) - ms(attempt[begin]) for attempt in attempts)
         assert sample(f"{kind}_seconds_count") == len(times)
-        assert sample(f"{kind}_seconds_sum") == pytest.approx(sum(times))
+        assert round(sample(f"{kind}_seconds_sum") * 1000) == sum(times)
         for bound, _ in stats[kind]["buckets"]:
             assert sample(f"{kind}_seconds_bucket", f',le="{bound:g}"') == \
-                sum(time <= bound for time in times)
+                sum(time <= round(bound * 1000) for time in times)
         for percent in 50, 90, 99:
             true = times[math.ceil(len(times) * percent / 100) - 1]
-            assert stats[kind][f"p{percent}"] == pytest.approx(true, rel=1 / 63)
-        assert stats[kind]["max"] == times[-1]
+            assert round(stats[kind][f"p{percent}"] * 1000) == pytest.approx(true, rel=1 / 63)
+        assert round(stats[kind]["max"] * 1000) == times[-1]
     assert stats["run"]["sum"] * 0.9 <= stats["busy_seconds"] <= stats["worker_seconds"]
     shown = poolctl("pool", "show", "p").stdout
     assert all(words in shown for words in ("wait time", "(19 attempts)", "worker use"))
@@ -61,7 +58,7 @@ def test_metrics_and_percentiles_are_what_the_jobs_did(daemon, poolctl):
 def test_a_delay_is_not_a_wait_and_a_restart_resets_only_what_it_says(daemon, poolctl):
     daemon.start()
     job = daemon.run("true", delay=0.2)
-    assert seconds(job, "submitted_at", "queued_at") >= 0.19
+    assert ms(job["queued_at"]) - ms(job["submitted_at"]) >= 200
     daemon.restart()
     text = poolctl("metrics").stdout
     assert 'poold_pool_completed_total{pool="default"} 1\n' in text

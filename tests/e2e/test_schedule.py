@@ -2,17 +2,14 @@
 
 import subprocess
 import time
-from datetime import datetime
 
 import psutil
 import pytest
 
-from harness import wait_for
+from harness import ms, wait_for
 from harness.crashing import fault, lines, wait_gone, wait_killed, worker_of
 
-
-def seconds(text):
-    return datetime.fromisoformat(text).timestamp()
+HOUR = 3_600_000
 
 
 def file_with(**fields):
@@ -36,7 +33,12 @@ def runs(daemon):
 
 
 def next_run(daemon):
-    return pytest.approx(seconds(get(daemon)["next_run_at"]), abs=0.005)
+    return ms(get(daemon)["next_run_at"])
+
+
+def about(time):
+    """An interval is kept by the boot clock, and each conversion to wall time cuts off a little."""
+    return pytest.approx(time, abs=5)
 
 
 def start_unanswered(daemon, faults):
@@ -56,8 +58,8 @@ def test_a_run_has_the_callers_context_and_no_listing_shows_it(daemon, poolctl):
     table = poolctl("schedules").stdout
     assert "every 1h" in table and "succeeded" in table
     assert "hunter" not in table + str(poolctl.json("schedules")) + str(runs(daemon))
-    times = [seconds(each) for each in poolctl.json("schedule", "next", "s", "--count", 3)]
-    assert [round(each - times[0]) for each in times] == [0, 3600, 7200]
+    times = [ms(each) for each in poolctl.json("schedule", "next", "s", "--count", 3)]
+    assert [each - times[0] for each in times] == [0, HOUR, 2 * HOUR]
     assert len(poolctl("schedule", "next", "s").stdout.splitlines()) == 5
 
 
@@ -66,13 +68,13 @@ def test_a_service_gets_no_warning(daemon, poolctl, folder):
     assert "service" not in poolctl("schedule", "add", "s", "--cron", "@yearly", "true").stderr
 
 
-@pytest.mark.parametrize("timing, gap", [("every", 0), ("fixed_delay", 0.029)])
+@pytest.mark.parametrize("timing, gap", [("every", 0), ("fixed_delay", 30 - 2)])
 def test_runs_never_overlap(daemon, timing, gap):
     daemon.start(file_with(argv=["sleep", "0.05"], missed="all", **{timing: "30ms"}))
     wait_for(lambda: get(daemon)["runs"] > 4)
     jobs = runs(daemon)[:4]
     for earlier, later in zip(jobs, jobs[1:]):
-        assert seconds(later["submitted_at"]) - seconds(earlier["finished_at"]) >= gap
+        assert ms(later["submitted_at"]) - ms(earlier["finished_at"]) >= gap
 
 
 def test_no_policy_refuses_a_run(daemon, gate):
@@ -94,10 +96,10 @@ def test_reloads_restarts_and_edits_neither_add_nor_move_a_run(daemon):
     daemon.restart(file_with(every="60m", command="echo two", missed="skip"))
     daemon.kill()
     daemon.start()
-    assert seconds(get(daemon)["next_run_at"]) == due and len(runs(daemon)) == 1
+    assert next_run(daemon) == about(due) and len(runs(daemon)) == 1
     job = daemon.call("schedule.run", name="s")["id"]
     daemon.wait(job)
-    assert daemon.output(job) == b"two\n" and seconds(get(daemon)["next_run_at"]) == due
+    assert daemon.output(job) == b"two\n" and next_run(daemon) == about(due)
     daemon.reload({})
     assert daemon.call("schedule.list")["schedules"] == []
 
@@ -108,7 +110,7 @@ def test_a_reboot_keeps_the_next_run(daemon):
     due = next_run(daemon)
     daemon.stop()
     daemon.start(env=fault(daemon, "same-boot:1:fail"))
-    assert seconds(get(daemon)["next_run_at"]) == due and runs(daemon) == []
+    assert next_run(daemon) == about(due) and runs(daemon) == []
 
 
 @pytest.mark.build("faults")
@@ -143,7 +145,7 @@ def test_an_end_with_no_daemon_counts_from_when_it_was(daemon, gate):
     held.release(code=3)
     wait_gone(worker.pid)
     schedule = wait_schedule(daemon.start(), last_state="failed")
-    assert seconds(schedule["last_finished_at"]) + 3600 == next_run(daemon)
+    assert next_run(daemon) == about(ms(schedule["last_finished_at"]) + HOUR)
 
 
 def test_a_failure_is_passed_over_or_visibly_stops_the_series(daemon, poolctl, folder):
@@ -209,7 +211,7 @@ def test_who_may_change_a_schedule(daemon, poolctl):
     poolctl(*add, "true")
     assert "replace" in poolctl(*add, "false", code=64).stderr
     poolctl(*add, "--replace", "false")
-    assert seconds(get(daemon)["next_run_at"]) == due
+    assert next_run(daemon) == about(due)
     daemon.restart()
     assert (get(daemon, "f")["state"], get(daemon)["argv"]) == ("paused", ["false"])
 

@@ -6,9 +6,10 @@ from .poolctl import Poolctl
 from .processes import alive
 from .rpc import Client, Json, RpcError
 from .sandbox import ROOT, Sandbox
+from .stamps import ms
 from .waiting import DEADLINE, wait_for
 
 __all__ = [
     "DEADLINE", "ROOT", "Client", "Daemon", "Gate", "Json", "Poolctl", "RpcError", "Sandbox",
-    "alive", "wait_for",
+    "alive", "ms", "wait_for",
 ]

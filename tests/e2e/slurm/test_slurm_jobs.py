@@ -7,11 +7,10 @@ import shutil
 import signal
 import stat
 import subprocess
-from datetime import datetime
 
 import pytest
 
-from harness import wait_for
+from harness import ms, wait_for
 
 AWKWARD = [b"", b"a b", b"it's", b'"$(touch planted)"', b"\n#SBATCH --partition=nope\n", b"%j,\\",
            b"${HOME}", b"-n", bytes(range(1, 256))]
@@ -23,11 +22,6 @@ def raw(data):
 
 def status(record):
     return record["state"], record["exit_code"], record["signal"]
-
-
-def seconds(record, start, end):
-    return (datetime.fromisoformat(record[end])
-            - datetime.fromisoformat(record[start])).total_seconds()
 
 
 def test_bytes_arrive_as_they_do_locally(cluster, folder):
@@ -110,8 +104,9 @@ def test_the_timeout_counts_from_the_real_start(cluster):
     deaf = daemon.submit("trap '' TERM; sleep 60", timeout=1, kill_grace=0.5)
     cluster.wait_reason(quick, "is pending (BeginTime)")
     assert daemon.call("job.why", id=quick)["cause"] == "backend"
-    assert status(daemon.wait(quick)) == ("succeeded", 0, None)
-    assert seconds(daemon.job(quick), "submitted_at", "started_at") > 2
+    record = daemon.wait(quick)
+    assert status(record) == ("succeeded", 0, None)
+    assert ms(record["started_at"]) - ms(record["submitted_at"]) > 2000
     assert status(daemon.wait(slow)) == ("timed-out", None, signal.SIGTERM)
     assert status(daemon.wait(deaf)) == ("timed-out", None, signal.SIGKILL)
 
