@@ -90,7 +90,7 @@ static unsigned compare_parts(const struct hosted_schedule *schedule,
 /* A removed one starts afresh, but for the run that it still has. */
 static void begin(struct hosted_schedule *schedule, const struct schedule_rules *rules)
 {
-    schedule_begin(&schedule->core, rules, delays_now());
+    schedule_begin(&schedule->core, rules, delays_origin(rules->initial_delay));
     schedule->core.running = schedule->row.job != 0;
     schedule->row.removed = false;
     schedule->row.last_job = 0;

@@ -19,11 +19,18 @@ struct now delays_now(void)
     return (struct now){clock_wall_ms(), clock_boot_ms()};
 }
 
+/* The wall clock is read first, so that a pause between the two can only lengthen a wait. */
+struct now delays_origin(int64_t wait)
+{
+    const int64_t wall = clock_wall_ms();
+    return (struct now){wall, clock_boot_ms() + (wait > 0)};
+}
+
 struct now delays_now_steady(void)
 {
     struct timespec boot, wall;
-    clock_gettime(CLOCK_BOOTTIME, &boot);
     clock_gettime(CLOCK_REALTIME, &wall);
+    clock_gettime(CLOCK_BOOTTIME, &boot);
     const int64_t booted_ns =
         (wall.tv_sec - boot.tv_sec) * 1000000000 + wall.tv_nsec - boot.tv_nsec;
     const int64_t now = wall.tv_sec * 1000 + wall.tv_nsec / NS_PER_MS;
@@ -95,9 +102,9 @@ void delays_close(struct delays *delays)
 void delays_set(const struct engine *engine, struct job *job, int64_t delay)
 {
     const int64_t bounded = delay < DELAY_MOST ? delay : DELAY_MOST;
-    job->due_at = clock_wall_ms() + bounded;
-    /* The clocks are read in whole milliseconds, and a delay is never to be short. */
-    job->due_boot = clock_boot_ms() + bounded + (bounded > 0);
+    const struct now from = delays_origin(bounded);
+    job->due_at = from.wall + bounded;
+    job->due_boot = from.boot + bounded;
     job->boot = engine->boot;
 }
 

@@ -27,7 +27,11 @@ bool delays_open(struct engine *engine, struct error *error);
 void delays_clear(struct delays *delays);
 void delays_close(struct delays *delays);
 
+/* Rounded down, so a time that it has reached has truly come. */
 struct now delays_now(void);
+/* The moment to count this wait from. Unless there is none, the boot clock is rounded up: the two
+ * clocks tick apart, and the wait must not be short by the wall clock's stamps. */
+struct now delays_origin(int64_t wait);
 /* Up to a millisecond out, but a boot time gives the same wall time at each call: for showing. */
 struct now delays_now_steady(void);
 

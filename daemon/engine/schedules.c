@@ -99,9 +99,10 @@ void schedules_remove(struct hosted_schedule *schedule)
 }
 
 /* A run that ended while no daemon was there has only a wall time to say when. */
-static struct now end_of(const struct engine *engine, const struct job *job)
+static struct now end_of(const struct hosted_schedule *schedule, const struct job *job)
 {
-    const struct now now = delays_now();
+    const struct engine *engine = schedule->engine;
+    const struct now now = delays_origin(schedule->core.rules.period);
     const int64_t end = job->latest.finished_at;
     const int64_t age = end < engine->started_at && end < now.wall ? now.wall - end : 0;
     return (struct now){now.wall - age, now.boot - age};
@@ -123,8 +124,7 @@ static void on_run_changed(struct watch *watch, const struct job *job, enum job_
     row->last_job = job->id;
     row->last_state = job_state(job);
     row->last_finished_at = job->latest.finished_at;
-    schedule_ended(&schedule->core, state_is_retried(job_state(job)),
-                   end_of(schedule->engine, job));
+    schedule_ended(&schedule->core, state_is_retried(job_state(job)), end_of(schedule, job));
     if (schedule->core.mode == SCHEDULE_STOPPED && row->mode != SCHEDULE_STOPPED) {
         row->stopped_job = job->id;
         row->stopped_state = job_state(job);
@@ -173,7 +173,7 @@ static void load(void *context, const struct schedule_row *row)
                               .missed = row->missed};
     definition_load_rules(schedule);
     if (row->boot != engine->boot)
-        schedule_rebase(core, row->due_at, delays_now());
+        schedule_rebase(core, row->due_at, delays_origin(core->rules.period));
     if (row->job)
         watch_run(schedule, row->job);
 }
