@@ -160,7 +160,7 @@ static void explain_ended(struct explanation *why)
     const struct job *job = why->job;
     why->cause = "ended";
     buffer_printf(&why->reason, "it has ended as %s", state_name(job_state(job)));
-    if (job_state(job) == STATE_SKIPPED) {
+    if (job_state(job) == STATE_SKIPPED && job->broken_edges) {
         buffer_printf(&why->reason, ", since it needed the success of ");
         name_dependencies(why, EDGE_BROKEN, job->broken_edges);
         const long long pruned = dependencies_pruned_failure(why->engine, why->id);

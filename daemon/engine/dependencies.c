@@ -223,6 +223,19 @@ static void find_wrong_edges(struct engine *engine, int64_t parent, struct stand
     }
 }
 
+/* One that does not fit stays skipped, until a retry or the next change of what it depends on. */
+static void revive(struct engine *engine, struct job *job)
+{
+    struct error error;
+    if (users_check_room(engine, job->uid, &error)) {
+        jobs_revive(engine, job);
+        return;
+    }
+    error_prefix(&error, "it was not revived when what it depends on was retried: ");
+    buffer_set_text(&job->latest.reason, error.message);
+    store_job_update(engine->store, job);
+}
+
 static void update_child(struct engine *engine, const struct edge *edge, struct standing parent)
 {
     AUTO_JOB struct job child = {0};
@@ -234,7 +247,7 @@ static void update_child(struct engine *engine, const struct edge *edge, struct 
         jobs_withdraw(engine, &child);
         jobs_review(engine, &child);
     } else if (job_state(&child) == STATE_SKIPPED && child.broken_edges == 0) {
-        jobs_revive(engine, &child);
+        revive(engine, &child);
     } else {
         store_job_update(engine->store, &child);
     }

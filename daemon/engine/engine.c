@@ -109,6 +109,7 @@ static void on_turn(uv_prepare_t *prepare)
     tasks_run(engine);
     submit_admit_blocked(engine);
     pools_settle(engine);
+    schedules_admit(engine);
     delays_arm(engine);
     const bool last = stop_is_due(engine);
     engine->hooks.settled(engine->hooks.context);

@@ -76,6 +76,7 @@ struct engine {
     struct {
         struct hosted_schedule **all; /* in order of id */
         size_t count;
+        TAILQ_HEAD(, hosted_schedule) line; /* due, but their owners have no room for a job */
     } schedules;
     struct task settling; /* passes jobs' ends on to their dependants */
     struct {

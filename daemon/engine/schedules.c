@@ -43,8 +43,16 @@ struct hosted_schedule *schedules_after(const struct engine *engine, int64_t uid
     return next;
 }
 
+static void leave_line(struct hosted_schedule *schedule)
+{
+    if (schedule->in_line)
+        TAILQ_REMOVE(&schedule->engine->schedules.line, schedule, link);
+    schedule->in_line = false;
+}
+
 static void file_under(struct hosted_schedule *schedule, int64_t due)
 {
+    leave_line(schedule);
     struct delay_timer *timers = schedule->engine->delays.timers;
     const int64_t id = DELAY_SCHEDULE_IDS + schedule->row.id;
     delay_queue_remove(&timers[schedule->filed.clock].queue, schedule->filed.due, id);
@@ -73,6 +81,7 @@ void schedules_save(struct hosted_schedule *schedule)
 
 static void release(struct hosted_schedule *schedule)
 {
+    leave_line(schedule);
     watch_remove(&schedule->watch);
     free(schedule->row.name);
     free(schedule->row.pool);
@@ -180,6 +189,7 @@ static void load(void *context, const struct schedule_row *row)
 
 void schedules_load(struct engine *engine)
 {
+    TAILQ_INIT(&engine->schedules.line);
     store_schedules_load(engine->store, load, engine);
 }
 
@@ -224,7 +234,8 @@ bool schedules_check_able(const struct hosted_schedule *schedule, struct error *
     if (schedule->engine->phase != PHASE_RUNNING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
     return users_check_allowed(schedule->engine, schedule->row.uid, pool, error) &&
-           engine_writable(schedule->engine, error);
+           engine_writable(schedule->engine, error) &&
+           (schedule->row.job || users_check_room(schedule->engine, schedule->row.uid, error));
 }
 
 static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spec *spec,
@@ -280,10 +291,29 @@ void schedules_fire(struct engine *engine, int64_t id)
 {
     struct hosted_schedule *schedule = by_id(engine, id);
     struct error error;
+    if (!schedule)
+        return;
+    if (!users_have_room(engine, schedule->row.uid)) {
+        schedule->in_line = true;
+        TAILQ_INSERT_TAIL(&engine->schedules.line, schedule, link);
+        return;
+    }
     /* If it is unable, it stays out of the queue until schedules_review(). */
-    if (!schedule || !schedules_check_able(schedule, &error))
+    if (!schedules_check_able(schedule, &error))
         return;
     if (schedule_step(&schedule->core, delays_now()))
         start_run(schedule, &error);
     schedules_save(schedule);
+}
+
+/* They go before all else and in their order, or one that is always due would starve the rest. */
+void schedules_admit(struct engine *engine)
+{
+    int64_t place = INT64_MIN;
+    for (struct hosted_schedule *schedule = TAILQ_FIRST(&engine->schedules.line), *next; schedule;
+         schedule = next) {
+        next = TAILQ_NEXT(schedule, link);
+        if (users_have_room(engine, schedule->row.uid))
+            file_under(schedule, place++);
+    }
 }

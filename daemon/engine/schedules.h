@@ -15,6 +15,8 @@ struct hosted_schedule {
         enum delay_clock clock;
         int64_t due;
     } filed;
+    TAILQ_ENTRY(hosted_schedule) link;
+    bool in_line;   /* and not in the delay queue */
     char *fault;    /* why its stored timing cannot be used now, or NULL */
     bool in_config; /* during a reload */
 };
@@ -38,5 +40,7 @@ bool schedules_check_able(const struct hosted_schedule *schedule, struct error *
 bool schedules_run_now(struct hosted_schedule *schedule, struct error *error);
 /* From the delay queue, which has let go of it. */
 void schedules_fire(struct engine *engine, int64_t id);
+/* Once a turn: sends those in line back to the delay queue, if their owners now have room. */
+void schedules_admit(struct engine *engine);
 /* Looks at them all again, after a change of the wall clock, of the zones, or of a pool's door. */
 void schedules_review(struct engine *engine);

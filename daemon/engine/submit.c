@@ -1,7 +1,6 @@
 #include "daemon/engine/submit.h"
 
 #include "common/clock.h"
-#include "common/limits.h"
 #include "common/log_files.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
@@ -45,14 +44,7 @@ bool submit_check_room(struct engine *engine, int64_t uid, struct error *error)
         return error_set(error, ERROR_UNAVAILABLE,
                          "the disk of %s is nearly full; no job is taken until it has more space",
                          engine->paths->state_dir);
-    if (engine->counts.unfinished >= LIMIT_UNFINISHED_JOBS)
-        return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d unfinished jobs",
-                         LIMIT_UNFINISHED_JOBS);
-    if (jobs_unfinished_of(engine, uid) >= engine->config->daemon.max_jobs_per_user)
-        return error_set(error, ERROR_REJECTED,
-                         "you have %lld unfinished jobs, which is max_jobs_per_user",
-                         (long long)engine->config->daemon.max_jobs_per_user);
-    return true;
+    return users_check_room(engine, uid, error);
 }
 
 bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,

@@ -36,7 +36,7 @@ struct admission {
 bool submit_job(struct engine *engine, const struct submission *submission,
                 struct admission *admission, struct error *error);
 
-/* A schedule's run, which no policy or limit refuses. Returns its id, or 0. */
+/* A schedule's run, which no policy refuses. Returns its id, or 0. */
 int64_t submit_scheduled(struct engine *engine, const struct submission *submission,
                          struct error *error);
 

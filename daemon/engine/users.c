@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "common/limits.h"
+#include "daemon/engine/jobs.h"
 #include "daemon/engine/schedules.h"
 
 bool users_are_invited(const struct engine *engine)
@@ -100,4 +101,23 @@ bool users_check_grace(const struct engine *engine, int64_t uid, const struct ho
     return users_is_owner(engine, uid) || spec->kill_grace <= most ||
            error_set(error, ERROR_DENIED, "kill_grace: only root may give more than %s in pool %s",
                      duration_format(most).text, pool->name);
+}
+
+bool users_have_room(struct engine *engine, int64_t uid)
+{
+    return engine->counts.unfinished < LIMIT_UNFINISHED_JOBS &&
+           jobs_unfinished_of(engine, uid) < engine->config->daemon.max_jobs_per_user;
+}
+
+bool users_check_room(struct engine *engine, int64_t uid, struct error *error)
+{
+    if (users_have_room(engine, uid))
+        return true;
+    if (engine->counts.unfinished >= LIMIT_UNFINISHED_JOBS)
+        return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d unfinished jobs",
+                         LIMIT_UNFINISHED_JOBS);
+    return error_set(error, ERROR_REJECTED,
+                     "user %s has %lld unfinished jobs, and max_jobs_per_user is %lld",
+                     users_name(engine, uid), (long long)jobs_unfinished_of(engine, uid),
+                     (long long)engine->config->daemon.max_jobs_per_user);
 }

@@ -39,3 +39,6 @@ bool users_check_grace(const struct engine *engine, int64_t uid, const struct ho
 bool users_check_any_pool(struct engine *engine, int64_t uid, struct error *error);
 bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
                          struct error *error);
+/* Whether the limits on unfinished jobs, this user's and the daemon's, allow one more. */
+bool users_have_room(struct engine *engine, int64_t uid);
+bool users_check_room(struct engine *engine, int64_t uid, struct error *error);
