@@ -6,6 +6,12 @@
 
 #include "common/clock.h"
 
+const char *const ending_names[] = {
+    [ENDING_NATURAL] = "natural",         [ENDING_NOT_RUN] = "not-run",
+    [ENDING_TIMED_OUT] = "timed-out",     [ENDING_CANCELLED] = "cancelled",
+    [ENDING_INTERRUPTED] = "interrupted", NULL,
+};
+
 void outcome_add_reason(struct outcome *outcome, const char *format, ...)
 {
     char clause[sizeof outcome->reason];

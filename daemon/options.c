@@ -20,7 +20,7 @@ static const char usage[] =
     "  --system         Use the system's paths, as root does\n"
     "  --check          Check the config, and exit 0 or 78\n"
     "  --schema         Print the config's JSON Schema\n"
-    "  --version\n"
+    "  --version        Print the version\n"
     "\n"
     "TERM and INT stop it, HUP reloads the config, and USR2 makes it exit at once and\n"
     "leave running jobs to the next daemon.\n"

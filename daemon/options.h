@@ -8,5 +8,5 @@ struct options {
     bool check;
 };
 
-/* Exits after --help or --version, and on bad usage. */
+/* Exits after --help, --schema or --version, and on bad usage. */
 struct options options_parse(int argc, char **argv);

@@ -1,5 +1,4 @@
-/* Who a client is, and what it may call. Identity comes from the socket's peer credentials alone.
- */
+/* Who a client is, and what it may call. Identity comes from peer credentials alone. */
 #pragma once
 
 #include "daemon/api/methods.h"

@@ -11,10 +11,10 @@
 #include "common/json.h"
 #include "common/limits.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/pool_record.h"
 #include "daemon/api/record.h"
+#include "daemon/api/schedule_record.h"
 #include "daemon/api/selection.h"
-#include "daemon/engine/pools.h"
-#include "daemon/engine/schedules.h"
 
 /* Each stream adds to the work of every change, so it counts for much. */
 #define STREAM_BYTES (512 << 10)
@@ -100,7 +100,7 @@ static void on_pool(struct observer *observer, const struct hosted_pool *pool, c
     if (is_of_jobs_only(selector) || selector->name || !fits(selector->pool, pool->name) ||
         !find_room(stream))
         return;
-    json_t *record = pool_describe(stream->call, pool);
+    json_t *record = pool_record(stream->call, pool);
     /* Events end up in logs and chat rooms. */
     json_object_set_new(json_object_get(record, "worker"), "env", json_null());
     format(&stream->fresh, stream->call, "pool",
@@ -116,7 +116,7 @@ static void on_schedule(struct observer *observer, const struct hosted_schedule 
     if (!is_of_jobs_only(selector) && fits_user(selector, row->uid) &&
         fits(selector->pool, row->pool) && fits(selector->name, row->name) && find_room(stream))
         format(&stream->fresh, stream->call, "schedule",
-               json_pack("{ss so}", "change", change, "schedule", schedule_describe(schedule)));
+               json_pack("{ss so}", "change", change, "schedule", schedule_record(schedule)));
 }
 
 static void free_if_done(struct event_stream *stream)

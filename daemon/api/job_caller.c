@@ -6,6 +6,7 @@
 
 #include "common/limits.h"
 #include "common/log_files.h"
+#include "common/outcome_reason.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/callers.h"
@@ -123,17 +124,12 @@ enum { REPORT_EXIT_CODE, REPORT_SIGNAL, REPORT_MAX_RSS };
 
 #define AT(member) offsetof(struct report_params, member)
 
-static const char *const endings[] = {
-    [ENDING_NATURAL] = "natural",         [ENDING_NOT_RUN] = "not-run",
-    [ENDING_TIMED_OUT] = "timed-out",     [ENDING_CANCELLED] = "cancelled",
-    [ENDING_INTERRUPTED] = "interrupted", NULL,
-};
 static const struct field report_fields[] = {
     [REPORT_EXIT_CODE] = {"exit_code", FIELD_INT, AT(exit_code), .max = 255},
     [REPORT_SIGNAL] = {"signal", FIELD_SIGNAL, .offset = AT(signal)},
     [REPORT_MAX_RSS] = {"max_rss_bytes", FIELD_INT, .offset = AT(max_rss_bytes)},
     JOB_ID_FIELD(struct report_params),
-    {"ending", FIELD_CHOICE, AT(ending), .choices = endings},
+    {"ending", FIELD_CHOICE, AT(ending), .choices = ending_names},
     {"cpu_seconds", FIELD_JSON, .offset = AT(cpu_seconds)},
     {"reason", FIELD_BYTES, .offset = AT(reason)},
     {"stdout_dropped", FIELD_INT, AT(streams[STREAM_STDOUT].dropped)},

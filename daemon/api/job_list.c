@@ -1,4 +1,4 @@
-/* job.get, job.list and job.select. */
+/* job.list and job.select: pages of the jobs that match, as records or as ranges of ids. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,30 +12,6 @@
 
 #define PAGE_BYTES (2 << 20)
 #define QUEUE_STEP 64
-
-bool job_get(struct call *call, const json_t *params, struct error *error)
-{
-    struct get_params {
-        uint64_t given;
-        int64_t id, env;
-    } read = {0};
-    static const struct field fields[] = {
-        JOB_ID_FIELD(struct get_params),
-        {"env", FIELD_BOOL, .offset = offsetof(struct get_params, env)}};
-    AUTO_JOB struct job job = {0};
-    if (!PARAMS_READ(params, fields, &read, error) || !params_load_job(call, read.id, &job, error))
-        return false;
-    json_t *record = record_of_job(call->engine, &job);
-    json_object_set_new(record, "attempts", record_of_attempts(call->engine, &job));
-    record_add_dependencies(call->engine, &job, record);
-    if (read.env) {
-        store_job_load_blobs(call->engine->store, &job);
-        json_object_set_new(record, "base_env",
-                            field_to_json(&job_fields, JOB_BASE_ENV, &job.spec));
-        json_object_set_new(record, "env", json_env(&job.spec.env));
-    }
-    return call_reply(call, record);
-}
 
 enum order { ORDER_ID, ORDER_NEWEST, ORDER_RUN };
 
@@ -197,8 +173,11 @@ static void reply_page(struct listing *listing, const char *opening)
 static void list_done(struct engine *engine, struct task *task, const struct error *failure)
 {
     (void)engine;
-    (void)failure;
-    reply_page(CONTAINER_OF(task, struct listing, sweep.task), "{\"jobs\":");
+    struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
+    if (failure)
+        call_fail(listing->call, failure);
+    else
+        reply_page(listing, "{\"jobs\":");
 }
 
 static struct listing *listing_read(struct call *call, const json_t *params,
@@ -262,8 +241,11 @@ static bool visit_id(struct engine *engine, struct sweep *sweep, const struct ma
 static void select_done(struct engine *engine, struct task *task, const struct error *failure)
 {
     (void)engine;
-    (void)failure;
     struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
+    if (failure) {
+        call_fail(listing->call, failure);
+        return;
+    }
     end_range(listing);
     AUTO_FREE char *opening = xasprintf("{\"count\":%" PRId64 ",\"ids\":", listing->count);
     reply_page(listing, opening);

@@ -56,9 +56,5 @@ method_handler schedule_run_method;
 method_handler job_timeline, pool_stats_method, event_subscribe;
 method_handler daemon_info, daemon_reload, daemon_stop, daemon_restart;
 
-/* As the protocol shows them. */
-json_t *pool_describe(const struct call *call, const struct hosted_pool *pool);
-json_t *schedule_describe(const struct hosted_schedule *schedule);
-
 /* Once a turn: answers each pool.wait whose time has come. */
 void pool_waiters_check(struct api *api);

@@ -2,85 +2,9 @@
 
 #include "common/json.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/pool_record.h"
 #include "daemon/engine/overrides.h"
 #include "daemon/engine/users.h"
-#include "daemon/engine/workers.h"
-
-static json_t *override_keys(const struct hosted_pool *pool)
-{
-    json_t *keys = json_array();
-    for (void *it = json_object_iter(pool->overrides); it;
-         it = json_object_iter_next(pool->overrides, it))
-        json_array_append_new(keys, json_string(json_object_iter_key(it)));
-    if (pool->core.paused)
-        json_array_append_new(keys, json_string("paused"));
-    if (pool->core.door != DOOR_OPEN)
-        json_array_append_new(keys, json_string("shutdown"));
-    return keys;
-}
-
-/* An administrator may keep secrets in these. */
-static void hide_private_settings(json_t *pool)
-{
-    json_object_set_new(json_object_get(pool, "worker"), "env", json_null());
-    json_object_set_new(json_object_get(pool, "hooks"), "before", json_null());
-    json_object_set_new(json_object_get(pool, "hooks"), "after", json_null());
-}
-
-json_t *pool_describe(const struct call *call, const struct hosted_pool *pool)
-{
-    const struct pool *core = &pool->core;
-    const enum pool_state state = pool_state(core);
-    json_t *result =
-        json_pack("{ss ss so}", "name", pool->name, "state",
-                  pool_state_name(state == POOL_RUNNING && !pool->defined ? POOL_PAUSED : state),
-                  "reason", json_sentence(pools_trouble(pool)));
-    fields_write_all(&pool_fields, &pool->settings, result);
-    if (!users_is_owner(call->engine, call->uid))
-        hide_private_settings(result);
-    const struct {
-        const char *name;
-        int64_t value;
-    } numbers[] = {
-        {"workers", core->workers},
-        {"largest", core->counters.largest},
-        {"running", core->running},
-        {"queued", (int64_t)queue_length(&core->queue)},
-        {"waiting", core->waiting},
-        {"blocked", pool->blocked_count},
-        {"completed", core->counters.completed},
-        {"rejected", core->counters.rejected},
-        {"discarded", core->counters.discarded},
-        {"caller_runs", core->counters.caller_runs},
-    };
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        json_object_set_new(result, numbers[i].name, json_integer(numbers[i].value));
-    json_object_set_new(result, "overrides", override_keys(pool));
-    return result;
-}
-
-static json_t *describe_worker(const struct pool_worker *worker)
-{
-    const pid_t pid = workers_pid(worker);
-    return json_pack("{si so? ss so? sI}", "slot", (int)worker->slot, "pid",
-                     pid ? json_integer(pid) : NULL, "state", worker->job ? "busy" : "idle", "job",
-                     worker->job ? json_integer(worker->job) : NULL, "completed",
-                     (json_int_t)worker->completed);
-}
-
-static json_t *describe_workers(const struct pool *core)
-{
-    const struct pool_worker *by_slot[POOL_MAX_WORKERS] = {0}, *worker;
-    TAILQ_FOREACH (worker, &core->busy, link)
-        by_slot[worker->slot - 1] = worker;
-    TAILQ_FOREACH (worker, &core->idle, link)
-        by_slot[worker->slot - 1] = worker;
-    json_t *list = json_array();
-    for (size_t i = 0; i < POOL_MAX_WORKERS; i++)
-        if (by_slot[i])
-            json_array_append_new(list, describe_worker(by_slot[i]));
-    return list;
-}
 
 /* Reads `pool`, and the method's other parameters into `own`, which may be NULL. */
 static struct hosted_pool *read_pool(const struct call *call, const json_t *params,
@@ -114,7 +38,7 @@ bool pool_list_method(struct call *call, const json_t *params, struct error *err
     json_t *pools = json_array();
     const struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &call->engine->pools, link)
-        json_array_append_new(pools, pool_describe(call, pool));
+        json_array_append_new(pools, pool_record(call, pool));
     return call_reply(call, json_pack("{so}", "pools", pools));
 }
 
@@ -123,9 +47,9 @@ bool pool_get_method(struct call *call, const json_t *params, struct error *erro
     const struct hosted_pool *pool = read_pool(call, params, NULL, error);
     if (!pool)
         return false;
-    json_t *result = pool_describe(call, pool);
+    json_t *result = pool_record(call, pool);
     json_object_set_new(result, "worker_list",
-                        users_is_owner(call->engine, call->uid) ? describe_workers(&pool->core)
+                        users_is_owner(call->engine, call->uid) ? pool_record_workers(&pool->core)
                                                                 : json_array());
     return call_reply(call, result);
 }
@@ -139,7 +63,7 @@ bool pool_update_method(struct call *call, const json_t *params, struct error *e
     fields_free(&pool_fields, &changes);
     if (!ok)
         return false;
-    json_t *result = pool_describe(call, pool);
+    json_t *result = pool_record(call, pool);
     enum pool_field culprit;
     const char *warning = pool_settings_warning(&pool->settings, &culprit);
     if (warning)
@@ -151,7 +75,7 @@ bool pool_reset_method(struct call *call, const json_t *params, struct error *er
 {
     struct hosted_pool *pool = read_pool(call, params, NULL, error);
     return is_defined(pool, error) && overrides_reset(pool, error) &&
-           call_reply(call, pool_describe(call, pool));
+           call_reply(call, pool_record(call, pool));
 }
 
 static bool set_paused(struct call *call, const json_t *params, bool paused, struct error *error)
@@ -160,7 +84,7 @@ static bool set_paused(struct call *call, const json_t *params, bool paused, str
     if (!is_defined(pool, error))
         return false;
     overrides_pause(pool, paused);
-    return call_reply(call, pool_describe(call, pool));
+    return call_reply(call, pool_record(call, pool));
 }
 
 bool pool_pause_method(struct call *call, const json_t *params, struct error *error)
@@ -179,14 +103,14 @@ bool pool_prestart_method(struct call *call, const json_t *params, struct error 
     if (!is_defined(pool, error))
         return false;
     pool_prestart(&pool->core, engine_now(call->engine));
-    return call_reply(call, pool_describe(call, pool));
+    return call_reply(call, pool_record(call, pool));
 }
 
 bool pool_start_method(struct call *call, const json_t *params, struct error *error)
 {
     struct hosted_pool *pool = read_pool(call, params, NULL, error);
     return is_defined(pool, error) && overrides_reopen(pool, error) &&
-           call_reply(call, pool_describe(call, pool));
+           call_reply(call, pool_record(call, pool));
 }
 
 bool pool_shutdown_method(struct call *call, const json_t *params, struct error *error)
@@ -203,7 +127,7 @@ bool pool_shutdown_method(struct call *call, const json_t *params, struct error 
     if (!pool)
         return false;
     overrides_shutdown(pool, read.now);
-    return call_reply(call, pool_describe(call, pool));
+    return call_reply(call, pool_record(call, pool));
 }
 
 struct pool_waiter {
@@ -245,6 +169,6 @@ void pool_waiters_check(struct api *api)
             call_fail(waiter->call, &error);
         else if (pool->core.door == DOOR_OPEN ||
                  (pool_state(&pool->core) == POOL_TERMINATED && !api->engine->failing.now))
-            call_reply(waiter->call, pool_describe(waiter->call, pool));
+            call_reply(waiter->call, pool_record(waiter->call, pool));
     }
 }

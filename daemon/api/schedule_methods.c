@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/limits.h"
 #include "daemon/api/methods.h"
+#include "daemon/api/schedule_record.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/users.h"
 
@@ -17,84 +18,6 @@ struct schedule_params {
 };
 
 #define AT(member) .offset = offsetof(struct schedule_params, member)
-
-static void put(json_t *record, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(record, key, value);
-}
-
-static json_t *job_id(int64_t id)
-{
-    return id ? json_integer(id) : json_null();
-}
-
-static json_t *next_run(const struct schedule *core)
-{
-    const struct now now = delays_now_steady();
-    int64_t time = schedule_wall_time(core, schedule_deadline(core), now);
-    if (time > now.wall && time != SCHEDULE_NEVER)
-        return json_time(time);
-    time = 0;
-    if (!core->running || core->rules.timing != TIMING_FIXED_DELAY)
-        schedule_forecast(core, now, &time, 1);
-    return json_time(time);
-}
-
-static void put_state(json_t *record, const struct hosted_schedule *schedule)
-{
-    const struct schedule_row *row = &schedule->row;
-    const char *state = "active";
-    struct error why = {0};
-    json_t *next = json_null();
-    if (schedule->core.mode == SCHEDULE_STOPPED) {
-        state = "stopped";
-        error_set(&why, ERROR_REJECTED, "job %lld ended as %s, and on_failure is stop",
-                  (long long)row->stopped_job, state_name((enum job_state)row->stopped_state));
-    } else if (schedule->core.mode == SCHEDULE_PAUSED) {
-        state = "paused";
-    } else if (!schedules_check_able(schedule, &why)) {
-        state = "suspended";
-    } else {
-        next = next_run(&schedule->core);
-    }
-    put(record, "state", json_string(state));
-    put(record, "reason", json_sentence(why.message));
-    put(record, "next_run_at", next);
-}
-
-static void put_history(json_t *record, const struct hosted_schedule *schedule)
-{
-    const struct schedule_row *row = &schedule->row;
-    put(record, "job", job_id(row->job));
-    put(record, "last_job", job_id(row->last_job));
-    put(record, "last_state",
-        row->last_job ? json_string(state_name((enum job_state)row->last_state)) : json_null());
-    put(record, "last_finished_at", json_time(row->last_job ? row->last_finished_at : 0));
-    put(record, "runs", json_integer(schedule->core.runs));
-    put(record, "missed_runs", json_integer(schedule->core.missed));
-    put(record, "owed_runs", json_integer(schedule->core.owed));
-}
-
-json_t *schedule_describe(const struct hosted_schedule *schedule)
-{
-    json_t *record =
-        json_pack("{ss ss so ss}", "name", schedule->row.name, "pool", schedule->row.pool, "owner",
-                  json_sentence(users_name(schedule->engine, schedule->row.uid)), "source",
-                  schedule->row.from_file ? "file" : "client");
-    struct schedule_spec timing = {0};
-    struct job_spec job = {0};
-    put_state(record, schedule);
-    put_history(record, schedule);
-    definition_load_timing(schedule, &timing);
-    definition_load_job(schedule, PART_JOB, &job);
-    fields_write_all(&schedule_fields, &timing, record);
-    fields_write_given(&job_fields, &job, record);
-    if (!timing.user.length)
-        json_object_set(record, "user", json_object_get(record, "owner"));
-    fields_free(&schedule_fields, &timing);
-    fields_free(&job_fields, &job);
-    return record;
-}
 
 static bool check_job(const struct job_spec *job, struct error *error)
 {
@@ -123,7 +46,17 @@ bool schedule_add_method(struct call *call, const json_t *params, struct error *
     }
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         fields_free(targets[i].table, targets[i].record);
-    return schedule && call_reply(call, schedule_describe(schedule));
+    return schedule && call_reply(call, schedule_record(schedule));
+}
+
+/* NULL after the last that the caller may see. */
+static const struct hosted_schedule *visible_after(const struct call *call, int64_t uid,
+                                                   const char *name)
+{
+    const bool sees_all = users_is_owner(call->engine, call->uid);
+    const struct hosted_schedule *next =
+        schedules_after(call->engine, sees_all ? uid : call->uid, name);
+    return next && (sees_all || next->row.uid == call->uid) ? next : NULL;
 }
 
 bool schedule_list_method(struct call *call, const json_t *params, struct error *error)
@@ -134,24 +67,18 @@ bool schedule_list_method(struct call *call, const json_t *params, struct error 
     AUTO_BUFFER struct buffer cursor = read.name; /* UID/NAME */
     if (!good)
         return false;
-    const bool sees_all = users_is_owner(call->engine, call->uid);
     const char *slash = strchr(buffer_text(&cursor), '/');
-    const struct hosted_schedule *next = schedules_after(
-        call->engine, sees_all ? strtoll(buffer_text(&cursor), NULL, 10) : call->uid,
-        slash ? slash + 1 : "");
+    const struct hosted_schedule *next =
+        visible_after(call, strtoll(buffer_text(&cursor), NULL, 10), slash ? slash + 1 : "");
     AUTO_BUFFER struct buffer page = {0};
     buffer_printf(&page, "{\"schedules\":[");
     for (int count = 0; next && count < PAGE_SCHEDULES && page.length < PAGE_BYTES; count++) {
-        if (!sees_all && next->row.uid != call->uid) {
-            next = NULL;
-            break;
-        }
-        json_auto_t *record = schedule_describe(next);
+        json_auto_t *record = schedule_record(next);
         buffer_printf(&page, "%s", count ? "," : "");
         json_append(&page, record);
         buffer_free(&cursor);
         buffer_printf(&cursor, "%lld/%s", (long long)next->row.uid, next->row.name);
-        next = schedules_after(call->engine, next->row.uid, next->row.name);
+        next = visible_after(call, next->row.uid, next->row.name);
     }
     json_auto_t *more = next ? json_string(cursor.data) : json_null();
     buffer_printf(&page, "],\"cursor\":");
@@ -198,7 +125,7 @@ static struct hosted_schedule *read_schedule(const struct call *call, const json
 bool schedule_get_method(struct call *call, const json_t *params, struct error *error)
 {
     const struct hosted_schedule *schedule = read_schedule(call, params, NULL, error);
-    return schedule && call_reply(call, schedule_describe(schedule));
+    return schedule && call_reply(call, schedule_record(schedule));
 }
 
 bool schedule_next_method(struct call *call, const json_t *params, struct error *error)
@@ -214,7 +141,7 @@ bool schedule_next_method(struct call *call, const json_t *params, struct error 
     json_t *list = json_array(), *result = json_pack("{so}", "times", list);
     for (size_t i = 0; i < count && times[i] <= INSTANT_MAX; i++)
         json_array_append_new(list, json_time(times[i]));
-    put_state(result, schedule);
+    schedule_record_add_state(result, schedule);
     return call_reply(call, result);
 }
 
@@ -223,8 +150,8 @@ bool schedule_remove_method(struct call *call, const json_t *params, struct erro
     struct hosted_schedule *schedule = read_schedule(call, params, NULL, error);
     if (!schedule || !definition_check_editable(schedule, error))
         return false;
-    json_t *result =
-        json_pack("{ss so}", "name", schedule->row.name, "job", job_id(schedule->row.job));
+    json_t *result = json_pack("{ss so?}", "name", schedule->row.name, "job",
+                               schedule->row.job ? json_integer(schedule->row.job) : NULL);
     schedules_remove(schedule);
     return call_reply(call, result);
 }
@@ -236,7 +163,7 @@ bool schedule_pause_method(struct call *call, const json_t *params, struct error
         return false;
     schedule_pause(&schedule->core);
     schedules_save(schedule);
-    return call_reply(call, schedule_describe(schedule));
+    return call_reply(call, schedule_record(schedule));
 }
 
 bool schedule_resume_method(struct call *call, const json_t *params, struct error *error)
@@ -246,12 +173,12 @@ bool schedule_resume_method(struct call *call, const json_t *params, struct erro
         return false;
     schedule_resume(&schedule->core, delays_now());
     schedules_save(schedule);
-    return call_reply(call, schedule_describe(schedule));
+    return call_reply(call, schedule_record(schedule));
 }
 
 bool schedule_run_method(struct call *call, const json_t *params, struct error *error)
 {
     struct hosted_schedule *schedule = read_schedule(call, params, NULL, error);
     return schedule && schedules_run_now(schedule, error) &&
-           call_reply(call, json_pack("{so}", "id", job_id(schedule->row.job)));
+           call_reply(call, json_pack("{sI}", "id", (json_int_t)schedule->row.job));
 }

@@ -18,11 +18,6 @@ static int64_t take_number(char **text, int64_t least, int64_t most)
 
 static void read_end(char *text, struct report *report)
 {
-    static const char *const endings[] = {
-        [ENDING_NATURAL] = "natural",         [ENDING_NOT_RUN] = "not-run",
-        [ENDING_TIMED_OUT] = "timed-out",     [ENDING_CANCELLED] = "cancelled",
-        [ENDING_INTERRUPTED] = "interrupted",
-    };
     struct outcome *outcome = &report->outcome;
 
     report->ended = true;
@@ -30,8 +25,8 @@ static void read_end(char *text, struct report *report)
     outcome->exit_code = (int32_t)take_number(&text, -1, 255);
     outcome->signal = (int32_t)take_number(&text, 0, NSIG - 1);
     report->from_outside = strcmp(text, "outside") == 0;
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (strcmp(text, endings[i]) == 0)
+    for (size_t i = 0; ending_names[i]; i++)
+        if (strcmp(text, ending_names[i]) == 0)
             outcome->ending = (int32_t)i;
     if (outcome->ending == ENDING_TIMED_OUT)
         outcome_add_reason(outcome, "it ran past its timeout");

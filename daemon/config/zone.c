@@ -118,9 +118,9 @@ static bool is_in_database(const char *name)
 bool zone_find(const char *name, struct cron_zone *zone, struct error *error)
 {
     struct zone *known;
-    SLIST_FOREACH(known, &zones, link)
-    if (strcmp(name_of(known), name) == 0)
-        break;
+    SLIST_FOREACH (known, &zones, link)
+        if (strcmp(name_of(known), name) == 0)
+            break;
     if (!known) {
         if (*name && !is_in_database(name))
             return error_set(error, ERROR_INVALID,
@@ -138,6 +138,6 @@ bool zone_find(const char *name, struct cron_zone *zone, struct error *error)
 void zones_refresh(void)
 {
     struct zone *zone;
-    SLIST_FOREACH(zone, &zones, link)
-    memset(zone->spans, 0, sizeof(zone->spans));
+    SLIST_FOREACH (zone, &zones, link)
+        memset(zone->spans, 0, sizeof(zone->spans));
 }

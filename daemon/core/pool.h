@@ -123,6 +123,7 @@ void pool_set_held(struct pool *pool, bool held, int64_t now);
 /* With `stop` it starts nothing more, and the owner is to cancel its jobs. */
 void pool_shutdown(struct pool *pool, bool stop);
 void pool_reopen(struct pool *pool, int64_t now);
+/* Starts what `may_start` had kept back. */
 void pool_resume(struct pool *pool, int64_t now);
 void pool_retire_idle(struct pool *pool);
 

@@ -102,10 +102,17 @@ bool overrides_set(struct hosted_pool *pool, const struct pool_settings *changes
     return true;
 }
 
+static bool check_not_cancelling(const struct hosted_pool *pool, struct error *error)
+{
+    return !pool->cancelling.task.active ||
+           error_set(error, ERROR_REJECTED,
+                     "pool %s is still cancelling its jobs; try again in a moment", pool->name);
+}
+
 bool overrides_reset(struct hosted_pool *pool, struct error *error)
 {
-    if (pool->cancelling.task.active)
-        return overrides_reopen(pool, error);
+    if (!check_not_cancelling(pool, error))
+        return false;
     adopt(pool, json_object(), error);
     overrides_pause(pool, false);
     return overrides_reopen(pool, error);
@@ -143,9 +150,8 @@ void overrides_shutdown(struct hosted_pool *pool, bool now)
 
 bool overrides_reopen(struct hosted_pool *pool, struct error *error)
 {
-    if (pool->cancelling.task.active)
-        return error_set(error, ERROR_REJECTED,
-                         "pool %s is still cancelling its jobs; try again in a moment", pool->name);
+    if (!check_not_cancelling(pool, error))
+        return false;
     pool_reopen(&pool->core, engine_now(pool->engine));
     schedules_review(pool->engine);
     pools_save(pool);

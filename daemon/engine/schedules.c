@@ -239,30 +239,28 @@ bool schedules_check_able(const struct hosted_schedule *schedule, struct error *
 }
 
 static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spec *spec,
-                          struct error *error)
+                          struct schedule_spec *own, struct error *error)
 {
-    if (!definition_load_job(schedule, PART_PRIVATE, spec))
+    if (!definition_load_job(schedule, PART_PRIVATE, spec) ||
+        !definition_load_timing(schedule, own))
         return error_set(error, ERROR_UNAVAILABLE, "its definition cannot be read");
     /* The pool's queue may have been changed since. */
     if (pools_find(schedule->engine, schedule->row.pool)->settings.queue != QUEUE_PRIORITY) {
         spec->given &= ~(UINT64_C(1) << JOB_PRIORITY);
         spec->priority = 0;
     }
-    struct schedule_spec own = {0};
-    const bool read = definition_load_timing(schedule, &own) ||
-                      error_set(error, ERROR_UNAVAILABLE, "its definition cannot be read");
     const struct submission submission = {
-        .spec = spec, .uid = schedule->row.uid, .run_as = own.user};
-    const int64_t job = read ? submit_scheduled(schedule->engine, &submission, error) : 0;
-    fields_free(&schedule_fields, &own);
-    return job;
+        .spec = spec, .uid = schedule->row.uid, .run_as = own->user};
+    return submit_scheduled(schedule->engine, &submission, error);
 }
 
 /* Only a failing or damaged store keeps it from making the job. */
 static bool start_run(struct hosted_schedule *schedule, struct error *error)
 {
     struct job_spec spec = {0};
-    const int64_t job = submit_run(schedule, &spec, error);
+    struct schedule_spec own = {0};
+    const int64_t job = submit_run(schedule, &spec, &own, error);
+    fields_free(&schedule_fields, &own);
     fields_free(&job_fields, &spec);
     if (job) {
         watch_run(schedule, job);

@@ -1,0 +1,81 @@
+#include "daemon/api/pool_record.h"
+
+#include "common/json.h"
+#include "daemon/engine/users.h"
+#include "daemon/engine/workers.h"
+
+static json_t *override_keys(const struct hosted_pool *pool)
+{
+    json_t *keys = json_array();
+    for (void *it = json_object_iter(pool->overrides); it;
+         it = json_object_iter_next(pool->overrides, it))
+        json_array_append_new(keys, json_string(json_object_iter_key(it)));
+    if (pool->core.paused)
+        json_array_append_new(keys, json_string("paused"));
+    if (pool->core.door != DOOR_OPEN)
+        json_array_append_new(keys, json_string("shutdown"));
+    return keys;
+}
+
+/* An administrator may keep secrets in these. */
+static void hide_private_settings(json_t *pool)
+{
+    json_object_set_new(json_object_get(pool, "worker"), "env", json_null());
+    json_object_set_new(json_object_get(pool, "hooks"), "before", json_null());
+    json_object_set_new(json_object_get(pool, "hooks"), "after", json_null());
+}
+
+json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
+{
+    const struct pool *core = &pool->core;
+    const enum pool_state state = pool_state(core);
+    json_t *result =
+        json_pack("{ss ss so}", "name", pool->name, "state",
+                  pool_state_name(state == POOL_RUNNING && !pool->defined ? POOL_PAUSED : state),
+                  "reason", json_sentence(pools_trouble(pool)));
+    fields_write_all(&pool_fields, &pool->settings, result);
+    if (!users_is_owner(call->engine, call->uid))
+        hide_private_settings(result);
+    const struct {
+        const char *name;
+        int64_t value;
+    } numbers[] = {
+        {"workers", core->workers},
+        {"largest", core->counters.largest},
+        {"running", core->running},
+        {"queued", (int64_t)queue_length(&core->queue)},
+        {"waiting", core->waiting},
+        {"blocked", pool->blocked_count},
+        {"completed", core->counters.completed},
+        {"rejected", core->counters.rejected},
+        {"discarded", core->counters.discarded},
+        {"caller_runs", core->counters.caller_runs},
+    };
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        json_object_set_new(result, numbers[i].name, json_integer(numbers[i].value));
+    json_object_set_new(result, "overrides", override_keys(pool));
+    return result;
+}
+
+static json_t *describe_worker(const struct pool_worker *worker)
+{
+    const pid_t pid = workers_pid(worker);
+    return json_pack("{si so? ss so? sI}", "slot", (int)worker->slot, "pid",
+                     pid ? json_integer(pid) : NULL, "state", worker->job ? "busy" : "idle", "job",
+                     worker->job ? json_integer(worker->job) : NULL, "completed",
+                     (json_int_t)worker->completed);
+}
+
+json_t *pool_record_workers(const struct pool *core)
+{
+    const struct pool_worker *by_slot[POOL_MAX_WORKERS] = {0}, *worker;
+    TAILQ_FOREACH (worker, &core->busy, link)
+        by_slot[worker->slot - 1] = worker;
+    TAILQ_FOREACH (worker, &core->idle, link)
+        by_slot[worker->slot - 1] = worker;
+    json_t *list = json_array();
+    for (size_t i = 0; i < POOL_MAX_WORKERS; i++)
+        if (by_slot[i])
+            json_array_append_new(list, describe_worker(by_slot[i]));
+    return list;
+}

@@ -1,0 +1,8 @@
+/* A schedule as the protocol shows it. */
+#pragma once
+
+#include "daemon/engine/schedules.h"
+
+json_t *schedule_record(const struct hosted_schedule *schedule);
+/* Adds its `state`, `reason` and `next_run_at`. */
+void schedule_record_add_state(json_t *record, const struct hosted_schedule *schedule);
