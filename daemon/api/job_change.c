@@ -160,11 +160,13 @@ bool job_release(struct call *call, const json_t *params, struct error *error)
     return change_jobs(&kind, call, params, error);
 }
 
-/* A dependant that an earlier retry has revived, and that has ended again, is not retried twice. */
+/* A dependant that this call has revived, and that has ended again, is not retried twice. An end in
+ * the future is not such a one: the clock was set back, or a node's is ahead. */
 APPLY(retry)
 {
-    return job->latest.finished_at > change->began_at ? AMEND_NOT_APPLICABLE
-                                                      : amend_retry(engine, job, error);
+    const int64_t end = job->latest.finished_at;
+    return end > change->began_at && end <= clock_wall_ms() ? AMEND_NOT_APPLICABLE
+                                                            : amend_retry(engine, job, error);
 }
 
 static bool is_reviving(struct engine *engine, const struct change *change)
