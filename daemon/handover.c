@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/buffer.h"
 #include "common/log.h"
 
 #define VARIABLE "POOLD_HANDOVER"
@@ -24,15 +25,33 @@ struct handover handover_take(void)
     return handover;
 }
 
-void handover_execute(const char *program, const struct paths *paths, struct handover handover)
+/* The paths are passed whole, since the working directory has changed. */
+static void write_command(struct buffer *words, const char *program, const struct paths *paths,
+                          bool system)
+{
+    const char *const always[] = {program, "--state-dir", paths->state_dir, "--socket",
+                                  paths->socket};
+    for (size_t i = 0; i < COUNT_OF(always); i++)
+        buffer_append_word(words, always[i]);
+    if (paths->config_named) {
+        buffer_append_word(words, "--config");
+        buffer_append_word(words, paths->config);
+    }
+    if (system)
+        buffer_append_word(words, "--system");
+}
+
+void handover_execute(const char *program, const struct paths *paths, bool system,
+                      struct handover handover)
 {
     AUTO_FREE char *descriptors = xasprintf("%d %d", handover.lock, handover.listener);
     setenv(VARIABLE, descriptors, 1);
     fcntl(handover.lock, F_SETFD, 0);
     fcntl(handover.listener, F_SETFD, 0);
-    /* The paths are passed whole, since the working directory has changed. */
-    execl(program, program, "--state-dir", paths->state_dir, "--socket", paths->socket,
-          paths->config_named ? "--config" : NULL, paths->config, NULL);
+    AUTO_BUFFER struct buffer words = {0};
+    write_command(&words, program, paths, system);
+    AUTO_FREE char **argv = buffer_vector(&words);
+    execv(program, argv);
     log_error("cannot execute %s: %s; running jobs are left to the next daemon", program,
               strerror(errno));
 }

@@ -10,5 +10,6 @@ struct handover {
 
 /* What the program before this one passed on. */
 struct handover handover_take(void);
-/* Returns only if it fails. */
-void handover_execute(const char *program, const struct paths *paths, struct handover handover);
+/* Returns only if it fails. `system` is --system, which says where an unnamed config is. */
+void handover_execute(const char *program, const struct paths *paths, bool system,
+                      struct handover handover);

@@ -91,7 +91,8 @@ static enum phase serve(struct engine *engine, int listener)
     return phase;
 }
 
-static bool run(struct paths *paths, struct config *config, struct error *error)
+static bool run(const struct options *options, struct paths *paths, struct config *config,
+                struct error *error)
 {
     AUTO_FREE char *program = paths_sibling("poold");
     struct handover kept = handover_take();
@@ -115,11 +116,11 @@ static bool run(struct paths *paths, struct config *config, struct error *error)
         return true;
     }
     log_info("restarting");
-    handover_execute(program, paths, kept);
+    handover_execute(program, paths, options->paths.system, kept);
     return error_set(error, ERROR_UNAVAILABLE, "the restart failed");
 }
 
-static int start(struct paths *paths, bool check_only)
+static int start(const struct options *options, struct paths *paths)
 {
     const bool journal = service_logs_to_journal();
     if (journal)
@@ -134,13 +135,13 @@ static int start(struct paths *paths, bool check_only)
     config_report_free(&report);
     if (!config)
         return EX_CONFIG;
-    if (check_only) {
+    if (options->check) {
         config_free(config);
         return EX_OK;
     }
     prepare_process();
     struct error error;
-    if (run(paths, config, &error))
+    if (run(options, paths, config, &error))
         return EX_OK;
     log_error("%s", error.message);
     return error.reason == ERROR_UNAVAILABLE ? EX_UNAVAILABLE : EX_USAGE;
@@ -155,7 +156,7 @@ int main(int argc, char **argv)
         log_error("%s", error.message);
         return EX_USAGE;
     }
-    const int status = start(&paths, options.check);
+    const int status = start(&options, &paths);
     paths_free(&paths);
     return status;
 }
