@@ -22,6 +22,10 @@ struct option_group {
     bool (*read)(size_t index, const char *text, void *record, struct error *error);
 };
 
+/* The members of a group that has a table of its own. */
+#define OPTION_FIELDS(fields, record_type)                                                         \
+    .table = &(const struct field_table)FIELD_TABLE(fields), .record_size = sizeof(record_type)
+
 struct invocation {
     const struct command *command;
     void *records[COMMAND_GROUPS]; /* one for each of the command's groups */

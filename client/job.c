@@ -6,6 +6,7 @@
 #include "client/member.h"
 #include "client/report.h"
 #include "client/view/moment.h"
+#include "client/view/terminal.h"
 #include "common/clock.h"
 #include "common/json.h"
 
@@ -74,7 +75,7 @@ void job_report(const json_t *job)
     report_note("%s", line.data);
 }
 
-const char *job_colour(const json_t *job)
+const char *job_state_colour(const char *state)
 {
     static const struct {
         const char *state, *colour;
@@ -84,9 +85,14 @@ const char *job_colour(const json_t *job)
         {"skipped", COLOUR_DIM},
     };
     for (size_t i = 0; i < COUNT_OF(colours); i++)
-        if (member_is(job, "state", colours[i].state))
+        if (strcmp(state, colours[i].state) == 0)
             return colours[i].colour;
     return COLOUR_RED;
+}
+
+const char *job_colour(const json_t *job)
+{
+    return job_state_colour(member_text(job, "state"));
 }
 
 struct short_text job_status(const json_t *job)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
-#include "client/view/table.h"
 #include "common/buffer.h"
 #include "common/units.h"
 
@@ -14,6 +14,7 @@ int job_exit_as(const json_t *job);
 /* One line on stderr: which job, how it ended and why. */
 void job_report(const json_t *job);
 
+const char *job_state_colour(const char *state);
 /* These three also take one of its `attempts`. */
 const char *job_colour(const json_t *job);
 /* "3", "SIGTERM" or "". */

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/interrupt.h"
 #include "client/report.h"
+#include "client/view/terminal.h"
 
 bool output_is_terminal(void)
 {
@@ -19,8 +19,7 @@ bool output_is_terminal(void)
 
 bool output_has_colour(void)
 {
-    const char *refusal = getenv("NO_COLOR"), *term = getenv("TERM");
-    return output_is_terminal() && !(refusal && *refusal) && !(term && strcmp(term, "dumb") == 0);
+    return output_is_terminal() && terminal_has_colour(STDOUT_FILENO);
 }
 
 /* The length of the control character at `at` that JSON lets through (DEL, C1, a direction
@@ -72,6 +71,25 @@ void output_json(const json_t *value)
     AUTO_BUFFER struct buffer text = {0};
     append_json(&text, value, output_is_terminal() ? JSON_INDENT(2) : JSON_COMPACT);
     puts(text.data);
+}
+
+void output_json_line(const json_t *value)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    output_append_json(&text, value);
+    puts(text.data);
+}
+
+void output_json_element(size_t index, const json_t *value)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    output_append_json(&text, value);
+    printf("%s\n%s", index ? "," : "[", text.data);
+}
+
+void output_json_end(size_t count)
+{
+    puts(count ? "\n]" : "[]");
 }
 
 void output_flush(void)

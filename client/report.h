@@ -26,9 +26,10 @@ noreturn void report_die(int code, const char *format, ...) PRINTF_LIKE(2);
 noreturn void report_die_of(const struct error *error);
 /* Has either of them call this first. */
 void report_before_dying(void (*prepare)(void));
-int report_exit_code(enum error_reason reason);
-/* From now on the two above exit with EXIT_NO_STATUS, since the other codes are the job's. */
+/* Has both exit with EXIT_NO_STATUS, since the other codes are the job's. */
 void report_exit_as_job(void);
+
+int report_exit_code(enum error_reason reason);
 
 static inline const char *report_plural(long long count)
 {

@@ -6,6 +6,7 @@
 
 #include "client/ids.h"
 #include "client/member.h"
+#include "client/query.h"
 #include "client/report.h"
 
 struct filters {
@@ -118,10 +119,18 @@ enum link_event selector_resolve(struct link *link, json_t *selector, json_t **p
         const json_t *page = rpc_result(&call), *ids = json_object_get(page, "ids");
         if (json_array_size(ids) > 0)
             json_array_append_new(*pages, ids_as_ranges(ids));
-        if (!member_has(page, "cursor"))
+        if (!query_turn_page(params, page))
             return LINK_READY;
-        json_object_set(params, "cursor", json_object_get(page, "cursor"));
     }
+}
+
+json_t *selector_pages(struct link *link, json_t *selector)
+{
+    json_t *pages;
+    enum link_event event = selector_resolve(link, selector, &pages);
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+    return pages;
 }
 
 json_int_t selector_count(const json_t *pages)

@@ -19,6 +19,8 @@ json_t *selector_require(const struct invocation *invocation, size_t skip);
 /* Sets *pages to an array of arrays of [first, last]: the ids that match now, each page fit for
  * one request. Any event but LINK_READY leaves it incomplete. */
 enum link_event selector_resolve(struct link *link, json_t *selector, json_t **pages);
+/* The same pages, or death. */
+json_t *selector_pages(struct link *link, json_t *selector);
 json_int_t selector_count(const json_t *pages);
 
 /* {"pool": name}, or death if no pool could have that name. */

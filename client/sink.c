@@ -31,7 +31,7 @@ static void put_tagged(struct sink *sink, enum stream stream, const char *data, 
         data = next;
         if (data == end || lines.length >= TAGGED_BYTES) {
             put(sink, stream, lines.data, lines.length);
-            buffer_consume(&lines, lines.length);
+            buffer_clear(&lines);
         }
     }
 }

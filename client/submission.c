@@ -12,6 +12,7 @@
 #include "common/env.h"
 #include "common/instant.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 /* The daemon may be in another zone, so a local time is resolved here. */
 static bool read_start_time(const char *text, struct job_spec *spec, struct error *error)
@@ -69,10 +70,8 @@ static const struct field env_fields[] = {
     {"clean_env", FIELD_BOOL, .offset = offsetof(struct env_options, clean_env),
      .help = "Start from a minimal login environment, not from this one"},
 };
-static const struct field_table env_table = FIELD_TABLE(env_fields);
 const struct option_group submission_env_group = {
-    .table = &env_table,
-    .record_size = sizeof(struct env_options),
+    OPTION_FIELDS(env_fields, struct env_options),
 };
 
 static void take_words(struct job_spec *spec, const struct invocation *invocation)
@@ -82,7 +81,7 @@ static void take_words(struct job_spec *spec, const struct invocation *invocatio
         report_die(EX_USAGE, "%s needs a program to run, or -c LINE", invocation->command->name);
     for (size_t i = 0; i < invocation->operand_count; i++) {
         buffer_append_word(has_line ? &spec->args : &spec->argv, invocation->operands[i]);
-        spec->given |= FIELD_BIT(has_line ? JOB_ARGS : JOB_ARGV);
+        field_mark_given(spec, has_line ? JOB_ARGS : JOB_ARGV);
     }
 }
 
@@ -99,7 +98,7 @@ static void take_directory(struct job_spec *spec)
         AUTO_FREE char *joined = named ? xasprintf("%s/%s", here, buffer_text(&spec->cwd)) : NULL;
         AUTO_FREE char *tidy = named ? realpath(joined, NULL) : NULL;
         buffer_set_text(&spec->cwd, tidy ? tidy : named ? joined : here);
-        spec->given |= FIELD_BIT(JOB_CWD);
+        field_mark_given(spec, JOB_CWD);
     }
     struct stat status;
     if (named && (stat(spec->cwd.data, &status) != 0 || !S_ISDIR(status.st_mode)))
@@ -107,28 +106,17 @@ static void take_directory(struct job_spec *spec)
                        spec->cwd.data);
 }
 
-static bool is_utf8(const char *text, size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        if ((unsigned char)text[i] >= 0x80) {
-            json_auto_t *string = json_stringn(text, length);
-            return string != NULL;
-        }
-    }
-    return true;
-}
-
 static void take_environment(struct job_spec *spec)
 {
     for (char **entry = environ; *entry; entry++) {
         size_t length = strcspn(*entry, "=");
-        if (!is_utf8(*entry, length))
+        if (!text_is_utf8(*entry, length))
             report_warning("the variable %.*s is left out: its name is not UTF-8", (int)length,
                            *entry);
         else if (length > 0 && (*entry)[length])
             buffer_append_word(&spec->base_env, *entry);
     }
-    spec->given |= FIELD_BIT(JOB_BASE_ENV);
+    field_mark_given(spec, JOB_BASE_ENV);
 }
 
 static void take_input(struct buffer *input)
@@ -182,7 +170,7 @@ static void take_context(struct job_spec *spec, const struct invocation *invocat
     if (!field_given(spec, JOB_UMASK)) {
         spec->umask = umask(0);
         umask((mode_t)spec->umask);
-        spec->given |= FIELD_BIT(JOB_UMASK);
+        field_mark_given(spec, JOB_UMASK);
     }
     if (field_given(spec, JOB_STDIN))
         take_input(&spec->input);

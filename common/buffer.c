@@ -88,6 +88,11 @@ void buffer_consume(struct buffer *buffer, size_t length)
     buffer->data[buffer->length] = '\0';
 }
 
+void buffer_clear(struct buffer *buffer)
+{
+    buffer_consume(buffer, buffer->length);
+}
+
 const char *buffer_text(const struct buffer *buffer)
 {
     return buffer->length > 0 ? buffer->data : "";

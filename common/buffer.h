@@ -32,6 +32,8 @@ void buffer_set_text(struct buffer *buffer, const char *text);
 /* Room for `length` more bytes; buffer_commit() then adds those that were written. */
 char *buffer_reserve(struct buffer *buffer, size_t length);
 void buffer_commit(struct buffer *buffer, size_t length);
+/* Empties it, and keeps its memory. */
+void buffer_clear(struct buffer *buffer);
 /* Drops bytes from the front. */
 void buffer_consume(struct buffer *buffer, size_t length);
 /* The contents as a string; "" when empty. */

@@ -81,12 +81,19 @@ static bool in_range(const struct field *field, int64_t number)
     return number >= smallest(field) && number <= largest(field);
 }
 
-static bool out_of_range(const struct field *field, const char *text, struct error *error)
+/* Follows the error's message with what is allowed. */
+static bool advise_range(const struct field *field, struct error *error)
 {
-    return error_set(error, ERROR_INVALID, "%.80s is out of range; use %s to %s%s", text,
+    return error_set(error, ERROR_INVALID, "%s; use %s to %s%s", error->message,
                      bound_format(field, smallest(field)).text,
                      bound_format(field, largest(field)).text,
                      field->unbounded ? ", or none for no limit" : "");
+}
+
+static bool out_of_range(const struct field *field, const char *text, struct error *error)
+{
+    error_set(error, ERROR_INVALID, "%.80s is out of range", text);
+    return advise_range(field, error);
 }
 
 static bool parse_bool(const char *text, int64_t *number, struct error *error)
@@ -110,11 +117,10 @@ static bool parse_int(const struct field *field, const char *text, int64_t *numb
 
     if (end != text && *end == '.' && end[1] == '0')
         end += 1 + strspn(end + 1, "0");
-    if (end == text || *end)
-        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a whole number; use %s to %s%s",
-                         text, bound_format(field, smallest(field)).text,
-                         bound_format(field, largest(field)).text,
-                         field->unbounded ? ", or none for no limit" : "");
+    if (end == text || *end) {
+        error_set(error, ERROR_INVALID, "\"%.80s\" is not a whole number", text);
+        return advise_range(field, error);
+    }
     return !overflow || out_of_range(field, text, error);
 }
 

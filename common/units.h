@@ -1,4 +1,5 @@
-/* Durations (milliseconds), sizes (bytes) and times, as people write them. */
+/* Durations (milliseconds), sizes (bytes), times, signals and lists of CPUs, as people write them.
+ */
 #pragma once
 
 #include <sched.h>

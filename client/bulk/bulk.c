@@ -3,6 +3,7 @@
 #include "client/batch.h"
 #include "client/caller.h"
 #include "client/member.h"
+#include "client/query.h"
 #include "client/report.h"
 #include "common/env.h"
 #include "common/json.h"
@@ -43,7 +44,7 @@ void bulk_pin(struct link *link, json_t *refs, json_t *pins)
             continue;
         if (!member_has(pins, ref)) {
             AUTO_CALL struct call call = batch_get_call(ref + 1);
-            rpc_advance(link, &call, 1);
+            query_finish(link, &call);
             /* An unknown one is left for the check, which says where it is. */
             const char *name = call.result ? member_text(call.result, "name") : ref + 1;
             json_object_set_new(pins, ref, json_sprintf("@%s", name));
@@ -127,7 +128,7 @@ static struct call begin_call(struct bulk *bulk)
 
 static void empty_request(struct bulk *bulk)
 {
-    buffer_consume(&bulk->jobs, bulk->jobs.length);
+    buffer_clear(&bulk->jobs);
     bulk->count = 0;
 }
 
@@ -144,9 +145,7 @@ bool bulk_check(struct bulk *bulk, size_t *index, struct error *error)
 {
     AUTO_CALL struct call call = begin_call(bulk);
     buffer_printf(&call.text, ",\"check\":true}");
-    enum link_event event = rpc_advance(bulk->link, &call, 1);
-    if (event != LINK_READY)
-        rpc_die_of(bulk->link, event);
+    query_finish(bulk->link, &call);
     empty_request(bulk);
     const json_t *data = json_object_get(call.refusal, "data");
     *index = member_has(data, "index") ? (size_t)member_int(data, "index") : SIZE_MAX;

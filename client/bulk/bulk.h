@@ -28,7 +28,7 @@ struct bulk {
     struct error refusal; /* why it stopped */
 };
 
-/* `defaults` loses its words and its batch. */
+/* The jobs share `defaults`, except for its words and its batch. */
 struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults);
 void bulk_free(struct bulk *bulk);
 /* Returns the result of batch.open, or dies. */

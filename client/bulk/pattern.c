@@ -84,7 +84,7 @@ static void append_part(struct buffer *out, enum part part, const char *item, lo
 void pattern_fill(const struct pattern *pattern, const char *item, long long number,
                   struct buffer *words)
 {
-    buffer_consume(words, words->length);
+    buffer_clear(words);
     WORDS_FOREACH (word, &pattern->words) {
         for (const char *at = word;;) {
             const char *plain = at;
@@ -103,7 +103,7 @@ void pattern_write_job(const struct pattern *pattern, const struct buffer *words
                        struct buffer *job)
 {
     json_auto_t *array = json_words(words);
-    buffer_consume(job, job->length);
+    buffer_clear(job);
     buffer_printf(job, "{\"%s\":", pattern->field);
     json_append(job, array);
     buffer_append(job, "}", 1);

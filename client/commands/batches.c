@@ -2,6 +2,7 @@
 #include "client/bulk/bulk.h"
 #include "client/member.h"
 #include "client/output.h"
+#include "client/query.h"
 #include "client/report.h"
 #include "client/view/moment.h"
 #include "client/view/table.h"
@@ -42,25 +43,12 @@ static void add_row(struct table *table, const json_t *batch)
     table_cell(table, NULL, moment_format_brief(batch, "created_at").text);
 }
 
-static json_t *list_all(struct link *link)
-{
-    json_t *batches = json_array();
-    json_auto_t *params = json_object();
-    for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(link, "batch.list", json_incref(params), RESEND_READ);
-        json_array_extend(batches, json_object_get(page, "batches"));
-        more = member_has(page, "cursor");
-        json_object_set(params, "cursor", json_object_get(page, "cursor"));
-    }
-    return batches;
-}
-
 static json_t *list_named(const struct invocation *invocation)
 {
     json_t *batches = json_array();
     for (size_t i = 0; i < invocation->operand_count; i++) {
         AUTO_CALL struct call call = batch_get_call(invocation->operands[i]);
-        rpc_advance(invocation->link, &call, 1);
+        query_finish(invocation->link, &call);
         json_array_append(batches, rpc_result(&call));
     }
     return batches;
@@ -68,8 +56,9 @@ static json_t *list_named(const struct invocation *invocation)
 
 static int batches_run(struct invocation *invocation)
 {
-    json_auto_t *batches =
-        invocation->operand_count ? list_named(invocation) : list_all(invocation->link);
+    json_auto_t *batches = invocation->operand_count
+                               ? list_named(invocation)
+                               : query_all(invocation->link, "batch.list", "batches");
     if (invocation->json) {
         output_json(batches);
         return 0;

@@ -100,11 +100,9 @@ static const struct field set_fields[] = {
     [SET_POOL] = {"to_pool", FIELD_NAME, offsetof(struct set_options, to_pool),
                   .help = "Move the jobs to this pool"},
 };
-static const struct field_table set_table = FIELD_TABLE(set_fields);
 static const struct option_group set_group = {
     .title = "Options",
-    .table = &set_table,
-    .record_size = sizeof(struct set_options),
+    OPTION_FIELDS(set_fields, struct set_options),
 };
 
 static int set_run(struct invocation *invocation)
@@ -151,11 +149,9 @@ static const struct field prune_fields[] = {
     {"older_than", FIELD_DURATION, offsetof(struct prune_options, older_than),
      .help = "Only jobs that ended at least this long ago"},
 };
-static const struct field_table prune_table = FIELD_TABLE(prune_fields);
 static const struct option_group prune_group = {
     .title = "Options",
-    .table = &prune_table,
-    .record_size = sizeof(struct prune_options),
+    OPTION_FIELDS(prune_fields, struct prune_options),
 };
 
 static int prune_run(struct invocation *invocation)
@@ -166,7 +162,7 @@ static int prune_run(struct invocation *invocation)
         options->given ? selector_read(invocation, 0) : selector_require(invocation, 0);
     if (json_object_size(params) == 0)
         json_object_set_new(params, "all", json_true());
-    fields_write_given(&prune_table, options, params);
+    fields_write_given(prune_group.table, options, params);
     return apply(invocation, &change, params);
 }
 

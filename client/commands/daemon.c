@@ -7,9 +7,10 @@
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/output.h"
+#include "client/query.h"
 #include "client/report.h"
 #include "client/view/moment.h"
-#include "client/view/table.h"
+#include "client/view/sheet.h"
 #include "common/clock.h"
 
 enum { LABEL = 8, RESTART_POLL_MS = 10 };
@@ -33,12 +34,14 @@ static void quote_lines(const json_t *lines)
         report_quote(json_is_string(line) ? json_string_value(line) : "");
 }
 
-/* For the methods that read the config file. */
-static void die_if_config_is_bad(const struct call *call)
+/* rpc_call() for the methods that read the config file. */
+static json_t *call_with_config(struct link *link, const char *method, enum resend resend)
 {
-    const json_t *errors = json_object_get(json_object_get(call->refusal, "data"), "errors");
+    AUTO_CALL struct call call = rpc_new(method, NULL, resend);
+    query_finish(link, &call);
+    const json_t *errors = json_object_get(json_object_get(call.refusal, "data"), "errors");
     if (!errors)
-        return;
+        return json_incref(rpc_result(&call));
     quote_lines(errors);
     report_die(EX_CONFIG, "the config has errors, so nothing was changed");
 }
@@ -78,11 +81,9 @@ static const struct field start_fields[] = {
     {"config", FIELD_BYTES, .offset = offsetof(struct start_options, config), .value_name = "FILE",
      .help = "The config file, if not the usual one"},
 };
-static const struct field_table start_table = FIELD_TABLE(start_fields);
 static const struct option_group start_group = {
     .title = "Options",
-    .table = &start_table,
-    .record_size = sizeof(struct start_options),
+    OPTION_FIELDS(start_fields, struct start_options),
 };
 
 static int print_info_if_asked(const struct invocation *invocation)
@@ -123,11 +124,9 @@ static const struct field stop_fields[] = {
     {"keep_jobs", FIELD_BOOL, .offset = offsetof(struct stop_options, keep_jobs),
      .help = "Exit at once, and leave running jobs to the next daemon"},
 };
-static const struct field_table stop_table = FIELD_TABLE(stop_fields);
 static const struct option_group stop_group = {
     .title = "Options",
-    .table = &stop_table,
-    .record_size = sizeof(struct stop_options),
+    OPTION_FIELDS(stop_fields, struct stop_options),
 };
 
 /* From another pid namespace there is no process to watch, only the connection. */
@@ -178,15 +177,10 @@ static int daemon_restart_run(struct invocation *invocation)
         autostart_daemon(link);
         return print_info_if_asked(invocation);
     }
-    AUTO_CALL struct call call = rpc_new("daemon.restart", NULL, RESEND_NEVER);
-    enum link_event event = rpc_advance(link, &call, 1);
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
-    die_if_config_is_bad(&call);
-    const char *leaving = member_text(rpc_result(&call), "instance");
+    json_auto_t *leaving = call_with_config(link, "daemon.restart", RESEND_NEVER);
     for (;;) {
         json_auto_t *info = get_info(link);
-        if (!member_is(info, "instance", leaving))
+        if (!member_is(info, "instance", member_text(leaving, "instance")))
             break;
         link_sleep(link, clock_monotonic_ms() + RESTART_POLL_MS);
     }
@@ -197,14 +191,10 @@ static int daemon_restart_run(struct invocation *invocation)
 
 static int daemon_reload_run(struct invocation *invocation)
 {
-    AUTO_CALL struct call call = rpc_new("daemon.reload", NULL, RESEND_CHANGE);
-    enum link_event event = rpc_advance(invocation->link, &call, 1);
-    if (event != LINK_READY)
-        rpc_die_of(invocation->link, event);
-    die_if_config_is_bad(&call);
-    quote_lines(json_object_get(rpc_result(&call), "warnings"));
+    json_auto_t *result = call_with_config(invocation->link, "daemon.reload", RESEND_CHANGE);
+    quote_lines(json_object_get(result, "warnings"));
     if (invocation->json)
-        output_json(call.result);
+        output_json(result);
     else
         report_note("reloaded the config");
     return 0;

@@ -19,9 +19,7 @@ static void print_event(struct link *link, json_t *event)
         report_warning("the reader fell behind, and missed %lld events",
                        member_int(event, "count"));
     }
-    AUTO_BUFFER struct buffer line = {0};
-    output_append_json(&line, event);
-    puts(line.data);
+    output_json_line(event);
     output_flush();
 }
 

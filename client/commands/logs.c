@@ -17,11 +17,9 @@ static const struct field logs_fields[] = {
     {"attempt", FIELD_INT, AT(attempt), .min = 1, .help = "This attempt, not the latest"},
     {"tag", FIELD_BOOL, AT(tag), .help = "Lead each line with the job's name, or else its id"},
 };
-static const struct field_table logs_table = FIELD_TABLE(logs_fields);
 static const struct option_group logs_group = {
     .title = "Options",
-    .table = &logs_table,
-    .record_size = sizeof(struct logs_options),
+    OPTION_FIELDS(logs_fields, struct logs_options),
 };
 
 /* False if some of the output is missing. */
@@ -60,10 +58,7 @@ static int logs_run(struct invocation *invocation)
     const struct logs_options *options = invocation_record(invocation, &logs_group);
     struct link *link = invocation->link;
     json_auto_t *selector = selector_require(invocation, 0);
-    json_auto_t *pages = NULL;
-    enum link_event event = selector_resolve(link, selector, &pages);
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
+    json_auto_t *pages = selector_pages(link, selector);
     return print_logs(link, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
 }
 

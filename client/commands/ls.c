@@ -1,12 +1,13 @@
-#include <stdio.h>
 #include <unistd.h>
 
 #include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
+#include "client/query.h"
 #include "client/report.h"
 #include "client/selector.h"
 #include "client/view/moment.h"
+#include "client/view/table.h"
 
 /* What a terminal gets unless it asks for more. */
 enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
@@ -69,39 +70,34 @@ static void add_row(const struct listing *listing, const json_t *job)
     table_cell(table, NULL, buffer_text(&command));
 }
 
-static void print_element(const json_t *job, bool first)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    output_append_json(&text, job);
-    printf("%s\n%s", first ? "[" : ",", text.data);
-}
-
-/* A page at a time: as rows, or without a listing as one JSON array. Returns how many there were.
- */
-static size_t stream_all(struct link *link, json_t *params, struct listing *listing)
+static void print_json(struct link *link, json_t *params)
 {
     size_t count = 0;
     for (bool more = true; more;) {
         json_auto_t *page = rpc_call(link, "job.list", json_incref(params), RESEND_READ);
-        size_t i;
-        const json_t *job;
-        if (listing)
-            note_users(listing, json_object_get(page, "jobs"));
-        json_array_foreach (json_object_get(page, "jobs"), i, job) {
-            if (listing)
-                add_row(listing, job);
-            else
-                print_element(job, count == 0);
-            count++;
-        }
-        if (listing)
-            table_print(listing->table);
+        const json_t *jobs = json_object_get(page, "jobs");
+        for (size_t i = 0; i < json_array_size(jobs); i++)
+            output_json_element(count++, json_array_get(jobs, i));
         output_flush();
-        more = member_has(page, "cursor");
-        json_object_set(params, "cursor", json_object_get(page, "cursor"));
+        more = query_turn_page(params, page);
     }
-    if (!listing)
-        puts(count ? "\n]" : "[]");
+    output_json_end(count);
+}
+
+/* A page at a time. Returns how many there were. */
+static size_t show_all(struct link *link, json_t *params, struct listing *listing)
+{
+    size_t count = 0;
+    for (bool more = true; more;) {
+        json_auto_t *page = rpc_call(link, "job.list", json_incref(params), RESEND_READ);
+        const json_t *jobs = json_object_get(page, "jobs");
+        note_users(listing, jobs);
+        for (size_t i = 0; i < json_array_size(jobs); i++)
+            add_row(listing, json_array_get(jobs, i));
+        table_print(listing->table);
+        count += json_array_size(jobs);
+        more = query_turn_page(params, page);
+    }
     return count;
 }
 
@@ -122,10 +118,7 @@ static json_int_t count_matches(struct link *link, json_t *selector)
         return member_int(info, "running") + member_int(info, "queued") +
                member_int(info, "waiting") + member_int(info, "finished");
     }
-    json_auto_t *pages = NULL;
-    enum link_event event = selector_resolve(link, selector, &pages);
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
+    json_auto_t *pages = selector_pages(link, selector);
     return selector_count(pages);
 }
 
@@ -163,7 +156,7 @@ static int ls_run(struct invocation *invocation)
 {
     json_auto_t *selector = selector_read(invocation, 0);
     if (invocation->json) {
-        stream_all(invocation->link, selector, NULL);
+        print_json(invocation->link, selector);
         return 0;
     }
     struct listing listing = {0};
@@ -171,7 +164,7 @@ static int ls_run(struct invocation *invocation)
     bool brief =
         output_is_terminal() && !member_has(selector, "all") && !member_has(selector, "ids");
     size_t count = brief ? show_overview(invocation->link, selector, &listing)
-                         : stream_all(invocation->link, selector, &listing);
+                         : show_all(invocation->link, selector, &listing);
     table_free(listing.table);
     if (count == 0 && output_is_terminal())
         report_note("no jobs");

@@ -26,11 +26,9 @@ static const struct field map_fields[] = {
      .help = "Wait, and print their output in input order instead of the batch's name"},
     {"dry_run", FIELD_BOOL, AT(dry_run), .help = "Print the commands and submit nothing"},
 };
-static const struct field_table map_table = FIELD_TABLE(map_fields);
 static const struct option_group map_group = {
     .title = "Options",
-    .table = &map_table,
-    .record_size = sizeof(struct map_options),
+    OPTION_FIELDS(map_fields, struct map_options),
 };
 
 static int fault_code(const struct items *items)
@@ -138,8 +136,7 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     if (isatty(STDIN_FILENO))
         report_note("reading items from the terminal; end them with Ctrl-D");
 
-    /* Output that goes to the terminal, or through a pipe that may end there, would tear the bar.
-     */
+    /* Output to the terminal, or through a pipe that may end there, would tear the bar. */
     struct progress progress =
         progress_new(options->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options->wait);
     struct feed feed = {items, pattern, &bulk, &progress, .print_output = options->output};

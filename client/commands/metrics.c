@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "client/command.h"
+#include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/view/pool_stats.h"

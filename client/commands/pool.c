@@ -59,11 +59,9 @@ static const struct field shutdown_fields[] = {
     {"now", FIELD_BOOL, AT(now), .help = "Cancel the queued jobs and kill the running ones"},
     {"wait", FIELD_BOOL, AT(wait), .help = "Return once no job is left"},
 };
-static const struct field_table shutdown_table = FIELD_TABLE(shutdown_fields);
 static const struct option_group shutdown_group = {
     .title = "Options",
-    .table = &shutdown_table,
-    .record_size = sizeof(struct shutdown_options),
+    OPTION_FIELDS(shutdown_fields, struct shutdown_options),
 };
 
 static int pool_shutdown_run(struct invocation *invocation)

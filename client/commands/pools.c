@@ -7,6 +7,7 @@
 #include "client/selector.h"
 #include "client/view/pool_stats.h"
 #include "client/view/settings.h"
+#include "client/view/sheet.h"
 #include "client/view/table.h"
 #include "common/pool_fields.h"
 

@@ -1,10 +1,10 @@
 /* Changing a schedule. schedules.c looks at them. */
 #include <stdio.h>
 
+#include "client/commands/schedule.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
-#include "client/schedule.h"
 #include "client/submission.h"
 #include "client/view/moment.h"
 #include "common/schedule_fields.h"
@@ -39,10 +39,8 @@ static const struct field add_fields[] = {
     {"replace", FIELD_BOOL, .offset = offsetof(struct add_options, replace),
      .help = "Change the schedule of this name, if there is one"},
 };
-static const struct field_table add_table = FIELD_TABLE(add_fields);
 static const struct option_group add_group = {
-    .table = &add_table,
-    .record_size = sizeof(struct add_options),
+    OPTION_FIELDS(add_fields, struct add_options),
 };
 
 static json_t *read_definition(const struct invocation *invocation)

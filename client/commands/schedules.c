@@ -1,28 +1,17 @@
 /* Looking at schedules. schedule.c changes them. */
-#include <unistd.h>
-
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "client/commands/schedule.h"
 #include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
+#include "client/query.h"
 #include "client/report.h"
-#include "client/schedule.h"
 #include "client/view/moment.h"
+#include "client/view/table.h"
 #include "common/limits.h"
-
-static json_t *fetch_all(struct link *link)
-{
-    json_t *all = json_array(), *cursor = json_null();
-    do {
-        json_auto_t *page =
-            rpc_call(link, "schedule.list", json_pack("{so}", "cursor", cursor), RESEND_READ);
-        json_array_extend(all, json_object_get(page, "schedules"));
-        cursor = json_incref(json_object_get(page, "cursor"));
-    } while (json_is_string(cursor));
-    return all;
-}
 
 static void add_timing(struct table *table, const json_t *schedule)
 {
@@ -53,9 +42,8 @@ static void add_schedule(struct table *table, const json_t *schedule)
     add_timing(table, schedule);
     table_cell(table, NULL, moment_format_brief(schedule, "next_run_at").text);
     table_number(table, schedule, "job");
-    json_auto_t *last = json_pack("{ss}", "state", member_text(schedule, "last_state"));
-    table_cell(table, member_has(schedule, "last_state") ? job_colour(last) : NULL,
-               member_text(last, "state"));
+    const char *last = member_text(schedule, "last_state");
+    table_cell(table, *last ? job_state_colour(last) : NULL, last);
     table_number(table, schedule, "runs");
     table_number(table, schedule, "missed_runs");
     AUTO_BUFFER struct buffer command = {0};
@@ -70,7 +58,7 @@ static int schedules_run(struct invocation *invocation)
         {.title = "NEXT"},       {"JOB", .right = true},    {.title = "LAST"},
         {"RUNS", .right = true}, {"MISSED", .right = true}, {"COMMAND", .shrinks = true},
     };
-    json_auto_t *schedules = fetch_all(invocation->link);
+    json_auto_t *schedules = query_all(invocation->link, "schedule.list", "schedules");
     if (invocation->json) {
         output_json(schedules);
         return 0;
@@ -112,17 +100,14 @@ static const struct field next_fields[] = {
     {"count", FIELD_INT, .offset = offsetof(struct next_options, count), .min = 1,
      .max = LIMIT_FORECAST, .flag = 'n', .help = "How many times to show; 5 if not given"},
 };
-static const struct field_table next_table = FIELD_TABLE(next_fields);
 static const struct option_group next_group = {
     .title = "Options",
-    .table = &next_table,
-    .record_size = sizeof(struct next_options),
+    OPTION_FIELDS(next_fields, struct next_options),
 };
 
-static void print_time(json_t *time)
+static void print_time(const json_t *time)
 {
-    json_auto_t *holder = json_pack("{sO}", "time", time);
-    const time_t seconds = moment_read(holder, "time") / 1000;
+    const time_t seconds = moment_value(time) / 1000;
     struct tm local;
     char text[64];
     if (localtime_r(&seconds, &local) && strftime(text, sizeof text, "%a %F %T %Z", &local))
@@ -132,7 +117,7 @@ static void print_time(json_t *time)
 static int schedule_next_run(struct invocation *invocation)
 {
     json_t *params = schedule_params(invocation), *time;
-    fields_write_given(&next_table, invocation_record(invocation, &next_group), params);
+    fields_write_given(next_group.table, invocation_record(invocation, &next_group), params);
     json_auto_t *result = rpc_call(invocation->link, "schedule.next", params, RESEND_READ);
     const json_t *times = json_object_get(result, "times");
     size_t i;

@@ -5,6 +5,8 @@
 #include "client/sink.h"
 #include "client/view/moment.h"
 #include "client/view/settings.h"
+#include "client/view/sheet.h"
+#include "client/view/table.h"
 #include "common/job_fields.h"
 #include "common/json.h"
 
@@ -19,11 +21,9 @@ static const struct field show_fields[] = {
     {"env", FIELD_BOOL, .offset = offsetof(struct show_options, env),
      .help = "Also show the job's environment, which may hold secrets"},
 };
-static const struct field_table show_table = FIELD_TABLE(show_fields);
 static const struct option_group show_group = {
     .title = "Options",
-    .table = &show_table,
-    .record_size = sizeof(struct show_options),
+    OPTION_FIELDS(show_fields, struct show_options),
 };
 
 static void print_identity(const json_t *job)

@@ -15,11 +15,9 @@ static const struct field signal_fields[] = {
     {"signal", FIELD_SIGNAL, .offset = offsetof(struct signal_options, signal), .flag = 's',
      .help = "A name or a number (default: TERM)"},
 };
-static const struct field_table signal_table = FIELD_TABLE(signal_fields);
 static const struct option_group signal_group = {
     .title = "Options",
-    .table = &signal_table,
-    .record_size = sizeof(struct signal_options),
+    OPTION_FIELDS(signal_fields, struct signal_options),
 };
 
 /* -HUP and -9, as for kill(1). A bad one in capitals is refused as a signal, not as a flag. */

@@ -18,11 +18,9 @@ static const struct field submit_fields[] = {
     {"file", FIELD_BYTES, .offset = offsetof(struct submit_options, file), .value_name = "FILE",
      .help = "Submit the jobs in this file, or - for stdin: JSON Lines, or an array"},
 };
-static const struct field_table submit_table = FIELD_TABLE(submit_fields);
 static const struct option_group submit_group = {
     .title = "Many jobs",
-    .table = &submit_table,
-    .record_size = sizeof(struct submit_options),
+    OPTION_FIELDS(submit_fields, struct submit_options),
 };
 
 /* Returns 0 or a negative errno. */

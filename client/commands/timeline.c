@@ -1,11 +1,11 @@
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "client/output.h"
 #include "client/report.h"
 #include "client/selector.h"
 #include "client/timeline/chart.h"
+#include "client/view/terminal.h"
 #include "common/clock.h"
 #include "common/json.h"
 
@@ -23,11 +23,9 @@ static const struct field fields[] = {
      .help = "Write a picture to this file; - for stdout"},
     {"last", FIELD_DURATION, AT(last), .min = 1, .help = "Show only so much of the recent past"},
 };
-static const struct field_table table = FIELD_TABLE(fields);
 static const struct option_group group = {
     .title = "Options",
-    .table = &table,
-    .record_size = sizeof(struct timeline_options),
+    OPTION_FIELDS(fields, struct timeline_options),
 };
 
 static void save_svg(struct chart *chart, const char *path)
@@ -54,18 +52,9 @@ static void print_json(const struct chart *chart)
             json_time(span->queued_at), "started_at", json_time(span->started_at), "finished_at",
             json_time(span->result == RESULT_RUNNING ? 0 : span->finished_at), "label",
             span->label);
-        AUTO_BUFFER struct buffer text = {0};
-        output_append_json(&text, attempt);
-        printf("%s\n%s", i ? "," : "[", text.data);
+        output_json_element(i, attempt);
     }
-    puts(chart->started ? "\n]" : "[]");
-}
-
-static size_t text_width(void)
-{
-    struct winsize size = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    return size.ws_col ? size.ws_col : PIPED_WIDTH;
+    output_json_end(chart->started);
 }
 
 static int timeline_run(struct invocation *invocation)
@@ -85,7 +74,7 @@ static int timeline_run(struct invocation *invocation)
     else if (invocation->json)
         print_json(&chart);
     else if (chart.count)
-        chart_print_text(&chart, text_width());
+        chart_print_text(&chart, (size_t)terminal_columns(STDOUT_FILENO, PIPED_WIDTH));
     else
         report_note("no job has run or been queued");
     chart_free(&chart);

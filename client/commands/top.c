@@ -1,13 +1,12 @@
 #include "client/top/top.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/command.h"
 #include "client/member.h"
-#include "client/output.h"
 #include "client/report.h"
 #include "client/top/screen.h"
+#include "client/view/terminal.h"
 #include "common/clock.h"
 
 /* Counting through the running jobs and then the failures; 0 past the end. */
@@ -86,9 +85,7 @@ static bool take_key(struct top *top, int key)
 
 static int top_run(struct invocation *invocation)
 {
-    const char *term = getenv("TERM");
-    if (invocation->json || !output_is_terminal() || !isatty(STDIN_FILENO) ||
-        (term && strcmp(term, "dumb") == 0))
+    if (invocation->json || !terminal_can_draw(STDOUT_FILENO) || !isatty(STDIN_FILENO))
         report_die(EX_USAGE, "top needs a terminal; scripts can use pools, ls, events or metrics");
     struct top top = {.link = invocation->link, .failure_count = -1};
     json_decref(rpc_call(top.link, "daemon.info", NULL, RESEND_READ));

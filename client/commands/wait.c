@@ -27,11 +27,9 @@ static const struct field wait_fields[] = {
     {"exit_code", FIELD_BOOL, AT(exit_code),
      .help = "Exit as the job did, like run; for one job, or with --any"},
 };
-static const struct field_table wait_table = FIELD_TABLE(wait_fields);
 static const struct option_group wait_group = {
     .title = "Options",
-    .table = &wait_table,
-    .record_size = sizeof(struct wait_options),
+    OPTION_FIELDS(wait_fields, struct wait_options),
 };
 
 static int judge_first(struct link *link, const json_t *summary, bool exit_as_job)

@@ -2,6 +2,7 @@
 #include "client/member.h"
 #include "client/output.h"
 #include "client/selector.h"
+#include "client/view/sheet.h"
 
 enum { LABEL = 6 };
 

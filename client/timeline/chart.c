@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "client/member.h"
+#include "client/query.h"
 #include "client/report.h"
 #include "client/view/moment.h"
 
@@ -99,8 +100,7 @@ void chart_load(struct chart *chart, struct link *link, json_t *params, int64_t 
         for (size_t i = 0; i < json_array_size(rows); i++)
             add_span(chart, json_array_get(rows, i));
         now = member_int(page, "now");
-        more = member_has(page, "cursor");
-        json_object_set(params, "cursor", json_object_get(page, "cursor"));
+        more = query_turn_page(params, page);
     }
     json_decref(params);
     qsort(chart->spans, chart->count, sizeof *chart->spans, compare_spans);

@@ -2,7 +2,7 @@
 #include "client/output.h"
 #include "client/timeline/chart.h"
 #include "client/view/spark.h"
-#include "client/view/table.h"
+#include "client/view/terminal.h"
 
 enum { LANES = 32, FEWEST_COLUMNS = 20, TICK_COLUMNS = 9 };
 
@@ -24,7 +24,7 @@ static void paint(const char *colour, const char *text)
 {
     static const char *current;
     if (colour != current && output_has_colour())
-        printf("\033[0m%s", colour ? colour : "");
+        printf(COLOUR_RESET "%s", colour ? colour : "");
     current = colour;
     fputs(text, stdout);
 }

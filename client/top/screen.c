@@ -1,17 +1,15 @@
 #include "client/top/screen.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
-#include <wchar.h>
 
 #include "client/output.h"
 #include "client/report.h"
+#include "client/view/terminal.h"
 #include "common/clock.h"
 #include "common/text.h"
 
@@ -89,8 +87,7 @@ static void catch_signals(void)
 
 void screen_open(void)
 {
-    /* For the widths of characters, as in a table. */
-    setlocale(LC_CTYPE, "C.UTF-8");
+    terminal_use_utf8();
     tcgetattr(STDIN_FILENO, &original);
     report_before_dying(leave);
     atexit(leave);
@@ -127,32 +124,9 @@ int screen_read_key(int64_t until)
 
 void screen_begin(struct screen *screen)
 {
-    struct winsize size = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    *screen = (struct screen){.rows = size.ws_row ? size.ws_row : 24,
-                              .columns = size.ws_col ? size.ws_col : 80};
+    *screen = (struct screen){.rows = terminal_rows(STDOUT_FILENO, 24),
+                              .columns = terminal_columns(STDOUT_FILENO, 80)};
     buffer_printf(&screen->frame, "\033[H");
-}
-
-/* How many bytes of the text fit in *cells, which becomes the number that they fill. */
-static size_t measure(const struct buffer *text, int *cells)
-{
-    mbstate_t state = {0};
-    size_t at = 0;
-    int used = 0;
-    while (at < text->length) {
-        wchar_t character;
-        const size_t size = mbrtowc(&character, text->data + at, text->length - at, &state);
-        if (size == 0 || size > text->length - at)
-            break;
-        const int width = wcwidth(character) < 0 ? 1 : wcwidth(character);
-        if (used + width > *cells)
-            break;
-        used += width;
-        at += size;
-    }
-    *cells = used;
-    return at;
 }
 
 void screen_put(struct screen *screen, const char *colour, int width, const char *format, ...)
@@ -168,19 +142,11 @@ void screen_put(struct screen *screen, const char *colour, int width, const char
     text_escape(&safe, buffer_text(&text), text.length);
 
     const int room = width && abs(width) < left ? abs(width) : left;
-    int cells = room;
-    size_t length = measure(&safe, &cells);
-    const bool cut = length < safe.length;
-    if (cut) {
-        cells = room - 1;
-        length = measure(&safe, &cells);
-        cells++;
-    }
+    const int cells = (int)terminal_fit(&safe, (size_t)room);
     const int padding = width ? room - cells : 0;
     const char *style = screen->inverse ? "\033[7m" : colour && output_has_colour() ? colour : "";
-    buffer_printf(&screen->frame, "%s%*s%.*s%s%*s%s", style, width < 0 ? padding : 0, "",
-                  (int)length, buffer_text(&safe), cut ? "…" : "", width > 0 ? padding : 0, "",
-                  *style ? "\033[0m" : "");
+    buffer_printf(&screen->frame, "%s%*s%s%*s%s", style, width < 0 ? padding : 0, "",
+                  buffer_text(&safe), width > 0 ? padding : 0, "", *style ? COLOUR_RESET : "");
     screen->column += cells + padding;
 }
 

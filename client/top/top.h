@@ -1,7 +1,9 @@
-/* The live view: fetch.c asks the daemon, draw.c shows the answers, commands/top.c takes keys. */
+/* The live view: fetch.c asks the daemon, draw.c and pools.c show the answers, and commands/top.c
+ * takes keys. */
 #pragma once
 
 #include "client/link/rpc.h"
+#include "client/top/screen.h"
 
 enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 
@@ -30,3 +32,4 @@ bool top_fetch_last_lines(struct top *top);
 void top_fetch_log(struct top *top);
 
 void top_draw(struct top *top);
+void top_draw_pools(struct screen *screen, const struct top *top);

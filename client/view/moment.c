@@ -1,15 +1,19 @@
 #include "client/view/moment.h"
 
-#include <stdlib.h>
 #include <time.h>
 
-#include "client/member.h"
+#include "common/instant.h"
+
+int64_t moment_value(const json_t *time)
+{
+    int64_t ms = 0;
+    struct error error;
+    return json_is_string(time) && instant_parse(json_string_value(time), &ms, &error) ? ms : 0;
+}
 
 int64_t moment_read(const json_t *object, const char *name)
 {
-    struct tm parts = {0};
-    const char *fraction = strptime(member_text(object, name), "%Y-%m-%dT%H:%M:%S.", &parts);
-    return fraction ? (int64_t)timegm(&parts) * 1000 + strtol(fraction, NULL, 10) : 0;
+    return moment_value(json_object_get(object, name));
 }
 
 static bool read_local(const json_t *object, const char *name, struct tm *parts)

@@ -5,7 +5,8 @@
 
 #include "common/units.h"
 
-/* Epoch milliseconds from a member that holds a time; 0 if it is null. */
+/* Epoch milliseconds from a time, or from a member that holds one; 0 if it is null. */
+int64_t moment_value(const json_t *time);
 int64_t moment_read(const json_t *object, const char *name);
 /* The member in local time, 2027-03-01 09:00:00; "" if it is null. */
 struct short_text moment_format(const json_t *object, const char *name);

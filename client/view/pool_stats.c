@@ -3,7 +3,7 @@
 #include "client/member.h"
 #include "client/report.h"
 #include "client/view/moment.h"
-#include "client/view/table.h"
+#include "client/view/sheet.h"
 
 void pool_stats_attach(const json_t *pools, const json_t *stats)
 {

@@ -1,7 +1,7 @@
 /* What pool.stats says. */
 #pragma once
 
-#include "client/link/rpc.h"
+#include <jansson.h>
 
 /* Gives each of the pools its own of `stats`, as the member `stats`. */
 void pool_stats_attach(const json_t *pools, const json_t *stats);

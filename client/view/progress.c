@@ -2,15 +2,13 @@
 
 #include <langinfo.h>
 #include <locale.h>
-#include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "client/member.h"
 #include "client/report.h"
 #include "client/view/moment.h"
-#include "client/view/table.h"
 #include "client/view/tally.h"
+#include "client/view/terminal.h"
 #include "common/buffer.h"
 #include "common/clock.h"
 
@@ -24,9 +22,8 @@ enum {
 
 struct progress progress_new(bool bar_wanted)
 {
-    const char *term = getenv("TERM");
     bool terminal = isatty(STDERR_FILENO);
-    bool bar = bar_wanted && terminal && !(term && strcmp(term, "dumb") == 0);
+    bool bar = bar_wanted && terminal_can_draw(STDERR_FILENO);
     if (bar)
         setlocale(LC_CTYPE, "");
     return (struct progress){.terminal = terminal, .bar = bar, .began = clock_monotonic_ms()};
@@ -71,12 +68,11 @@ static void append_figures(struct buffer *text, const json_t *states, json_int_t
 static void append_cells(struct buffer *line, json_int_t count, const char *colour,
                          const char *glyph)
 {
-    const char *refusal = getenv("NO_COLOR");
-    bool coloured = count > 0 && !(refusal && *refusal);
+    bool coloured = count > 0 && terminal_has_colour(STDERR_FILENO);
     buffer_printf(line, "%s", coloured ? colour : "");
     for (json_int_t i = 0; i < count; i++)
         buffer_printf(line, "%s", glyph);
-    buffer_printf(line, "%s", coloured ? "\033[0m" : "");
+    buffer_printf(line, "%s", coloured ? COLOUR_RESET : "");
 }
 
 static void append_bar(struct buffer *line, int cells, const json_t *states, json_int_t total)
@@ -106,10 +102,8 @@ void progress_draw(struct progress *progress, const json_t *states, json_int_t t
     AUTO_BUFFER struct buffer text = {0};
     append_figures(&text, states, total, growing, measure_rate(progress, tally_ended(states)));
 
-    struct winsize size = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     /* The last column stays empty: a line that wraps cannot be drawn over. */
-    int room = (size.ws_col ? size.ws_col : DEFAULT_COLUMNS) - 1;
+    int room = terminal_columns(STDERR_FILENO, DEFAULT_COLUMNS) - 1;
     int cells = room - 1 - (text.length > TEXT_COLUMNS ? (int)text.length : TEXT_COLUMNS);
     AUTO_BUFFER struct buffer line = {0};
     if (cells >= FEWEST_CELLS)

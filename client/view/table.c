@@ -1,15 +1,11 @@
 #include "client/view/table.h"
 
-#include <locale.h>
-#include <stdarg.h>
 #include <stdlib.h>
-#include <wchar.h>
 
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/view/smartcols.h"
-#include "common/json.h"
 #include "common/text.h"
 
 struct table {
@@ -51,32 +47,13 @@ static struct libscols_table *new_page(const struct table *table, struct libscol
 
 struct table *table_new(const struct column *columns, size_t count)
 {
-    /* For the widths of characters: text_escape() yields UTF-8, whatever the user's locale. */
-    setlocale(LC_CTYPE, "C.UTF-8");
+    terminal_use_utf8();
     smartcols_load();
     struct table *table = xcalloc(1, sizeof *table);
     table->columns = columns;
     table->count = count;
     table->page = new_page(table, NULL);
     return table;
-}
-
-/* Cuts escaped text that is wider than `limit` columns, and ends it with an ellipsis. */
-static void abbreviate(struct buffer *text, size_t limit)
-{
-    size_t width = 0, cut = 0;
-    for (size_t i = 0; i < text->length && width <= limit;) {
-        if (width < limit)
-            cut = i;
-        wchar_t character = 0;
-        const int length = mbtowc(&character, text->data + i, text->length - i);
-        width += length > 0 && wcwidth(character) >= 0 ? (size_t)wcwidth(character) : 1;
-        i += length > 0 ? (size_t)length : 1;
-    }
-    if (width > limit) {
-        text->length = cut;
-        buffer_printf(text, "\u2026");
-    }
 }
 
 void table_cell(struct table *table, const char *colour, const char *text)
@@ -87,7 +64,7 @@ void table_cell(struct table *table, const char *colour, const char *text)
     AUTO_BUFFER struct buffer safe = {0};
     text_escape(&safe, text, strlen(text));
     if (table->columns[column].limit && output_is_terminal())
-        abbreviate(&safe, table->columns[column].limit);
+        terminal_fit(&safe, table->columns[column].limit);
     require(scols.line_set_data(table->row, column, *text ? safe.data : "-") == 0);
     if (colour)
         scols.cell_set_color(scols.line_get_cell(table->row, column), colour);
@@ -114,7 +91,7 @@ static void fit_terminal(const struct table *table)
                 continue;
             AUTO_BUFFER struct buffer text = {0};
             buffer_printf(&text, "%s", scols.cell_get_data(scols.line_get_cell(row, i)));
-            abbreviate(&text, scols.column_get_width(scols.table_get_column(table->page, i)));
+            terminal_fit(&text, scols.column_get_width(scols.table_get_column(table->page, i)));
             require(scols.line_set_data(row, i, text.data) == 0);
         }
     }
@@ -138,40 +115,4 @@ void table_free(struct table *table)
 {
     scols.unref_table(table->page);
     free(table);
-}
-
-static void print_coloured(const char *colour, const char *text)
-{
-    if (colour && output_has_colour())
-        printf("%s%s\033[0m\n", colour, text);
-    else
-        puts(text);
-}
-
-void sheet_heading(const char *title)
-{
-    putchar('\n');
-    print_coloured(COLOUR_BOLD, title);
-}
-
-void sheet_row(int width, const char *label, const char *colour, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    AUTO_FREE char *text = NULL;
-    require(vasprintf(&text, format, values) >= 0);
-    va_end(values);
-    if (!*text)
-        return;
-    AUTO_BUFFER struct buffer safe = {0};
-    text_escape(&safe, text, strlen(text));
-    printf("%-*s  ", width, label);
-    print_coloured(colour, safe.data);
-}
-
-void sheet_bytes(int width, const char *label, const json_t *value)
-{
-    AUTO_BUFFER struct buffer bytes = {0};
-    json_bytes_read(value, &bytes);
-    sheet_row(width, label, NULL, "%s", buffer_text(&bytes));
 }

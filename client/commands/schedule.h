@@ -1,4 +1,4 @@
-/* What the commands on one schedule share. */
+/* What schedule.c and schedules.c share. */
 #pragma once
 
 #include "client/command.h"

@@ -1,0 +1,14 @@
+/* Labelled values on stdout, one a line. Every value is escaped here. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/view/terminal.h"
+
+/* A title after a blank line. */
+void sheet_heading(const char *title);
+/* A value after its label, which is padded to `width`. An empty value prints nothing. */
+void sheet_row(int width, const char *label, const char *colour, const char *format, ...)
+    PRINTF_LIKE(4);
+/* The same for a member that holds bytes. */
+void sheet_bytes(int width, const char *label, const json_t *value);

@@ -1,0 +1,63 @@
+#include "client/view/terminal.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+bool terminal_can_draw(int fd)
+{
+    const char *term = getenv("TERM");
+    return isatty(fd) && !(term && strcmp(term, "dumb") == 0);
+}
+
+bool terminal_has_colour(int fd)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return !(refusal && *refusal) && terminal_can_draw(fd);
+}
+
+static struct winsize size_of(int fd)
+{
+    struct winsize size = {0};
+    ioctl(fd, TIOCGWINSZ, &size);
+    return size;
+}
+
+int terminal_rows(int fd, int otherwise)
+{
+    const int rows = size_of(fd).ws_row;
+    return rows ? rows : otherwise;
+}
+
+int terminal_columns(int fd, int otherwise)
+{
+    const int columns = size_of(fd).ws_col;
+    return columns ? columns : otherwise;
+}
+
+void terminal_use_utf8(void)
+{
+    setlocale(LC_CTYPE, "C.UTF-8");
+}
+
+size_t terminal_fit(struct buffer *text, size_t cells)
+{
+    size_t width = 0, kept_bytes = 0, kept_width = 0;
+    for (size_t i = 0; i < text->length && width <= cells;) {
+        if (width < cells) {
+            kept_bytes = i;
+            kept_width = width;
+        }
+        wchar_t character = 0;
+        const int length = mbtowc(&character, text->data + i, text->length - i);
+        width += length > 0 && wcwidth(character) >= 0 ? (size_t)wcwidth(character) : 1;
+        i += length > 0 ? (size_t)length : 1;
+    }
+    if (width <= cells)
+        return width;
+    text->length = kept_bytes;
+    buffer_printf(text, "…");
+    return kept_width + 1;
+}

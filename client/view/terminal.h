@@ -1,0 +1,25 @@
+/* What a terminal can show: colours, and how much text fits. */
+#pragma once
+
+#include "common/buffer.h"
+
+#define COLOUR_RESET "\033[0m"
+#define COLOUR_BOLD "\033[1m"
+#define COLOUR_DIM "\033[2m"
+#define COLOUR_RED "\033[31m"
+#define COLOUR_GREEN "\033[32m"
+#define COLOUR_YELLOW "\033[33m"
+#define COLOUR_CYAN "\033[36m"
+
+/* Whether the descriptor is a terminal that can be drawn on, and whether in colour too. */
+bool terminal_can_draw(int fd);
+bool terminal_has_colour(int fd);
+/* Its size now, or `otherwise` if it has none. */
+int terminal_rows(int fd, int otherwise);
+int terminal_columns(int fd, int otherwise);
+
+/* Has libc read text as UTF-8, which text_escape() yields whatever the user's locale. */
+void terminal_use_utf8(void);
+/* After that: cuts escaped text that is wider than `cells`, and ends it with an ellipsis. Returns
+ * the cells that it fills. */
+size_t terminal_fit(struct buffer *text, size_t cells);
