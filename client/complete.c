@@ -5,6 +5,7 @@
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/options.h"
+#include "client/query.h"
 #include "common/clock.h"
 #include "common/text.h"
 
@@ -64,10 +65,10 @@ static void offer_flags(const struct completion *completion)
 
 static void offer_names(struct completion *completion, const char *method, const char *member)
 {
-    json_auto_t *result = rpc_call(&completion->link, method, NULL, RESEND_NEVER);
+    json_auto_t *items = query_all(&completion->link, method, member);
     size_t i;
     const json_t *item;
-    json_array_foreach (json_object_get(result, member), i, item)
+    json_array_foreach (items, i, item)
         offer(completion, member_text(item, "name"), "");
 }
 
@@ -105,7 +106,7 @@ static void complete_value(struct completion *completion, const struct field *fi
     puts(field->type == FIELD_BYTES ? "files" : "words");
     for (const char *const *choice = field->choices; choice && *choice; choice++)
         offer(completion, *choice, "");
-    if (strcmp(field->name, "pool") == 0)
+    if (strcmp(field->name, "pool") == 0 || strcmp(field->name, "to_pool") == 0)
         offer_names(completion, "pool.list", "pools");
     else if (strcmp(field->name, "batch") == 0)
         offer_names(completion, "batch.list", "batches");

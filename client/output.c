@@ -8,6 +8,7 @@
 #include "client/interrupt.h"
 #include "client/report.h"
 #include "client/view/terminal.h"
+#include "common/text.h"
 
 bool output_is_terminal(void)
 {
@@ -22,43 +23,12 @@ bool output_has_colour(void)
     return output_is_terminal() && terminal_has_colour(STDOUT_FILENO);
 }
 
-/* The length of the control character at `at` that JSON lets through (DEL, C1, a direction
- * override), or 0. The text is valid UTF-8. */
-static size_t control_at(const unsigned char *at, unsigned *code)
-{
-    if (at[0] == 0x7f) {
-        *code = at[0];
-        return 1;
-    }
-    if (at[0] == 0xc2 && at[1] <= 0x9f) {
-        *code = at[1];
-        return 2;
-    }
-    if (at[0] != 0xe2)
-        return 0;
-    *code = 0x2000 | (at[1] & 0x3fU) << 6 | (at[2] & 0x3fU);
-    return (*code >= 0x202a && *code <= 0x202e) || (*code >= 0x2066 && *code <= 0x2069) ? 3 : 0;
-}
-
 static void append_json(struct buffer *out, const json_t *value, size_t layout)
 {
     AUTO_FREE char *text = json_dumps(value, layout | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     if (!text)
         report_die(EX_SOFTWARE, "cannot make JSON of the result");
-    const char *plain = text;
-    for (const char *at = text; *at;) {
-        unsigned code;
-        size_t length = control_at((const unsigned char *)at, &code);
-        if (length == 0) {
-            at++;
-            continue;
-        }
-        buffer_append(out, plain, (size_t)(at - plain));
-        buffer_printf(out, "\\u%04x", code);
-        at += length;
-        plain = at;
-    }
-    buffer_append(out, plain, strlen(plain));
+    text_escape_json(out, text, strlen(text));
 }
 
 void output_append_json(struct buffer *out, const json_t *value)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "client/input.h"
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
@@ -121,10 +122,8 @@ static void take_environment(struct job_spec *spec)
 
 static void take_input(struct buffer *input)
 {
-    enum { CHUNK = 64 << 10 };
     ssize_t length;
-    while ((length = read(STDIN_FILENO, buffer_reserve(input, CHUNK), CHUNK)) > 0) {
-        buffer_commit(input, (size_t)length);
+    while ((length = input_read(STDIN_FILENO, input)) > 0) {
         if (input->length > LIMIT_STDIN_BYTES)
             report_die(EX_USAGE, "stdin is over the limit of %s; let the job read a file instead",
                        size_format(LIMIT_STDIN_BYTES).text);

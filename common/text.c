@@ -71,6 +71,25 @@ void text_escape(struct buffer *out, const char *data, size_t length)
     buffer_append(out, copied < length ? data + copied : "", length - copied);
 }
 
+void text_escape_json(struct buffer *out, const char *json, size_t length)
+{
+    size_t copied = 0;
+
+    for (size_t at = 0; at < length;) {
+        uint32_t code;
+        size_t size = decode(json + at, length - at, &code);
+
+        /* What is left of C0 is the layout. */
+        if (size > 0 && code >= ' ' && is_control(code)) {
+            buffer_append(out, json + copied, at - copied);
+            buffer_printf(out, "\\u%04x", code);
+            copied = at + size;
+        }
+        at += size > 0 ? size : 1;
+    }
+    buffer_append(out, json + copied, length - copied);
+}
+
 static int fold(char c)
 {
     return c == '-' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;

@@ -9,6 +9,8 @@
 /* Appends `data` as one line of valid UTF-8 that a terminal only prints: control characters
  * (C0, C1, DEL, direction overrides) and invalid bytes become \n, \t or \xNN. */
 void text_escape(struct buffer *out, const char *data, size_t length);
+/* Appends valid JSON, with those of the same characters that its strings may hold as \uNNNN. */
+void text_escape_json(struct buffer *out, const char *json, size_t length);
 
 /* Whether the bytes are UTF-8 without a NUL. */
 bool text_is_utf8(const char *data, size_t length);

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "client/bulk/encoding.h"
+#include "client/input.h"
 #include "common/limits.h"
 
-enum { READ_BYTES = 64 << 10, READY_BYTES = 1 << 20 };
+enum { READY_BYTES = 1 << 20 };
 
 static bool check_item(const struct items *items, const char *text, size_t length,
                        struct error *error)
@@ -69,14 +70,12 @@ void items_read(struct items *items)
 {
     buffer_consume(&items->ready, items->head);
     items->head = 0;
-    ssize_t length = read(STDIN_FILENO, buffer_reserve(&items->raw, READ_BYTES), READ_BYTES);
-    if (length < 0 && (errno == EINTR || errno == EAGAIN))
+    ssize_t length = input_read(STDIN_FILENO, &items->raw);
+    if (length < 0 && errno == EINTR)
         return;
     if (length < 0) {
         error_set(&items->fault, ERROR_INVALID, "cannot read stdin: %s", strerror(errno));
         items->unreadable = true;
-    } else {
-        buffer_commit(&items->raw, (size_t)length);
     }
     items->ended = length <= 0;
     items->faulty = items->unreadable || !split(items);

@@ -17,7 +17,7 @@ struct items {
     long long lines;
 };
 
-/* One read(), which blocks unless stdin is readable. */
+/* Reads once, which waits unless stdin is readable. */
 void items_read(struct items *items);
 /* Whether there is more to read, and room for it. */
 bool items_are_wanted(const struct items *items);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/bulk/encoding.h"
+#include "client/input.h"
 #include "client/report.h"
 #include "common/job_fields.h"
 #include "common/json.h"
@@ -47,18 +48,15 @@ void job_file_report(struct job_file *file, size_t line, const struct error *err
 
 static void load(const char *path, const char *label, struct buffer *text)
 {
-    enum { CHUNK = 256 << 10 };
     bool named = strcmp(path, "-") != 0;
     AUTO_CLOSE int fd = named ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (named && fd < 0)
         report_die(EX_NOINPUT, "cannot open %s: %s", path, strerror(errno));
     ssize_t length;
-    while ((length = read(named ? fd : STDIN_FILENO, buffer_reserve(text, CHUNK), CHUNK)) > 0) {
-        bool binary = memchr(text->data + text->length, '\0', (size_t)length) != NULL;
-        buffer_commit(text, (size_t)length);
+    while ((length = input_read(named ? fd : STDIN_FILENO, text)) > 0) {
         if (encoding_is_utf16(text->data, text->length))
             report_die(EX_USAGE, "%s " ENCODING_UTF16_ADVICE, label);
-        if (binary)
+        if (memchr(text->data + text->length - length, '\0', (size_t)length))
             report_die(EX_USAGE, "%s holds a NUL byte, so it is not JSON in UTF-8", label);
         if (text->length > LIMIT_JOB_FILE_BYTES)
             report_die(EX_USAGE, "%s is past the limit of %s; split it, and use --append", label,
@@ -66,7 +64,6 @@ static void load(const char *path, const char *label, struct buffer *text)
     }
     if (length < 0)
         report_die(EX_IOERR, "cannot read %s: %s", label, strerror(errno));
-    buffer_commit(text, 0);
 }
 
 static void move_to(struct reader *reader, const char *to)

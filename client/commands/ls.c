@@ -1,3 +1,4 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/job.h"
@@ -111,9 +112,17 @@ static json_t *first_page(struct link *link, json_t *selector, json_t *states, c
     return rpc_call(link, "job.list", params, RESEND_READ);
 }
 
+/* Whether every job that the daemon counts is one that we are shown. */
+static bool sees_all_jobs(struct link *link)
+{
+    struct stat socket;
+    return geteuid() == 0 ||
+           (stat(link_paths(link)->socket, &socket) == 0 && socket.st_uid == geteuid());
+}
+
 static json_int_t count_matches(struct link *link, json_t *selector)
 {
-    if (json_object_size(selector) == 0) {
+    if (json_object_size(selector) == 0 && sees_all_jobs(link)) {
         json_auto_t *info = rpc_call(link, "daemon.info", NULL, RESEND_READ);
         return member_int(info, "running") + member_int(info, "queued") +
                member_int(info, "waiting") + member_int(info, "finished");

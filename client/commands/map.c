@@ -1,4 +1,3 @@
-#include <poll.h>
 #include <unistd.h>
 
 #include "client/await.h"
@@ -64,7 +63,6 @@ static int rehearse(const struct job_spec *spec, const struct pattern *pattern, 
 {
     AUTO_BUFFER struct buffer words = {0};
     for (long long number = 1; !items->ended;) {
-        poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
         for (items_read(items); items->count > 0; items_drop(items, 1)) {
             pattern_fill(pattern, items_first(items), number++, &words);
             print_command(spec, &words, json);

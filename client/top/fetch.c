@@ -1,3 +1,4 @@
+#include "client/ids.h"
 #include "client/member.h"
 #include "client/top/top.h"
 #include "client/view/pool_stats.h"
@@ -66,22 +67,43 @@ static void note_rates(struct top *top)
     top->rates = rates;
 }
 
-/* The search may cover all of history, so it is repeated only once there is more to find. */
-static void fetch_failures(struct top *top)
+static int64_t count_failed_attempts(const struct top *top)
 {
     int64_t count = 0;
-    json_auto_t *states = json_array();
-    for (size_t i = 0; i < COUNT_OF(failed_states); i++) {
-        json_array_append_new(states, json_string(failed_states[i]));
-        for (size_t j = 0; j < json_array_size(top->pools); j++) {
-            const json_t *stats = json_object_get(json_array_get(top->pools, j), "stats");
-            count += member_int(json_object_get(stats, "attempts"), failed_states[i]);
-        }
+    for (size_t i = 0; i < json_array_size(top->pools); i++) {
+        const json_t *stats = json_object_get(json_array_get(top->pools, i), "stats");
+        for (size_t j = 0; j < COUNT_OF(failed_states); j++)
+            count += member_int(json_object_get(stats, "attempts"), failed_states[j]);
     }
-    if (count != top->failure_count && fetch_list(top, &top->failures, "job.list",
-                                                  json_pack("{sO ss si}", "state", states, "order",
-                                                            "newest", "limit", TOP_FAILURES),
-                                                  "jobs"))
+    return count;
+}
+
+/* False if one of those that are shown was retried or pruned. */
+static bool failures_stand(struct top *top, json_t *states)
+{
+    const size_t count = json_array_size(top->failures);
+    if (count == 0)
+        return true;
+    json_auto_t *ids = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(ids, json_object_get(json_array_get(top->failures, i), "id"));
+    json_auto_t *found = top_call(
+        top, "job.select", json_pack("{so sO}", "ids", ids_as_ranges(ids), "state", states), NULL);
+    return !found || member_int(found, "count") == (json_int_t)count;
+}
+
+/* The search may cover all of history, so it is repeated only once it would find something else. */
+static void fetch_failures(struct top *top)
+{
+    json_auto_t *states = json_array();
+    for (size_t i = 0; i < COUNT_OF(failed_states); i++)
+        json_array_append_new(states, json_string(failed_states[i]));
+    const int64_t count = count_failed_attempts(top);
+    if (count == top->failure_count && failures_stand(top, states))
+        return;
+    json_t *params =
+        json_pack("{sO ss si}", "state", states, "order", "newest", "limit", TOP_FAILURES);
+    if (fetch_list(top, &top->failures, "job.list", params, "jobs"))
         top->failure_count = count;
 }
 

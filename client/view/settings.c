@@ -1,5 +1,6 @@
 #include "client/view/settings.h"
 
+#include "client/job.h"
 #include "common/json.h"
 
 static json_t *find_nested(const json_t *object, const char *name)
@@ -46,6 +47,8 @@ void settings_append_value(struct buffer *out, const struct field *field, const 
         append_number(out, field->type, value);
     } else if (field->type == FIELD_REFS) {
         append_refs(out, value);
+    } else if (field->type == FIELD_WORDS) {
+        job_append_words(out, value);
     } else if (field->type == FIELD_ENV) {
         /* The values may be secrets; --json has them. */
         const char *name, *separator = "";

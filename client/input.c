@@ -1,0 +1,19 @@
+#include "client/input.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum { CHUNK_BYTES = 64 << 10 };
+
+ssize_t input_read(int fd, struct buffer *into)
+{
+    for (;;) {
+        const ssize_t length = read(fd, buffer_reserve(into, CHUNK_BYTES), CHUNK_BYTES);
+        buffer_commit(into, length > 0 ? (size_t)length : 0);
+        if (length >= 0 || errno != EAGAIN)
+            return length;
+        /* Another program made the descriptor that we share non-blocking. */
+        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    }
+}
