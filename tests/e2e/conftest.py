@@ -19,6 +19,7 @@ import pytest
 
 from harness import Daemon, Gate, Poolctl, Sandbox
 from harness.cluster import Cluster
+from harness.machine import POOLS, Machine
 
 
 @pytest.fixture
@@ -52,6 +53,14 @@ def poolctl(daemon: Daemon) -> Poolctl:
 def gate(sandbox: Sandbox) -> Callable[[], Gate]:
     """Each call makes a new gate."""
     return sandbox.gate
+
+
+@pytest.fixture
+def machine(daemon: Daemon) -> Machine:
+    """Starts the daemon, with pools that other users may use."""
+    made = Machine(daemon)
+    daemon.start({"pools": POOLS})
+    return made
 
 
 @pytest.fixture

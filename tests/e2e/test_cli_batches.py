@@ -42,6 +42,7 @@ def test_a_terminal_gets_a_bar_that_is_erased(daemon, poolctl, gate):
     held.release()
     assert b"\r\x1b[Kpoolctl: job 2 (false) failed" in read_until(ours, b"to retry")
     client.communicate(timeout=DEADLINE)
+    assert client.returncode == 1
     os.close(ours)
     os.close(theirs)
 

@@ -9,9 +9,7 @@ import stat
 import psutil
 import pytest
 
-from harness import DEADLINE, Poolctl, alive, wait_for
-
-NOBODY = 65534
+from harness import DEADLINE, NOBODY, Poolctl, alive, wait_for
 
 
 @pytest.fixture

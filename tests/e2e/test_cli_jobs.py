@@ -2,9 +2,8 @@
 
 import signal
 
-from harness import DEADLINE, wait_for
-
-ONE_WORKER = {"pools": {"default": {"max_size": 1}}}
+from harness import DEADLINE, given_time, wait_for
+from harness.crashing import one_worker
 
 
 def test_wait_has_a_code_for_each_result(daemon, gate, poolctl):
@@ -22,7 +21,7 @@ def test_wait_has_a_code_for_each_result(daemon, gate, poolctl):
     held = daemon.submit(gate().argv)
     poolctl("wait", held, "--timeout", "20ms", code=124)
     poolctl("wait", held, "--timeout", "0", code=124)
-    poolctl("wait", good, "--timeout", "0")
+    given_time(1, lambda: poolctl("wait", good, "--timeout", "0"))
     assert poolctl.json("wait", "--any", held, good)["first"] == good
     poolctl("wait", "--any", held, bad, code=1)
     poolctl("wait", "--any", "--exit-code", held, bad, code=3)
@@ -75,7 +74,7 @@ def test_logs_says_where_output_was_cut(daemon, poolctl):
 
 
 def test_following_a_queued_job_that_writes_only_to_stderr(daemon, gate, poolctl):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     first, second = gate(), gate()
     daemon.submit(first.argv)
     job = daemon.submit(f"echo early >&2; {second.command}")
@@ -98,7 +97,7 @@ def test_following_ends_with_its_reader(daemon, gate, poolctl):
 
 
 def test_cancel_by_selector(daemon, gate, poolctl):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     held = gate()
     for name in "abbccc":
         daemon.submit(held.argv, name=name)
@@ -112,7 +111,7 @@ def test_cancel_by_selector(daemon, gate, poolctl):
     assert daemon.wait(1)["state"] == "cancelled"
 
 
-def test_each_way_to_name_a_signal(daemon, gate, poolctl):
+def test_each_way_to_name_a_signal(daemon, poolctl):
     daemon.start()
     for words, number in [([], 15), (["HUP"], 1), (["-USR1"], 10), (["-9"], 9), (["sigint"], 2),
                           (["-s", "usr2"], 12), (["--signal=14"], 14)]:

@@ -7,11 +7,14 @@ import socket
 import psutil
 import pytest
 
-from harness import DEADLINE, alive, wait_for
+from harness import DEADLINE, given_time, wait_for
+from harness.crashing import wait_gone
+from harness.processes import wait_status
 
 
 class StandIn:
     def __init__(self, path):
+        path.unlink(missing_ok=True)
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.settimeout(DEADLINE)
         self.listener.bind(str(path))
@@ -107,12 +110,15 @@ def test_wait_pipelines_pages_and_resends_only_the_open_one(stand_in, poolctl):
     ([], "50ms", 69),
     (["--timeout", "200ms"], "1h", 124),
 ])
-def test_waiting_for_a_daemon_that_stays_away(stand_in, poolctl, words, patience, code):
-    client = poolctl.spawn("wait", *words, env={"POOLD_RECONNECT": patience})
-    stand_in.reply(stand_in.accept(), result={"count": 1, "ids": [1], "cursor": None})
-    stand_in.read()
-    stand_in.close()
-    assert finish(client)[0] == code
+def test_waiting_for_a_daemon_that_stays_away(daemon, poolctl, words, patience, code):
+    def answer_once_and_leave():
+        with contextlib.closing(StandIn(daemon.socket)) as stand_in:
+            client = poolctl.spawn("wait", *words, env={"POOLD_RECONNECT": patience})
+            stand_in.reply(stand_in.accept(), result={"count": 1, "ids": [1], "cursor": None})
+            stand_in.read()
+        assert finish(client)[0] == code
+
+    given_time(1, answer_once_and_leave)
 
 
 @pytest.mark.parametrize("how", ["crash", "restart"])
@@ -131,6 +137,7 @@ def test_clients_carry_on(daemon, gate, poolctl, how):
     daemon.wait_pool(blocked=1)
     daemon.wait_pool("closing", state="shutdown")
     wait_for(lambda: psutil.Process(wait.pid).connections("unix"))
+    wait_status(wait.pid, psutil.STATUS_SLEEPING)  # so its socket is also connected
     if how == "crash":
         daemon.kill()
         daemon.start()
@@ -153,12 +160,12 @@ def test_a_callers_job_needs_no_daemon(daemon, gate, poolctl):
     talking = poolctl.spawn("run", "-c", f"echo 0; ({talker.command}); seq 200000; exit 3")
     assert talking.stdout.readline() == "0\n"
     sleeping = poolctl.spawn("run", "--timeout", "1s", *sleeper.argv)
-    pid = sleeper.wait_started()
+    wait_for(lambda: sleeper.pids() or sleeping.poll() is not None, "its start, or the timeout")
     daemon.kill()
     talker.release()
     rest = "".join(f"{n}\n" for n in range(1, 200001))
     assert talking.stdout.read(len(rest)) == rest
-    wait_for(lambda: not alive(pid), "the timeout")
+    wait_gone(*sleeper.pids())
     daemon.start()
     assert finish(talking) == (3, "", "") and finish(sleeping)[0] == 124
     assert daemon.output(2).decode() == "0\n" + rest

@@ -6,7 +6,8 @@ import signal
 
 import pytest
 
-from harness import DEADLINE, alive, wait_for
+from harness import DEADLINE, wait_for
+from harness.crashing import wait_gone
 
 
 def full_pool(daemon, gate, rejection):
@@ -124,7 +125,7 @@ def test_run_streams_and_reports_a_cut(place, poolctl):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_cancels_run(place, daemon, poolctl, number):
-    client = poolctl.spawn("run", "-c", "trap 'echo bye; exit' TERM; echo up; sleep 60 & wait",
+    client = poolctl.spawn("run", "-c", "sleep 60 & trap 'echo bye; exit' TERM; echo up; wait",
                            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     assert client.stdout.readline() == "up\n"
     client.send_signal(number)
@@ -247,4 +248,4 @@ def test_a_killed_caller_leaves_a_lost_job_and_no_process(daemon, gate, poolctl)
         pid = mine.wait_started()
         client.kill()
     assert daemon.wait(2)["state"] == "lost"
-    wait_for(lambda: not alive(pid))
+    wait_gone(pid)

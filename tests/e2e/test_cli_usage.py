@@ -8,14 +8,9 @@ import pytest
 from harness import ROOT
 
 
-def command_names(poolctl):
-    listing = poolctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    return [re.split(r"\s{2,}", line.strip())[0] for line in listing.splitlines()]
-
-
 def test_every_command_has_help_and_every_flag_is_documented(poolctl):
     manual = (ROOT / "docs/commands.md").read_text()
-    names = command_names(poolctl)
+    names = poolctl.commands()
     assert {"submit", "pool set", "daemon reload"} <= set(names)
     for name in names:
         text = poolctl(*name.split(), "--help").stdout
@@ -32,7 +27,7 @@ def test_every_command_has_help_and_every_flag_is_documented(poolctl):
 
 def test_the_examples_are_good_usage(poolctl):
     tried = 0
-    for name in command_names(poolctl):
+    for name in poolctl.commands():
         for line in poolctl("help", *name.split()).stdout.split("Examples:")[1].splitlines():
             if line.startswith("  poolctl ") and "$(" not in line and name != "help":
                 words = shlex.split(line.split(" | jq")[0])[1:]

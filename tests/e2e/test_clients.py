@@ -8,12 +8,12 @@ import select
 import signal
 import socket
 import threading
-import time
 
 import psutil
 import pytest
 
 from harness import DEADLINE, wait_for
+from harness.processes import frozen, peak_bytes, wait_asleep
 
 MIB = 1 << 20
 
@@ -21,11 +21,6 @@ MIB = 1 << 20
 def line(method, **params):
     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     return json.dumps(request).encode() + b"\n"
-
-
-def peak_bytes(daemon):
-    with open(f"/proc/{daemon.pid}/status") as status:
-        return next(int(row.split()[1]) << 10 for row in status if row.startswith("VmHWM"))
 
 
 def with_descriptors(count):
@@ -39,18 +34,6 @@ def pour(client, data, most):
         while sent < most and select.select([], [client.socket], [], 0.5)[1]:
             sent += client.socket.send(data[sent % len(data):])
     return sent
-
-
-def wait_asleep(daemon):
-    process = psutil.Process(daemon.pid)
-
-    def asleep():
-        before = process.cpu_times(), process.num_ctx_switches()
-        time.sleep(0.05)
-        return (before == (process.cpu_times(), process.num_ctx_switches())
-                and process.status() == psutil.STATUS_SLEEPING)
-
-    wait_for(asleep, "the daemon to sleep")
 
 
 def assert_served(daemon):
@@ -74,7 +57,7 @@ def test_a_client_that_leaves_a_reply_unread_is_let_go(daemon, gate, rest):
     client.socket.sendall(rest)
     client.close()
     wait_for(lambda: process.num_fds() <= before, "the connection to be closed")
-    wait_asleep(daemon)
+    wait_asleep(daemon.pid)
 
 
 def test_what_a_client_sent_is_carried_out_though_it_never_read(daemon):
@@ -95,7 +78,7 @@ def test_silent_and_slow_clients_hold_up_nobody(daemon):
         slow.socket.sendall(bytes([byte]))
         daemon.call("daemon.info")
     assert_served(daemon)
-    wait_asleep(daemon)
+    wait_asleep(daemon.pid)
     slow.socket.sendall(b"\n")
     assert slow.result(1)["pid"] == daemon.pid
 
@@ -108,8 +91,8 @@ def test_a_client_that_does_not_read_is_paused_and_loses_no_reply(daemon):
     sent = pour(client, request * 100, 64 * MIB)
     assert sent < 2 * MIB
     assert_served(daemon)
-    wait_asleep(daemon)
-    assert peak_bytes(daemon) < 48 * MIB
+    wait_asleep(daemon.pid)
+    assert peak_bytes(daemon.pid) < 48 * MIB
     for _ in range(sent // len(request)):
         assert client.read()["result"]["id"] == job
 
@@ -122,11 +105,11 @@ def test_many_connections_share_one_limit(daemon, data):
     for _ in range(75):
         with contextlib.suppress(ConnectionError):
             daemon.connect().socket.sendall(data)
-    wait_asleep(daemon)
+    wait_asleep(daemon.pid)
     assert "over the limit of 64MiB" in daemon.log_text()
     assert daemon.run(["true"])["state"] == "succeeded"
     # Without the shared limit, these would hold 600 and 300 MiB. The heap's gaps count here too.
-    assert peak_bytes(daemon) < 240 * MIB
+    assert peak_bytes(daemon.pid) < 240 * MIB
 
 
 @pytest.mark.build("release")
@@ -135,12 +118,11 @@ def test_large_replies_that_fall_due_together_are_not_all_made(daemon):
     job = daemon.submit(["true", "x" * (3 * MIB)])
     clients = [daemon.connect() for _ in range(70)]
     clients[-1].call("daemon.info")
-    daemon.send_signal(signal.SIGSTOP)
-    for client in clients:
-        client.send("job.get", id=job)
-    daemon.send_signal(signal.SIGCONT)
-    wait_asleep(daemon)
-    assert peak_bytes(daemon) < 160 * MIB
+    with frozen(daemon.pid):
+        for client in clients:
+            client.send("job.get", id=job)
+    wait_asleep(daemon.pid)
+    assert peak_bytes(daemon.pid) < 160 * MIB
 
 
 @pytest.mark.build("release")
@@ -172,7 +154,7 @@ def test_others_are_served_during_a_flood(daemon, data):
         flooder.shutdown(socket.SHUT_RDWR)
         for thread in threads:
             thread.join()
-    assert peak_bytes(daemon) < 48 * MIB
+    assert peak_bytes(daemon.pid) < 48 * MIB
 
 
 @pytest.mark.build("release")
@@ -182,7 +164,7 @@ def test_a_line_of_tiny_values_cannot_swell_the_daemon(daemon, item):
     client.socket.sendall(b"[" + b",".join([item] * ((4 * MIB - 2) // (len(item) + 1))) + b"]\n")
     error = client.read()["error"]
     assert error["data"]["reason"] == "too-large" and "500000 values" in error["message"]
-    assert peak_bytes(daemon) < 48 * MIB
+    assert peak_bytes(daemon.pid) < 48 * MIB
 
 
 @pytest.mark.parametrize("method, params", [
@@ -202,7 +184,7 @@ def test_too_many_waiters_are_refused_and_their_room_comes_back(daemon, method, 
     job = daemon.submit(["true"])
     daemon.wait_state(job, "succeeded")
     client.close()
-    wait_asleep(daemon)
+    wait_asleep(daemon.pid)
     request = daemon.rpc.send(method, **params)
     assert not daemon.rpc.answered(request)
     daemon.call("job.cancel", ids=[1])
@@ -218,7 +200,7 @@ def test_too_many_connections_are_refused_by_name(daemon, poolctl):
     assert daemon.run(["true"])["state"] == "succeeded"
     for client in clients:
         client.close()
-    wait_asleep(daemon)
+    wait_asleep(daemon.pid)
     assert_served(daemon)
 
 
@@ -233,7 +215,7 @@ def test_a_client_that_comes_back_to_a_full_daemon_keeps_trying(daemon, poolctl,
     clients = [daemon.connect() for _ in range(60)]
     assert "error" in clients[-1].read()
     process = psutil.Process(daemon.pid)
-    wait_asleep(daemon)
+    wait_asleep(daemon.pid)
     woken = process.num_ctx_switches().voluntary
     run.send_signal(signal.SIGCONT)
     wait_for(lambda: process.num_ctx_switches().voluntary > woken + 3, "several refusals")

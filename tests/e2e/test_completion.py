@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, wait_for
+from harness import ROOT, SELDOM, given_time, wait_for
 
 SCRIPTS = ROOT / "client/completion"
+# After so many seconds, poolctl stops asking the daemon and offers nothing.
+PATIENCE = 2
 # Ctrl-T writes out the line as it stands, and clears it.
 SETUP = {
     "bash": f"""
@@ -52,6 +54,12 @@ class Shell:
         os.write(self.terminal, f"{typed}\t\x14".encode())
         return wait_for(lambda: self.read() and self.lines.read_text(), typed).strip()
 
+    def expect(self, typed, added):
+        def check():
+            assert self.tab(typed) == typed + added
+
+        given_time(PATIENCE, check)
+
     def close(self):
         self.process.kill()
         self.process.wait()
@@ -68,7 +76,7 @@ def shell(request, sandbox):
 
 def test_tab_completes_commands_flags_names_ids_and_the_jobs_own_line(shell, daemon, folder):
     daemon.start({"pools": {"build": {}},
-                  "schedules": {"yearly": {"cron": "0 0 1 1 *", "command": "true"}}})
+                  "schedules": {"seldom": {"cron": SELDOM, "command": "true"}}})
     job = daemon.run(["true"])["id"]
     daemon.call("batch.open", name="nightly")
     (folder / "input.txt").touch()
@@ -89,11 +97,11 @@ def test_tab_completes_commands_flags_names_ids_and_the_jobs_own_line(shell, dae
         ("daemon start --config=inp", "ut.txt"),
         ("run -e K=V sha256s", "um"),
         ("run -e K=V -- cat inp", "ut.txt"),
-        ("schedule pause ye", "arly"),
+        ("schedule pause se", "ldom"),
         ("schedule add other --every 1h sha256s", "um"),
         ("nonsense su", ""),
     ]:
-        assert shell.tab(f"poolctl {typed}") == f"poolctl {typed}{added}"
+        shell.expect(f"poolctl {typed}", added)
 
 
 def test_the_text_of_jobs_is_never_evaluated(shell, daemon, folder):
@@ -101,12 +109,15 @@ def test_the_text_of_jobs_is_never_evaluated(shell, daemon, folder):
     daemon.start()
     for _ in range(2):
         daemon.run(["true"], name=text)
-    shell.tab("poolctl show \t\t")
-    shell.tab("poolctl --socket '$(touch made)' show ")
+
+    def list_jobs():
+        shell.tab("poolctl show \t\t")
+        shell.tab("poolctl --socket '$(touch made)' show ")
+        assert shell.process.args[2] == "bash" or b"succeeded $(touch made)" in shell.screen
+
+    given_time(PATIENCE, list_jobs)
     assert not (folder / "made").exists()
     assert b"\x1b]0;title" not in shell.screen
-    if shell.process.args[2] == "zsh":
-        assert b"succeeded $(touch made)" in shell.screen
 
 
 def test_every_command_and_flag_in_the_help_is_offered(poolctl):
@@ -114,9 +125,7 @@ def test_every_command_and_flag_in_the_help_is_offered(poolctl):
         lines = poolctl("__complete", *words).stdout.splitlines()
         return [line.split("\t")[0] for line in lines[1:]]
 
-    listing = poolctl("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-    for line in listing.splitlines():
-        name = line.strip().split("  ")[0].split()[:2]
+    for name in map(str.split, poolctl.commands()):
         assert offered(*name[:-1], "").count(name[-1]) == 1
         text = poolctl("help", *name).stdout
         flags = offered(*name, "--")

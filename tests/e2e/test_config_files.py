@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 
 import jsonschema
 import pytest
@@ -15,10 +14,6 @@ VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
 # For each key, the two must agree on each of these.
 VALUES = [None, True, "flase", "Off", -21, 1, 4, 1.5, "4", 2 ** 33, "10x", "1h30m", "5 min", "8GiB",
           "1 GB", "None", "CALLER_RUNS", "CallerRunsPolicy", "Eager", ["a"], {"A": "b"}]
-
-
-def check(daemon):
-    return subprocess.run([*daemon.argv, "--check"], env=daemon.env, capture_output=True, text=True)
 
 
 def keys(schema, path=()):
@@ -34,11 +29,10 @@ def nested(path, value):
 
 
 def test_the_schema_is_current(daemon):
-    printed = subprocess.check_output([daemon.argv[0], "--schema"], env=daemon.env)
+    printed = daemon.run_to_exit("--schema").stdout
     assert json.loads(printed) == SCHEMA, "run `make schema`"
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    daemon.configure({"zzzzzzzz": {}})
-    sections = re.search(r"use (.*), or indent", check(daemon).stderr)[1]
+    sections = re.search(r"use (.*), or indent", daemon.check({"zzzzzzzz": {}}).stderr)[1]
     assert set(re.split(", | or ", sections)) == set(SCHEMA["properties"])
 
 
@@ -46,17 +40,16 @@ def test_the_schema_is_current(daemon):
 def test_an_example_is_good(daemon, name):
     text = (ROOT / "config" / name).read_text()
     VALIDATOR.validate(yaml.safe_load(text))
-    daemon.configure(text)
-    done = check(daemon)
+    done = daemon.check(text)
     assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_the_schema_and_the_loader_agree_on_each_key_of_a_pool(daemon):
     for path, inner in keys(SCHEMA["properties"]["pools"]["additionalProperties"]):
         pools = [nested(path, value) for value in VALUES]
-        daemon.configure("pools:\n" + "".join(f"  p{number}: {json.dumps(pool)}\n"
-                                              for number, pool in enumerate(pools)))
-        refused = {int(line) for line in re.findall(r"^\S+yaml:(\d+):", check(daemon).stderr, re.M)}
+        done = daemon.check("pools:\n" + "".join(f"  p{number}: {json.dumps(pool)}\n"
+                                                 for number, pool in enumerate(pools)))
+        refused = {int(line) for line in re.findall(r"^\S+yaml:(\d+):", done.stderr, re.M)}
         # Of free text, such as a user's name, the schema knows only that it is one value.
         is_text = re.search("/(text|words|name)", json.dumps(inner))
         for line, pool in enumerate(pools, 2):
@@ -77,6 +70,5 @@ def test_the_schema_and_the_loader_agree_on_each_key_of_a_pool(daemon):
     ({"pools": {"a": {"worker": {"nicer": 1}}}}, False),
 ])
 def test_they_agree_on_the_files_shape(daemon, config, good):
-    daemon.configure(json.dumps(config))
     assert VALIDATOR.is_valid(config) == good
-    assert check(daemon).returncode == (0 if good else 78)
+    assert daemon.check(json.dumps(config)).returncode == (0 if good else 78)

@@ -5,9 +5,10 @@ import contextlib
 import psutil
 import pytest
 
-from harness import wait_for
+from harness import DEADLINE, wait_for
 from harness.crashing import (fault, kill, lines, one_worker, verdict, wait_gone, wait_killed,
                               worker_of)
+from harness.processes import descendants, wait_status
 
 pytestmark = pytest.mark.build("faults")
 
@@ -79,7 +80,7 @@ def test_the_worker_dies_at_its_step(daemon, folder, point):
     daemon.start(CONFIG, env=fault(daemon, f"{point}:1:stop", once=True))
     submit(daemon)
     [worker] = psutil.Process(daemon.pid).children()
-    wait_for(lambda: worker.status() == psutil.STATUS_STOPPED, "the worker to reach the point")
+    wait_status(worker.pid, psutil.STATUS_STOPPED)
     wait_for(lambda: len(lines(folder / "runs")) == runs_before, "the job to begin")
     kill(worker)
     check(daemon, expected, runs)
@@ -99,7 +100,7 @@ def test_an_orphaned_worker_dies_as_it_exits(daemon):
     daemon.start(CONFIG, env=fault(daemon, "worker-ended:1:kill-daemon,worker-exiting:1:kill"))
     submit(daemon)
     wait_killed(daemon)
-    wait_for(lambda: not [p for p in psutil.Process().children() if p.status() != "zombie"])
+    wait_for(lambda: not descendants(), "the worker to die")
     check(daemon.start(), TRUE, runs=1)
 
 
@@ -174,7 +175,7 @@ def test_poolctl_resends_a_cut_off_submit_without_doubling(daemon, poolctl, fold
     client = poolctl.spawn("submit", "-c", JOB)
     wait_killed(daemon)
     daemon.start()
-    assert (client.communicate()[0], client.returncode) == ("1\n", 0)
+    assert (client.communicate(timeout=DEADLINE)[0], client.returncode) == ("1\n", 0)
     assert verdict(daemon.wait(1)) == TRUE
     assert (len(poolctl.json("ls")), lines(folder / "runs")) == (1, ["1.1"])
 

@@ -1,7 +1,7 @@
 """The daemon's cron times against croniter's, for seeded random expressions."""
 
 import random
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 from croniter import croniter
@@ -58,7 +58,8 @@ def test_times_agree_with_croniter(daemon):
                  for time in daemon.call("schedule.next", name=name, count=12)["times"]]
         assert len(times) == 12
         starts = [before.astimezone(zone), *times]
-        if datetime.now(timezone.utc).minute != before.minute:
+        # Around a full minute, it is unknown on which side of it the daemon looked at the clock.
+        if datetime.now(timezone.utc).minute != (before - timedelta(milliseconds=1)).minute:
             starts, times = starts[1:], times[1:]
         for start, time in zip(starts, times):
             local = start.replace(tzinfo=None)

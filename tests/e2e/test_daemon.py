@@ -1,19 +1,15 @@
 """The daemon's life: stopping, starting again, and doing nothing."""
 
 import signal
-import time
-from pathlib import Path
 
 import psutil
 import pytest
 
 from harness import alive, wait_for
+from harness.crashing import one_worker
+from harness.processes import wait_asleep
 
 SYNC_MODES = ["always", "periodic"]
-
-
-def one_worker(**settings):
-    return {"daemon": settings, "pools": {"default": {"max_size": 1}}}
 
 
 @pytest.mark.parametrize("sync", SYNC_MODES)
@@ -60,27 +56,11 @@ def test_after_stop_grace_a_job_is_interrupted(daemon, gate):
     assert daemon.start().job(job)["state"] == "interrupted"
 
 
-def context_switches(processes):
-    return {(status, line) for process in processes
-            for status in Path(f"/proc/{process.pid}/task").glob("*/status")
-            for line in status.read_text().splitlines() if "ctxt_switches" in line}
-
-
 @pytest.mark.build("release")
 @pytest.mark.parametrize("sync", SYNC_MODES)
 def test_an_idle_daemon_never_wakes(daemon, sync):
     daemon.start(one_worker(sync=sync))
     daemon.run(["echo"])
     poold = psutil.Process(daemon.pid)
-    processes = [poold, *poold.children()]
-
-    def quiet():
-        """The last flush may still be due. The span is longer than the period of the flushes."""
-        before = context_switches(processes)
-        for _ in range(25):
-            time.sleep(0.1)
-            if context_switches(processes) != before:
-                return False
-        return True
-
-    wait_for(quiet, "2.5 s without a wake-up", timeout=10)
+    # The span is longer than the period of the flushes.
+    wait_asleep(poold.pid, *(worker.pid for worker in poold.children()), seconds=2.5)

@@ -29,7 +29,7 @@ def test_after_needs_success_and_after_any_only_an_end(daemon, gate):
     record = daemon.wait(strict)
     assert (record["state"], record["attempt"]) == ("skipped", 0)
     assert f"job {first}" in record["reason"]
-    assert states(daemon, lenient, both) == ["waiting", "skipped"]
+    assert (daemon.wait(both)["state"], daemon.job(lenient)["state"]) == ("skipped", "waiting")
     held.release(code=1)
     assert daemon.wait(lenient)["state"] == "succeeded"
 

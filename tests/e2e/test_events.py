@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import wait_for
+from harness import SELDOM, wait_for
 
 
 def subscribe(daemon, **selector):
@@ -52,7 +52,7 @@ def test_pools_and_schedules_are_told_of_when_they_change(daemon):
     daemon.call("pool.update", pool="p", max_size=3)
     daemon.call("pool.pause", pool="p")
     daemon.reload({})
-    daemon.call("schedule.add", name="s", cron="@yearly", argv=["true"], env={"T": "hunter2"})
+    daemon.call("schedule.add", name="s", cron=SELDOM, argv=["true"], env={"T": "hunter2"})
     daemon.call("schedule.pause", name="s")
     daemon.call("schedule.remove", name="s")
     events = [next_event(client) for _ in range(7)]

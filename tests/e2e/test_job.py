@@ -1,6 +1,5 @@
 """What a job gets, how it ends, and what is kept of it."""
 
-import base64
 import os
 import signal
 import sys
@@ -8,7 +7,8 @@ import sys
 import psutil
 import pytest
 
-from harness import alive, wait_for
+from harness import alive, given_time, wire
+from harness.processes import peak_bytes, wait_status
 
 ODD_NAMES = [b"two words", b"'single' \"double\"", b"line\nbreak", b"\xff\xfe latin \xe9",
              b"$(x) *", "snow \u2603".encode()]
@@ -18,10 +18,6 @@ TAIL = 64 << 10
 @pytest.fixture
 def daemon(daemon):
     return daemon.start({"pools": {"default": {"max_size": 1}}}, env={"DAEMON_ONLY": "1"})
-
-
-def wire(data):
-    return {"base64": base64.b64encode(data).decode()}
 
 
 def stdout_of(daemon, job, **fields):
@@ -104,16 +100,12 @@ def test_past_the_cap_the_start_and_the_end_are_kept(daemon):
 
 @pytest.mark.build("release")
 def test_a_gigabyte_of_output_leaves_memory_flat(daemon):
-    def peak_kib(pid):
-        with open(f"/proc/{pid}/status") as status:
-            return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
-
     daemon.run(["echo"])
     pids = [daemon.pid, daemon.pool()["worker_list"][0]["pid"]]
-    before = [peak_kib(pid) for pid in pids]
+    before = [peak_bytes(pid) for pid in pids]
     job = daemon.run("dd if=/dev/zero bs=1M count=1024 status=none", max_output="32MiB")
     assert job["output"]["stdout"]["dropped"] >= (1 << 30) - (33 << 20)
-    assert all(peak_kib(pid) - old < 4096 for pid, old in zip(pids, before))
+    assert all(peak_bytes(pid) - old < 4 << 20 for pid, old in zip(pids, before))
 
 
 def test_what_a_killed_job_printed_is_in_its_log(daemon):
@@ -127,6 +119,8 @@ def test_cancel_runs_the_trap_of_a_grandchild_in_another_session(daemon, gate, f
     job = daemon.submit('(setsid sh -c "$1" &); sleep 600', kill_grace="1h",
                         args=[f"trap 'echo >trapped; exit' TERM; {held.command}"])
     grandchild = held.wait_started()
+    # A shell puts off a trap whose signal comes just before it blocks in `read`.
+    wait_status(grandchild, psutil.STATUS_SLEEPING)
     assert daemon.call("job.cancel", ids=[job]) == {"count": 1}
     assert daemon.wait(job)["state"] == "cancelled"
     assert (folder / "trapped").exists()
@@ -147,15 +141,18 @@ def test_after_the_grace_nothing_survives(daemon, gate):
 def test_a_stopped_job_can_be_cancelled(daemon, gate):
     held = gate()
     job = daemon.submit(held.argv, kill_grace="1h")
-    shell = psutil.Process(held.wait_started())
+    shell = held.wait_started()
     assert daemon.call("job.signal", ids=[job], signal="STOP") == {"count": 1}
-    wait_for(lambda: shell.status() == psutil.STATUS_STOPPED)
+    wait_status(shell, psutil.STATUS_STOPPED)
     daemon.call("job.cancel", ids=[job])
     assert daemon.wait(job)["state"] == "cancelled"
 
 
 def test_what_outlives_the_main_process_gets_a_moment_and_is_then_ended(daemon):
-    assert stdout_of(daemon, ["bash", "-c", "echo late > >(cat)"]) == b"late\n"
+    def late_output_is_kept():
+        assert stdout_of(daemon, ["bash", "-c", "echo late > >(cat)"]) == b"late\n"
+
+    given_time(1, late_output_is_kept)
     job = daemon.run("setsid sleep 600 & echo $!")
     assert job["state"] == "succeeded" and job["reason"]
     assert not alive(int(daemon.output(job["id"])))

@@ -1,18 +1,8 @@
 """Each limit of docs/limits.md: the most is taken, and more is refused in words that name it."""
 
-import subprocess
-
 import pytest
 
-from harness import DEADLINE
-
 MIB = 1 << 20
-
-
-def check(daemon, config):
-    daemon.configure(config)
-    return subprocess.run([*daemon.argv, "--check"], env=daemon.env, capture_output=True, text=True,
-                          timeout=DEADLINE)
 
 
 def pools(count):
@@ -115,20 +105,20 @@ def test_tail_searches_64_mib(daemon, poolctl):
     ("daemon: {max_jobs_per_user: 10000000}", "daemon: {max_jobs_per_user: 10000001}", "10000000"),
 ], ids=["bytes", "pools", "workers", "jobs"])
 def test_the_config(daemon, most, more, named):
-    assert check(daemon, most).returncode == 0
-    refusal = check(daemon, more)
+    assert daemon.check(most).returncode == 0
+    refusal = daemon.check(more)
     assert refusal.returncode == 78 and named in refusal.stderr
 
 
 def test_a_config_that_nests_or_expands_too_far(daemon):
-    assert "levels" not in check(daemon, "[" * 32 + "]" * 32).stderr
-    assert "32 levels" in check(daemon, "[" * 33 + "]" * 33).stderr
+    assert "levels" not in daemon.check("[" * 32 + "]" * 32).stderr
+    assert "32 levels" in daemon.check("[" * 33 + "]" * 33).stderr
     doubling = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
-    assert "32 MiB" in check(daemon, "a0: &a0 x\n" + doubling).stderr
+    assert "32 MiB" in daemon.check("a0: &a0 x\n" + doubling).stderr
 
 
 def test_2000_config_errors_are_listed(daemon):
-    lines = check(daemon, "".join(f"key{n}: 1\n" for n in range(2005))).stderr.splitlines()
+    lines = daemon.check("".join(f"key{n}: 1\n" for n in range(2005))).stderr.splitlines()
     assert len(lines) == 2001 and "5 more" in lines[-1]
 
 

@@ -160,10 +160,12 @@ def test_the_caller_runs_what_the_pool_hands_back(daemon, poolctl, gate):
 
 
 def test_a_halted_batch_stops_the_input(daemon, poolctl):
-    daemon.start()
+    daemon.start().call("pool.pause", pool="default")
     client = poolctl.spawn("map", "-j", 1, "--halt", 1, "false", stdin=subprocess.PIPE)
     feed(client, "a\nb\nc\n")
-    wait_for(lambda: total(daemon, "false:1") and daemon.call("batch.get", batch="false")["halted"])
+    wait_for(lambda: total(daemon, "false:1") == 3)
+    daemon.call("pool.resume", pool="default")
+    daemon.call("job.await", ids=[[1, 3]])
     feed(client, "d\n")
     assert client.wait(DEADLINE) == 1
     assert "after 3 items" in client.communicate()[1]

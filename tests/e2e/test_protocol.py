@@ -9,10 +9,9 @@ import sys
 
 import pytest
 
-from harness import DEADLINE
+from harness import DEADLINE, NOBODY
 
 REQUEST_LIMIT = 4 << 20
-NOBODY = 65534
 
 
 def line(**members):
@@ -75,6 +74,7 @@ def test_a_bad_line_gets_an_error_and_the_connection_goes_on(daemon):
         (b"{nonsense\n", -32700),
         (b'"\xff"\n', -32700),
         (b"\0\n", -32700),
+        (bytes(range(11, 256)) + b"\n", -32700),
         (b"[" * 100000 + b"\n", -32700),
         (b"[" + line(id=1, method="daemon.info")[:-1] + b"]\n", -32600),
         (line(id=1), -32600),
@@ -101,7 +101,8 @@ def test_half_a_request_disturbs_nobody(daemon):
     client = daemon.start().connect()
     client.socket.sendall(line(id=1, method="job.submit", params={"argv": ["true"]})[:-5])
     job = daemon.run(["true"])
-    client.close()
+    client.socket.shutdown(socket.SHUT_WR)
+    assert client.read()["error"]["code"] == -32700
     assert daemon.call("job.list")["jobs"] == [job]
 
 
@@ -132,8 +133,7 @@ def test_a_bad_parameter_is_named_and_makes_no_job(daemon):
 
 def test_a_socket_path_that_is_too_long_is_refused(daemon, poolctl, folder):
     path = str(folder / ("s" * 120))
-    done = subprocess.run([*daemon.argv[:-1], path], env=daemon.env, capture_output=True, text=True,
-                          timeout=DEADLINE)
+    done = daemon.run_to_exit("--socket", path)
     for refusal in (done, poolctl("--socket", path, "ls", code=None)):
         assert refusal.returncode > 0
         assert "107" in refusal.stderr

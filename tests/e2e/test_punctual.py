@@ -1,17 +1,11 @@
 """Nothing that waits for a time is early by the stamps of its own record."""
 
-from datetime import datetime
-
 import pytest
 
-from harness import wait_for
+from harness import ms, wait_for
 
 # Whether a fraction of a millisecond is lost depends on when the clocks tick, so each case repeats.
 TIMES = 60
-
-
-def ms(text):
-    return round(datetime.fromisoformat(text).timestamp() * 1000)
 
 
 @pytest.fixture(autouse=True)

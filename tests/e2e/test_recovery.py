@@ -9,6 +9,7 @@ import pytest
 
 from harness import alive, wait_for
 from harness.crashing import fault, kill, lines, one_worker, verdict, wait_gone, worker_of
+from harness.processes import frozen
 
 
 def install(daemon):
@@ -103,7 +104,6 @@ def test_what_ended_while_no_daemon_ran_gets_its_true_status(daemon, gate):
             daemon.submit(["sleep", "600"], timeout="300ms")]
     exits.wait_started()
     shell = psutil.Process(dies.wait_started())
-    wait_for(lambda: all(worker.children() for worker in psutil.Process(daemon.pid).children()))
     workers = [worker["pid"] for worker in daemon.pool()["worker_list"]]
     daemon.kill()
     exits.release()
@@ -159,6 +159,7 @@ def test_survivors_are_killed_before_a_lost_job_is_retried(daemon, gate, daemon_
     job = daemon.submit('echo $POOLD_ATTEMPT; [ $POOLD_ATTEMPT = 2 ] && exit; trap "" TERM;'
                         'setsid "$@" & "$@"; :', args=held.argv, retries=1, retry_delay=0)
     held.wait_started(2)
+    wait_for(lambda: daemon.output(job), "the worker to store the output")
     [worker] = psutil.Process(daemon.pid).children()
     if daemon_dies:
         daemon.kill()
@@ -267,7 +268,9 @@ def test_after_a_reboot_an_empty_record_proves_nothing(daemon, folder):
 def test_ids_do_not_return_after_a_power_loss_under_periodic(daemon, folder):
     daemon.start(one_worker(sync="periodic")).call("pool.pause", pool="default")
     daemon.submit(["true"])
-    flushed = {path: path.read_bytes() for path in daemon.state.glob("poold.*") if path.is_file()}
+    with frozen(daemon.pid):
+        flushed = {path: path.read_bytes() for path in daemon.state.glob("poold.*")
+                   if path.is_file()}
     undone = [daemon.submit(["true"]) for _ in range(5)]
     daemon.kill()
     for path, data in flushed.items():

@@ -2,16 +2,8 @@
 
 import re
 import signal
-import subprocess
-
-from harness import DEADLINE
 
 BAD = "pools:\n  p:\n    core_sise: 2\n    keep_alive: 10x\n    prestart: flase\n"
-
-
-def run_poold(daemon, *options):
-    return subprocess.run([*daemon.argv, *options], env=daemon.env, capture_output=True, text=True,
-                          timeout=DEADLINE)
 
 
 def pools(**settings):
@@ -21,7 +13,7 @@ def pools(**settings):
 def test_check_reports_every_error_and_touches_nothing(daemon):
     daemon.configure(BAD)
     for options in (["--check"], []):
-        done = run_poold(daemon, *options)
+        done = daemon.run_to_exit(*options)
         assert done.returncode == 78
         assert re.findall(r"poold\.yaml:(\d+):(\d+): ", done.stderr) == [
             ("3", "5"), ("4", "17"), ("5", "15")]
@@ -30,8 +22,7 @@ def test_check_reports_every_error_and_touches_nothing(daemon):
 
 
 def test_check_warns_of_a_pointless_setting(daemon):
-    daemon.configure(pools(p={"core_size": 1, "max_size": 2}))
-    done = run_poold(daemon, "--check")
+    done = daemon.check(pools(p={"core_size": 1, "max_size": 2}))
     assert done.returncode == 0
     assert "max_size" in done.stderr
     assert not daemon.state.exists()

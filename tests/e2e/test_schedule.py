@@ -1,13 +1,10 @@
 """Schedules, from poolctl and from the file."""
 
-import subprocess
-import time
-
-import psutil
 import pytest
 
-from harness import ms, wait_for
+from harness import SELDOM, ms, wait_for
 from harness.crashing import fault, lines, wait_gone, wait_killed, worker_of
+from harness.processes import wait_asleep
 
 HOUR = 3_600_000
 
@@ -41,13 +38,6 @@ def about(time):
     return pytest.approx(time, abs=5)
 
 
-def start_unanswered(daemon, faults):
-    """For a fault that may strike before the daemon's first answer."""
-    with daemon.log.open("ab") as log:
-        daemon.process = subprocess.Popen(daemon.argv, stderr=log, cwd=daemon.folder,
-                                          env={**daemon.env, **fault(daemon, faults)})
-
-
 def test_a_run_has_the_callers_context_and_no_listing_shows_it(daemon, poolctl):
     daemon.start()
     added = poolctl("schedule", "add", "s", "--every", "1h", "-e", "B=hunter3", "--", "sh", "-c",
@@ -65,7 +55,7 @@ def test_a_run_has_the_callers_context_and_no_listing_shows_it(daemon, poolctl):
 
 def test_a_service_gets_no_warning(daemon, poolctl, folder):
     daemon.start(env={"NOTIFY_SOCKET": str(folder / "notify")})
-    assert "service" not in poolctl("schedule", "add", "s", "--cron", "@yearly", "true").stderr
+    assert "service" not in poolctl("schedule", "add", "s", "--cron", SELDOM, "true").stderr
 
 
 @pytest.mark.parametrize("timing, gap", [("every", 0), ("fixed_delay", 30 - 2)])
@@ -117,7 +107,7 @@ def test_a_reboot_keeps_the_next_run(daemon):
 @pytest.mark.parametrize("point", ["before-commit", "after-commit", "before-start", "heard-end"])
 def test_a_crash_neither_doubles_nor_drops_a_run(daemon, folder, point):
     daemon.configure(file_with(every="1h", command=f"echo ran >>{folder}/ran"))
-    start_unanswered(daemon, f"{point}:1:kill")
+    daemon.launch(env=fault(daemon, f"{point}:1:kill"))
     wait_killed(daemon)
     daemon.start()
     wait_schedule(daemon, last_state="succeeded", job=None, runs=1)
@@ -128,7 +118,7 @@ def test_a_crash_neither_doubles_nor_drops_a_run(daemon, folder, point):
 @pytest.mark.parametrize("commit", [2, 3, 4, 5])
 def test_a_failed_commit_neither_doubles_nor_drops_a_run(daemon, folder, commit):
     daemon.configure(file_with(fixed_delay="10ms", command=f"echo $POOLD_JOB_ID >>{folder}/ran"))
-    start_unanswered(daemon, f"store-commit:{commit}:fail")
+    daemon.launch(env=fault(daemon, f"store-commit:{commit}:fail"))
     wait_for(lambda: len(lines(folder / "ran")) >= 5)
     assert "can be written again" in daemon.log_text()
     daemon.call("schedule.pause", name="s")
@@ -201,7 +191,7 @@ def test_a_schedule_added_again_waits_for_the_run_of_the_removed_one(daemon, poo
 
 
 def test_who_may_change_a_schedule(daemon, poolctl):
-    daemon.start({"schedules": {"f": {"cron": "@yearly", "command": "true"}}})
+    daemon.start({"schedules": {"f": {"cron": SELDOM, "command": "true"}}})
     assert str(daemon.config) in poolctl("schedule", "rm", "f", code=64).stderr
     poolctl("schedule", "add", "f", "--replace", "--every", "1h", "true", code=64)
     poolctl("schedule", "pause", "f")
@@ -250,16 +240,9 @@ def test_ten_thousand_are_listed_and_cause_no_wake_up(daemon, poolctl):
     zones = ["Europe/Berlin", "Asia/Tokyo", "America/Lima"]
     names = [f"s{number:04}" for number in range(10000)]
     daemon.start("schedules:\n" + "".join(
-        f"  {name}: {{cron: 0 0 29 2 */7, timezone: {zones[number % 3]}, command: ':'}}\n"
+        f"  {name}: {{cron: {SELDOM}, timezone: {zones[number % 3]}, command: ':'}}\n"
         for number, name in enumerate(names)))
     assert [each["name"] for each in poolctl.json("schedules")] == names
     assert "10000" in daemon.rpc.error("schedule.add", name="s", every=5, command=":").message
     daemon.submit(["true"], delay="1h")
-    process = psutil.Process(daemon.pid)
-
-    def quiet():
-        before = process.num_ctx_switches()
-        time.sleep(1.2)
-        return process.num_ctx_switches() == before
-
-    wait_for(quiet, "a second without a wake-up")
+    wait_asleep(daemon.pid, seconds=1.2)

@@ -93,7 +93,7 @@ def test_a_reload_waits_and_a_bad_one_changes_nothing(box):
 
 
 def test_a_stop_ends_jobs_in_order_and_outlasts_the_units_timeout(box):
-    box.write(box.config, "{daemon: {stop_grace: 3s}, pools: {default: {max_size: 2}}}")
+    box.write(box.config, "{daemon: {stop_grace: 1m}, pools: {default: {max_size: 2}}}")
     amend(box, "TimeoutStopSec=2s")
     (quick, gate), (slow, _) = box.running_job(), box.running_job()
     queued = int(box("poolctl", "submit", "true"))
@@ -102,9 +102,14 @@ def test_a_stop_ends_jobs_in_order_and_outlasts_the_units_timeout(box):
                                    "poold.service")) as stop:
         logged(box, "stopping")
         gate.release()
+        box.wait_show("StatusText", "Stopping: 1 running, 1 queued, 0 waiting")
+        with pytest.raises(subprocess.TimeoutExpired):
+            stop.wait(2.5)
+        box.systemctl("kill", "--kill-whom=main", "--signal=INT", "poold")  # ends the grace
     assert stop.returncode == 0
     assert box.show("Result") == "success"
-    box("pgrep", "-f", "poold-worker|/gate", code=1)
+    box("pgrep", "-f", "/gate", code=1)
+    wait_for(lambda: not box("pgrep", "-f", "poold-worker", code=None), "the workers to exit")
     box.systemctl("start", "poold")
     box("poolctl", "wait", queued)
     assert [box.poolctl("show", job)["state"] for job in (quick, slow)] == [
@@ -137,7 +142,7 @@ def test_the_service_takes_over_from_a_daemon_that_poolctl_started(manager):
 
 
 def test_the_watchdog_is_fed_across_a_restart_and_replaces_a_hung_daemon(system):
-    amend(system, "WatchdogSec=2s", "WatchdogSignal=SIGKILL")
+    amend(system, "WatchdogSec=3s", "WatchdogSignal=SIGKILL")
     system.systemctl("start", "poold")
     job, gate = system.running_job()
     system("poolctl", "daemon", "restart")
@@ -178,6 +183,7 @@ def test_a_bad_config_fails_the_start_once(system):
 def test_the_status_line_lets_an_idle_daemon_sleep(system):
     system.systemctl("start", "poold")
     system("poolctl", "run", "true")
+    system.wait_show("StatusText", "0 running, 0 queued, 0 waiting")
     status = f"/proc/{system.show('MainPID')}/status"
     probe = f"grep ctxt {status}; sleep 1.2; grep ctxt {status}"
     wait_for(lambda: len(set(system("sh", "-c", probe).splitlines())) == 2, "a quiet second")

@@ -1,6 +1,5 @@
 """A full disk, failing writes, and no descriptors or processes to be had."""
 
-import contextlib
 import os
 import resource
 import signal
@@ -9,7 +8,7 @@ import subprocess
 import psutil
 import pytest
 
-from harness import RpcError, wait_for
+from harness import DEADLINE, RpcError, wait_for
 from harness.crashing import assert_calm, fault, lines, one_worker, verdict
 
 JOB = "echo $POOLD_JOB_ID >>runs"
@@ -88,7 +87,7 @@ def test_a_waiting_client_outlasts_a_full_disk(daemon, gate, poolctl, small_disk
     held.release(code=3)
     wait_for(lambda: "full" in daemon.log_text())
     filler.unlink()
-    assert (run.communicate()[0], run.returncode) == ("", 3)
+    assert (run.communicate(timeout=DEADLINE)[0], run.returncode) == ("", 3)
 
 
 def test_output_is_cut_before_it_fills_the_disk(daemon, small_disk):
@@ -115,21 +114,10 @@ def test_submits_that_fill_the_disk_are_all_run_or_refused(daemon, small_disk):
     assert lines(daemon.folder / "runs") == list(map(str, taken))
 
 
-@contextlib.contextmanager
-def limited(daemon, kind, limit):
-    process = psutil.Process(daemon.pid)
-    before = process.rlimit(kind)
-    process.rlimit(kind, (limit, before[1]))
-    try:
-        yield
-    finally:
-        process.rlimit(kind, before)
-
-
 def test_a_failing_write(daemon, gate, folder):
     held = gate()
     jobs = busy_with_a_queue(daemon, held)
-    with limited(daemon, resource.RLIMIT_FSIZE, 4096):
+    with daemon.limited(resource.RLIMIT_FSIZE, 4096):
         error = daemon.rpc.error("job.submit", **daemon.params(JOB))
         assert error.reason == "unavailable" and "cannot use the database" in error.message
         held.release(code=3)
@@ -191,7 +179,7 @@ def test_a_failing_write_of_output_is_reported_with_the_true_status(daemon):
 def test_without_descriptors_clients_are_told_and_jobs_wait(daemon, poolctl, folder):
     daemon.start(one_worker())
     used = {int(name) for name in os.listdir(f"/proc/{daemon.pid}/fd")}
-    with limited(daemon, resource.RLIMIT_NOFILE, min(set(range(len(used) + 1)) - used)):
+    with daemon.limited(resource.RLIMIT_NOFILE, min(set(range(len(used) + 1)) - used)):
         job = daemon.submit(JOB)
         assert "Too many open files" in daemon.pool()["reason"]
         assert "Too many open files" in daemon.connect().read()["error"]["message"]
@@ -207,7 +195,7 @@ def test_without_descriptors_a_dead_workers_job_is_not_guessed_at(daemon, gate):
     held = gate()
     job = daemon.start(one_worker()).submit(held.argv)
     held.wait_started()
-    with limited(daemon, resource.RLIMIT_NOFILE, 3):
+    with daemon.limited(resource.RLIMIT_NOFILE, 3):
         psutil.Process(daemon.pid).children()[0].kill()
         assert_calm(daemon)
         assert daemon.job(job)["state"] == "running"

@@ -1,7 +1,6 @@
 """What a Slurm pool refuses. The tests that need a cluster are in slurm/."""
 
 import shutil
-import subprocess
 
 import pytest
 
@@ -18,8 +17,7 @@ from harness import wait_for
       for word in ("script.sh", "-a1-9", "--arr=1-9", "--wait", "--")),
 ])
 def test_settings_that_slurm_cannot_match_are_refused(daemon, settings, message):
-    daemon.configure({"pools": {"p": {"backend": "slurm", **settings}}})
-    done = subprocess.run([*daemon.argv, "--check"], capture_output=True, text=True, env=daemon.env)
+    done = daemon.check({"pools": {"p": {"backend": "slurm", **settings}}})
     assert done.returncode == 78 and message in done.stderr
 
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from harness import wait_for
+from harness.processes import wait_status
 
 
 class Terminal:
@@ -92,7 +93,7 @@ def test_a_signal_leaves_the_terminal_as_it_was(terminal, number):
 def test_the_terminal_is_given_back_while_it_is_suspended(terminal):
     [top] = psutil.Process(int(terminal.value("#{pane_pid}"))).children()
     top.send_signal(signal.SIGTSTP)
-    wait_for(lambda: top.status() == psutil.STATUS_STOPPED, "top to stop")
+    wait_status(top.pid, psutil.STATUS_STOPPED)
     terminal.expect(r"\Abefore$")
     top.send_signal(signal.SIGCONT)
     terminal.expect("q quit")

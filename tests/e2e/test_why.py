@@ -43,11 +43,9 @@ def test_the_causes_of_a_queued_job(daemon, gate):
 
 def test_a_pool_that_cannot_start_a_worker(daemon):
     daemon.start()
-    limits = resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE)
-    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
-    job = daemon.submit("true")
-    expect(daemon, job, "no-worker", "cannot start a worker", "tried again")
-    resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE, limits)
+    with daemon.limited(resource.RLIMIT_NOFILE, 3):
+        job = daemon.submit("true")
+        expect(daemon, job, "no-worker", "cannot start a worker", "tried again")
     assert daemon.wait(job)["state"] == "succeeded"
 
 

@@ -2,11 +2,11 @@
 
 import os
 import shutil
-import subprocess
 
 import psutil
 
-from harness import alive, wait_for
+from harness import wait_for
+from harness.crashing import wait_gone
 
 
 def start(daemon, **settings):
@@ -23,9 +23,8 @@ def test_ps_shows_the_pool_and_slot(daemon):
     workers = daemon.pool("build")["worker_list"]
     assert sorted(worker["slot"] for worker in workers) == [1, 2]
     for worker in workers:
-        line = subprocess.check_output(["ps", "-o", "args=", "-p", str(worker["pid"])], text=True)
-        words = line.replace("/", " ").split()
-        assert {"poold-worker", "build", str(worker["slot"])} <= set(words)
+        words = wait_for(psutil.Process(worker["pid"]).cmdline, "the worker's exec to be over")
+        assert words == ["poold-worker", "build", str(worker["slot"])]
 
 
 def test_one_worker_runs_job_after_job(daemon):
@@ -50,7 +49,7 @@ def test_a_dead_busy_worker_loses_its_job_and_the_queue_goes_on(daemon, gate):
     only_worker(daemon).kill()
     assert daemon.wait(job)["state"] == "lost"
     assert daemon.wait(behind)["state"] == "succeeded"
-    wait_for(lambda: not alive(shell), "the survivor to be killed")
+    wait_gone(shell)
     assert held.pids() == [shell]
 
 

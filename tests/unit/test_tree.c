@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "common/clock.h"
 #include "common/env.h"
 #include "common/process.h"
 #include "common/tree.h"
@@ -165,7 +166,14 @@ START_TEST(a_timeout_ends_the_job)
 
 START_TEST(leftovers_get_a_moment_and_are_then_ended)
 {
-    ck_assert_str_eq(shell("(while kill -0 $$; do :; done; echo late) &"), "late\n");
+    const char *printed;
+    int64_t began;
+
+    do { /* The moment is a second, which a stalled machine can use up. */
+        began = clock_monotonic_ms();
+        printed = shell("(while kill -0 $$; do :; done; echo late) &");
+    } while (clock_monotonic_ms() - began >= 1000);
+    ck_assert_str_eq(printed, "late\n");
     ck_assert_str_eq(outcome.reason, "");
     shell("setsid sleep 99 &");
     check_end(ENDING_NATURAL, 0, 0);
@@ -195,9 +203,10 @@ static void send_usr1(struct tree *tree)
 START_TEST(a_signal_reaches_every_process)
 {
     on_cue = send_usr1;
-    ck_assert_str_eq(shell("trap 'echo parent' USR1; setsid sh -c 'echo >cue; exec sleep 99';"
-                           "kill -l $?"),
-                     "parent\nUSR1\n");
+    /* Either of the two may be signalled first. */
+    ck_assert_str_eq(shell("trap 'got=parent' USR1; setsid sh -c 'echo >cue; exec sleep 99';"
+                           "kill -l $?; until [ $got ]; do :; done; echo $got"),
+                     "USR1\nparent\n");
 }
 
 START_TEST(an_earlier_child_is_left_alone)

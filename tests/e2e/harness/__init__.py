@@ -4,12 +4,12 @@ from .daemon import Daemon
 from .gate import Gate
 from .poolctl import Poolctl
 from .processes import alive
-from .rpc import Client, Json, RpcError
-from .sandbox import ROOT, Sandbox
-from .stamps import ms
-from .waiting import DEADLINE, wait_for
+from .rpc import Client, Json, RpcError, wire
+from .sandbox import NOBODY, ROOT, Sandbox
+from .stamps import SELDOM, ms
+from .waiting import DEADLINE, given_time, wait_for
 
 __all__ = [
-    "DEADLINE", "ROOT", "Client", "Daemon", "Gate", "Json", "Poolctl", "RpcError", "Sandbox",
-    "alive", "ms", "wait_for",
+    "DEADLINE", "NOBODY", "ROOT", "SELDOM", "Client", "Daemon", "Gate", "Json", "Poolctl",
+    "RpcError", "Sandbox", "alive", "given_time", "ms", "wait_for", "wire",
 ]

@@ -1,12 +1,12 @@
 """A real Slurm cluster for one daemon."""
 
-import contextlib
 import subprocess
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import ContextManager, Optional
 
 import psutil
 
+from . import processes
 from .daemon import Daemon
 from .poolctl import Changes
 from .rpc import Json
@@ -38,16 +38,11 @@ class Cluster:
     def run(self, *words: str) -> str:
         return self.control("run", *words)
 
-    @contextlib.contextmanager
-    def frozen(self) -> Iterator[None]:
+    def frozen(self) -> ContextManager[None]:
         """The controller takes connections, and answers only afterwards."""
         controller = psutil.Process(int((self.folder / "controller.pid").read_text()))
         assert controller.name() == "slurmctld"
-        controller.suspend()
-        try:
-            yield
-        finally:
-            controller.resume()
+        return processes.frozen(controller.pid)
 
     def config(self, slurm: Optional[Json] = None, **pool: Json) -> Json:
         keys = {"spool": str(self.spool), **(slurm or {})}

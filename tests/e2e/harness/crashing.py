@@ -57,8 +57,13 @@ def contents(folder: Path) -> dict[str, bytes]:
 
 
 def assert_calm(daemon: Daemon) -> None:
-    """A loop that spins would use all the processor time that it can get."""
+    """A loop that spins would use all the processor time that it can get, and never sleep."""
     process = psutil.Process(daemon.pid)
-    before = sum(process.cpu_times()[:2])
-    time.sleep(0.4)
-    assert sum(process.cpu_times()[:2]) - before < 0.08
+
+    def calm() -> bool:
+        before = sum(process.cpu_times()[:2])
+        time.sleep(0.4)
+        used = sum(process.cpu_times()[:2]) - before
+        return bool(used < 0.08 and process.status() == psutil.STATUS_SLEEPING)
+
+    wait_for(calm, "the daemon to rest")

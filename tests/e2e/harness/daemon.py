@@ -2,14 +2,15 @@
 
 import base64
 import contextlib
+import resource
 import signal
 import subprocess
 from pathlib import Path
-from typing import Any, Mapping, Optional, Union
+from typing import Any, Iterator, Mapping, Optional, Union
 
 import yaml
 
-from .poolctl import Changes, Poolctl, changed
+from .poolctl import Changes, Poolctl, Word, changed
 from .rpc import Client, Json, RpcError
 from .waiting import DEADLINE, wait_for
 
@@ -54,6 +55,15 @@ class Daemon:
                 self.argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.folder,
                 env=changed(self.env, env), start_new_session=True, **options)
 
+    def run_to_exit(self, *options: Word) -> "subprocess.CompletedProcess[str]":
+        """For a poold that does not stay. An option that is given again replaces ours."""
+        program, *words = self.argv
+        return Poolctl(Path(program), self.env, self.folder)(*words, *options, code=None)
+
+    def check(self, config: Config) -> "subprocess.CompletedProcess[str]":
+        self.configure(config)
+        return self.run_to_exit("--check")
+
     def reconnect(self) -> None:
         def answering() -> Optional[Client]:
             assert self.process is None or self.running, f"poold exited:\n{self.log_text()}"
@@ -77,6 +87,15 @@ class Daemon:
     def send_signal(self, number: int) -> None:
         assert self.process
         self.process.send_signal(number)
+
+    @contextlib.contextmanager
+    def limited(self, kind: int, limit: int) -> Iterator[None]:
+        before = resource.prlimit(self.pid, kind)
+        resource.prlimit(self.pid, kind, (limit, before[1]))
+        try:
+            yield
+        finally:
+            resource.prlimit(self.pid, kind, before)
 
     def wait_exit(self) -> int:
         assert self.process

@@ -43,6 +43,11 @@ class Poolctl:
     def submit(self, *words: Word, **options: Any) -> int:
         return int(self("submit", *words, **options).stdout)
 
+    def commands(self) -> list[str]:
+        """Their names, as the help lists them."""
+        listing = self("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+        return [line.strip().split("  ")[0] for line in listing.splitlines()]
+
     def spawn(self, *words: Word, **options: Any) -> "subprocess.Popen[Any]":
         return subprocess.Popen(self._argv(words), **self._settings(options))
 

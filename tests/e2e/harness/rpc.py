@@ -1,5 +1,6 @@
 """A JSON-RPC client that shares no code with poolctl."""
 
+import base64
 import json
 import socket
 from pathlib import Path
@@ -8,6 +9,11 @@ from typing import Any, Iterable
 from .waiting import DEADLINE
 
 Json = Any
+
+
+def wire(data: bytes) -> Json:
+    """Any bytes, where the protocol takes a string."""
+    return {"base64": base64.b64encode(data).decode()}
 
 
 class RpcError(Exception):

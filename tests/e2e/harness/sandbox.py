@@ -12,6 +12,7 @@ from .gate import Gate
 from .waiting import wait_for
 
 ROOT = Path(__file__).resolve().parents[3]
+NOBODY = 65534
 
 # Where each kind of build is. "default" is the one under test.
 BUILDS = {

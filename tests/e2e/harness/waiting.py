@@ -19,3 +19,16 @@ def wait_for(condition: Callable[[], Optional[T]], what: str = "", timeout: floa
         time.sleep(pause)
         pause = min(pause * 1.5, 0.05)
     return value
+
+
+def given_time(seconds: float, check: Callable[[], object]) -> None:
+    """For a check that the product allows only so long: one that failed after longer is redone."""
+    end = time.monotonic() + DEADLINE
+    while True:
+        began = time.monotonic()
+        try:
+            check()
+            return
+        except Exception:
+            if not began + seconds <= time.monotonic() <= end:
+                raise

@@ -1,23 +1,19 @@
 """A job on Slurm gives the same results as a local one."""
 
-import base64
 import os
 import pwd
 import shutil
 import signal
 import stat
 import subprocess
+import time
 
 import pytest
 
-from harness import ms, wait_for
+from harness import ms, wait_for, wire
 
 AWKWARD = [b"", b"a b", b"it's", b'"$(touch planted)"', b"\n#SBATCH --partition=nope\n", b"%j,\\",
            b"${HOME}", b"-n", bytes(range(1, 256))]
-
-
-def raw(data):
-    return {"base64": base64.b64encode(data).decode()}
 
 
 def status(record):
@@ -31,13 +27,13 @@ def test_bytes_arrive_as_they_do_locally(cluster, folder):
     place = os.fsencode(folder) + b"/it's %j\n\xff"
     os.mkdir(place)
     os.symlink("/bin/echo", folder / "a=b")
-    env = {f"V{i}": raw(value) for i, value in enumerate(AWKWARD)}
+    env = {f"V{i}": wire(value) for i, value in enumerate(AWKWARD)}
     env.update({"odd.name": "1", "IFS": "x", "PS1": "$(id)", "SBATCH_PARTITION": "nope"})
     cases = [
-        (["printf", "%s\\0", *map(raw, AWKWARD)], {}),
+        (["printf", "%s\\0", *map(wire, AWKWARD)], {}),
         (["env", "-0"], {"env": env}),
-        ("pwd -P; umask", {"cwd": raw(place), "umask": "027"}),
-        (["cat"], {"stdin": raw(bytes(range(256)) * 2000)}),
+        ("pwd -P; umask", {"cwd": wire(place), "umask": "027"}),
+        (["cat"], {"stdin": wire(bytes(range(256)) * 2000)}),
         (["./a=b", "word"], {}),
         ("env --list-signal-handling true; ls /proc/self/fd", {}),
         ("echo 1; echo 2 >/dev/stderr; echo 3 >/dev/stdout; echo 4 >&2", {}),
@@ -87,6 +83,7 @@ def test_following_showing_and_signalling(cluster, poolctl):
         number = int(follower.stdout.readline())
         assert follower.stderr.readline() == "e\n"
         assert cluster.jobs(columns="%P %C %m %l %a %y") == ["other 2 100M 2:00 lab 7"]
+        cluster.wait_reason(job, "is running")
         assert f"Slurm job {number} is running on n2" in poolctl("why", job).stdout
         poolctl("signal", "USR1", job)
         assert follower.stdout.read() == "got\n"
@@ -98,15 +95,18 @@ def test_following_showing_and_signalling(cluster, poolctl):
 
 
 def test_the_timeout_counts_from_the_real_start(cluster):
-    daemon = cluster.serve({"args": ["--begin=now+4"]})
-    quick = daemon.submit("true", timeout=2)
+    daemon = cluster.serve({"args": ["--hold"]})
+    quick = daemon.submit("true", timeout=3)
     slow = daemon.submit("sleep 60", timeout=1)
-    deaf = daemon.submit("trap '' TERM; sleep 60", timeout=1, kill_grace=0.5)
-    cluster.wait_reason(quick, "is pending (BeginTime)")
+    deaf = daemon.submit("trap '' TERM; sleep 60", timeout=3, kill_grace=0.5)
+    numbers = [cluster.wait_reason(job, "is pending (JobHeld")["backend_id"]
+               for job in (quick, slow, deaf)]
     assert daemon.call("job.why", id=quick)["cause"] == "backend"
+    time.sleep(3)  # all of the timeout, were it counted from the submit
+    cluster.run("scontrol", "release", ",".join(map(str, numbers)))
     record = daemon.wait(quick)
     assert status(record) == ("succeeded", 0, None)
-    assert ms(record["started_at"]) - ms(record["submitted_at"]) > 2000
+    assert ms(record["started_at"]) - ms(record["submitted_at"]) >= 3000
     assert status(daemon.wait(slow)) == ("timed-out", None, signal.SIGTERM)
     assert status(daemon.wait(deaf)) == ("timed-out", None, signal.SIGKILL)
 
