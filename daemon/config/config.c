@@ -172,16 +172,15 @@ struct config *config_parse(const char *path, const char *text, size_t length,
     return loader.config;
 }
 
-/* Reads up to one byte past the limit. Returns 0 or an errno. */
+/* Stops once it is past the limit. Returns 0 or an errno. */
 static int read_file(const char *path, struct buffer *text)
 {
     FILE *file = fopen(path, "re");
 
     if (!file)
         return errno;
-    char *room = buffer_reserve(text, LIMIT_CONFIG_BYTES + 1);
-
-    buffer_commit(text, fread(room, 1, LIMIT_CONFIG_BYTES + 1, file));
+    while (text->length <= LIMIT_CONFIG_BYTES && !feof(file) && !ferror(file))
+        buffer_commit(text, fread(buffer_reserve(text, BUFSIZ), 1, BUFSIZ, file));
     int failure = ferror(file) ? errno : 0;
 
     fclose(file);
