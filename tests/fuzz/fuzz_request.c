@@ -19,6 +19,7 @@
 #define LAST_TURNS 12
 
 static const char settings[] =
+    "daemon: {max_jobs_per_user: 12}\n"
     "pools:\n"
     "  default: {max_size: 2, defaults: {retry_delay: 0}}\n"
     "  a: {core_size: 1, max_size: 2, queue_capacity: 1, keep_alive: 1ms}\n"
@@ -155,6 +156,7 @@ static void turn(struct rig *rig)
         uv_run(&rig->loop, UV_RUN_NOWAIT);
     while (rig->loop.active_reqs.count > 0);
     assert(!rig->engine->failing.now);
+    assert(rig->engine->counts.unfinished <= rig->engine->config->daemon.max_jobs_per_user);
     check_replies(rig);
     if (rig->engine->phase >= PHASE_STOPPING) {
         end_daemon(rig);
