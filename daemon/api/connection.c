@@ -24,7 +24,7 @@ static size_t unsent(const struct connection *connection)
 
 static bool may_proceed(const struct connection *connection)
 {
-    return !connection->doomed && connection->holding == 0 &&
+    return !connection->doomed && !connection->deferred && connection->holding == 0 &&
            unsent(connection) + connection->backlog < LIMIT_UNREAD_BYTES;
 }
 
@@ -91,7 +91,7 @@ static void take_line(struct connection *connection, const char *line, size_t le
     if (!connection->skipping && length > LIMIT_REQUEST_BYTES)
         request_refuse_oversized(connection);
     else if (!connection->skipping)
-        request_handle(connection, line, length);
+        connection->deferred = !request_handle(connection, line, length);
     connection->skipping = !whole;
 }
 
@@ -111,6 +111,11 @@ static void take_lines(struct connection *connection)
         if (!end && length <= LIMIT_REQUEST_BYTES && !connection->skipping)
             break;
         take_line(connection, in->data + taken, length, end != NULL);
+        if (connection->deferred) {
+            connection->api->deferring = true;
+            connection->searched = taken;
+            break;
+        }
         taken = connection->searched;
         if (uv_hrtime() > deadline)
             break;
@@ -261,8 +266,21 @@ static void on_idle(uv_idle_t *idle)
     }
 }
 
+static void resume_deferred(struct api *api)
+{
+    struct connection *connection;
+    api->deferring = false;
+    LIST_FOREACH (connection, &api->connections, link) {
+        if (connection->deferred)
+            mark_touched(connection);
+        connection->deferred = false;
+    }
+}
+
 void connections_settle(struct api *api)
 {
+    if (api->deferring && !engine_defers_changes(api->engine))
+        resume_deferred(api);
     while (!TAILQ_EMPTY(&api->touched))
         settle(TAILQ_FIRST(&api->touched));
     if (TAILQ_EMPTY(&api->runnable))

@@ -25,6 +25,7 @@ struct connection {
     int durable;         /* replies that wait for a flush; later ones queue behind them */
     int64_t followed_at; /* when it last got output or the end of a wait */
     bool touched, runnable;
+    bool deferred; /* its next request waits while the engine defers changes */
     bool skipping; /* the rest of an oversized line */
     bool at_end;   /* it will send no more */
     bool deaf;     /* it will read no more */

@@ -70,23 +70,26 @@ static bool invoke(const struct method *method, struct call *call, const json_t 
            method->handle(call, params, error);
 }
 
-static void dispatch(struct connection *connection, json_t *request)
+static bool dispatch(struct connection *connection, json_t *request)
 {
     struct error error;
     json_t *id = json_object_get(request, "id");
     if (!check_envelope(request, &error)) {
         refuse(connection, is_id(id) ? id : json_null(), INVALID_REQUEST, &error);
-        return;
+        return true;
     }
     const struct method *method =
         method_find(json_string_value(json_object_get(request, "method")), &error);
     if (!method) {
         refuse(connection, id, METHOD_NOT_FOUND, &error);
-        return;
+        return true;
     }
+    if (method->nature == METHOD_CHANGES && engine_defers_changes(connection->api->engine))
+        return false;
     struct call *call = call_new(connection, id, method->nature != METHOD_READS);
     if (!invoke(method, call, json_object_get(request, "params"), &error))
         call_fail(call, &error);
+    return true;
 }
 
 /* Parsed, a tiny value takes up to a hundred times its length, so they are counted beforehand. */
@@ -105,26 +108,25 @@ static bool has_too_many_values(const char *line, size_t length)
     return count > LIMIT_REQUEST_VALUES;
 }
 
-void request_handle(struct connection *connection, const char *line, size_t length)
+bool request_handle(struct connection *connection, const char *line, size_t length)
 {
     const size_t mark = strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     if (mark + strspn(line + mark, " \t\r") >= length)
-        return;
+        return true;
     struct error error;
     if (has_too_many_values(line, length)) {
         error_set(&error, ERROR_TOO_LARGE, "the request has more than the limit of %d values",
                   LIMIT_REQUEST_VALUES);
         refuse(connection, json_null(), 0, &error);
-        return;
+        return true;
     }
     json_error_t fault;
     json_auto_t *request =
         json_loadb(line + mark, length - mark,
                    JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
-    if (request) {
-        dispatch(connection, request);
-        return;
-    }
+    if (request)
+        return dispatch(connection, request);
     error_set(&error, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
     refuse(connection, json_null(), PARSE_ERROR, &error);
+    return true;
 }

@@ -3,5 +3,6 @@
 
 #include "daemon/api/connection.h"
 
-void request_handle(struct connection *connection, const char *line, size_t length);
+/* False if it is to be offered again, once the engine no longer defers changes. */
+bool request_handle(struct connection *connection, const char *line, size_t length);
 void request_refuse_oversized(struct connection *connection);

@@ -26,6 +26,7 @@ struct api {
     int open_handles;
     size_t connection_count, connection_limit;
     int64_t linger_until;
+    bool deferring;              /* some connection's next request */
     bool invited, opened_socket; /* see access_adjust_socket() */
     LIST_HEAD(, client_user) users;
     LIST_HEAD(, connection) connections;

@@ -12,6 +12,7 @@
 #include "daemon/engine/stop.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/workers.h"
+#include "daemon/store/checkpoint.h"
 
 #define PROBE_DELAY_FIRST 100
 #define PROBE_DELAY_MOST 3000
@@ -28,6 +29,11 @@ bool engine_writable(const struct engine *engine, struct error *error)
     if (engine->failing.now)
         *error = engine->failing.cause;
     return !engine->failing.now;
+}
+
+bool engine_defers_changes(const struct engine *engine)
+{
+    return !engine->failing.now && checkpoint_is_under_way(engine->store);
 }
 
 static void unload(struct engine *engine, const struct error *cause)
@@ -116,13 +122,13 @@ static void on_turn(uv_prepare_t *prepare)
     struct error error;
     if (!outbox_commit(engine, last, &error))
         fail(engine, &error);
-    if (engine->failing.probe_due && !last)
+    if (engine->failing.probe_due && !last && engine->outbox.copy.stage == COPY_NONE)
         probe(engine);
     engine->hooks.released(engine->hooks.context);
     engine->disk = DISK_UNCHECKED;
     if (last)
         uv_stop(engine->loop);
-    else if (tasks_pending(engine) || outbox_pending(engine))
+    else if (tasks_runnable(engine) || outbox_pending(engine))
         uv_idle_start(&engine->busy, on_busy);
     else
         uv_idle_stop(&engine->busy);
@@ -147,7 +153,7 @@ static bool open_store(struct engine *engine, struct error *error)
     if (!engine->store)
         return false;
     recovery_load(engine);
-    return !store_pending(engine->store) || store_commit(engine->store, COMMIT_PLAIN, error) ||
+    return !store_pending(engine->store) || store_commit(engine->store, error) ||
            error_prefix(error, "%s: ", engine->paths->state_dir);
 }
 

@@ -118,5 +118,7 @@ void engine_close(struct engine *engine);
 int64_t engine_now(const struct engine *engine);
 /* False, with the cause, while the engine is failing. */
 bool engine_writable(const struct engine *engine, struct error *error);
+/* Whether requests and tasks that write are to wait, so that a checkpoint holds up no reader. */
+bool engine_defers_changes(const struct engine *engine);
 /* False if the file has errors; then nothing has changed. The report is also logged. */
 bool engine_reload(struct engine *engine, struct config_report *report);

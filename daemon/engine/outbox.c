@@ -3,10 +3,10 @@
 #include "daemon/engine/outbox.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "common/fault.h"
 #include "daemon/engine/engine.h"
+#include "daemon/store/checkpoint.h"
 
 /* Under `sync: periodic`; it leaves half of the promised second for the flush itself. */
 #define FLUSH_AFTER 500
@@ -15,8 +15,7 @@ void outbox_init(struct outbox *outbox)
 {
     STAILQ_INIT(&outbox->fresh);
     STAILQ_INIT(&outbox->committed);
-    /* The last daemon may have died between a commit and its flush. */
-    outbox->commits = outbox->gate = 1;
+    outbox->gate = 1; /* what the last daemon left may not be flushed */
 }
 
 void outbox_add(struct engine *engine, struct effect *effect)
@@ -26,7 +25,7 @@ void outbox_add(struct engine *engine, struct effect *effect)
 
 void outbox_demand_flush(struct engine *engine)
 {
-    engine->outbox.gate = engine->outbox.commits + 1;
+    engine->outbox.gate = store_commits(engine->store) + 1;
 }
 
 bool outbox_pending(const struct engine *engine)
@@ -42,28 +41,34 @@ static struct effect *take(struct effects *effects)
     return effect;
 }
 
-static void note_flush(struct outbox *outbox, int64_t covers, int failure)
+static void note_flush(struct engine *engine, const struct flush *flush)
 {
-    if (failure || fault_point("flush"))
-        outbox->flush_errno = failure ? failure : EIO;
-    else if (covers > outbox->flushed && !outbox->flush_errno)
-        outbox->flushed = covers;
+    if (flush->failure || fault_point("flush"))
+        engine->outbox.flush_errno = flush->failure ? flush->failure : EIO;
+    else if (!engine->outbox.flush_errno)
+        flush_note(engine->store, flush);
 }
 
-static void on_flushed(uv_fs_t *request)
+static void run_lane(uv_work_t *work)
 {
-    struct flush *flush = CONTAINER_OF(request, struct flush, request);
-    note_flush(request->data, flush->covers, (int)-request->result);
-    flush->covers = 0;
-    uv_fs_req_cleanup(request);
+    flush_run(&CONTAINER_OF(work, struct lane, work)->flush);
+}
+
+static void on_flushed(uv_work_t *work, int status)
+{
+    (void)status;
+    struct lane *lane = CONTAINER_OF(work, struct lane, work);
+    note_flush(work->data, &lane->flush);
+    lane->busy = false;
 }
 
 static void flush_now(struct engine *engine)
 {
-    struct outbox *outbox = &engine->outbox;
-    if (outbox->flushed < outbox->commits)
-        note_flush(outbox, outbox->commits,
-                   fdatasync(store_flush_fd(engine->store, 0)) ? errno : 0);
+    if (flush_reached(engine->store) == store_commits(engine->store))
+        return;
+    struct flush flush = flush_plan(engine->store, 0);
+    flush_run(&flush);
+    note_flush(engine, &flush);
 }
 
 static void on_flush_due(uv_timer_t *timer)
@@ -72,64 +77,75 @@ static void on_flush_due(uv_timer_t *timer)
     engine->outbox.flush_due = true;
 }
 
-static bool wants_flush(const struct outbox *outbox)
-{
-    return outbox->gate > outbox->requested || outbox->flush_due;
-}
-
 static void flush_soon(struct engine *engine)
 {
     struct outbox *outbox = &engine->outbox;
-    if (outbox->requested >= outbox->commits)
+    if (outbox->requested >= store_commits(engine->store))
         return;
-    if (!wants_flush(outbox)) {
+    if (!outbox->flush_due && outbox->gate <= outbox->requested &&
+        flush_wanted(engine->store) <= outbox->requested) {
         if (!uv_is_active((uv_handle_t *)&outbox->timer))
             uv_timer_start(&outbox->timer, on_flush_due, FLUSH_AFTER, 0);
         return;
     }
-    for (size_t lane = 0; lane < STORE_FLUSH_LANES; lane++) {
-        struct flush *flush = &outbox->flushes[lane];
-        if (flush->covers)
+    for (size_t index = 0; index < FLUSH_LANES; index++) {
+        struct lane *lane = &outbox->lanes[index];
+        if (lane->busy)
             continue;
-        flush->covers = outbox->requested = outbox->commits;
-        flush->request.data = outbox;
+        *lane = (struct lane){{.data = engine}, flush_plan(engine->store, index), .busy = true};
+        outbox->requested = lane->flush.covers;
         outbox->flush_due = false;
         uv_timer_stop(&outbox->timer);
-        uv_fs_fdatasync(engine->loop, &flush->request, store_flush_fd(engine->store, lane),
-                        on_flushed);
+        uv_queue_work(engine->loop, &lane->work, run_lane, on_flushed);
         return;
     }
 }
 
-static enum commit_kind kind_of_commit(const struct engine *engine, bool last)
+static void copy_log(uv_work_t *work)
 {
-    if (last || engine->config->daemon.sync == SYNC_ALWAYS)
-        return COMMIT_PLAIN;
-    return wants_flush(&engine->outbox) ? COMMIT_FIRM : COMMIT_LIGHT;
+    (void)work;
+    checkpoint_copy();
 }
 
-static bool commit(struct engine *engine, bool last, struct error *error)
+static void on_log_copied(uv_work_t *work, int status)
+{
+    (void)status;
+    CONTAINER_OF(work, struct outbox, copy.work)->copy.stage = COPY_DONE;
+}
+
+/* While the engine is failing, its probe empties the log. */
+static void advance_checkpoint(struct engine *engine)
 {
     struct outbox *outbox = &engine->outbox;
-    const enum commit_kind kind = kind_of_commit(engine, last);
-    const bool firms_up = kind != COMMIT_LIGHT && store_has_light_commits(engine->store);
-    if (!store_pending(engine->store) && (!firms_up || engine->failing.now))
+    if (outbox->copy.stage == COPY_DONE) {
+        outbox->copy.stage = COPY_NONE;
+        if (!engine->failing.now)
+            checkpoint_cut(engine->store);
+    } else if (!engine->failing.now && checkpoint_begin(engine->store)) {
+        outbox->copy.stage = COPY_RUNNING;
+        uv_queue_work(engine->loop, &outbox->copy.work, copy_log, on_log_copied);
+    }
+}
+
+static bool commit(struct engine *engine, struct error *error)
+{
+    if (!store_pending(engine->store))
         return true;
     fault_point("before-commit");
-    if (!store_commit(engine->store, kind, error))
+    if (!store_commit(engine->store, error))
         return false;
     fault_point("after-commit");
-    outbox->commits++;
     if (engine->config->daemon.sync == SYNC_ALWAYS)
-        outbox->gate = outbox->commits;
+        engine->outbox.gate = store_commits(engine->store);
     return true;
 }
 
-static void fire_flushed(struct outbox *outbox)
+static void fire_flushed(struct engine *engine)
 {
-    while (!STAILQ_EMPTY(&outbox->committed) &&
-           STAILQ_FIRST(&outbox->committed)->needs <= outbox->flushed) {
-        struct effect *effect = take(&outbox->committed);
+    struct effects *committed = &engine->outbox.committed;
+    while (!STAILQ_EMPTY(committed) &&
+           STAILQ_FIRST(committed)->needs <= flush_reached(engine->store)) {
+        struct effect *effect = take(committed);
         effect->fire(effect, NULL);
     }
 }
@@ -137,13 +153,15 @@ static void fire_flushed(struct outbox *outbox)
 bool outbox_commit(struct engine *engine, bool last, struct error *error)
 {
     struct outbox *outbox = &engine->outbox;
-    if (!outbox->flush_errno && !commit(engine, last, error))
+    if (!outbox->flush_errno && !commit(engine, error))
         return false;
     if (last)
         flush_now(engine);
     if (outbox->flush_errno)
         return error_set(error, ERROR_UNAVAILABLE, "cannot flush the database: %s",
                          strerror(outbox->flush_errno));
+    if (!last)
+        advance_checkpoint(engine);
     flush_soon(engine);
     struct effects fresh = STAILQ_HEAD_INITIALIZER(fresh);
     STAILQ_CONCAT(&fresh, &outbox->fresh);
@@ -154,7 +172,7 @@ bool outbox_commit(struct engine *engine, bool last, struct error *error)
         else
             effect->fire(effect, NULL);
     }
-    fire_flushed(outbox);
+    fire_flushed(engine);
     return true;
 }
 
@@ -162,12 +180,13 @@ void outbox_abort(struct engine *engine, const struct error *cause)
 {
     struct outbox *outbox = &engine->outbox;
     flush_now(engine);
-    fire_flushed(outbox);
+    fire_flushed(engine);
     STAILQ_CONCAT(&outbox->committed, &outbox->fresh);
     for (struct effect *effect; (effect = take(&outbox->committed));)
         effect->fire(effect, cause);
     /* The probe that ends a failure flushes everything. */
-    outbox->gate = outbox->requested = outbox->flushed = outbox->commits;
+    outbox->gate = 0;
+    outbox->requested = store_commits(engine->store);
     outbox->flush_errno = 0;
     outbox->flush_due = false;
     uv_timer_stop(&outbox->timer);

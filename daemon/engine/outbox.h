@@ -4,7 +4,7 @@
 #include <sys/queue.h>
 #include <uv.h>
 
-#include "daemon/store/store.h"
+#include "daemon/store/flush.h"
 
 struct engine;
 
@@ -18,17 +18,21 @@ struct effect {
 
 STAILQ_HEAD(effects, effect);
 
-struct flush {
-    uv_fs_t request;
-    int64_t covers; /* 0 when not in use */
+struct lane {
+    uv_work_t work;
+    struct flush flush;
+    bool busy;
 };
 
-/* Commits are numbered from 1, which stands for all that was found at start-up. */
 struct outbox {
     struct effects fresh, committed;
-    int64_t commits, requested, flushed;
-    int64_t gate; /* the latest commit that holds effects up until it is flushed */
-    struct flush flushes[STORE_FLUSH_LANES]; /* one worker's need not wait for another's */
+    int64_t requested; /* the latest commit whose flush has begun */
+    int64_t gate;      /* the latest commit that holds effects up until it is flushed */
+    struct lane lanes[FLUSH_LANES]; /* one worker's flush need not wait for another's */
+    struct {
+        uv_work_t work;
+        enum { COPY_NONE, COPY_RUNNING, COPY_DONE } stage;
+    } copy; /* of a checkpoint */
     int flush_errno;
     bool flush_due; /* under `sync: periodic` */
     uv_timer_t timer;

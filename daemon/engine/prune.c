@@ -83,12 +83,12 @@ static void on_committed(struct effect *effect, const struct error *failure)
 static void shred_later(struct engine *engine, struct shred shred)
 {
     struct shredder *shredder = &engine->shredder;
-    if (!shredder->filling || shredder->filled_in != engine->outbox.commits ||
+    if (!shredder->filling || shredder->filled_in != store_commits(engine->store) ||
         shredder->filling->shreds.length >= LIST_BYTES) {
         shredder->filling = xcalloc(1, sizeof(*shredder->filling));
         *shredder->filling = (struct shred_list){.effect = {.fire = on_committed, .durable = true},
                                                  .engine = engine};
-        shredder->filled_in = engine->outbox.commits;
+        shredder->filled_in = store_commits(engine->store);
         shredder->lists++;
         outbox_add(engine, &shredder->filling->effect);
     }

@@ -26,7 +26,9 @@ void task_withdraw(struct engine *engine, struct task *task)
 /* The task goes to the back of the queue if it has more to do. */
 static bool step(struct engine *engine, struct task *task)
 {
+    const int64_t writes = store_writes(engine->store);
     const bool more = task->step(engine, task);
+    task->writes |= store_writes(engine->store) != writes;
     task_withdraw(engine, task);
     if (more)
         task_start(engine, task);
@@ -35,19 +37,37 @@ static bool step(struct engine *engine, struct task *task)
     return more;
 }
 
+static bool may_run(const struct engine *engine, const struct task *task)
+{
+    return !task->writes || !engine_defers_changes(engine);
+}
+
 void task_start_now(struct engine *engine, struct task *task)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
     task_start(engine, task);
-    while (step(engine, task) && uv_hrtime() < deadline)
+    while (may_run(engine, task) && step(engine, task) && uv_hrtime() < deadline)
         continue;
+}
+
+static struct task *first_runnable(const struct engine *engine)
+{
+    struct task *task = TAILQ_FIRST(&engine->tasks.queue);
+    while (task && !may_run(engine, task))
+        task = TAILQ_NEXT(task, link);
+    return task;
 }
 
 void tasks_run(struct engine *engine)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
-    while (tasks_pending(engine) && uv_hrtime() < deadline)
-        step(engine, TAILQ_FIRST(&engine->tasks.queue));
+    for (struct task *task; (task = first_runnable(engine)) && uv_hrtime() < deadline;)
+        step(engine, task);
+}
+
+bool tasks_runnable(const struct engine *engine)
+{
+    return first_runnable(engine) != NULL;
 }
 
 bool tasks_pending(const struct engine *engine)

@@ -14,6 +14,7 @@ struct task {
     /* Optional. `failure` is NULL if it ran to its end. It may free the task. */
     void (*done)(struct engine *engine, struct task *task, const struct error *failure);
     bool active;
+    bool writes;     /* it has been seen to */
     bool bars_start; /* only in a sweep: see sweep_bars() */
 };
 
@@ -30,6 +31,8 @@ void task_start_now(struct engine *engine, struct task *task);
 void task_withdraw(struct engine *engine, struct task *task);
 void tasks_run(struct engine *engine);
 bool tasks_pending(const struct engine *engine);
+/* Whether one of those is not waiting for the end of engine_defers_changes(). */
+bool tasks_runnable(const struct engine *engine);
 void tasks_abort(struct engine *engine, const struct error *cause);
 
 /* A task that visits the jobs that match a selector and exist when it is set up. */

@@ -32,9 +32,9 @@ static void write_back(struct store *store, struct cached_batch *cached)
     sqlite3_stmt *row = sql_prepare(
         store,
         "UPDATE batches SET (" TOTALS ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?", "");
-    for (int i = 0; row && i <= TOTAL_COUNT; i++)
-        sqlite3_bind_int64(row, i + 1,
-                           i < TOTAL_COUNT ? *total(&cached->batch, i) : cached->batch.id);
+    for (int i = 0; i < TOTAL_COUNT; i++)
+        sql_bind(store, (struct sql_value){SQL_NUMBER, .number = *total(&cached->batch, i)});
+    sql_bind(store, (struct sql_value){SQL_NUMBER, .number = cached->batch.id});
     sql_change(store, row);
 }
 

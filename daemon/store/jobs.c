@@ -6,78 +6,76 @@
 /* Updates come in few kinds. Past this many, one writes every column that can change. */
 #define UPDATE_SHAPES 32
 
-enum column_type { NUMBER, TEXT, BYTES };
-
 /* Which statements use a column, besides the insert and the load. */
 enum column_use { FIXED = 0, CHANGES = 1, BRIEF = 2, ATTEMPT = 4 };
 
 struct column {
     const char *name;
     size_t offset;
-    enum column_type type;
+    enum sql_type type;
     unsigned uses;
 };
 
 #define AT(member) offsetof(struct job, member)
 
 static const struct column columns[] = {
-    {"uid", AT(uid), NUMBER, BRIEF},
-    {"pool", AT(spec.pool), TEXT, CHANGES | BRIEF},
-    {"priority", AT(spec.priority), NUMBER, CHANGES | BRIEF},
-    {"evictable", AT(evictable), NUMBER, CHANGES | BRIEF},
-    {"due_at", AT(due_at), NUMBER, CHANGES | BRIEF},
-    {"due_boot", AT(due_boot), NUMBER, CHANGES | BRIEF},
-    {"boot", AT(boot), NUMBER, CHANGES | BRIEF},
-    {"batch", AT(batch), NUMBER, BRIEF},
-    {"held", AT(spec.hold), NUMBER, CHANGES | BRIEF},
-    {"pending_edges", AT(pending_edges), NUMBER, CHANGES | BRIEF},
-    {"broken_edges", AT(broken_edges), NUMBER, CHANGES | BRIEF},
-    {"watched", AT(watched), NUMBER, FIXED},
-    {"name", AT(spec.name), TEXT, FIXED},
-    {"attempt", AT(latest.number), NUMBER, CHANGES | ATTEMPT},
-    {"state", AT(latest.state), NUMBER, CHANGES | ATTEMPT | BRIEF},
-    {"reason", AT(latest.reason), BYTES, CHANGES | ATTEMPT},
-    {"slot", AT(latest.slot), NUMBER, CHANGES | ATTEMPT},
-    {"queued_at", AT(latest.queued_at), NUMBER, CHANGES | ATTEMPT},
-    {"started_at", AT(latest.started_at), NUMBER, CHANGES | ATTEMPT},
-    {"finished_at", AT(latest.finished_at), NUMBER, CHANGES | ATTEMPT},
-    {"exit_code", AT(latest.exit_code), NUMBER, CHANGES | ATTEMPT},
-    {"signal", AT(latest.signal), NUMBER, CHANGES | ATTEMPT},
-    {"cpu_us", AT(latest.cpu_us), NUMBER, CHANGES | ATTEMPT},
-    {"max_rss", AT(latest.max_rss_bytes), NUMBER, CHANGES | ATTEMPT},
-    {"out_kept", AT(latest.streams[STREAM_STDOUT].kept), NUMBER, CHANGES | ATTEMPT},
-    {"out_dropped", AT(latest.streams[STREAM_STDOUT].dropped), NUMBER, CHANGES | ATTEMPT},
-    {"out_cut_at", AT(latest.streams[STREAM_STDOUT].cut_at), NUMBER, CHANGES | ATTEMPT},
-    {"err_kept", AT(latest.streams[STREAM_STDERR].kept), NUMBER, CHANGES | ATTEMPT},
-    {"err_dropped", AT(latest.streams[STREAM_STDERR].dropped), NUMBER, CHANGES | ATTEMPT},
-    {"err_cut_at", AT(latest.streams[STREAM_STDERR].cut_at), NUMBER, CHANGES | ATTEMPT},
-    {"backend_id", AT(latest.backend_id), NUMBER, CHANGES | ATTEMPT},
-    {"node", AT(latest.node), BYTES, CHANGES | ATTEMPT},
-    {"backend", AT(backend), NUMBER, CHANGES},
-    {"serial", AT(serial), NUMBER, CHANGES},
-    {"caller_pid", AT(caller_pid), NUMBER, CHANGES},
-    {"caller_ticks", AT(caller_ticks), NUMBER, CHANGES},
-    {"stop", AT(stop), NUMBER, CHANGES},
-    {"retries_used", AT(retries_used), NUMBER, CHANGES},
-    {"submitted_at", AT(submitted_at), NUMBER, FIXED},
-    {"given", AT(spec.given), NUMBER, FIXED},
-    {"umask", AT(spec.umask), NUMBER, FIXED},
-    {"merge_output", AT(spec.merge_output), NUMBER, FIXED},
-    {"timeout", AT(spec.timeout), NUMBER, FIXED},
-    {"kill_grace", AT(spec.kill_grace), NUMBER, FIXED},
-    {"max_output", AT(spec.max_output), NUMBER, FIXED},
-    {"retries", AT(spec.retries), NUMBER, FIXED},
-    {"retry_delay", AT(spec.retry_delay), NUMBER, FIXED},
-    {"requeue", AT(spec.requeue), NUMBER, FIXED},
-    {"base_env", AT(blobs.base_env), NUMBER, FIXED},
-    {"env", AT(blobs.env), NUMBER, FIXED},
-    {"stdin", AT(blobs.input), NUMBER, FIXED},
-    {"run_as", AT(run_as), TEXT, FIXED},
-    {"key", AT(spec.key), TEXT, FIXED},
-    {"cwd", AT(spec.cwd), BYTES, FIXED},
-    {"command", AT(spec.command), BYTES, FIXED},
-    {"args", AT(spec.args), BYTES, FIXED},
-    {"argv", AT(spec.argv), BYTES, FIXED},
+    {"uid", AT(uid), SQL_NUMBER, BRIEF},
+    {"pool", AT(spec.pool), SQL_TEXT, CHANGES | BRIEF},
+    {"priority", AT(spec.priority), SQL_NUMBER, CHANGES | BRIEF},
+    {"evictable", AT(evictable), SQL_NUMBER, CHANGES | BRIEF},
+    {"due_at", AT(due_at), SQL_NUMBER, CHANGES | BRIEF},
+    {"due_boot", AT(due_boot), SQL_NUMBER, CHANGES | BRIEF},
+    {"boot", AT(boot), SQL_NUMBER, CHANGES | BRIEF},
+    {"batch", AT(batch), SQL_NUMBER, BRIEF},
+    {"held", AT(spec.hold), SQL_NUMBER, CHANGES | BRIEF},
+    {"pending_edges", AT(pending_edges), SQL_NUMBER, CHANGES | BRIEF},
+    {"broken_edges", AT(broken_edges), SQL_NUMBER, CHANGES | BRIEF},
+    {"watched", AT(watched), SQL_NUMBER, FIXED},
+    {"name", AT(spec.name), SQL_TEXT, FIXED},
+    {"attempt", AT(latest.number), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"state", AT(latest.state), SQL_NUMBER, CHANGES | ATTEMPT | BRIEF},
+    {"reason", AT(latest.reason), SQL_BYTES, CHANGES | ATTEMPT},
+    {"slot", AT(latest.slot), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"queued_at", AT(latest.queued_at), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"started_at", AT(latest.started_at), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"finished_at", AT(latest.finished_at), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"exit_code", AT(latest.exit_code), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"signal", AT(latest.signal), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"cpu_us", AT(latest.cpu_us), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"max_rss", AT(latest.max_rss_bytes), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"out_kept", AT(latest.streams[STREAM_STDOUT].kept), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"out_dropped", AT(latest.streams[STREAM_STDOUT].dropped), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"out_cut_at", AT(latest.streams[STREAM_STDOUT].cut_at), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"err_kept", AT(latest.streams[STREAM_STDERR].kept), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"err_dropped", AT(latest.streams[STREAM_STDERR].dropped), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"err_cut_at", AT(latest.streams[STREAM_STDERR].cut_at), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"backend_id", AT(latest.backend_id), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"node", AT(latest.node), SQL_BYTES, CHANGES | ATTEMPT},
+    {"backend", AT(backend), SQL_NUMBER, CHANGES},
+    {"serial", AT(serial), SQL_NUMBER, CHANGES},
+    {"caller_pid", AT(caller_pid), SQL_NUMBER, CHANGES},
+    {"caller_ticks", AT(caller_ticks), SQL_NUMBER, CHANGES},
+    {"stop", AT(stop), SQL_NUMBER, CHANGES},
+    {"retries_used", AT(retries_used), SQL_NUMBER, CHANGES},
+    {"submitted_at", AT(submitted_at), SQL_NUMBER, FIXED},
+    {"given", AT(spec.given), SQL_NUMBER, FIXED},
+    {"umask", AT(spec.umask), SQL_NUMBER, FIXED},
+    {"merge_output", AT(spec.merge_output), SQL_NUMBER, FIXED},
+    {"timeout", AT(spec.timeout), SQL_NUMBER, FIXED},
+    {"kill_grace", AT(spec.kill_grace), SQL_NUMBER, FIXED},
+    {"max_output", AT(spec.max_output), SQL_NUMBER, FIXED},
+    {"retries", AT(spec.retries), SQL_NUMBER, FIXED},
+    {"retry_delay", AT(spec.retry_delay), SQL_NUMBER, FIXED},
+    {"requeue", AT(spec.requeue), SQL_NUMBER, FIXED},
+    {"base_env", AT(blobs.base_env), SQL_NUMBER, FIXED},
+    {"env", AT(blobs.env), SQL_NUMBER, FIXED},
+    {"stdin", AT(blobs.input), SQL_NUMBER, FIXED},
+    {"run_as", AT(run_as), SQL_TEXT, FIXED},
+    {"key", AT(spec.key), SQL_TEXT, FIXED},
+    {"cwd", AT(spec.cwd), SQL_BYTES, FIXED},
+    {"command", AT(spec.command), SQL_BYTES, FIXED},
+    {"args", AT(spec.args), SQL_BYTES, FIXED},
+    {"argv", AT(spec.argv), SQL_BYTES, FIXED},
 };
 
 _Static_assert(COUNT_OF(columns) <= JOB_COLUMNS_MOST, "a bit and a mark for each column");
@@ -125,28 +123,22 @@ static const char *shape_text(struct shape *shape)
     return shape->text.data;
 }
 
-static void bind_column(sqlite3_stmt *row, int position, const struct column *column,
-                        const struct job *job)
+static struct sql_value value_of(const struct column *column, const struct job *job)
 {
     const void *member = (const char *)job + column->offset;
     const struct buffer *bytes = member;
-    if (column->type == NUMBER)
-        sqlite3_bind_int64(row, position, *(const int64_t *)member);
-    else if (bytes->length == 0)
-        sqlite3_bind_null(row, position);
-    else if (column->type == TEXT)
-        sqlite3_bind_text(row, position, bytes->data, (int)bytes->length, SQLITE_STATIC);
-    else
-        sqlite3_bind_blob64(row, position, bytes->data, bytes->length, SQLITE_STATIC);
+    if (column->type == SQL_NUMBER)
+        return (struct sql_value){SQL_NUMBER, .number = *(const int64_t *)member};
+    return (struct sql_value){bytes->length ? column->type : SQL_NULL, 0, bytes->data,
+                              bytes->length};
 }
 
 static void write_row(struct store *store, struct shape *shape, const struct job *job)
 {
     sqlite3_stmt *row = sql_prepare(store, shape_text(shape), "i", job->id);
-    int position = 1;
-    for (size_t i = 0; row && i < COUNT_OF(columns); i++)
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
         if (in_shape(shape, &columns[i]))
-            bind_column(row, ++position, &columns[i], job);
+            sql_bind(store, value_of(&columns[i], job));
     sql_change(store, row);
 }
 
@@ -159,7 +151,7 @@ static bool read_row(struct store *store, const struct shape *shape, sqlite3_stm
     int position = 0;
     for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
         void *member = (char *)job + column->offset;
-        if (in_shape(shape, column) && column->type == NUMBER)
+        if (in_shape(shape, column) && column->type == SQL_NUMBER)
             *(int64_t *)member = sqlite3_column_int64(row, ++position);
         else if (in_shape(shape, column))
             sql_bytes(row, ++position, member);
@@ -213,8 +205,9 @@ static uint64_t mark_stored(struct job *job)
             continue;
         const void *member = (const char *)job + columns[i].offset;
         const struct buffer *bytes = member;
-        const uint64_t mark = columns[i].type == NUMBER ? *(const uint64_t *)member
-                                                        : hash_bytes(bytes->data, bytes->length);
+        const uint64_t mark = columns[i].type == SQL_NUMBER
+                                  ? *(const uint64_t *)member
+                                  : hash_bytes(bytes->data, bytes->length);
         same |= (uint64_t)(mark == job->stored[i]) << i;
         job->stored[i] = mark;
     }
@@ -297,6 +290,7 @@ void store_job_delete(struct store *store, const struct job *job)
     if (job_has_edges(job))
         sql_change(store, sql_prepare(store, "DELETE FROM edges WHERE child = ?", "i", job->id));
     use_blobs(store, job, -1);
+    store->has_deleted = true;
 }
 
 void store_job_load_blobs(struct store *store, struct job *job)

@@ -1,8 +1,15 @@
 #include "daemon/store/sql.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+int sql_connect(sqlite3 **db, int flags)
+{
+    const int code = sqlite3_open_v2(DATABASE, db, flags, "unix-excl");
+    return code ? code : sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+}
 
 bool sql_check(struct store *store, int code)
 {
@@ -10,12 +17,20 @@ bool sql_check(struct store *store, int code)
         return true;
     if (store->failure)
         return false;
-    const int system =
-        code == SQLITE_IOERR || code == SQLITE_CANTOPEN ? sqlite3_system_errno(store->db) : 0;
+    const bool sqlites = sqlite3_errcode(store->db) == code;
+    const int system = code != SQLITE_IOERR && code != SQLITE_CANTOPEN ? 0
+                       : sqlites ? sqlite3_system_errno(store->db)
+                                 : errno;
     store->failure = code;
-    snprintf(store->cause, sizeof(store->cause), "%s%s%s", sqlite3_errmsg(store->db),
-             system ? ": " : "", system ? strerror(system) : "");
+    snprintf(store->cause, sizeof(store->cause), "%s%s%s",
+             sqlites ? sqlite3_errmsg(store->db) : sqlite3_errstr(code), system ? ": " : "",
+             system ? strerror(system) : "");
     return false;
+}
+
+bool sql_report(const struct store *store, struct error *error)
+{
+    return error_set(error, ERROR_UNAVAILABLE, "cannot use the database: %s", store->cause);
 }
 
 bool sql_script(struct store *store, const char *text)
@@ -23,38 +38,68 @@ bool sql_script(struct store *store, const char *text)
     return !store->failure && sql_check(store, sqlite3_exec(store->db, text, NULL, NULL, NULL));
 }
 
-static sqlite3_stmt *cached(struct store *store, const char *text)
+static uint8_t cached(struct store *store, const char *text)
 {
-    size_t i = 0;
+    uint8_t i = 0;
     while (store->statements[i].text && store->statements[i].text != text)
         i++;
     assert(i + 1 < STORE_STATEMENTS);
-    if (!store->statements[i].text &&
+    if (!store->statements[i].text && !store->failure &&
         sql_check(store, sqlite3_prepare_v3(store->db, text, -1, SQLITE_PREPARE_PERSISTENT,
                                             &store->statements[i].statement, NULL)))
         store->statements[i].text = text;
-    return store->statements[i].statement;
+    return i;
+}
+
+void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value)
+{
+    if (!statement)
+        return;
+    if (value.type == SQL_NUMBER)
+        sqlite3_bind_int64(statement, position, value.number);
+    else if (value.type == SQL_TEXT)
+        sqlite3_bind_text(statement, position, value.data, (int)value.length, SQLITE_STATIC);
+    else if (value.type == SQL_BYTES)
+        sqlite3_bind_blob64(statement, position, value.data, value.length, SQLITE_STATIC);
+    else
+        sqlite3_bind_null(statement, position);
+}
+
+void sql_bind(struct store *store, struct sql_value value)
+{
+    struct sql_binding *binding = &store->binding;
+    assert(binding->count < STORE_VALUES);
+    binding->values[binding->count++] = value;
+    sql_bind_at(binding->statement, binding->count, value);
+}
+
+static struct sql_value next_argument(char type, va_list *arguments)
+{
+    if (type == 'i')
+        return (struct sql_value){SQL_NUMBER, .number = va_arg(*arguments, int64_t)};
+    if (type == 't') {
+        const char *text = va_arg(*arguments, const char *);
+        return (struct sql_value){text ? SQL_TEXT : SQL_NULL, 0, text, text ? strlen(text) : 0};
+    }
+    const struct buffer *bytes = va_arg(*arguments, const struct buffer *);
+    return (struct sql_value){SQL_BYTES, 0, buffer_text(bytes), bytes->length};
 }
 
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...)
 {
     if (store->behind && !store->failure)
         store->failure = SQLITE_IOERR; /* the cause is still that of the replay */
-    sqlite3_stmt *statement = store->failure ? NULL : cached(store, text);
+    struct sql_binding *binding = &store->binding;
+    binding->text = text;
+    binding->number = cached(store, text);
+    binding->statement = store->failure ? NULL : store->statements[binding->number].statement;
+    binding->count = 0;
     va_list arguments;
     va_start(arguments, types);
-    for (int i = 0; statement && types[i]; i++) {
-        if (types[i] == 'i') {
-            sqlite3_bind_int64(statement, i + 1, va_arg(arguments, int64_t));
-        } else if (types[i] == 't') {
-            sqlite3_bind_text(statement, i + 1, va_arg(arguments, const char *), -1, SQLITE_STATIC);
-        } else {
-            const struct buffer *bytes = va_arg(arguments, const struct buffer *);
-            sqlite3_bind_blob64(statement, i + 1, buffer_text(bytes), bytes->length, SQLITE_STATIC);
-        }
-    }
+    for (const char *type = types; *type; type++)
+        sql_bind(store, next_argument(*type, &arguments));
     va_end(arguments);
-    return statement;
+    return binding->statement;
 }
 
 bool sql_step(struct store *store, sqlite3_stmt *statement)
@@ -77,15 +122,23 @@ void sql_begin(struct store *store)
     if (sqlite3_get_autocommit(store->db))
         sql_step(store, sql_prepare(store, "BEGIN IMMEDIATE", ""));
     store->changed = true;
+    store->writes++;
+}
+
+void sql_drop_transaction(struct store *store)
+{
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    memset(store->blob_uses, 0, sizeof(store->blob_uses));
+    memset(store->batches, 0, sizeof(store->batches));
 }
 
 int64_t sql_change(struct store *store, sqlite3_stmt *statement)
 {
+    assert(statement == store->binding.statement);
+    journal_note(&store->journal, &store->binding);
     sql_begin(store);
     while (sql_step(store, statement))
         continue;
-    if (!store->failure)
-        journal_note(&store->journal, statement);
     return store->failure ? 0 : sqlite3_changes64(store->db);
 }
 
@@ -94,6 +147,11 @@ int64_t sql_number(struct store *store, sqlite3_stmt *statement)
     const int64_t number = sql_step(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
     sql_finish(statement);
     return number;
+}
+
+int64_t sql_pragma(struct store *store, const char *text)
+{
+    return sql_number(store, sql_prepare(store, text, ""));
 }
 
 const char *sql_text(sqlite3_stmt *statement, int column)

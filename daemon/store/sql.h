@@ -4,9 +4,13 @@
 #include <sqlite3.h>
 
 #include "daemon/store/batches.h"
+#include "daemon/store/flush.h"
 #include "daemon/store/journal.h"
 
+#define DATABASE "poold.db"
+
 #define STORE_STATEMENTS 192
+#define STORE_VALUES 65
 #define STORE_BATCHES 16
 #define STORE_TALLIES 8
 
@@ -24,27 +28,63 @@ struct cached_batch {
     bool changed;
 };
 
+/* The numbers are stored, in the journal. */
+enum sql_type { SQL_NULL, SQL_NUMBER, SQL_TEXT, SQL_BYTES };
+
+struct sql_value {
+    enum sql_type type;
+    int64_t number;
+    const char *data; /* borrowed until the statement has run */
+    size_t length;
+};
+
+/* A statement with its parameters. */
+struct sql_binding {
+    const char *text;
+    sqlite3_stmt *statement;
+    uint8_t number, count;
+    struct sql_value values[STORE_VALUES];
+};
+
+struct checkpoint {
+    enum { CHECKPOINT_NONE, CHECKPOINT_DUE, CHECKPOINT_COPYING } stage;
+    int log_pages;     /* one is due once the log has so many */
+    int64_t cut_in;    /* the commit that last cut the log */
+    bool sealed_by_us; /* SQLite's own flushes are off until the next fold */
+};
+
 struct store {
     sqlite3 *db;
-    int wal_fds[STORE_FLUSH_LANES];
     struct journal journal;
-    bool changed; /* since the last commit */
-    bool behind;  /* the journal could not be replayed, so nothing may be read or written */
-    bool shrunk;  /* the log is to be emptied after the commit */
-    int failure;  /* SQLITE_OK, or the first error's code */
+    struct checkpoint checkpoint;
+    struct {
+        int fds[FLUSH_LANES];
+        int64_t written_in; /* the commit that last wrote to it */
+    } files[FLUSHED_FILES];
+    int64_t writes, commits, flushed;
+    bool changed;     /* since the last commit */
+    bool behind;      /* the journal could not be replayed, so nothing may be read or written */
+    bool has_deleted; /* a job, since it last shrank */
+    int failure;      /* SQLITE_OK, or the first error's code */
     char cause[256];
     struct {
         const char *text;
         sqlite3_stmt *statement;
     } statements[STORE_STATEMENTS];
+    struct sql_binding binding; /* of the latest sql_prepare() */
     struct tally blob_uses[STORE_TALLIES];
     struct cached_batch batches[STORE_BATCHES];
     int64_t receipts_put;
     struct buffer receipts_swept; /* the client up to which old receipts were last looked for */
 };
 
+/* Returns SQLite's code. Only connections of this process can share the database. */
+int sql_connect(sqlite3 **db, int flags);
+
 /* Notes an error unless `code` is a success. */
 bool sql_check(struct store *store, int code);
+/* Returns false, with the error that was noted. */
+bool sql_report(const struct store *store, struct error *error);
 bool sql_script(struct store *store, const char *text);
 
 /* The statement for `text`, which must be static: statements are cached by its address. It is
@@ -53,15 +93,25 @@ bool sql_script(struct store *store, const char *text);
  * Each letter of `types` binds one argument: i an int64_t, t a string or NULL, b a struct buffer
  * pointer. */
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...);
+/* Binds the next parameter of the statement that was last prepared. */
+void sql_bind(struct store *store, struct sql_value value);
+void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value);
 /* True while there is a row. At the end the statement is reset; before it, call sql_finish(). */
 bool sql_step(struct store *store, sqlite3_stmt *statement);
 void sql_finish(sqlite3_stmt *statement);
 /* Opens the transaction, unless it is open. */
 void sql_begin(struct store *store);
-/* Runs a change within the transaction. Returns the number of rows changed. */
+/* Drops it, journaled commits too, and all that is cached of it. */
+void sql_drop_transaction(struct store *store);
+/* Runs the statement that was last prepared, as a change within the transaction. Returns the number
+ * of rows changed. */
 int64_t sql_change(struct store *store, sqlite3_stmt *statement);
 /* The first column of the first row; 0 for NULL or no row. */
 int64_t sql_number(struct store *store, sqlite3_stmt *statement);
+int64_t sql_pragma(struct store *store, const char *text);
+/* A commit that SQLite makes, whatever the journal could take. */
+bool sql_fold(struct store *store, struct error *error);
+
 const char *sql_text(sqlite3_stmt *statement, int column);
 void sql_bytes(sqlite3_stmt *statement, int column, struct buffer *out);
 
@@ -77,3 +127,11 @@ void blob_use(struct store *store, int64_t id, int64_t change);
 void blob_write_uses(struct store *store);
 
 void batches_write_back(struct store *store);
+
+void checkpoint_watch_log(struct store *store);
+void checkpoint_demand(struct store *store);
+/* All of a checkpoint that is yet to be done, at once. With no transaction open. */
+bool checkpoint_empty_log(struct store *store);
+/* Around each of SQLite's commits. */
+void checkpoint_before_write(struct store *store);
+void checkpoint_after_write(struct store *store);

@@ -10,8 +10,6 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
-#define STORE_FLUSH_LANES 2
-
 struct store;
 
 /* Opens, makes or migrates the database in the working directory, which messages call `folder`.
@@ -19,28 +17,24 @@ struct store;
 struct store *store_open(const char *folder, struct error *error);
 void store_close(struct store *store);
 
-/* Each is safe from a crash of the process once it returns. */
-enum commit_kind {
-    COMMIT_PLAIN, /* safe from power loss once a store_flush_fd() is synced */
-    COMMIT_FIRM,  /* the same, and lets light ones follow */
-    COMMIT_LIGHT, /* much cheaper, but no flush covers it until a commit of another kind */
-};
-
 /* Whether there are changes to commit, or an error to report. */
 bool store_pending(const struct store *store);
-/* Whether there are light commits that no other kind has followed. */
-bool store_has_light_commits(const struct store *store);
-bool store_commit(struct store *store, enum commit_kind kind, struct error *error);
+/* Rises with each write. */
+int64_t store_writes(const struct store *store);
+
+/* Makes the changes safe from a crash of the process. flush.h makes them safe from power loss. */
+bool store_commit(struct store *store, struct error *error);
+/* The latest commit's number. 1 stands for all that was found at start-up. */
+int64_t store_commits(const struct store *store);
 /* Drops what is uncommitted, and the error. */
 void store_rollback(struct store *store);
-/* Flushes that overlap need a lane each: a descriptor reports a failed write only once. */
-int store_flush_fd(const struct store *store, size_t lane);
-/* Whether a write can be committed and flushed now. */
+
+/* Whether a write can be committed and flushed now. Not to be called during checkpoint_copy(). */
 bool store_probe(struct store *store, struct error *error);
 
 /* Whether much of the file is free pages. */
 bool store_is_sparse(struct store *store);
-/* Gives some free pages back to the file system. True while there are more. */
+/* Gives some free pages back to the file system. False once there were none left. */
 bool store_shrink(struct store *store);
 
 /* Named numbers; 0 if unset. */

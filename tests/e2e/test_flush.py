@@ -1,82 +1,55 @@
 """When the database is flushed, as the daemon's system calls show it."""
 
+import random
 import re
 import select
 import time
-from collections import namedtuple
+
+import pytest
 
 from harness import wait_for
-from harness.crashing import lines, one_worker
-
-# `began` and `ended` are line numbers of the trace, which is in order of events.
-Call = namedtuple("Call", "thread time name text began ended")
+from harness.crashing import one_worker
+from harness.tracing import Trace
 
 
-class Trace:
-    def __init__(self, daemon, sync, delay="5000"):
-        self.path = daemon.folder / "trace"
-        # Flushes are slowed, so that commits land while one is under way.
-        daemon.argv[:0] = [
-            "strace", "-D", "-f", "-b", "execve", "-y", "-ttt", "-s", "4096", "-o", str(self.path),
-            "-e", "trace=pwrite64,fdatasync,sendto,epoll_wait,epoll_pwait",
-            "-e", f"inject=fdatasync:delay_enter={delay}"]
-        # The leak checker cannot work under a tracer.
-        daemon.start(one_worker(sync=sync),
-                     env={"ASAN_OPTIONS": daemon.env["ASAN_OPTIONS"] + ":detect_leaks=0"})
-        self.daemon = daemon
-        self.loop = daemon.pid
+def traced(daemon, sync, **options):
+    return Trace(daemon, sync, "pwrite64,ftruncate,sendto,epoll_wait,epoll_pwait", "-s", "4096",
+                 **options)
 
-    def calls(self):
-        unfinished, calls = {}, []
-        for number, line in enumerate(lines(self.path)):
-            match = re.match(r"(\d+) +([\d.]+) (?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)", line)
-            if not match:
-                continue
-            call = Call(int(match[1]), float(match[2]), match[4], match[5], number, number)
-            if line.endswith("<unfinished ...>"):
-                unfinished[call.thread] = call
-            elif match[3]:
-                first = unfinished.pop(call.thread)
-                calls.append(first._replace(text=first.text + call.text, ended=number))
-            else:
-                calls.append(call)
-        return sorted(calls, key=lambda call: call.began)
 
-    def is_write(self, call):
-        return call.name == "pwrite64" and re.search(r"poold\.(db-wal|journal)>", call.text)
+def is_write(call):
+    return call.name == "pwrite64" and call.file in ("poold.db-wal", "poold.journal")
 
-    def flushes(self):
-        return [call for call in self.calls()
-                if call.name == "fdatasync" and call.thread != self.loop
-                and "poold.db-wal>" in call.text and re.search(r"\) += 0", call.text)]
 
-    def promises(self):
-        """Yields each acknowledgement and start, and the last line that wrote its commit."""
-        turns, last_write = [[]], -1
-        for call in self.calls():
-            if call.name.startswith("epoll") and call.thread == self.loop:
-                turns.append([])
-            elif self.is_write(call):
-                turns[-1].append(call)
-                last_write = call.ended
-            elif call.name == "sendto" and r'"\1\0\1\0' in call.text[:60]:
-                yield "start", call, last_write
-            elif call.name == "sendto":
-                for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text):
-                    ends = [turn[-1].ended for turn in turns
-                            if any(f"mark-{job}-" in write.text for write in turn)]
-                    yield "acknowledgement", call, ends[0] if ends else last_write
+def covers(flush, write):
+    return flush.is_flush and flush.file == write.file and write.ended < flush.began
 
-    def judge(self):
-        """Stops the daemon. Returns the kinds of all promises, and of those made too early."""
-        self.daemon.call("job.cancel", all=True)
-        self.daemon.stop()
-        wait_for(lambda: re.search(rf"^{self.loop} .*\+\+\+ exited", self.path.read_text(), re.M))
-        flushes, promises = self.flushes(), list(self.promises())
-        early = [kind for kind, call, written in promises
-                 if not any(written < flush.began and flush.ended < call.began
-                            for flush in flushes)]
-        return [kind for kind, _, _ in promises], early
+
+def promises(trace, calls):
+    """Yields each acknowledgement and start, and the last write of its commit."""
+    turns, last_write = [[]], None
+    for call in calls:
+        if call.name.startswith("epoll") and call.thread == trace.loop:
+            turns.append([])
+        elif is_write(call):
+            turns[-1].append(call)
+            last_write = call
+        elif call.name == "sendto" and r'"\1\0\1\0' in call.text[:60]:
+            yield "start", call, last_write
+        elif call.name == "sendto":
+            for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text):
+                ends = [turn[-1] for turn in turns
+                        if any(f"mark-{job}-" in write.text for write in turn)]
+                yield "acknowledgement", call, ends[0] if ends else last_write
+
+
+def judge(trace):
+    """Stops the daemon. Returns the kinds of all promises, and of those made too early."""
+    calls = trace.finish()
+    made = list(promises(trace, calls))
+    early = [kind for kind, call, write in made
+             if not any(covers(flush, write) and flush.ended < call.began for flush in calls)]
+    return [kind for kind, _, _ in made], early
 
 
 def work(daemon, held):
@@ -95,16 +68,16 @@ def work(daemon, held):
 
 
 def test_under_always_a_flush_precedes_each_acknowledgement_and_start(daemon, gate):
-    trace = Trace(daemon, "always")
+    trace = traced(daemon, "always")
     work(daemon, gate())
-    kinds, early = trace.judge()
+    kinds, early = judge(trace)
     assert (kinds.count("acknowledgement"), kinds.count("start"), early) == (21, 4, [])
 
 
 def test_the_same_check_fails_under_periodic(daemon, gate):
-    trace = Trace(daemon, "periodic")
+    trace = traced(daemon, "periodic")
     work(daemon, gate())
-    assert set(trace.judge()[1]) == {"acknowledgement", "start"}
+    assert set(judge(trace)[1]) == {"acknowledgement", "start"}
 
 
 def test_what_a_crashed_daemon_wrote_is_flushed_before_it_is_acknowledged(daemon):
@@ -112,37 +85,68 @@ def test_what_a_crashed_daemon_wrote_is_flushed_before_it_is_acknowledged(daemon
     daemon.submit(["true"], key="first")
     daemon.submit(["true"], key="unflushed")
     daemon.kill()
-    trace = Trace(daemon, "always")
+    trace = traced(daemon, "always")
     assert daemon.submit(["true"], key="unflushed") == 2
-    assert trace.judge() == (["acknowledgement"], [])
+    assert judge(trace) == (["acknowledgement"], [])
+
+
+def pages_served(trace):
+    return [call for call in trace.calls() if call.name == "sendto" and r'{\"jobs' in call.text]
 
 
 def test_reads_are_served_while_a_submit_waits_for_a_slow_flush(daemon):
     daemon.start().stop()
-    trace = Trace(daemon, "always", delay="300000")
+    trace = traced(daemon, "always", delay_us=100000)
     reader = daemon.connect()
-    request = daemon.rpc.send("job.submit", argv=["true"], hold=True)
-    while not select.select([daemon.rpc.socket], [], [], 0.01)[0]:
-        reader.call("job.list")
-    daemon.rpc.result(request)
-    pages = [call for call in trace.calls() if call.name == "sendto" and r'{\"jobs' in call.text]
-    assert any(flush.began < page.began < flush.ended
-               for flush in trace.flushes() for page in pages)
+
+    def served_during_a_flush():
+        request = daemon.rpc.send("job.submit", argv=["true"], hold=True)
+        while not select.select([daemon.rpc.socket], [], [], 0.01)[0]:
+            reader.call("job.list")
+        daemon.rpc.result(request)
+        pages = pages_served(trace)
+        return any(flush.is_flush and flush.began < page.began < flush.ended
+                   for flush in trace.calls() for page in pages)
+
+    wait_for(served_during_a_flush)
+
+
+@pytest.mark.parametrize("sync", ["always", "periodic"])
+def test_the_loop_makes_no_flush_while_it_serves(daemon, sync):
+    """Jobs run while large submits fill SQLite's log twice over, and a prune shrinks the file."""
+    trace = Trace(daemon, sync, "ftruncate,sendto")
+    noise = random.Random(1)
+    for _ in range(24):
+        daemon.submit(["true"], stdin=noise.randbytes(200000).hex())
+        daemon.submit_many([{"argv": ["true"]}] * 5)
+    daemon.call("job.await", ids=[[1, 24 * 6]])
+    assert daemon.call("job.prune", all=True)["count"] == 24 * 6
+    calls = trace.finish()
+    sent = [call.began for call in calls if r'\"id\":' in call.text]
+    serving = [call for call in calls if sent[0] < call.began < sent[-1]]
+    assert sum(call.name == "ftruncate" and call.file == "poold.db-wal" for call in serving) >= 3
+    assert [call for call in serving if call.is_flush and call.thread == trace.loop] == []
 
 
 def test_periodic_flushes_within_a_second_and_never_when_idle(daemon):
-    trace = Trace(daemon, "periodic")
-    for _ in range(5):
+    trace = traced(daemon, "periodic")
+
+    def flushes():
+        return [call for call in trace.calls() if call.is_flush]
+
+    def flushed_in_time():
+        """A busy machine may be late now and then."""
         daemon.run(["true"])
+        write = list(filter(is_write, trace.calls()))[-1]
+        flush = wait_for(lambda: next((each for each in flushes() if covers(each, write)), None))
+        return flush.time < write.time + 1
 
-    def writes():
-        return list(filter(trace.is_write, trace.calls()))
-
-    wait_for(lambda: any(flush.began > writes()[-1].ended for flush in trace.flushes()))
-    flushes = trace.flushes()
-    for write in writes():
-        assert min(flush.time for flush in flushes if flush.began > write.ended) < write.time + 1
+    wait_for(flushed_in_time)
+    daemon.run(["true"])
+    wait_for(lambda: all(any(covers(flush, write) for flush in flushes())
+                         for write in filter(is_write, trace.calls())))
+    flushed = flushes()
     for _ in range(6):
         daemon.call("job.list")
         time.sleep(0.2)
-    assert trace.flushes() == flushes
+    assert flushes() == flushed

@@ -1,7 +1,10 @@
-"""Under `sync: periodic` most commits are entries in poold.journal until the next flush."""
+"""Most commits are entries in poold.journal, until it is full."""
 
+import contextlib
 import os
 import resource
+import sqlite3
+import struct
 
 import pytest
 
@@ -25,16 +28,13 @@ def journal(daemon):
 
 def crash_with_entries(daemon):
     """Returns the ids of the jobs. The last three are in the journal alone, as mark-1 to mark-3."""
-    while True:
-        daemon.start(one_worker(sync="periodic"))
-        held(daemon)
-        for number in (1, 2, 3):
-            held(daemon, key=f"mark-{number}-{daemon.pid}")
-        jobs, mark = ids(daemon), f"mark-1-{daemon.pid}".encode()
-        daemon.kill()
-        # Otherwise the timer's flush came in between.
-        if mark not in (daemon.state / "poold.db-wal").read_bytes():
-            return jobs
+    held(daemon.start(one_worker()))
+    for number in (1, 2, 3):
+        held(daemon, key=f"mark-{number}")
+    jobs = ids(daemon)
+    daemon.kill()
+    assert b"mark-" not in (daemon.state / "poold.db-wal").read_bytes()
+    return jobs
 
 
 def test_entries_are_replayed_once_however_often_the_daemon_dies(daemon):
@@ -62,7 +62,7 @@ def test_entries_are_not_replayed_onto_another_state(daemon):
 
 
 def test_users_text_comes_back_from_an_entry_as_it_was(daemon):
-    daemon.start(one_worker(sync="periodic"))
+    daemon.start(one_worker())
     held(daemon)
     job = daemon.submit(["cat"], hold=True, **{**ODD, "cwd": "/"})
     record = daemon.job(held(daemon, **ODD))
@@ -73,17 +73,53 @@ def test_users_text_comes_back_from_an_entry_as_it_was(daemon):
     assert daemon.output(job) == ODD["stdin"].encode()
 
 
+def fnv(data):
+    total = 0xcbf29ce484222325
+    for byte in data:
+        total = (total ^ byte) * 0x100000001b3 % 2**64
+    return total
+
+
+def string(data):
+    return struct.pack("=I", len(data)) + data
+
+
+def test_the_layout_of_entries_stays_readable(daemon):
+    job = held(daemon.start())
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
+        [[last]] = database.execute("SELECT value FROM meta WHERE name = 'journal_seed'")
+    update = b"UPDATE jobs SET name = ?, cwd = ?, key = ? WHERE id = ?"
+    entries = b""
+    for text, name in ((update, b"first"), (b"", b"second")):
+        body = (b"\7" + string(text) + b"\4" + b"\2" + string(name) + b"\3" + string(b"/a")
+                + b"\0" + b"\1" + struct.pack("=q", job))
+        last = fnv(struct.pack("=QQ", last % 2**64, fnv(body))) | 1
+        entries += struct.pack("=QQ", last, len(body)) + body
+    journal(daemon).write_bytes(entries)
+    record = daemon.start().job(job)
+    assert (record["name"], record["cwd"], record["key"]) == ("second", "/a", None)
+
+
+def test_a_prune_or_a_stop_leaves_nothing_in_it(daemon):
+    daemon.start()
+    for end in (lambda: daemon.call("job.prune", all=True), daemon.stop):
+        daemon.run(["true"])
+        daemon.run(["true"], stdin="hunter2" * 2000)
+        assert b"hunter2" in journal(daemon).read_bytes()
+        end()
+        assert b"hunter2" not in journal(daemon).read_bytes()
+
+
 @pytest.mark.parametrize("crash", [False, True])
 def test_entries_outlast_a_database_that_cannot_be_written(daemon, crash):
-    daemon.start(one_worker(sync="periodic"))
-    jobs = [held(daemon)]
+    daemon.start(one_worker())
+    jobs = [held(daemon), held(daemon)]
     size = os.path.getsize(daemon.state / "poold.db-wal")
     resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-    # Each is acknowledged, unless the flush that cannot work has already come.
-    for request in [daemon.rpc.send("job.submit", argv=["true"], hold=True) for _ in range(2)]:
-        reply = daemon.rpc.reply(request)
-        jobs += [reply["result"]["id"]] if "result" in reply else []
-    wait_for(lambda: "nothing is taken or started" in daemon.log_text())
+    jobs.append(held(daemon))
+    too_large = daemon.params(["true"], stdin="x" * 300000)
+    assert daemon.rpc.error("job.submit", **too_large).reason == "unavailable"
     assert ids(daemon) == jobs
     if crash:
         daemon.kill()

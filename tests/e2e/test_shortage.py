@@ -22,10 +22,13 @@ def small_disk(daemon):
     if subprocess.run(mount, capture_output=True).returncode != 0:
         pytest.skip("only root can mount a small file system")
 
-    def fill():
+    def fill(journal_too=True):
         # A clean exit removes the database's log, where a commit might otherwise still find room.
         daemon.stop(signal.SIGUSR2)
         daemon.start()
+        # As on a file system that copies on write, where even an overwrite needs space.
+        if journal_too:
+            os.truncate(daemon.state / "poold.journal", 0)
         with open(daemon.state / "filler", "ab", buffering=0) as filler:
             with pytest.raises(OSError, match="No space"):
                 while True:
@@ -44,8 +47,9 @@ def state(daemon):
 
 
 def busy_with_a_queue(daemon, held, **options):
+    """The next write to the journal is past its first 4,096 bytes."""
     daemon.start(one_worker(), **options)
-    jobs = [daemon.submit(held.argv), daemon.submit(JOB), daemon.submit(JOB)]
+    jobs = [daemon.submit(held.argv), daemon.submit(JOB), daemon.submit(JOB, stdin="x" * 4096)]
     held.wait_started()
     return jobs
 
@@ -76,6 +80,16 @@ def test_a_full_disk_refuses_submits_and_keeps_the_queue(daemon, gate, poolctl, 
     assert_calm(daemon)
     filler.unlink()
     check_resumed(daemon, held, jobs)
+
+
+def test_the_queue_runs_on_while_results_fit_in_the_journal(daemon, gate, small_disk):
+    held = gate()
+    jobs = busy_with_a_queue(daemon, held)
+    small_disk(journal_too=False)
+    held.release(code=3)
+    assert [daemon.wait(job)["exit_code"] for job in jobs] == [3, 0, 0]
+    daemon.kill()
+    assert [daemon.start().job(jobs[0])["exit_code"], daemon.count(state=["succeeded"])] == [3, 2]
 
 
 def test_a_waiting_client_outlasts_a_full_disk(daemon, gate, poolctl, small_disk):
