@@ -41,10 +41,19 @@ static struct effect *take(struct effects *effects)
     return effect;
 }
 
+/* The fault point is here since flushes begin in a fixed order, but end in any. */
+static struct flush plan_flush(const struct engine *engine, size_t lane)
+{
+    struct flush flush = flush_plan(engine->store, lane);
+    if (fault_point("flush"))
+        flush.failure = EIO;
+    return flush;
+}
+
 static void note_flush(struct engine *engine, const struct flush *flush)
 {
-    if (flush->failure || fault_point("flush"))
-        engine->outbox.flush_errno = flush->failure ? flush->failure : EIO;
+    if (flush->failure)
+        engine->outbox.flush_errno = flush->failure;
     else if (!engine->outbox.flush_errno)
         flush_note(engine->store, flush);
 }
@@ -66,7 +75,7 @@ static void flush_now(struct engine *engine)
 {
     if (flush_reached(engine->store) == store_commits(engine->store))
         return;
-    struct flush flush = flush_plan(engine->store, 0);
+    struct flush flush = plan_flush(engine, 0);
     flush_run(&flush);
     note_flush(engine, &flush);
 }
@@ -92,7 +101,7 @@ static void flush_soon(struct engine *engine)
         struct lane *lane = &outbox->lanes[index];
         if (lane->busy)
             continue;
-        *lane = (struct lane){{.data = engine}, flush_plan(engine->store, index), .busy = true};
+        *lane = (struct lane){{.data = engine}, plan_flush(engine, index), .busy = true};
         outbox->requested = lane->flush.covers;
         outbox->flush_due = false;
         uv_timer_stop(&outbox->timer);
