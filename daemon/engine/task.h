@@ -14,7 +14,7 @@ struct task {
     /* Optional. `failure` is NULL if it ran to its end. It may free the task. */
     void (*done)(struct engine *engine, struct task *task, const struct error *failure);
     bool active;
-    bool writes;     /* it has been seen to */
+    bool writes;     /* a step has changed the store, so it waits while changes are deferred */
     bool bars_start; /* only in a sweep: see sweep_bars() */
 };
 

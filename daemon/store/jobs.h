@@ -76,11 +76,10 @@ void store_job_update(struct store *store, struct job *job);
 bool store_job_load(struct store *store, int64_t id, struct job *job);
 /* False if there is no such job, or if it is not this user's; `uid` may be ANY_USER. */
 bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_state *state);
-/* With its attempts and its own dependencies. */
-/* The same for `count` ids in a row. Returns how many there are before the first that is missing.
- */
+/* The same for `count` ids in a row. Returns how many come before the first that is missing. */
 size_t store_job_states(struct store *store, int64_t first, size_t count, int64_t uid,
                         enum job_state *states);
+/* With its attempts and its own dependencies. */
 void store_job_delete(struct store *store, const struct job *job);
 void store_job_load_blobs(struct store *store, struct job *job);
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key);
@@ -91,7 +90,6 @@ bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct
 
 int64_t store_job_count(struct store *store);
 int64_t store_job_last_id(struct store *store);
-/* The job is borrowed, and has only what start-up needs: the members
- * that jobs.c marks as BRIEF. */
+/* The job is borrowed, and has only what start-up needs: the columns marked BRIEF. */
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context);

@@ -32,8 +32,7 @@ void store_schedule_save(struct store *store, const struct schedule_row *row);
 void store_schedule_delete(struct store *store, int64_t id);
 /* Its id, or 0. Both also find removed ones. */
 int64_t store_schedule_by_name(struct store *store, int64_t uid, const char *name);
-/* The one whose name comes next. */
-/* In order of owner, then name. */
+/* The one that comes next, in order of owner and then name. */
 int64_t store_schedule_after(struct store *store, int64_t uid, const char *name);
 int64_t store_schedule_count(struct store *store, int64_t uid);
 

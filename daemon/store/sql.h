@@ -5,6 +5,7 @@
 
 #include "daemon/store/batches.h"
 #include "daemon/store/flush.h"
+#include "daemon/store/jobs.h"
 #include "daemon/store/journal.h"
 
 #define DATABASE "poold.db"
@@ -125,6 +126,7 @@ int64_t blob_put(struct store *store, const struct buffer *data);
 void blob_get(struct store *store, int64_t id, struct buffer *out);
 void blob_use(struct store *store, int64_t id, int64_t change);
 void blob_write_uses(struct store *store);
+void job_use_blobs(struct store *store, const struct job *job, int64_t change);
 
 void batches_write_back(struct store *store);
 
