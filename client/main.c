@@ -59,8 +59,8 @@ static int dispatch(struct command_line *line)
 int main(int argc, char **argv)
 {
     plug_standard_descriptors();
-    /* Or jansson reads /dev/urandom, against hash flooding that only our own user could try. */
-    json_object_seed(1);
+    /* Or jansson opens /dev/urandom for one. */
+    json_object_seed(arc4random());
 
     if (argc > 1 && strcmp(argv[1], COMPLETE_WORD) == 0) {
         complete_print(argc - 1, argv + 1);

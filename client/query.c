@@ -2,13 +2,6 @@
 
 #include "client/member.h"
 
-void query_finish(struct link *link, struct call *call)
-{
-    enum link_event event = rpc_advance(link, call, 1);
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
-}
-
 bool query_turn_page(json_t *params, const json_t *page)
 {
     json_object_set(params, "cursor", json_object_get(page, "cursor"));

@@ -3,7 +3,6 @@
 #include "client/batch.h"
 #include "client/caller.h"
 #include "client/member.h"
-#include "client/query.h"
 #include "client/report.h"
 #include "common/env.h"
 #include "common/json.h"
@@ -44,7 +43,7 @@ void bulk_pin(struct link *link, json_t *refs, json_t *pins)
             continue;
         if (!member_has(pins, ref)) {
             AUTO_CALL struct call call = batch_get_call(ref + 1);
-            query_finish(link, &call);
+            rpc_finish(link, &call);
             /* An unknown one is left for the check, which says where it is. */
             const char *name = call.result ? member_text(call.result, "name") : ref + 1;
             json_object_set_new(pins, ref, json_sprintf("@%s", name));
@@ -145,7 +144,7 @@ bool bulk_check(struct bulk *bulk, size_t *index, struct error *error)
 {
     AUTO_CALL struct call call = begin_call(bulk);
     buffer_printf(&call.text, ",\"check\":true}");
-    query_finish(bulk->link, &call);
+    rpc_finish(bulk->link, &call);
     empty_request(bulk);
     const json_t *data = json_object_get(call.refusal, "data");
     *index = member_has(data, "index") ? (size_t)member_int(data, "index") : SIZE_MAX;

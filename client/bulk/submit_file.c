@@ -7,7 +7,6 @@
 #include "client/bulk/bulk.h"
 #include "client/bulk/job_order.h"
 #include "client/output.h"
-#include "client/query.h"
 #include "client/report.h"
 #include "client/submission.h"
 #include "common/json.h"
@@ -86,7 +85,7 @@ static void send_jobs(struct plan *plan)
             if (!add_job(plan, &jobs[plan->order[at]], first))
                 break;
         AUTO_CALL struct call call = bulk_submit_call(bulk);
-        query_finish(bulk->link, &call);
+        rpc_finish(bulk->link, &call);
         const json_t *ids = bulk_take(bulk, &call);
         for (size_t i = 0; i < json_array_size(ids); i++)
             jobs[plan->order[first++]].id = json_integer_value(json_array_get(ids, i));

@@ -48,7 +48,7 @@ static json_t *list_named(const struct invocation *invocation)
     json_t *batches = json_array();
     for (size_t i = 0; i < invocation->operand_count; i++) {
         AUTO_CALL struct call call = batch_get_call(invocation->operands[i]);
-        query_finish(invocation->link, &call);
+        rpc_finish(invocation->link, &call);
         json_array_append(batches, rpc_result(&call));
     }
     return batches;

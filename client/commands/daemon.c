@@ -7,7 +7,6 @@
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/output.h"
-#include "client/query.h"
 #include "client/report.h"
 #include "client/view/moment.h"
 #include "client/view/sheet.h"
@@ -38,7 +37,7 @@ static void quote_lines(const json_t *lines)
 static json_t *call_with_config(struct link *link, const char *method, enum resend resend)
 {
     AUTO_CALL struct call call = rpc_new(method, NULL, resend);
-    query_finish(link, &call);
+    rpc_finish(link, &call);
     const json_t *errors = json_object_get(json_object_get(call.refusal, "data"), "errors");
     if (!errors)
         return json_incref(rpc_result(&call));

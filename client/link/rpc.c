@@ -285,11 +285,16 @@ void rpc_die_of(const struct link *link, enum link_event event)
                                "carried the request out");
 }
 
+void rpc_finish(struct link *link, struct call *call)
+{
+    enum link_event event = rpc_advance(link, call, 1);
+    if (event != LINK_READY)
+        rpc_die_of(link, event);
+}
+
 json_t *rpc_call(struct link *link, const char *method, json_t *params, enum resend resend)
 {
     AUTO_CALL struct call call = rpc_new(method, params, resend);
-    enum link_event event = rpc_advance(link, &call, 1);
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
+    rpc_finish(link, &call);
     return json_incref(rpc_result(&call));
 }

@@ -46,5 +46,7 @@ json_t *rpc_result(const struct call *call);
 /* Why a call was refused. Returns false. */
 bool rpc_error(const struct call *call, struct error *error);
 noreturn void rpc_die_of(const struct link *link, enum link_event event);
+/* Waits for the answer, which may be a refusal. Dies of any other event. */
+void rpc_finish(struct link *link, struct call *call);
 /* A whole call, for when anything but a result is the end. Returns a new reference. */
 json_t *rpc_call(struct link *link, const char *method, json_t *params, enum resend resend);

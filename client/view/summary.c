@@ -3,7 +3,6 @@
 #include "client/batch.h"
 #include "client/job.h"
 #include "client/member.h"
-#include "client/query.h"
 #include "client/report.h"
 #include "client/view/moment.h"
 #include "client/view/tally.h"
@@ -23,7 +22,7 @@ void summary_add_pruned(struct link *link, const json_t *selector, json_t *summa
     if (!is_whole_batch(selector))
         return;
     AUTO_CALL struct call call = batch_get_call(member_text(selector, "batch"));
-    query_finish(link, &call);
+    rpc_finish(link, &call);
     if (member_int(call.result, "pruned") == 0)
         return;
     json_t *states = json_object_get(summary, "states");
