@@ -153,8 +153,7 @@ static bool open_store(struct engine *engine, struct error *error)
     if (!engine->store)
         return false;
     recovery_load(engine);
-    return !store_pending(engine->store) || store_commit(engine->store, error) ||
-           error_prefix(error, "%s: ", engine->paths->state_dir);
+    return store_start(engine->store, engine->paths->state_dir, error);
 }
 
 struct engine *engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config,

@@ -54,8 +54,7 @@ static void note_flush(struct engine *engine, const struct flush *flush)
 {
     if (flush->failure)
         engine->outbox.flush_errno = flush->failure;
-    else if (!engine->outbox.flush_errno)
-        flush_note(engine->store, flush);
+    flush_note(engine->store, flush);
 }
 
 static void run_lane(uv_work_t *work)
@@ -75,7 +74,7 @@ static void flush_now(struct engine *engine)
 {
     if (flush_reached(engine->store) == store_commits(engine->store))
         return;
-    struct flush flush = plan_flush(engine, 0);
+    struct flush flush = plan_flush(engine, FLUSH_LANE_OF_LOOP);
     flush_run(&flush);
     note_flush(engine, &flush);
 }
@@ -97,7 +96,7 @@ static void flush_soon(struct engine *engine)
             uv_timer_start(&outbox->timer, on_flush_due, FLUSH_AFTER, 0);
         return;
     }
-    for (size_t index = 0; index < FLUSH_LANES; index++) {
+    for (size_t index = 0; index < FLUSH_THREADS; index++) {
         struct lane *lane = &outbox->lanes[index];
         if (lane->busy)
             continue;

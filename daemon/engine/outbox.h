@@ -28,7 +28,7 @@ struct outbox {
     struct effects fresh, committed;
     int64_t requested; /* the latest commit whose flush has begun */
     int64_t gate;      /* the latest commit that holds effects up until it is flushed */
-    struct lane lanes[FLUSH_LANES]; /* one worker's flush need not wait for another's */
+    struct lane lanes[FLUSH_THREADS]; /* one worker's flush need not wait for another's */
     struct {
         uv_work_t work;
         enum { COPY_NONE, COPY_RUNNING, COPY_DONE } stage;

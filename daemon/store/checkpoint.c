@@ -71,27 +71,29 @@ bool checkpoint_empty_log(struct store *store)
 }
 
 /* SQLite would seal the log itself, by a flush within its next write. So until then it is told to
- * flush nothing, and to write nothing before the commit. It cuts only outside a transaction. */
+ * flush nothing; after a replay it writes nothing before the commit. It cuts only outside a
+ * transaction. */
 void checkpoint_cut(struct store *store)
 {
     sql_drop_transaction(store);
     if (checkpoint_empty_log(store)) {
         store->checkpoint.cut_in = store->files[FLUSHED_LOG].written_in = ++store->commits;
         store->checkpoint.sealed_by_us = true;
-        sql_script(store, "PRAGMA synchronous = OFF; PRAGMA cache_spill = OFF");
+        sql_script(store, "PRAGMA synchronous = OFF");
     }
     journal_replay(store);
 }
 
 void checkpoint_before_write(struct store *store)
 {
-    if (is_sealing(store) && fdatasync(store->files[FLUSHED_LOG].fds[0]) < 0)
+    if (is_sealing(store) && fdatasync(store->files[FLUSHED_LOG].fds[FLUSH_LANE_OF_LOOP]) < 0) {
+        store->in_doubt = true;
         sql_check(store, SQLITE_IOERR);
+    }
 }
 
 void checkpoint_after_write(struct store *store)
 {
-    if (store->checkpoint.sealed_by_us &&
-        sql_script(store, "PRAGMA synchronous = NORMAL; PRAGMA cache_spill = ON"))
+    if (store->checkpoint.sealed_by_us && sql_script(store, "PRAGMA synchronous = NORMAL"))
         store->checkpoint.sealed_by_us = false;
 }

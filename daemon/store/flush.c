@@ -24,7 +24,9 @@ void flush_run(struct flush *flush)
 
 void flush_note(struct store *store, const struct flush *flush)
 {
-    store->flushed = MAX(store->flushed, flush->covers);
+    store->in_doubt |= flush->failure != 0;
+    if (!store->in_doubt)
+        store->flushed = MAX(store->flushed, flush->covers);
 }
 
 int64_t flush_reached(const struct store *store)

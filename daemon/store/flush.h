@@ -4,8 +4,11 @@
 
 #include "daemon/store/store.h"
 
-/* Flushes that overlap need a lane each: a descriptor reports a failed write only once. */
-#define FLUSH_LANES 2
+/* Flushes that overlap need a lane each: a descriptor reports a failed write only once. The last
+ * lane is the loop's own. */
+#define FLUSH_THREADS 2
+#define FLUSH_LANE_OF_LOOP FLUSH_THREADS
+#define FLUSH_LANES (FLUSH_THREADS + 1)
 
 enum flushed_file { FLUSHED_LOG, FLUSHED_JOURNAL, FLUSHED_FILES };
 
@@ -19,7 +22,7 @@ struct flush {
 struct flush flush_plan(const struct store *store, size_t lane);
 /* Blocks. Safe on any thread. */
 void flush_run(struct flush *flush);
-/* Notes a flush that has succeeded. */
+/* Notes a flush that has ended. After one has failed, none counts until store_probe() succeeds. */
 void flush_note(struct store *store, const struct flush *flush);
 
 /* The latest commit that is flushed. */

@@ -144,6 +144,8 @@ void journal_fold(struct store *store)
         journal->kept_until = store->commits;
     begin_chain(journal, seed);
     begin_turn(journal);
+    if (journal->replayed && sql_script(store, "PRAGMA cache_spill = ON"))
+        journal->replayed = false;
     checkpoint_after_write(store);
 }
 
@@ -237,6 +239,7 @@ void journal_replay(struct store *store)
     struct replay replay = {.store = store};
     AUTO_FREE char *file = xcalloc(1, FILE_BYTES);
     const ssize_t size = pread(journal->fd, file, FILE_BYTES, 0);
+    journal->replayed |= sql_script(store, "PRAGMA cache_spill = OFF");
     begin_chain(journal, (uint64_t)store_meta(store, "journal_seed"));
     if (size < 0)
         sql_check(store, SQLITE_IOERR);

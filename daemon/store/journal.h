@@ -13,6 +13,8 @@
 #include "daemon/store/store.h"
 
 #define JOURNAL_FILE "poold.journal"
+/* The named number that is 1 from a start until an orderly close. */
+#define JOURNAL_IN_USE "journal_in_use"
 
 struct sql_binding;
 
@@ -23,6 +25,7 @@ struct journal {
     int64_t kept_until; /* the commit that must be flushed before an entry is written */
     struct buffer turn;
     bool overrun;              /* this turn needs a fold */
+    bool replayed;             /* since the last fold */
     bool named[UINT8_MAX + 1]; /* the statements whose text is in the entries */
 };
 
@@ -40,5 +43,6 @@ void journal_note(struct journal *journal, const struct sql_binding *binding);
 bool journal_append(struct store *store);
 /* Has SQLite commit, as the commit with the next number. */
 void journal_fold(struct store *store);
-/* With no transaction open: runs the entries again, in one that it leaves open. */
+/* With no transaction open: runs the entries again, in one that it leaves open. Until the next fold
+ * SQLite then keeps all changed pages in memory, so that reading needs no room on the disk. */
 void journal_replay(struct store *store);

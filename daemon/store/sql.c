@@ -22,6 +22,7 @@ bool sql_check(struct store *store, int code)
                        : sqlites ? sqlite3_system_errno(store->db)
                                  : errno;
     store->failure = code;
+    store->damaged |= code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
     snprintf(store->cause, sizeof(store->cause), "%s%s%s",
              sqlites ? sqlite3_errmsg(store->db) : sqlite3_errstr(code), system ? ": " : "",
              system ? strerror(system) : "");

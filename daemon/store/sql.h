@@ -65,6 +65,8 @@ struct store {
     int64_t writes, commits, flushed;
     bool changed;     /* since the last commit */
     bool behind;      /* the journal could not be replayed, so nothing may be read or written */
+    bool in_doubt;    /* a flush has failed, so the log on the disk may have a hole */
+    bool damaged;     /* a read has shown it; no rollback clears this */
     bool has_deleted; /* a job, since it last shrank */
     int failure;      /* SQLITE_OK, or the first error's code */
     char cause[256];

@@ -59,26 +59,36 @@ void store_rollback(struct store *store)
     replay(store);
 }
 
-/* Emptying the log frees space, and after a failed flush it writes the log's pages anew. */
-bool store_probe(struct store *store, struct error *error)
+/* Every lane, so that none is left to report an old failure. */
+static bool flush_all_lanes(struct store *store, struct error *error)
 {
-    sql_drop_transaction(store);
-    checkpoint_empty_log(store);
-    replay(store);
-    if (!sql_fold(store, error)) {
-        store_rollback(store);
-        return false;
-    }
     struct flush flush;
+    int failure = 0;
     for (size_t lane = 0; lane < FLUSH_LANES; lane++) {
         flush = flush_plan(store, lane);
         flush_run(&flush);
-        if (flush.failure)
-            return error_set(error, ERROR_UNAVAILABLE, "cannot flush the database: %s",
-                             strerror(flush.failure));
+        failure = failure ? failure : flush.failure;
     }
+    flush.failure = failure;
     flush_note(store, &flush);
-    return true;
+    return !failure ||
+           error_set(error, ERROR_UNAVAILABLE, "cannot flush the database: %s", strerror(failure));
+}
+
+/* Emptying the log frees space. After a failed flush it is a must: the kernel does not write those
+ * pages again, and at power loss the hole would take every later commit with it. */
+bool store_probe(struct store *store, struct error *error)
+{
+    sql_drop_transaction(store);
+    store->in_doubt &= !checkpoint_empty_log(store);
+    replay(store);
+    if (store->in_doubt)
+        return error_set(error, ERROR_UNAVAILABLE,
+                         "cannot flush the database: its log cannot be written anew");
+    if (sql_fold(store, error))
+        return flush_all_lanes(store, error);
+    store_rollback(store);
+    return false;
 }
 
 static int64_t free_pages(struct store *store)

@@ -15,6 +15,9 @@ struct store;
 /* Opens, makes or migrates the database in the working directory, which messages call `folder`.
  * One that is damaged or from a later release is refused and left as it is. */
 struct store *store_open(const char *folder, struct error *error);
+/* Once start-up has read what it needs, since that may show damage too. Commits what was changed
+ * meanwhile. If nothing was, a disk that cannot be written is no failure: reads can be served. */
+bool store_start(struct store *store, const char *folder, struct error *error);
 void store_close(struct store *store);
 
 /* Whether there are changes to commit, or an error to report. */

@@ -8,6 +8,7 @@ Later releases must open it, so it is made once for each format, before that is 
 import contextlib
 import json
 import shutil
+import signal
 import sqlite3
 from pathlib import Path
 
@@ -120,7 +121,8 @@ def main() -> None:
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)
         worker = worker_of(pid)
-        daemon.kill()
+        # This folds the journal in, whose layout test_journal.py pins, and leaves the job running.
+        daemon.stop(signal.SIGUSR2)
         kill(worker, *worker.children())
         print(save(daemon, expected))
 

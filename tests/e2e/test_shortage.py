@@ -14,11 +14,20 @@ from harness.crashing import assert_calm, fault, lines, one_worker, verdict
 JOB = "echo $POOLD_JOB_ID >>runs"
 
 
+def take_all_space(daemon):
+    with open(daemon.state / "filler", "ab", buffering=0) as filler:
+        with pytest.raises(OSError, match="No space"):
+            while True:
+                filler.write(bytes(4096))
+    return daemon.state / "filler"
+
+
 @pytest.fixture
-def small_disk(daemon):
-    """The state folder is a file system of 4 MiB. Yields a function that takes all its space."""
+def small_disk(daemon, request):
+    """The state folder is a small file system. Yields a function that takes all its space."""
     daemon.state.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=4m,mode=700", "poold-test", daemon.state]
+    options = f"size={getattr(request, 'param', '4m')},mode=700"
+    mount = ["mount", "-t", "tmpfs", "-o", options, "poold-test", daemon.state]
     if subprocess.run(mount, capture_output=True).returncode != 0:
         pytest.skip("only root can mount a small file system")
 
@@ -29,11 +38,7 @@ def small_disk(daemon):
         # As on a file system that copies on write, where even an overwrite needs space.
         if journal_too:
             os.truncate(daemon.state / "poold.journal", 0)
-        with open(daemon.state / "filler", "ab", buffering=0) as filler:
-            with pytest.raises(OSError, match="No space"):
-                while True:
-                    filler.write(bytes(4096))
-        return daemon.state / "filler"
+        return take_all_space(daemon)
 
     try:
         yield fill
@@ -90,6 +95,16 @@ def test_the_queue_runs_on_while_results_fit_in_the_journal(daemon, gate, small_
     assert [daemon.wait(job)["exit_code"] for job in jobs] == [3, 0, 0]
     daemon.kill()
     assert [daemon.start().job(jobs[0])["exit_code"], daemon.count(state=["succeeded"])] == [3, 2]
+
+
+@pytest.mark.parametrize("small_disk", ["64m"], indirect=True)
+def test_a_journal_that_changes_more_pages_than_are_cached_needs_no_room(daemon, small_disk):
+    jobs = daemon.start().submit_many([{"argv": ["true", "y" * 900]}] * 4000, hold=True)
+    daemon.restart()
+    daemon.call("job.cancel", ids=jobs[::4])
+    daemon.kill()
+    take_all_space(daemon)
+    assert daemon.start().count(state=["cancelled"]) == 1000
 
 
 def test_a_waiting_client_outlasts_a_full_disk(daemon, gate, poolctl, small_disk):
@@ -174,6 +189,23 @@ def test_a_submit_whose_commit_or_flush_fails_is_not_acknowledged(daemon, folder
     wait_for(lambda: state(daemon) == "running")
     assert verdict(daemon.run(JOB, key="k")) == ("succeeded", 0, 1)
     assert lines(folder / "runs") == ["1"]
+
+
+@pytest.mark.build("faults")
+def test_after_a_failed_flush_service_waits_until_the_log_is_written_anew(daemon):
+    """The limit lets the log be written, but not the far end of the database."""
+    daemon.start(one_worker())
+    for _ in range(4):
+        daemon.submit(["true"], hold=True, stdin=os.urandom(250000).hex())
+    daemon.stop()
+    daemon.start(env=fault(daemon, "flush:2:fail"))
+    with daemon.limited(resource.RLIMIT_FSIZE, 1 << 20):
+        large = daemon.params(["true"], hold=True, stdin="x" * 300000)
+        assert "cannot flush" in daemon.rpc.error("job.submit", **large).message
+        wait_for(lambda: "written anew" in (daemon.call("daemon.info")["reason"] or ""))
+        assert state(daemon) == "failing"
+    wait_for(lambda: state(daemon) == "running")
+    assert daemon.run(["true"])["state"] == "succeeded"
 
 
 @pytest.mark.build("faults")

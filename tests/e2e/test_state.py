@@ -3,11 +3,10 @@
 import contextlib
 import socket
 import sqlite3
-import stat
 
 import pytest
 
-from harness.crashing import contents, one_worker, verdict, wait_gone
+from harness.crashing import contents, one_worker, survey, verdict, wait_gone
 from harness.processes import descendants
 
 SECRET = "s3cret-t0ken"
@@ -95,9 +94,38 @@ def test_so_is_the_log_that_a_crash_left_beside_it(daemon, harm):
     check_refused(daemon, "damaged")
 
 
+def test_so_is_a_large_one_whose_damage_only_reading_shows(daemon):
+    daemon.start().submit(["true"], hold=True)
+    daemon.stop()
+    path = daemon.state / "poold.db"
+    execute(path, "CREATE TABLE padding AS SELECT zeroblob(65 << 20)")
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        [[page]] = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'jobs'")
+    overwrite(path, (page - 1) * 4096, b"\xff" * 4096)
+    check_refused(daemon, "damaged")
+
+
+def test_a_missing_journal_is_refused_unless_the_daemon_stopped_in_order(daemon):
+    journal = daemon.state / "poold.journal"
+    daemon.start().submit(["true"], hold=True)
+    daemon.stop()
+    journal.unlink()
+    daemon.start().submit(["true"], hold=True)
+    daemon.kill()
+    daemon.socket.unlink()
+    journal.unlink()
+    check_refused(daemon, "poold.journal is missing")
+    journal.touch()
+    assert daemon.start().job(1)["state"] == "waiting"
+
+
 def open_to_others(daemon):
-    return [path for path in [daemon.state, daemon.socket, *daemon.state.rglob("*")]
-            if stat.S_IMODE(path.stat().st_mode) & 0o077]
+    def mode(path):
+        return path.stat().st_mode
+
+    modes = {"state": mode(daemon.state), "socket": mode(daemon.socket),
+             **survey(daemon.state, mode)}
+    return [name for name in modes if modes[name] & 0o077]
 
 
 def test_a_token_is_in_no_listing_and_no_file_that_others_can_read(daemon, gate, poolctl):

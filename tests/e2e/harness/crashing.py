@@ -1,8 +1,12 @@
 """What the crash tests share."""
 
+import contextlib
+import os
 import signal
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
@@ -10,6 +14,8 @@ from .daemon import Daemon
 from .processes import alive
 from .rpc import Json
 from .waiting import wait_for
+
+Seen = TypeVar("Seen")
 
 
 def one_worker(**settings: Json) -> Json:
@@ -51,9 +57,19 @@ def verdict(record: Json) -> tuple[str, Json, int]:
     return record["state"], record["exit_code"], record["attempt"]
 
 
+def survey(folder: Path, look: Callable[[Path], Seen]) -> dict[str, Seen]:
+    """Looks at all in a folder, but for what a live daemon removes meanwhile."""
+    seen = {}
+    for parent, folders, files in os.walk(folder):
+        for path in (Path(parent, name) for name in folders + files):
+            with contextlib.suppress(FileNotFoundError):
+                seen[str(path.relative_to(folder))] = look(path)
+    return seen
+
+
 def contents(folder: Path) -> dict[str, bytes]:
-    return {str(path.relative_to(folder)): path.read_bytes()
-            for path in folder.rglob("*") if path.is_file()}
+    seen = survey(folder, lambda path: path.read_bytes() if path.is_file() else None)
+    return {name: data for name, data in seen.items() if data is not None}
 
 
 def assert_calm(daemon: Daemon) -> None:

@@ -1,0 +1,90 @@
+#include "daemon/store/inspect.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/store/sql.h"
+
+/* Checking every page of a larger database would hold up a restart; its damage shows when read. */
+#define CHECKED_PAGES 16384
+
+/* Restoring the database alone would have SQLite apply this folder's log to it. */
+static bool refuse_damaged(const char *folder, const char *cause, struct error *error)
+{
+    return error_set(error, ERROR_UNAVAILABLE,
+                     "%s/" DATABASE " is damaged (%s), and was left as it is. Move the folder "
+                     "aside; then restore the whole folder from a backup, salvage the database "
+                     "with `sqlite3 .recover`, or start afresh",
+                     folder, cause);
+}
+
+static bool has_bytes(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_size > 0;
+}
+
+/* Starting afresh would give old jobs' ids, and their output, to new ones. */
+static bool has_old_logs(void)
+{
+    return rmdir("logs") < 0 && errno == ENOTEMPTY;
+}
+
+/* SQLite would delete the log, which may be all that is left of the jobs. */
+bool inspect_files(const char *folder, struct error *error)
+{
+    return has_bytes(DATABASE) || !(has_bytes(DATABASE "-wal") || has_old_logs()) ||
+           refuse_damaged(folder, "it is missing or empty, yet there are logs beside it", error);
+}
+
+bool inspect_reads(const struct store *store, const char *folder, struct error *error)
+{
+    return !store->damaged || refuse_damaged(folder, store->cause, error);
+}
+
+static bool pages_are_sound(struct store *store)
+{
+    return sql_pragma(store, "PRAGMA page_count") > CHECKED_PAGES ||
+           sql_pragma(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)");
+}
+
+static bool inspect_journal(struct store *store, const char *folder, struct error *error)
+{
+    if (access(JOURNAL_FILE, F_OK) == 0 || !store_meta(store, JOURNAL_IN_USE))
+        return true;
+    return error_set(error, ERROR_UNAVAILABLE,
+                     "%s/" JOURNAL_FILE " is missing. It held the latest changes, so the database "
+                     "was left as it is. Put it back, or make an empty file of that name to start "
+                     "without them: jobs may then be missing, or run a second time",
+                     folder);
+}
+
+bool inspect_database(struct store *store, const char *folder, int64_t *version,
+                      struct error *error)
+{
+    *version = sql_pragma(store, "PRAGMA user_version");
+    const bool ours = sql_pragma(store, "PRAGMA application_id") == SCHEMA_APPLICATION_ID;
+    const bool empty = sql_pragma(store, "SELECT count(*) FROM sqlite_schema") == 0;
+    if (ours && *version > schema_version())
+        return error_set(error, ERROR_UNAVAILABLE,
+                         "%s/" DATABASE " has format %lld, but this poold reads up to %lld. It was "
+                         "left as it is: run a newer poold, or give this one another --state-dir",
+                         folder, (long long)*version, (long long)schema_version());
+    const bool sound = pages_are_sound(store);
+    if (store->failure)
+        return inspect_reads(store, folder, error) && sql_report(store, error);
+    if (!sound)
+        return refuse_damaged(folder, "it fails SQLite's quick_check", error);
+    if (empty ? *version != 0 : !ours || *version < 1)
+        return refuse_damaged(folder, "it is not poold's", error);
+    if (empty && has_old_logs())
+        return refuse_damaged(folder, "it is empty, yet there are logs beside it", error);
+    return empty || inspect_journal(store, folder, error);
+}
+
+void inspect_leave_no_trace(void)
+{
+    if (!has_bytes(DATABASE "-wal"))
+        unlink(DATABASE "-wal");
+}
