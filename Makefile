@@ -40,6 +40,12 @@ $(BUILD)/obj/daemon/backend/slurm_scripts.o: $(wildcard daemon/backend/scripts/*
 
 -include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))
 
+# The tour would drown in the compiler's lines.
+ifeq ($(MAKECMDGOALS),demo)
+.SILENT:
+$(if $(wildcard $(BUILD)/poold),,$(info Building poold, which takes about a minute.))
+endif
+
 demo: all
 	@docs/demo.sh $(BUILD)
 

@@ -38,6 +38,7 @@ install: install-programs install-units install-data
 # The programs find each other in one folder. Each is replaced in one step, since a daemon may be
 # starting workers meanwhile.
 install-programs: all
+	$(if $(filter-out /%,$(firstword $(PREFIX))),$(error PREFIX must begin with /; for ~ use $$HOME))
 	install -d "$(DESTDIR)$(LIBEXECDIR)" "$(DESTDIR)$(BINDIR)"
 	set -e; for name in $(PROGRAMS); do \
 		install $(BUILD)/$$name "$(DESTDIR)$(LIBEXECDIR)/$$name.new"; \
@@ -49,7 +50,7 @@ install-programs: all
 
 # $(call install_units,from,to)
 install_units = set -e; install -d "$(DESTDIR)$(2)"; for name in $(UNITS); do \
-	sed -E 's|=(-?)/usr/bin/([a-z]+)|="\1$(BINDIR)/\2"|' $(1)/$$name >"$(DESTDIR)$(2)/$$name"; \
+	sed -E 's|/usr/bin/([a-z]+)|"$(BINDIR)/\1"|' $(1)/$$name >"$(DESTDIR)$(2)/$$name"; \
 	chmod 644 "$(DESTDIR)$(2)/$$name"; done
 
 install-units:
@@ -65,6 +66,7 @@ install-data: man
 	install -Dm644 -t "$(DESTDIR)$(DATADIR)/poold" config/poold.schema.json
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)/examples" config/*.yaml
+	sed -i '1s|=/usr/share/|=$(DATADIR)/|' "$(DESTDIR)$(DOCDIR)"/examples/*.yaml
 
 # $(call remove,folder,names)
 remove = $(RM) $(foreach name,$(2),"$(DESTDIR)$(1)/$(name)")

@@ -1,10 +1,9 @@
 #include "client/command.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "client/suggest.h"
 #include "common/job_fields.h"
-#include "common/text.h"
 
 #define COMMAND_ADDRESS(name) &command_##name,
 const struct command *const commands[] = {COMMANDS(COMMAND_ADDRESS) NULL};
@@ -25,22 +24,20 @@ static const char *name_within(const struct command *command, const char *family
 
 static bool refuse_unknown(const char *family, const char *word, struct error *error)
 {
-    char nearest[32] = "";
-    size_t least = SIZE_MAX;
+    AUTO_BUFFER struct buffer known = {0};
     for (size_t i = 0; commands[i]; i++) {
         const char *name = name_within(commands[i], family);
-        if (!name)
-            continue;
-        char first[sizeof nearest];
-        snprintf(first, sizeof first, "%.*s", (int)strcspn(name, " "), name);
-        size_t distance = text_distance(word, first);
-        if (distance < least) {
-            least = distance;
-            memcpy(nearest, first, sizeof nearest);
+        if (name) {
+            buffer_append(&known, name, strcspn(name, " "));
+            buffer_append(&known, "", 1);
         }
     }
-    return error_set(error, ERROR_INVALID, "unknown %s%scommand '%.100s'; did you mean '%s'?",
-                     family ? family : "", family ? " " : "", word, nearest);
+    const char *meant = suggest_command(family, word, &known);
+    const char *before = family ? family : "", *gap = family ? " " : "";
+    AUTO_FREE char *advice = meant ? xasprintf("did you mean '%s'?", meant)
+                                   : xasprintf("see 'poolctl %s%s--help'", before, gap);
+    return error_set(error, ERROR_INVALID, "unknown %s%scommand '%.100s'; %s", before, gap, word,
+                     advice);
 }
 
 bool command_find(const char *family, const char *word, const struct command **command,

@@ -109,7 +109,7 @@ COMMANDS(COMMAND_DECLARE)
 extern const struct command *const commands[];
 
 /* Looks up the first word, or the word that follows `family`. Sets *command, or leaves it NULL
- * if the word names a family. An unknown word is an error that names the nearest known one. */
+ * if the word names a family. An unknown word is an error, with what it may have meant. */
 bool command_find(const char *family, const char *word, const struct command **command,
                   struct error *error);
 bool command_is_in(const struct command *command, const char *family);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "client/suggest.h"
 
 #define AT(member) .offset = offsetof(struct global_options, member)
 static const struct field global_fields[] = {
@@ -101,21 +101,16 @@ static bool flag_apply(struct parser *parser, const struct flag *flag, const cha
 
 static bool refuse_unknown(struct parser *parser, const char *dashes, const char *name)
 {
-    struct option_name nearest = {{0}};
-    size_t least = SIZE_MAX;
+    AUTO_FREE char *word = xasprintf("%s%.100s", dashes, name);
+    AUTO_BUFFER struct buffer known = {0};
     struct flag flag;
-    for (size_t n = 0; flag_at(parser->line, n, &flag); n++) {
-        struct option_name known = option_name(flag_field(&flag));
-        size_t distance = text_distance(name, known.text);
-        if (*name && strncmp(known.text, name, strlen(name)) == 0)
-            distance = 1;
-        if (distance < least) {
-            least = distance;
-            nearest = known;
-        }
-    }
-    return error_set(&parser->error, ERROR_INVALID,
-                     "unknown option '%s%.100s'; did you mean '--%s'?", dashes, name, nearest.text);
+    for (size_t n = 0; flag_at(parser->line, n, &flag); n++)
+        buffer_append_word(&known, option_name(flag_field(&flag)).text);
+    const char *meant = suggest_option(word, &known);
+    if (!meant)
+        return error_set(&parser->error, ERROR_INVALID, "unknown option '%s'; see --help", word);
+    return error_set(&parser->error, ERROR_INVALID, "unknown option '%s'; did you mean '--%s'?",
+                     word, meant);
 }
 
 static bool parse_long(struct parser *parser, const char *word)

@@ -78,8 +78,8 @@ static json_t *parse_ids(const char *word)
         if (last >= first && !*rest)
             return json_pack("[II]", first, last);
     }
-    report_die(EX_USAGE, "'%s' is neither a job id nor a range such as 9-12; for a name use --name",
-               word);
+    report_die(EX_USAGE, "'%s' is neither a job id nor a range such as 9-12; %s", word,
+               *word == '@' ? "for a batch use --batch" : "for a name use --name");
 }
 
 json_t *selector_read(const struct invocation *invocation, size_t skip)
@@ -120,8 +120,11 @@ enum link_event selector_resolve(struct link *link, json_t *selector, json_t **p
         if (json_array_size(ids) > 0)
             json_array_append_new(*pages, ids_as_ranges(ids));
         if (!query_turn_page(params, page))
-            return LINK_READY;
+            break;
     }
+    if (json_array_size(*pages) == 0 && member_has(selector, "name"))
+        report_note("no job matches --name (-n) '%s'", member_text(selector, "name"));
+    return LINK_READY;
 }
 
 json_t *selector_pages(struct link *link, json_t *selector)

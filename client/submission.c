@@ -79,7 +79,8 @@ static void take_words(struct job_spec *spec, const struct invocation *invocatio
 {
     bool has_line = field_given(spec, JOB_COMMAND);
     if (!has_line && invocation->operand_count == 0)
-        report_die(EX_USAGE, "%s needs a program to run, or -c LINE", invocation->command->name);
+        report_die(EX_USAGE, "%s needs %sa program to run, or -c LINE", invocation->command->name,
+                   invocation->command->own_operands ? "a name, and after it " : "");
     for (size_t i = 0; i < invocation->operand_count; i++) {
         buffer_append_word(has_line ? &spec->args : &spec->argv, invocation->operands[i]);
         field_mark_given(spec, has_line ? JOB_ARGS : JOB_ARGV);

@@ -86,7 +86,7 @@ static bool resolve(const struct path_options *options, const char *socket_path,
         .socket_named = socket_path || options->system,
     };
     paths->socket = socket_path            ? xstrdup(socket_path)
-                    : system && !state_dir ? xstrdup("/run/poold/poold.sock")
+                    : system && !state_dir ? xstrdup(PATHS_SYSTEM_SOCKET)
                                            : join(paths->state_dir, "poold.sock");
     if (make_absolute(&paths->config, "config file", error) &&
         make_absolute(&paths->state_dir, "state folder", error) &&

@@ -6,6 +6,8 @@
 
 #include "common/error.h"
 
+#define PATHS_SYSTEM_SOCKET "/run/poold/poold.sock"
+
 /* What the command line said; NULL where it was silent. */
 struct path_options {
     const char *config, *state_dir, *socket;

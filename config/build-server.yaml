@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=/usr/share/poold/poold.schema.json
 #
-# A machine that a team shares: copy this to /etc/poold/poold.yaml, and `systemctl reload poold`.
+# A machine that a team shares: copy this to /etc/poold/poold.yaml, and name your users in it.
 
 daemon:
   sync: always # what was acknowledged survives power loss
@@ -44,4 +44,4 @@ schedules:
     cron: "0 3 * * *" # or `every: 5m`, or `fixed_delay: 5m`
     pool: upkeep
     cwd: /
-    command: du -sh /var/cache/ccache
+    command: du -sh /var/cache

@@ -131,6 +131,8 @@ static int start(const struct options *options, struct paths *paths)
         log_lines(log_error, &report.errors);
     else
         fputs(buffer_text(&report.errors), stderr);
+    if (options->check)
+        config_warn_if_absent(&report, paths->config);
     log_lines(log_warning, &report.warnings);
     config_report_free(&report);
     if (!config)

@@ -83,7 +83,8 @@ struct options options_parse(int argc, char **argv)
         }
     }
     if (optind < argc) {
-        fprintf(stderr, "poold: unexpected argument '%s'\n", argv[optind]);
+        fprintf(stderr, "poold: unexpected argument '%s'; a config file follows --config\n",
+                argv[optind]);
         bad_usage();
     }
     return options;

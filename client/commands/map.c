@@ -97,6 +97,20 @@ static void check_options(struct bulk *bulk, const struct pattern *pattern)
         report_die_of(&error);
 }
 
+/* With xargs and parallel, -j is what makes the room. */
+static void check_limit(const struct bulk *bulk)
+{
+    if (bulk->options->limit < 2)
+        return;
+    const char *name =
+        member_has(bulk->defaults, "pool") ? member_text(bulk->defaults, "pool") : "default";
+    json_auto_t *pool =
+        rpc_call(bulk->link, "pool.get", json_pack("{ss}", "pool", name), RESEND_READ);
+    if (member_int(pool, "max_size") < bulk->options->limit)
+        report_warning("-j does not add workers: the max_size of pool %s is %lld", name,
+                       member_int(pool, "max_size"));
+}
+
 /* Says why not all the input became jobs, if so, and returns the exit code. */
 static int report_stop(const struct bulk *bulk, const struct items *items)
 {
@@ -130,6 +144,7 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     struct bulk bulk = bulk_new(invocation, spec);
     AUTO_FREE char *name = choose_name(spec);
     check_options(&bulk, pattern);
+    check_limit(&bulk);
     bulk_open(&bulk, name);
     if (isatty(STDIN_FILENO))
         report_note("reading items from the terminal; end them with Ctrl-D");

@@ -35,12 +35,17 @@ struct start {
     int64_t spawned_at;
 };
 
+bool autostart_systemd_runs(void)
+{
+    return access("/run/systemd/system", F_OK) == 0;
+}
+
 bool autostart_is_allowed(struct link *link)
 {
     const char *wish = getenv("POOLD_AUTOSTART");
     if (link->never_autostart || link_paths(link)->socket_named || (wish && strcmp(wish, "0") == 0))
         return false;
-    return geteuid() != 0 || access("/run/systemd/system", F_OK) != 0;
+    return geteuid() != 0 || !autostart_systemd_runs();
 }
 
 static bool is_passed_on(const char *entry)

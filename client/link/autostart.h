@@ -3,6 +3,7 @@
 
 #include "client/link/link.h"
 
+bool autostart_systemd_runs(void);
 bool autostart_is_allowed(struct link *link);
 /* Leaves the link connected, to our daemon or to that of a client that was quicker, or dies. */
 void autostart_daemon(struct link *link);

@@ -20,6 +20,7 @@ enum link_event {
 struct outage {
     int64_t began; /* 0 if there is none */
     int64_t pause, retry_at;
+    bool told;
 };
 
 struct link {

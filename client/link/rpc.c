@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include "client/link/autostart.h"
 #include "client/member.h"
@@ -23,6 +24,7 @@ enum {
     /* A daemon that held a call for so long was serving, although it gave no answer. */
     SERVED_MS = 250,
     SETTLE_MS = 1000,
+    TELL_AFTER_MS = 2000,
 };
 
 struct call rpc_new(const char *method, json_t *params, enum resend resend)
@@ -63,6 +65,11 @@ static int64_t patience(void)
     return ms;
 }
 
+static bool is_systemds(const struct link *link)
+{
+    return strcmp(link->paths.socket, PATHS_SYSTEM_SOCKET) == 0 && autostart_systemd_runs();
+}
+
 void rpc_connect(struct link *link)
 {
     if (link->generation > 0)
@@ -75,7 +82,8 @@ void rpc_connect(struct link *link)
         report_die(failure == -EACCES || failure == -EPERM ? EX_NOPERM : EX_UNAVAILABLE,
                    "cannot connect to %s: %s", link->paths.socket, strerror(-failure));
     if (!autostart_is_allowed(link))
-        report_die(EX_UNAVAILABLE, "no daemon is running at %s", link->paths.socket);
+        report_die(EX_UNAVAILABLE, "no daemon is running at %s%s", link->paths.socket,
+                   is_systemds(link) ? "; `systemctl enable --now poold` starts the service" : "");
     autostart_daemon(link);
 }
 
@@ -92,12 +100,29 @@ static bool outage_extend(struct link *link)
     return link->never_give_up || now - outage->began < patience();
 }
 
+static const char *where_to_look(const struct link *link)
+{
+    return is_systemds(link) ? "; see `journalctl -u poold`" : "";
+}
+
+/* Only to a terminal: elsewhere, stderr may be a job's and must stay as that wrote it. */
+static void tell_of_outage(struct link *link)
+{
+    struct outage *outage = &link->outage;
+    if (outage->told || link->never_give_up || outage->retry_at - outage->began < TELL_AFTER_MS)
+        return;
+    outage->told = true;
+    if (isatty(STDERR_FILENO))
+        report_note("waiting for the daemon at %s%s", link->paths.socket, where_to_look(link));
+}
+
 static void reconnect_later(struct link *link)
 {
     if (!outage_extend(link))
-        report_die(EX_UNAVAILABLE, "the daemon at %s %s, and was not back within %s",
+        report_die(EX_UNAVAILABLE, "the daemon at %s %s, and was not back within %s%s",
                    link->paths.socket, link->daemon_stopped ? "stopped" : "went away",
-                   duration_format(patience()).text);
+                   duration_format(patience()).text, where_to_look(link));
+    tell_of_outage(link);
 }
 
 static void reconnect(struct link *link)

@@ -193,12 +193,24 @@ struct config *config_load(const char *path, bool must_exist, struct config_repo
     struct problems errors = {0};
     int failure = read_file(path, &text);
 
-    if (failure == 0 || (failure == ENOENT && !must_exist))
-        return config_parse(path, buffer_text(&text), text.length, report);
+    if (failure == 0 || (failure == ENOENT && !must_exist)) {
+        struct config *config = config_parse(path, buffer_text(&text), text.length, report);
+        report->absent = failure != 0;
+        return config;
+    }
     *report = (struct config_report){0};
     problems_add(&errors, (struct place){0}, "cannot be read: %s", strerror(failure));
     problems_flush(&errors, path, &report->errors);
     return NULL;
+}
+
+void config_warn_if_absent(struct config_report *report, const char *path)
+{
+    struct problems warnings = {0};
+
+    if (report->absent)
+        problems_add(&warnings, (struct place){0}, "there is no such file, so the defaults apply");
+    problems_flush(&warnings, path, &report->warnings);
 }
 
 void config_free(struct config *config)

@@ -56,7 +56,8 @@ size_t timing_read(const struct schedule_spec *spec, struct schedule_rules *rule
     else if (field_given(spec, SCHEDULE_TIMEZONE))
         count += blame(&faults[count], SCHEDULE_TIMEZONE, "goes only with cron");
     if (field_given(spec, SCHEDULE_USER) && geteuid() != 0)
-        count += blame(&faults[count], SCHEDULE_USER,
-                       "only a daemon that runs as root can serve as another user; remove it");
+        count += blame(
+            &faults[count], SCHEDULE_USER,
+            "only a daemon that runs as root can serve as another user; remove it, or be root");
     return count;
 }

@@ -223,6 +223,7 @@ bool engine_reload(struct engine *engine, struct config_report *report)
         log_error("the config was not reloaded");
         return false;
     }
+    config_warn_if_absent(report, engine->paths->config);
     config_free(engine->config);
     engine->config = config;
     pools_apply_config(engine, &report->warnings);

@@ -47,6 +47,11 @@ def test_autostart_detaches_the_daemon(user, folder):
     assert not alive(pid)
 
 
+def test_a_reload_says_so_when_there_is_no_file(user, folder):
+    user("daemon", "start")
+    assert "poold/poold.yaml: there is no such file" in user("daemon", "reload").stderr
+
+
 def test_a_start_shows_the_warnings_about_the_config(user, folder):
     (folder / "pools.yaml").write_text("pools: {p: {core_size: 1, max_size: 3}}")
     warning, _ = user("daemon", "start", "--config", "pools.yaml").stderr.splitlines()

@@ -105,3 +105,20 @@ def test_a_stdin_that_does_not_block_is_waited_for(daemon, poolctl, words, given
     assert client.returncode == 0, errors
     daemon.wait(1)
     assert daemon.output(1) == b"late\n"
+
+
+def test_a_name_that_matches_nothing_is_pointed_out(daemon, poolctl):
+    job = daemon.start().run("echo hi", name="build")["id"]
+    assert poolctl("logs", "-n", "build").stderr == ""
+    for words in (["logs", "-n", 5, job], ["wait", "-n", "bld"]):
+        assert "no job matches --name" in poolctl(*words).stderr
+
+
+def test_a_long_wait_for_the_daemon_is_announced_on_a_terminal(daemon, gate, poolctl):
+    held = gate()
+    daemon.start()
+    with watched(poolctl, "run", *held.argv) as text:
+        held.wait_started()
+        daemon.kill()
+        wait_for(lambda: "waiting for the daemon" in text())
+        daemon.start()

@@ -184,3 +184,10 @@ def test_it_rides_through_crashes_while_blocked(daemon, poolctl):
     daemon.call("pool.resume", pool="default")
     assert client.communicate(timeout=DEADLINE) == (numbers(30), "")
     assert client.returncode == 0 and total(daemon, "echo:1") == 30
+
+
+def test_a_limit_above_the_pools_size_gets_a_warning(daemon, poolctl):
+    daemon.start({"pools": {"two": {"max_size": 2}}})
+    warned = ["max_size of pool two is 2" in poolctl("map", "-p", "two", "-j", limit, "true",
+                                                     input="a\n").stderr for limit in (2, 3)]
+    assert warned == [False, True]

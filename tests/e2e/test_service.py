@@ -137,8 +137,16 @@ def test_the_service_takes_over_from_a_daemon_that_poolctl_started(manager):
     job, gate = manager.running_job()
     manager.systemctl("enable", "--now", "poold.socket")
     assert manager.systemctl("is-enabled", "poold.service") == "enabled\n"
+    manager.wait_show("ActiveState", "active")  # with no client, since schedules may be due
     manager.finish(job, gate)
     assert manager.poolctl("daemon", "status")["pid"] == int(manager.show("MainPID"))
+
+
+def test_root_is_told_how_to_start_the_service_and_where_its_errors_are(system):
+    assert "systemctl enable --now poold" in system("poolctl", "ls", code=69)
+    system.write(system.config, "pools: {a: {max_sise: 1}}")
+    system.systemctl("start", "poold.socket")
+    assert "journalctl -u poold" in system("env", "POOLD_RECONNECT=1s", "poolctl", "ls", code=69)
 
 
 def test_the_watchdog_is_fed_across_a_restart_and_replaces_a_hung_daemon(system):

@@ -1,0 +1,71 @@
+#include "client/suggest.h"
+
+#include "common/text.h"
+
+struct synonym {
+    const char *theirs, *ours;
+};
+
+static const struct synonym command_synonyms[] = {
+    {"add", "submit"},
+    {"exec", "run"},
+    {"list", "ls"},
+    {"ps", "ls"},
+    {"status", "ls"},
+    {"info", "show"},
+    {"tail", "logs"},
+    {"follow", "logs -f"},
+    {"kill", "cancel"},
+    {"rm", "cancel"},
+    {"remove", "cancel"},
+    {"clean", "prune"},
+    {"pause", "pool pause"},
+    {"resume", "pool resume"},
+    {"reload", "daemon reload"},
+    {"start", "daemon start"},
+    {"batch ls", "batches"},
+    {"batch list", "batches"},
+    {"batch show", "batches"},
+    {"pool ls", "pools"},
+    {"pool list", "pools"},
+    {"schedule ls", "schedules"},
+    {"schedule list", "schedules"},
+    {"schedule show", "schedules"},
+    {"schedule remove", "schedule rm"},
+};
+
+static const struct synonym option_synonyms[] = {
+    {"-P", "jobs"},         {"--max-procs", "jobs"}, {"-k", "output"}, {"--keep-order", "output"},
+    {"--retry", "retries"},
+};
+
+const char *suggest_command(const char *family, const char *word, const struct buffer *known)
+{
+    AUTO_FREE char *typed = family ? xasprintf("%s %s", family, word) : xstrdup(word);
+    for (size_t i = 0; i < COUNT_OF(command_synonyms); i++)
+        if (strcmp(typed, command_synonyms[i].theirs) == 0)
+            return command_synonyms[i].ours;
+    return text_nearest(word, known);
+}
+
+static const char *first_beginning_with(const struct buffer *known, const char *start)
+{
+    WORDS_FOREACH (name, known)
+        if (strncmp(name, start, strlen(start)) == 0)
+            return name;
+    return NULL;
+}
+
+const char *suggest_option(const char *word, const struct buffer *known)
+{
+    const char *name = word + strspn(word, "-");
+    /* A letter may have its value attached. */
+    AUTO_FREE char *typed = name == word + 1 ? xasprintf("%.2s", word) : xstrdup(word);
+    for (size_t i = 0; i < COUNT_OF(option_synonyms); i++)
+        if (strcmp(typed, option_synonyms[i].theirs) == 0)
+            return first_beginning_with(known, option_synonyms[i].ours);
+    if (strlen(name) < 3)
+        return NULL;
+    const char *longer = first_beginning_with(known, name);
+    return longer ? longer : text_nearest(name, known);
+}
