@@ -18,6 +18,10 @@ def system(sandbox):
                         f"BUILD={sandbox.build}", f"DESTDIR={stage}"],
                        cwd=ROOT, env=sandbox.env, check=True)
         box("cp", "-r", f"{stage}/usr/local", "/usr")
+        # systemd follows each signal with SIGCONT, which can hang the leak check at exit.
+        for scope in ("system", "user"):
+            box.write(f"/etc/systemd/{scope}/poold.service.d/sanitizer.conf",
+                      "[Service]\nEnvironment=ASAN_OPTIONS=detect_leaks=0\n")
         box.systemctl("daemon-reload")
         yield box
 

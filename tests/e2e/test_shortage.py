@@ -10,6 +10,7 @@ import pytest
 
 from harness import DEADLINE, RpcError, wait_for
 from harness.crashing import assert_calm, fault, lines, one_worker, verdict
+from harness.rpc import despite_failing
 
 JOB = "echo $POOLD_JOB_ID >>runs"
 
@@ -48,7 +49,7 @@ def small_disk(daemon, request):
 
 
 def state(daemon):
-    return daemon.call("daemon.info")["state"]
+    return despite_failing(lambda: daemon.call("daemon.info"))["state"]
 
 
 def busy_with_a_queue(daemon, held, **options):
@@ -104,7 +105,8 @@ def test_a_journal_that_changes_more_pages_than_are_cached_needs_no_room(daemon,
     daemon.call("job.cancel", ids=jobs[::4])
     daemon.kill()
     take_all_space(daemon)
-    assert daemon.start().count(state=["cancelled"]) == 1000
+    daemon.start()
+    assert despite_failing(lambda: daemon.count(state=["cancelled"])) == 1000
 
 
 def test_a_waiting_client_outlasts_a_full_disk(daemon, gate, poolctl, small_disk):

@@ -11,7 +11,7 @@ from typing import Any, Iterator, Mapping, Optional, Union
 import yaml
 
 from .poolctl import Changes, Poolctl, Word, changed
-from .rpc import Client, Json, RpcError
+from .rpc import Client, Json, RpcError, despite_failing
 from .waiting import DEADLINE, wait_for
 
 Config = Union[str, Mapping[str, Json]]
@@ -69,7 +69,7 @@ class Daemon:
             assert self.process is None or self.running, f"poold exited:\n{self.log_text()}"
             with contextlib.suppress(FileNotFoundError, ConnectionError):
                 client = self.connect()
-                client.call("daemon.info")
+                despite_failing(lambda: client.call("daemon.info"))
                 return client
             return None
 

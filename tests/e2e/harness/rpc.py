@@ -4,7 +4,7 @@ import base64
 import json
 import socket
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 from .waiting import DEADLINE
 
@@ -23,6 +23,16 @@ class RpcError(Exception):
         self.message: str = error["message"]
         self.data: Json = error["data"]
         self.reason: str = error["data"]["reason"]
+
+
+def despite_failing(read: Callable[[], Json]) -> Json:
+    """A read that is under way as the state `failing` begins is refused; the next one works."""
+    try:
+        return read()
+    except RpcError as error:
+        if error.reason != "unavailable":
+            raise
+    return read()
 
 
 class Client:
