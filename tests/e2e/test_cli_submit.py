@@ -136,7 +136,8 @@ def test_a_signal_cancels_run(place, daemon, poolctl, number):
 
 @pytest.mark.parametrize("line", ["echo y; sleep 60", "yes"])
 def test_a_closed_stdout_cancels_run(place, daemon, poolctl, line):
-    with poolctl.spawn("run", "-c", line) as client:
+    """The cap bounds what a caller has yet to hand to the daemon after the cancel."""
+    with poolctl.spawn("run", "--max-output", "2M", "-c", line) as client:
         assert client.stdout.readline() == "y\n"
         client.stdout.close()
         assert client.wait(DEADLINE) == 125
