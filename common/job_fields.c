@@ -1,6 +1,7 @@
 #include "common/job_fields.h"
 
 #include "common/limits.h"
+#include "common/pool_fields.h"
 
 #define AT(member) offsetof(struct job_spec, member)
 
@@ -10,7 +11,7 @@ static const struct field fields[] = {
     [JOB_COMMAND] = {"command", FIELD_BYTES, AT(command), .flag = 'c', .value_name = "LINE",
                      .help = "A line for /bin/sh"},
     [JOB_ARGS] = {"args", FIELD_WORDS, AT(args), .help = "The command's $1, $2 and so on"},
-    [JOB_POOL] = {"pool", FIELD_NAME, AT(pool), .fallback = "default", .flag = 'p',
+    [JOB_POOL] = {"pool", FIELD_NAME, AT(pool), .fallback = DEFAULT_POOL, .flag = 'p',
                   .help = "The pool to run in"},
     [JOB_NAME] = {"name", FIELD_LABEL, AT(name), .flag = 'n',
                   .help = "A label to select the job by"},

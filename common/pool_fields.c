@@ -158,10 +158,8 @@ static size_t identity_conflicts(const struct pool_settings *settings,
         if (!field_given(settings, for_root[i]) || geteuid() == 0)
             continue;
         conflicts[count].culprit = for_root[i];
-        error_set(
-            &conflicts[count++].error, ERROR_INVALID,
-            "%s: only a daemon that runs as root can serve as another user; remove it, or be root",
-            fields[for_root[i]].name);
+        error_set(&conflicts[count++].error, ERROR_INVALID, "%s: " NEEDS_ROOT,
+                  fields[for_root[i]].name);
     }
     if (field_given(settings, POOL_WORKER_USER) && settings->rejection == REJECTION_CALLER_RUNS) {
         conflicts[count].culprit = POOL_REJECTION;

@@ -3,6 +3,11 @@
 
 #include "common/field.h"
 
+#define DEFAULT_POOL "default"
+/* Why a setting that names other users is refused. */
+#define NEEDS_ROOT                                                                                 \
+    "only a daemon that runs as root can serve as another user; remove it, or be root"
+
 enum queue_kind { QUEUE_PRIORITY, QUEUE_FIFO, QUEUE_DIRECT };
 enum growth_kind { GROWTH_QUEUE_FIRST, GROWTH_EAGER };
 enum rejection_kind {

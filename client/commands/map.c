@@ -10,6 +10,7 @@
 #include "client/submission.h"
 #include "client/view/summary.h"
 #include "common/json.h"
+#include "common/pool_fields.h"
 #include "common/text.h"
 
 struct map_options {
@@ -103,7 +104,7 @@ static void check_limit(const struct bulk *bulk)
     if (bulk->options->limit < 2)
         return;
     const char *name =
-        member_has(bulk->defaults, "pool") ? member_text(bulk->defaults, "pool") : "default";
+        member_has(bulk->defaults, "pool") ? member_text(bulk->defaults, "pool") : DEFAULT_POOL;
     json_auto_t *pool =
         rpc_call(bulk->link, "pool.get", json_pack("{ss}", "pool", name), RESEND_READ);
     if (member_int(pool, "max_size") < bulk->options->limit)

@@ -10,7 +10,6 @@
 #include "daemon/config/record.h"
 #include "daemon/config/schedules.h"
 
-#define DEFAULT_POOL "default"
 #define AT(member) offsetof(struct daemon_settings, member)
 
 static const char *const sync_modes[] = {"always", "periodic", NULL};

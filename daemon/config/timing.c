@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/pool_fields.h"
 #include "daemon/config/zone.h"
 
 static size_t blame(struct timing_fault *fault, enum schedule_field culprit, const char *why)
@@ -56,8 +57,6 @@ size_t timing_read(const struct schedule_spec *spec, struct schedule_rules *rule
     else if (field_given(spec, SCHEDULE_TIMEZONE))
         count += blame(&faults[count], SCHEDULE_TIMEZONE, "goes only with cron");
     if (field_given(spec, SCHEDULE_USER) && geteuid() != 0)
-        count += blame(
-            &faults[count], SCHEDULE_USER,
-            "only a daemon that runs as root can serve as another user; remove it, or be root");
+        count += blame(&faults[count], SCHEDULE_USER, NEEDS_ROOT);
     return count;
 }

@@ -1,5 +1,5 @@
-/* Refusing a state folder that is not sound, with advice. Nothing here writes. Messages call the
- * working directory `folder`. */
+/* Refusing a state folder that is not sound, with advice. No stored byte is changed. Messages
+ * call the working directory `folder`. */
 #pragma once
 
 #include "daemon/store/store.h"

@@ -73,6 +73,13 @@ static void store_free(struct store *store)
     free(store);
 }
 
+/* Closes a store that is refused, leaving its folder as it was found. */
+static void store_abandon(struct store *store)
+{
+    store_free(store);
+    inspect_leave_no_trace();
+}
+
 /* The last daemon may have died between a commit and its flush, so nothing counts as flushed. */
 static struct store *store_new(void)
 {
@@ -94,8 +101,7 @@ struct store *store_open(const char *folder, struct error *error)
     struct store *store = store_new();
     if (attach(store, folder, error))
         return store;
-    store_free(store);
-    inspect_leave_no_trace();
+    store_abandon(store);
     return NULL;
 }
 
@@ -119,8 +125,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     if (store->damaged) {
-        store_free(store);
-        inspect_leave_no_trace();
+        store_abandon(store);
         return;
     }
     store_set_meta(store, JOURNAL_IN_USE, 0);

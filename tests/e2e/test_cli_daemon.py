@@ -47,7 +47,7 @@ def test_autostart_detaches_the_daemon(user, folder):
     assert not alive(pid)
 
 
-def test_a_reload_says_so_when_there_is_no_file(user, folder):
+def test_a_reload_says_so_when_there_is_no_file(user):
     user("daemon", "start")
     assert "poold/poold.yaml: there is no such file" in user("daemon", "reload").stderr
 
