@@ -180,6 +180,12 @@ static int compare_groups(const void *left, const void *right)
     return (a->group > b->group) - (a->group < b->group);
 }
 
+static bool has_left_group(const struct process *process)
+{
+    return getpgid(process->pid) != process->group &&
+           process_start_ticks(process->pid) == process->start_ticks;
+}
+
 bool process_list_signal(struct process_list *list, int number)
 {
     pid_t own_group = getpgrp(), self = getpid();
@@ -199,6 +205,9 @@ bool process_list_signal(struct process_list *list, int number)
             continue;
         taken |= sent || errno != EPERM;
     }
+    for (size_t i = 0; number == SIGKILL && i < list->count; i++)
+        if (has_left_group(&list->items[i]))
+            taken |= process_signal(list->items[i].pid, number);
     return taken;
 }
 

@@ -38,7 +38,8 @@ int process_list_children(struct process_list *list, pid_t parent);
 int process_list_descend(struct process_list *list);
 void process_list_add(struct process_list *list, const struct process *process);
 /* Signals each process once, through its group where that is not the caller's, so that a child
- * forked since the listing is reached too. False if every one refused. Reorders the list. */
+ * forked since the listing is reached too. KILL, which does no harm twice, also follows one that
+ * has left its group since. False if every one refused. Reorders the list. */
 bool process_list_signal(struct process_list *list, int number);
 void process_list_free(struct process_list *list);
 

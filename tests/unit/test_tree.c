@@ -237,6 +237,30 @@ START_TEST(a_job_can_die_with_its_parent)
     WAIT_UNTIL(process_start_ticks(job) == 0);
 }
 
+/* A group of 0 is its own. */
+static pid_t fork_sleeper_into(pid_t group)
+{
+    const pid_t pid = fork();
+
+    if (pid == 0)
+        _exit((int)sleep(20));
+    ck_assert(pid > 1 && setpgid(pid, group) == 0);
+    return pid;
+}
+
+START_TEST(a_kill_reaches_a_process_that_left_its_group_since_the_listing)
+{
+    AUTO_PROCESSES struct process_list listed = {0};
+    const pid_t leader = fork_sleeper_into(0), leaver = fork_sleeper_into(leader);
+    int status;
+
+    ck_assert_int_eq(process_list_children(&listed, getpid()), 0);
+    ck_assert_int_eq(setpgid(leaver, 0), 0);
+    ck_assert(process_list_signal(&listed, SIGKILL));
+    ck_assert(waitpid(leader, &status, 0) == leader && WIFSIGNALED(status));
+    ck_assert(waitpid(leaver, &status, 0) == leaver && WIFSIGNALED(status));
+}
+
 int main(void)
 {
     Suite *suite = suite_create("tree");
@@ -254,6 +278,7 @@ int main(void)
     tcase_add_test(tests, a_signal_reaches_every_process);
     tcase_add_test(tests, an_earlier_child_is_left_alone);
     tcase_add_test(tests, a_job_can_die_with_its_parent);
+    tcase_add_test(tests, a_kill_reaches_a_process_that_left_its_group_since_the_listing);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }
