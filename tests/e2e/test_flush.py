@@ -13,8 +13,7 @@ from harness.tracing import Trace
 
 
 def traced(daemon, sync, **options):
-    return Trace(daemon, sync, "pwrite64,ftruncate,sendto,epoll_wait,epoll_pwait", "-s", "4096",
-                 **options)
+    return Trace(daemon, sync, "pwrite64,ftruncate,sendto,epoll_wait,epoll_pwait", **options)
 
 
 def is_write(call):
@@ -25,7 +24,7 @@ def covers(flush, write):
     return flush.is_flush and flush.file == write.file and write.ended < flush.began
 
 
-def promises(trace, calls):
+def promises(trace, calls, stored_earlier):
     """Yields each acknowledgement and start, and the last write of its commit."""
     turns, last_write = [[]], None
     for call in calls:
@@ -40,13 +39,14 @@ def promises(trace, calls):
             for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text):
                 ends = [turn[-1] for turn in turns
                         if any(f"mark-{job}-" in write.text for write in turn)]
+                assert ends or job in stored_earlier, f"no write holds job {job}"
                 yield "acknowledgement", call, ends[0] if ends else last_write
 
 
-def judge(trace):
+def judge(trace, stored_earlier=()):
     """Stops the daemon. Returns the kinds of all promises, and of those made too early."""
     calls = trace.finish()
-    made = list(promises(trace, calls))
+    made = list(promises(trace, calls, stored_earlier))
     early = [kind for kind, call, write in made
              if not any(covers(flush, write) and flush.ended < call.began for flush in calls)]
     return [kind for kind, _, _ in made], early
@@ -56,11 +56,12 @@ def work(daemon, held):
     """Starts come only while nothing else is being stored, so each belongs to the last commit."""
     daemon.submit(held.argv, name="mark-1-")
     held.wait_started()
-    requests = []
-    for job in range(2, 22):
-        requests.append(daemon.rpc.send("job.submit",
-                                        **daemon.params(held.argv, name=f"mark-{job}-")))
+    jobs = [daemon.params(held.argv, name=f"mark-{job}-") for job in range(2, 22)]
+    # Ten share a commit, and the rest land while it is being flushed.
+    requests = daemon.rpc.send_together("job.submit", jobs[:10])
+    for job in jobs[10:]:
         time.sleep(0.001)
+        requests.append(daemon.rpc.send("job.submit", **job))
     assert [daemon.rpc.result(request)["id"] for request in requests] == list(range(2, 22))
     for count in range(2, 5):
         held.release()
@@ -87,7 +88,7 @@ def test_what_a_crashed_daemon_wrote_is_flushed_before_it_is_acknowledged(daemon
     daemon.kill()
     trace = traced(daemon, "always")
     assert daemon.submit(["true"], key="unflushed") == 2
-    assert judge(trace) == (["acknowledgement"], [])
+    assert judge(trace, stored_earlier=["2"]) == (["acknowledgement"], [])
 
 
 def pages_served(trace):

@@ -92,7 +92,7 @@ def losses(daemon, sync, moments):
     """Yields how many acknowledged jobs are missing, for each time that the power goes."""
     daemon.start().stop()
     disk, chance, acknowledged = Disk(daemon), random.Random(2), 0
-    trace = Trace(daemon, sync, "pwrite64,ftruncate,sendto", "-s", "300000", delay_us=1000)
+    trace = Trace(daemon, sync, "pwrite64,ftruncate,sendto", delay_us=1000)
     work(daemon)
     calls = sorted(trace.finish(), key=lambda call: call.ended)
     # Most is at stake just before a flush ends, and above all around the cut of the log.
@@ -106,7 +106,7 @@ def losses(daemon, sync, moments):
             disk.lose_power(daemon.state, chance)
             yield max(0, acknowledged - stored_jobs(daemon))
         disk.take(call)
-        for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text[:1000]):
+        for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text):
             acknowledged = max(acknowledged, int(job))
 
 

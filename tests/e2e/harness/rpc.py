@@ -57,10 +57,15 @@ class Client:
 
     def send(self, method: str, /, **params: Json) -> int:
         """Returns the request's id."""
-        self._last_id += 1
-        request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
-        self.socket.sendall(json.dumps(request).encode() + b"\n")
-        return self._last_id
+        return self.send_together(method, [params])[0]
+
+    def send_together(self, method: str, calls: Iterable[Json]) -> list[int]:
+        """In one write. Returns the requests' ids."""
+        requests = [{"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+                    for number, params in enumerate(calls, self._last_id + 1)]
+        self._last_id += len(requests)
+        self.socket.sendall("".join(json.dumps(each) + "\n" for each in requests).encode())
+        return [each["id"] for each in requests]
 
     def read(self) -> Json:
         """The next message as it came, or None at the end of the stream."""

@@ -9,6 +9,8 @@ from .waiting import wait_for
 
 LINE = re.compile(r"(\d+) +([\d.]+) (?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
 FLUSHES = ("fdatasync", "fsync")
+# More than any one write: how much a commit or a reply carries depends on timing.
+LONGEST_TEXT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,12 @@ class Call:
 class Trace:
     """Starts the daemon. Its flushes are slowed, so that commits land while one is under way."""
 
-    def __init__(self, daemon: Daemon, sync: str, calls: str, *options: str,
-                 delay_us: int = 5000) -> None:
+    def __init__(self, daemon: Daemon, sync: str, calls: str, delay_us: int = 5000) -> None:
         self.path = daemon.folder / "trace"
         flushes, plain = ",".join(FLUSHES), daemon.argv
         daemon.argv = ["strace", "-D", "-f", "-b", "execve", "-y", "-ttt", "-o", str(self.path),
-                       "-e", f"trace={flushes},{calls}",
-                       "-e", f"inject={flushes}:delay_enter={delay_us}", *options, *plain]
+                       "-s", str(LONGEST_TEXT), "-e", f"trace={flushes},{calls}",
+                       "-e", f"inject={flushes}:delay_enter={delay_us}", *plain]
         # The leak checker cannot work under a tracer.
         daemon.start(one_worker(sync=sync),
                      env={"ASAN_OPTIONS": daemon.env["ASAN_OPTIONS"] + ":detect_leaks=0"})
