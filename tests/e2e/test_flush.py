@@ -1,7 +1,6 @@
 """When the database is flushed, as the daemon's system calls show it."""
 
 import random
-import re
 import select
 import time
 
@@ -36,7 +35,7 @@ def promises(trace, calls, stored_earlier):
         elif call.name == "sendto" and r'"\1\0\1\0' in call.text[:60]:
             yield "start", call, last_write
         elif call.name == "sendto":
-            for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text):
+            for job in call.acknowledged:
                 ends = [turn[-1] for turn in turns
                         if any(f"mark-{job}-" in write.text for write in turn)]
                 assert ends or job in stored_earlier, f"no write holds job {job}"
@@ -88,7 +87,7 @@ def test_what_a_crashed_daemon_wrote_is_flushed_before_it_is_acknowledged(daemon
     daemon.kill()
     trace = traced(daemon, "always")
     assert daemon.submit(["true"], key="unflushed") == 2
-    assert judge(trace, stored_earlier=["2"]) == (["acknowledgement"], [])
+    assert judge(trace, stored_earlier=[2]) == (["acknowledgement"], [])
 
 
 def pages_served(trace):

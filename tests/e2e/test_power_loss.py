@@ -106,8 +106,7 @@ def losses(daemon, sync, moments):
             disk.lose_power(daemon.state, chance)
             yield max(0, acknowledged - stored_jobs(daemon))
         disk.take(call)
-        for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', call.text):
-            acknowledged = max(acknowledged, int(job))
+        acknowledged = max([acknowledged, *call.acknowledged])
 
 
 @pytest.mark.build("release")

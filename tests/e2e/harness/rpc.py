@@ -99,7 +99,7 @@ class Client:
         return RpcError(reply["error"])
 
     def pipeline(self, method: str, calls: Iterable[Json]) -> list[Json]:
-        return [self.result(request) for request in [self.send(method, **p) for p in calls]]
+        return [self.result(request) for request in self.send_together(method, calls)]
 
     def answered(self, request: int) -> bool:
         """Whether the reply has come, once a later request has been answered."""

@@ -32,6 +32,11 @@ class Call:
     def is_flush(self) -> bool:
         return self.name in FLUSHES and re.search(r"\) += 0", self.text[-40:]) is not None
 
+    @property
+    def acknowledged(self) -> list[int]:
+        """The jobs whose submits it answers."""
+        return [int(job) for job in re.findall(r'result\\":{\\"id\\":(\d+),\\"outcome', self.text)]
+
 
 class Trace:
     """Starts the daemon. Its flushes are slowed, so that commits land while one is under way."""
