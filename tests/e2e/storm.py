@@ -86,6 +86,11 @@ class Storm:
         sample = Sample(memory.rss - memory.shared, process.num_fds())
         sent = self._send(plans[split:])
         time.sleep(self.random.random() * 0.004)
+        # Or an idle one would see the daemon go and begin to exit, and a kill during the
+        # sanitizer's leak check makes that report an error.
+        for worker in doomed:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                worker.suspend()
         if victim != "worker":
             process.kill()
         for worker in doomed:
