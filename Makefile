@@ -13,8 +13,8 @@ DAEMON := $(call objects,daemon/*.c $(patsubst %,daemon/%/*.c,api engine backend
 WORKER := $(call objects,daemon/worker/*.c)
 CLIENT := $(call objects,client/*.c client/*/*.c)
 
-# Each shared library costs poolctl time at every start, so these two are linked in.
-JSON_LIBS := -l:libjansson.a -l:libresolv.a
+# libresolv has base64.
+JSON_LIBS := -ljansson -lresolv
 
 PROGRAMS := poold poolctl poold-worker
 

@@ -12,6 +12,7 @@ PACKAGES_timeline := $(PACKAGES_demo)
 PACKAGES_soak := $(PACKAGES_demo) python3-psutil python3-yaml
 PACKAGES_fixture := $(PACKAGES_soak)
 PACKAGES_test-sanitize := $(PACKAGES_test)
+PACKAGES_test-portable := $(PACKAGES_test)
 PACKAGES_test-jdk := $(PACKAGES_test) openjdk-17-jdk-headless
 PACKAGES_test-slurm := $(PACKAGES_test) slurm-wlm slurmd slurmctld munge iproute2
 PACKAGES_bench-slurm := $(PACKAGES_test-slurm)

@@ -10,6 +10,7 @@
 #include "client/options.h"
 #include "client/output.h"
 #include "client/report.h"
+#include "common/random.h"
 #include "common/version.h"
 
 /* A closed standard descriptor would be taken by the socket. What fills its place is open the
@@ -60,7 +61,7 @@ int main(int argc, char **argv)
 {
     plug_standard_descriptors();
     /* Or jansson opens /dev/urandom for one. */
-    json_object_seed(arc4random());
+    json_object_seed((size_t)random_number());
 
     if (argc > 1 && strcmp(argv[1], COMPLETE_WORD) == 0) {
         complete_print(argc - 1, argv + 1);

@@ -133,11 +133,12 @@ static void write_field(const struct field_table *table, size_t index, const voi
     const char *name = table->fields[index].name;
 
     for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
-        json_t *group = json_object_getn(object, name, (size_t)(dot - name));
+        AUTO_FREE char *key = xasprintf("%.*s", (int)(dot - name), name);
+        json_t *group = json_object_get(object, key);
 
         if (!group) {
             group = xcheck(json_object());
-            json_object_setn_new_nocheck(object, name, (size_t)(dot - name), group);
+            json_object_set_new_nocheck(object, key, group);
         }
         object = group;
     }

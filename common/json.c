@@ -53,14 +53,17 @@ json_t *json_words(const struct buffer *words)
 json_t *json_env(const struct buffer *words)
 {
     json_t *object = xcheck(json_object());
+    AUTO_BUFFER struct buffer name = {0};
 
     WORDS_FOREACH (word, words) {
         size_t name_length = strcspn(word, "=");
         const char *value = word + name_length + 1;
 
-        if (name_length > 0 && word[name_length] == '=' && text_is_utf8(word, name_length))
-            json_object_setn_new_nocheck(object, word, name_length,
-                                         json_bytes(value, strlen(value)));
+        if (name_length == 0 || word[name_length] != '=' || !text_is_utf8(word, name_length))
+            continue;
+        buffer_clear(&name);
+        buffer_append(&name, word, name_length);
+        json_object_set_new_nocheck(object, name.data, json_bytes(value, strlen(value)));
     }
     return object;
 }

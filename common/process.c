@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -74,6 +75,12 @@ uint64_t process_start_ticks(pid_t pid)
     struct process process;
 
     return process_read(pid, &process) == 0 && !process.dead ? process.start_ticks : 0;
+}
+
+/* By system call, since glibc has pidfd_open() only from 2.36. */
+int process_open(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
 uint64_t process_ticks_now(void)

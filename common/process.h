@@ -27,6 +27,8 @@ int process_read(pid_t pid, struct process *process);
 int process_read_env(pid_t pid, struct buffer *env);
 /* 0 if it is gone or a zombie, or if /proc cannot be read. */
 uint64_t process_start_ticks(pid_t pid);
+/* A descriptor that is readable once the process has ended, or -1 with errno set. */
+int process_open(pid_t pid);
 /* The present moment, on the scale of start_ticks. Safe in a vfork child. */
 uint64_t process_ticks_now(void);
 

@@ -58,6 +58,15 @@ test-sanitize: all sanitize
 test-package: deb
 	$(call pytest,$(BUILD),$(BUILD)/faults) tests/package
 
+# A quick part of the tests, on the oldest libraries that the manual allows and on the newest.
+PORTABLE_TESTS := $(patsubst %,tests/e2e/test_%.py,batches cli_jobs cli_submit cli_views daemon \
+	dependencies formats job map state)
+test-portable: | packages
+	+set -e; for age in oldest newest; do \
+		tests/portable $$age $(BUILD)/$$age; \
+		$(call pytest,$(BUILD)/$$age,none) -m 'not build' $(PORTABLE_TESTS); \
+	done
+
 # These tests mostly wait, so many run at once.
 test-slurm: PYTEST_FLAGS = -n 8
 test-slurm: all faults
@@ -87,6 +96,6 @@ fixture: all
 bench: all
 	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-.PHONY: test-slurm bench-slurm
+.PHONY: test-slurm bench-slurm test-portable
 .PHONY: test-package unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)

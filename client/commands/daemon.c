@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <poll.h>
-#include <sys/pidfd.h>
 
 #include "client/command.h"
 #include "client/link/autostart.h"
@@ -11,6 +10,7 @@
 #include "client/view/moment.h"
 #include "client/view/sheet.h"
 #include "common/clock.h"
+#include "common/process.h"
 
 enum { LABEL = 8, RESTART_POLL_MS = 10 };
 
@@ -152,7 +152,7 @@ static int daemon_stop_run(struct invocation *invocation)
         link_close(link);
         link_connect(link);
     }
-    AUTO_CLOSE int process = pid == link_peer(link) ? pidfd_open(pid, 0) : -1;
+    AUTO_CLOSE int process = pid == link_peer(link) ? process_open(pid) : -1;
     json_auto_t *result = rpc_call(
         link, "daemon.stop",
         json_pack("{sb sb}", "drain", options->drain != 0, "keep_jobs", options->keep_jobs != 0),

@@ -6,13 +6,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "client/link/autostart.h"
 #include "client/member.h"
 #include "client/report.h"
 #include "common/clock.h"
+#include "common/random.h"
 #include "common/units.h"
 
 enum {
@@ -48,10 +48,7 @@ const char *rpc_client(void)
     if (*name)
         return name;
     /* Not the pid: containers that share a socket have the same ones. */
-    uint64_t unique;
-    if (getrandom(&unique, sizeof unique, GRND_INSECURE) != sizeof unique)
-        report_die(EX_UNAVAILABLE, "cannot get random bytes: %s", strerror(errno));
-    snprintf(name, sizeof name, "%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall_ms(), unique);
+    snprintf(name, sizeof name, "%" PRIx64 "-%" PRIx64, (uint64_t)clock_wall_ms(), random_number());
     return name;
 }
 

@@ -5,8 +5,10 @@
 
 static json_t *find_nested(const json_t *object, const char *name)
 {
-    for (const char *dot; (dot = strchr(name, '.')); name = dot + 1)
-        object = json_object_getn(object, name, (size_t)(dot - name));
+    for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
+        AUTO_FREE char *group = xasprintf("%.*s", (int)(dot - name), name);
+        object = json_object_get(object, group);
+    }
     return json_object_get(object, name);
 }
 

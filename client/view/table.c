@@ -13,6 +13,7 @@ struct table {
     struct libscols_line *row;
     const struct column *columns;
     size_t count, cells;
+    size_t widths[]; /* of the page that was printed last */
 };
 
 static void require(bool made)
@@ -21,24 +22,19 @@ static void require(bool made)
         report_die(EX_OSERR, "out of memory");
 }
 
-/* After a `previous` page the titles are hidden, and serve only to keep its columns' widths. */
-static struct libscols_table *new_page(const struct table *table, struct libscols_table *previous)
+static struct libscols_table *new_page(const struct table *table)
 {
     struct libscols_table *page = scols.new_table();
     require(page != NULL);
     scols.table_enable_colors(page, output_has_colour());
     scols.table_enable_noencoding(page, true);
-    scols.table_enable_noheadings(page, previous != NULL);
+    scols.table_enable_noheadings(page, table->cells > 0);
     scols.table_set_column_separator(page, "  ");
     for (size_t i = 0; i < table->count; i++) {
         const struct column *wanted = &table->columns[i];
         int flags = (wanted->right ? SCOLS_FL_RIGHT : 0) |
                     (wanted->shrinks && output_is_terminal() ? SCOLS_FL_TRUNC : 0);
-        size_t width = previous && !wanted->shrinks
-                           ? scols.column_get_width(scols.table_get_column(previous, i))
-                           : 0;
-        AUTO_FREE char *title = xasprintf("%*s", (int)width, wanted->title);
-        struct libscols_column *column = scols.table_new_column(page, title, 0, flags);
+        struct libscols_column *column = scols.table_new_column(page, wanted->title, 0, flags);
         require(column != NULL);
         scols.cell_set_color(scols.column_get_header(column), COLOUR_BOLD);
     }
@@ -49,11 +45,26 @@ struct table *table_new(const struct column *columns, size_t count)
 {
     terminal_use_utf8();
     smartcols_load();
-    struct table *table = xcalloc(1, sizeof *table);
+    struct table *table = xcalloc(1, sizeof *table + count * sizeof *table->widths);
     table->columns = columns;
     table->count = count;
-    table->page = new_page(table, NULL);
+    table->page = new_page(table);
     return table;
+}
+
+/* One padded cell keeps a column as wide as on the last page. Newer versions of the library go
+ * neither by a width hint nor by a hidden title. */
+static void keep_width(struct table *table, size_t column, struct buffer *text)
+{
+    const size_t width = table->widths[column] ? terminal_fit(text, SIZE_MAX) : 0;
+    if (width < table->widths[column]) {
+        const int gap = (int)(table->widths[column] - width);
+        const bool right = table->columns[column].right;
+        AUTO_FREE char *padded =
+            xasprintf("%*s%s%*s", right ? gap : 0, "", text->data, right ? 0 : gap, "");
+        buffer_set_text(text, padded);
+    }
+    table->widths[column] = 0;
 }
 
 void table_cell(struct table *table, const char *colour, const char *text)
@@ -62,10 +73,12 @@ void table_cell(struct table *table, const char *colour, const char *text)
     if (column == 0)
         table->row = scols.table_new_line(table->page, NULL);
     AUTO_BUFFER struct buffer safe = {0};
+    text = *text ? text : "-";
     text_escape(&safe, text, strlen(text));
     if (table->columns[column].limit && output_is_terminal())
         terminal_fit(&safe, table->columns[column].limit);
-    require(scols.line_set_data(table->row, column, *text ? safe.data : "-") == 0);
+    keep_width(table, column, &safe);
+    require(scols.line_set_data(table->row, column, safe.data) == 0);
     if (colour)
         scols.cell_set_color(scols.line_get_cell(table->row, column), colour);
 }
@@ -106,9 +119,11 @@ void table_print(struct table *table)
         fit_terminal(table);
     scols.print_table(table->page);
     output_flush();
-    struct libscols_table *printed = table->page;
-    table->page = new_page(table, printed);
-    scols.unref_table(printed);
+    for (size_t i = 0; i < table->count; i++)
+        if (!table->columns[i].shrinks)
+            table->widths[i] = scols.column_get_width(scols.table_get_column(table->page, i));
+    scols.unref_table(table->page);
+    table->page = new_page(table);
 }
 
 void table_free(struct table *table)

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "common/env.h"
+#include "common/random.h"
 #include "daemon/backend/slurm_errand.h"
 
 #define DEFAULT_SPOOL ".poold-spool"
@@ -138,8 +139,8 @@ void slurm_order_write(const struct launch *launch, const struct post *post, str
                     (pool->hooks.after.length ? MIN(pool->hooks.timeout, FOREVER_MS) : 0),
         .limits = {spec->max_output, spec->max_output},
     };
-    snprintf(facts->token, sizeof facts->token, "poold-%" PRId64 ".%" PRId64 "-%08x%08x",
-             launch->job, launch->attempt, arc4random(), arc4random());
+    snprintf(facts->token, sizeof facts->token, "poold-%" PRId64 ".%" PRId64 "-%016" PRIx64,
+             launch->job, launch->attempt, random_number());
     if (field_given(pool, POOL_SLURM_SPOOL))
         buffer_printf(&intent->folder, "%s/", pool->slurm.spool.data);
     else

@@ -2,12 +2,14 @@
 #include "daemon/backend/slurm_queue.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/random.h"
 #include "daemon/backend/slurm_errand.h"
 #include "daemon/backend/slurm_order.h"
 
@@ -152,7 +154,7 @@ const char *slurm_queue_trouble(void)
 
 void slurm_queue_start(uv_loop_t *loop)
 {
-    snprintf(mark, sizeof mark, "%08x%08x", arc4random(), arc4random());
+    snprintf(mark, sizeof mark, "%016" PRIx64, random_number());
     uv_timer_init(loop, &timer);
     uv_unref((uv_handle_t *)&timer);
 }

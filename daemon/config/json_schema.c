@@ -103,9 +103,10 @@ static void mapping_add(json_t *mapping, const char *name, json_t *schema)
         json_object_set_new(properties, name, schema);
         return;
     }
-    if (!json_object_getn(properties, name, length))
-        json_object_setn_new(properties, name, length, mapping_new());
-    mapping_add(json_object_getn(properties, name, length), name + length + 1, schema);
+    AUTO_FREE char *group = xasprintf("%.*s", (int)length, name);
+    if (!json_object_get(properties, group))
+        json_object_set_new(properties, group, mapping_new());
+    mapping_add(json_object_get(properties, group), name + length + 1, schema);
 }
 
 /* Returns the mapping. `left_out` has a bit for each field that does not belong. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -80,7 +79,7 @@ static void on_exit_seen(uv_poll_t *poll, int status, int events)
 static int watch(struct engine *engine, struct job *job)
 {
     const pid_t pid = (pid_t)job->caller_pid;
-    const int pidfd = pidfd_open(pid, 0);
+    const int pidfd = process_open(pid);
     if (pidfd < 0)
         return -errno;
     struct process process;

@@ -1,6 +1,7 @@
 #include "daemon/store/inspect.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,8 +46,12 @@ bool inspect_reads(const struct store *store, const char *folder, struct error *
 
 static bool pages_are_sound(struct store *store)
 {
-    return sql_pragma(store, "PRAGMA page_count") > CHECKED_PAGES ||
-           sql_pragma(store, "SELECT quick_check = 'ok' FROM pragma_quick_check(1)");
+    if (sql_pragma(store, "PRAGMA page_count") > CHECKED_PAGES)
+        return true;
+    sqlite3_stmt *row = sql_prepare(store, "PRAGMA quick_check(1)", "");
+    const bool sound = sql_step(store, row) && strcmp(sql_text(row, 0), "ok") == 0;
+    sql_finish(row);
+    return sound;
 }
 
 static bool inspect_journal(struct store *store, const char *folder, struct error *error)

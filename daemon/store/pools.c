@@ -28,11 +28,12 @@ bool store_pool_load(struct store *store, const char *name, struct pool *pool,
 void store_pool_save(struct store *store, const char *name, const struct pool *pool,
                      const char *overrides)
 {
-    sql_change(store,
-               sql_prepare(store,
-                           "INSERT INTO pools VALUES (?1, ?2, ?3, 0, 0, 0, 0, 0, ?4)"
-                           " ON CONFLICT DO UPDATE SET door = ?2, paused = ?3, overrides = ?4",
-                           "tiit", name, (int64_t)pool->door, (int64_t)pool->paused, overrides));
+    sql_change(
+        store,
+        sql_prepare(store,
+                    "INSERT INTO pools VALUES (?1, ?2, ?3, 0, 0, 0, 0, 0, ?4)"
+                    " ON CONFLICT (name) DO UPDATE SET door = ?2, paused = ?3, overrides = ?4",
+                    "tiit", name, (int64_t)pool->door, (int64_t)pool->paused, overrides));
 }
 
 void store_pool_save_counters(struct store *store, const char *name,

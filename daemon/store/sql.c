@@ -140,7 +140,7 @@ int64_t sql_change(struct store *store, sqlite3_stmt *statement)
     sql_begin(store);
     while (sql_step(store, statement))
         continue;
-    return store->failure ? 0 : sqlite3_changes64(store->db);
+    return store->failure ? 0 : sqlite3_changes(store->db);
 }
 
 int64_t sql_number(struct store *store, sqlite3_stmt *statement)
