@@ -1,8 +1,10 @@
 #include "client/await.h"
 
+#include "client/ids.h"
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
+#include "client/selector.h"
 #include "common/clock.h"
 
 static void add_count(json_t *object, const char *name, json_int_t count)
@@ -10,13 +12,44 @@ static void add_count(json_t *object, const char *name, json_int_t count)
     member_set_int(object, name, member_int(object, name) + count);
 }
 
-static void add_page(json_t *summary, const json_t *result)
+/* Returns their sum. */
+static json_int_t add_states(json_t *summary, json_t *states)
 {
-    add_count(summary, "total", member_int(result, "total"));
+    json_int_t sum = 0;
     const char *state;
     const json_t *count;
-    json_object_foreach (json_object_get(result, "states"), state, count)
+    json_object_foreach (states, state, count) {
         add_count(json_object_get(summary, "states"), state, json_integer_value(count));
+        sum += json_integer_value(count);
+    }
+    return sum;
+}
+
+static void add_page(json_t *summary, const json_t *result)
+{
+    add_count(summary, "total", add_states(summary, json_object_get(result, "states")));
+    json_t *remarked = json_object_get(result, "remarked");
+    if (json_array_size(remarked) > 0 && !member_has(summary, "remarked"))
+        json_object_set(summary, "remarked", remarked);
+}
+
+/* Jobs that were selected, and pruned before the daemon was asked, or asked again. */
+static void add_pruned(json_t *summary, json_t *page, const json_t *result)
+{
+    json_auto_t *pages = json_pack("[O]", page);
+    const json_int_t pruned = selector_count(pages) - member_int(result, "total");
+    if (pruned <= 0)
+        return;
+    add_count(summary, "total", pruned);
+    add_count(summary, "pruned", pruned);
+    const json_int_t rest = pruned - add_states(summary, json_object_get(result, "pruned_states"));
+    const bool remembered =
+        member_has(result, "forgotten_up_to") &&
+        member_int(result, "forgotten_up_to") < ids_next(pages, &(struct id_cursor){0});
+    if (rest > 0 && remembered)
+        add_count(json_object_get(summary, "states"), "succeeded", rest);
+    else if (rest > 0)
+        add_count(summary, "unknown", rest);
 }
 
 static json_t *summarize(const struct call *calls, size_t count)
@@ -79,7 +112,10 @@ json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct prog
     json_t *summary = answers >= needed ? summarize(calls, count) : NULL;
     if (summary && first)
         member_set_int(summary, "first", first);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (summary && !any)
+            add_pruned(summary, json_array_get(pages, i), calls[i].result);
         rpc_free(&calls[i]);
+    }
     return summary;
 }

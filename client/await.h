@@ -5,5 +5,8 @@
 #include "client/view/progress.h"
 
 /* Waits for all the ids in `pages`, or for `any` one. Returns {total, states, first}, or NULL if
- * the link's deadline came first. */
+ * the link's deadline came first.
+ *
+ * Where they apply, it also has `remarked`, as job.await does; `pruned`, how many of the total the
+ * daemon no longer had; and `unknown`, how many of those have no known state. */
 json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct progress *progress);

@@ -12,6 +12,13 @@ struct call batch_get_call(const char *name)
                    RESEND_READ);
 }
 
+json_t *batch_full_name(const char *asked, const json_t *batch)
+{
+    const char *slash = strrchr(asked, '/');
+    return json_sprintf("%.*s%s", slash ? (int)(slash + 1 - asked) : 0, asked,
+                        member_text(batch, "name"));
+}
+
 enum link_event batch_pin(struct link *link, json_t *selector)
 {
     if (!member_has(selector, "batch"))
@@ -19,7 +26,8 @@ enum link_event batch_pin(struct link *link, json_t *selector)
     AUTO_CALL struct call call = batch_get_call(member_text(selector, "batch"));
     enum link_event event = rpc_advance(link, &call, 1);
     if (event == LINK_READY)
-        json_object_set(selector, "batch", json_object_get(rpc_result(&call), "name"));
+        json_object_set_new(selector, "batch",
+                            batch_full_name(member_text(selector, "batch"), rpc_result(&call)));
     return event;
 }
 

@@ -37,6 +37,15 @@ static void add_login_environment(struct buffer *env)
     account_free(&account);
 }
 
+static void find_directory(const struct job_spec *spec, struct buffer *directory)
+{
+    struct account account = {0};
+    if (*buffer_text(&spec->cwd) != '/')
+        account_own(&account);
+    job_spec_directory(spec, account.home, directory);
+    account_free(&account);
+}
+
 static void make_environment(struct buffer *env, const struct job_spec *spec, json_t *ours)
 {
     AUTO_BUFFER struct buffer base = {0};
@@ -63,11 +72,13 @@ static void start_job(struct caller *caller, const struct job_spec *spec, const 
     AUTO_BUFFER struct buffer env = {0};
     job_spec_words(spec, &words);
     make_environment(&env, spec, json_object_get(terms, "env"));
+    AUTO_BUFFER struct buffer directory = {0};
+    find_directory(spec, &directory);
     const struct tree_command command = {
         .words = &words,
         .env = &env,
         .input = &spec->input,
-        .cwd = buffer_text(&spec->cwd),
+        .cwd = buffer_text(&directory),
         .umask = (mode_t)spec->umask,
         .merge_output = spec->merge_output,
         .dies_with_parent = true,
@@ -182,6 +193,7 @@ static void set_running(struct caller *caller, bool running)
     struct link *link = caller->link;
     link->wake_fd = running ? caller->runner.channel : -1;
     link->never_give_up = link->never_autostart = running;
+    link->unreported = running ? 0 : caller->id;
     link->watch_stdout = running && caller->sink;
     link->outage.began = 0;
 }
@@ -253,6 +265,7 @@ json_t *caller_run(struct link *link, const struct job_spec *spec, const json_t 
     start_job(&caller, spec, json_object_get(accepted, "run"));
     serve_job(&caller);
     json_t *job = report_outcome(&caller);
+    link->unreported = 0;
     for (size_t i = 0; i < CALL_COUNT; i++)
         rpc_free(&caller.calls[i]);
     runner_free(&caller.runner);

@@ -50,6 +50,21 @@ bool follow_report_cut(json_int_t id, const json_t *output, const json_int_t sta
     return cut;
 }
 
+/* Whether the log ended before the size that was recorded, as when its file was deleted. */
+static bool report_gone(const struct follow *follow, const json_t *output)
+{
+    bool gone = false;
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
+        json_int_t bytes = member_int(json_object_get(output, sink_stream_names[stream]), "bytes");
+        if (follow->offset[stream] >= bytes)
+            continue;
+        report_note("the %s of job %lld is gone: the state folder has %lld of its %lld bytes",
+                    sink_stream_names[stream], follow->id, follow->offset[stream], bytes);
+        gone = true;
+    }
+    return gone;
+}
+
 /* Whether there is another attempt to go on with. */
 static bool end_attempt(struct follow *follow, const json_t *part)
 {
@@ -57,6 +72,7 @@ static bool end_attempt(struct follow *follow, const json_t *part)
     follow->job = json_incref(json_object_get(part, "job"));
     sink_finish(&follow->sink);
     follow->cut |= follow_report_cut(follow->id, json_object_get(part, "output"), follow->start);
+    follow->cut |= report_gone(follow, json_object_get(part, "output"));
     if (!follow->later_attempts ||
         (job_is_final(follow->job) && member_int(follow->job, "attempt") <= follow->attempt))
         return false;

@@ -194,6 +194,11 @@ bool gather_advance(struct gather *gather)
     return gather->busy > 0;
 }
 
+json_int_t gather_first_unread(const struct gather *gather)
+{
+    return gather->busy ? gather->slots[gather->head].follow.id : gather->cursor.id + 1;
+}
+
 int64_t gather_deadline(const struct gather *gather)
 {
     return gather->scout_at;

@@ -20,6 +20,8 @@ struct gather *gather_new(const struct gather_options *options, const json_t *pa
                           struct call *calls);
 /* Prints what has come and makes the next calls. False if all the jobs so far are printed. */
 bool gather_advance(struct gather *gather);
+/* In order only: no job below this id is still to be printed. */
+json_int_t gather_first_unread(const struct gather *gather);
 /* When to advance even if no call is answered; may be UNBOUNDED. */
 int64_t gather_deadline(const struct gather *gather);
 /* Frees it. False if some output had been cut. */

@@ -35,6 +35,18 @@ json_int_t ids_next(const json_t *pages, struct id_cursor *cursor)
     }
 }
 
+json_t *ids_span(const json_t *pages)
+{
+    json_t *first = json_array_get(json_array_get(json_array_get(pages, 0), 0), 0);
+    return first ? json_pack("{sO sO}", "first", first, "last", last_of(last_of(last_of(pages))))
+                 : NULL;
+}
+
+bool ids_include(const json_t *pages, json_int_t id)
+{
+    return ids_next(pages, &(struct id_cursor){.id = id - 1}) == id;
+}
+
 json_t *ids_as_ranges(const json_t *ids)
 {
     json_t *ranges = json_array(), *item;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* Zeroed is before the first id. */
 struct id_cursor {
@@ -12,6 +13,9 @@ struct id_cursor {
 void ids_append(json_t *pages, json_int_t id);
 /* The next id; 0 if there is none, though more may be appended. */
 json_int_t ids_next(const json_t *pages, struct id_cursor *cursor);
+/* {first, last} for link_keep(); NULL if there are no ids. */
+json_t *ids_span(const json_t *pages);
+bool ids_include(const json_t *pages, json_int_t id);
 /* A page from the `ids` of job.select. A lone id becomes a range too, so that a job that is pruned
  * meanwhile is no error. */
 json_t *ids_as_ranges(const json_t *ids);

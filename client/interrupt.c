@@ -21,23 +21,36 @@ static void on_signal(int number)
     errno = saved;
 }
 
+static void catch_signal(int number, bool even_if_ignored)
+{
+    if (event < 0 && (event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        report_die(EX_UNAVAILABLE, "cannot watch for signals: %s", strerror(errno));
+    struct sigaction before;
+    sigaction(number, NULL, &before);
+    /* Without SA_RESTART, so that a write to a stalled reader gives way. */
+    if (even_if_ignored || before.sa_handler != SIG_IGN)
+        sigaction(number, &(const struct sigaction){.sa_handler = on_signal}, NULL);
+}
+
 void interrupt_catch(void)
 {
-    if (event >= 0)
-        return;
-    event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (event < 0)
-        report_die(EX_UNAVAILABLE, "cannot watch for signals: %s", strerror(errno));
-
-    /* Without SA_RESTART, so that a write to a stalled reader gives way. */
-    const struct sigaction action = {.sa_handler = on_signal};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    struct sigaction hangup;
-    sigaction(SIGHUP, NULL, &hangup);
-    if (hangup.sa_handler != SIG_IGN) /* by nohup */
-        sigaction(SIGHUP, &action, NULL);
+    catch_signal(SIGINT, true);
+    catch_signal(SIGTERM, true);
+    catch_signal(SIGHUP, false); /* nohup ignores it */
     signal(SIGPIPE, SIG_IGN);
+}
+
+void interrupt_catch_for_last_words(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        catch_signal(numbers[i], false);
+}
+
+void interrupt_raise(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 int interrupt_fd(void)

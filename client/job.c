@@ -39,6 +39,8 @@ int job_exit_as(const json_t *job)
         (code == EXIT_CANNOT_EXECUTE || code == EXIT_NOT_FOUND) && member_has(job, "reason");
     if (code != 0 && (!own || never_ran))
         job_report(job);
+    else
+        job_remark(job);
     return code;
 }
 
@@ -58,21 +60,44 @@ static void append_item(struct buffer *line, const json_t *job)
     buffer_printf(line, " (%s%s)", words.length > SHOWN ? "..." : "", from);
 }
 
+/* The job's own status comes first, since the reason may be about something else, such as a hook.
+ */
+static void describe_end(struct buffer *line, const json_t *job)
+{
+    buffer_printf(line, "job %lld", member_int(job, "id"));
+    if (member_has(job, "name"))
+        buffer_printf(line, " (%s)", member_text(job, "name"));
+    else if (member_has(job, "batch"))
+        append_item(line, job);
+    buffer_printf(line, " %s", member_text(job, "state"));
+    const char *reason = member_text(job, "reason");
+    const bool has_status = member_is(job, "state", "failed") && job_status(job).text[0] &&
+                            strncmp(reason, "cannot run ", strlen("cannot run ")) != 0;
+    if (has_status)
+        buffer_printf(line, ": %s %s", member_has(job, "signal") ? "killed by" : "exit code",
+                      job_status(job).text);
+    if (*reason)
+        buffer_printf(line, "%s %s",
+                      has_status                             ? ";"
+                      : member_is(job, "state", "succeeded") ? ", but"
+                                                             : ":",
+                      reason);
+}
+
 void job_report(const json_t *job)
 {
     AUTO_BUFFER struct buffer line = {0};
-    buffer_printf(&line, "job %lld", member_int(job, "id"));
-    if (member_has(job, "name"))
-        buffer_printf(&line, " (%s)", member_text(job, "name"));
-    else if (member_has(job, "batch"))
-        append_item(&line, job);
-    buffer_printf(&line, " %s", member_text(job, "state"));
-    if (member_has(job, "reason"))
-        buffer_printf(&line, ": %s", member_text(job, "reason"));
-    else if (member_is(job, "state", "failed") && job_status(job).text[0])
-        buffer_printf(&line, ": %s %s", member_has(job, "signal") ? "killed by" : "exit code",
-                      job_status(job).text);
+    describe_end(&line, job);
     report_note("%s", line.data);
+}
+
+void job_remark(const json_t *job)
+{
+    if (!member_has(job, "reason"))
+        return;
+    AUTO_BUFFER struct buffer line = {0};
+    describe_end(&line, job);
+    report_hint("%s", line.data);
 }
 
 const char *job_state_colour(const char *state)

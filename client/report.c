@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/pitfalls.h"
 #include "common/text.h"
 
 static bool exits_as_job;
@@ -48,6 +49,22 @@ void report_warning(const char *format, ...)
     va_start(values, format);
     print_message("poolctl: warning: ", format, values);
     va_end(values);
+}
+
+void report_hint(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    if (pitfalls_are_wanted())
+        print_message("poolctl: warning: ", format, values);
+    va_end(values);
+}
+
+void report_hints(struct buffer *sentences)
+{
+    WORDS_FOREACH (sentence, sentences)
+        report_hint("%s", sentence);
+    buffer_free(sentences);
 }
 
 void report_quote(const char *line)

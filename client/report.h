@@ -4,6 +4,7 @@
 #include <stdnoreturn.h>
 #include <sysexits.h>
 
+#include "common/buffer.h"
 #include "common/error.h"
 
 /* Beside those of sysexits.h. */
@@ -16,6 +17,10 @@ enum {
 
 void report_note(const char *format, ...) PRINTF_LIKE(1);
 void report_warning(const char *format, ...) PRINTF_LIKE(1);
+/* A warning of something that may well be meant, which POOLD_HINTS=0 silences. */
+void report_hint(const char *format, ...) PRINTF_LIKE(1);
+/* One for each of the words, which it frees. */
+void report_hints(struct buffer *sentences);
 /* Another program's line, without our name in front. */
 void report_quote(const char *line);
 /* Draws over the terminal's current line, unescaped. NULL erases it, as any message does. */

@@ -9,11 +9,16 @@
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
+#include "client/submission_check.h"
+#include "client/view/moment.h"
 #include "common/clock.h"
-#include "common/env.h"
 #include "common/instant.h"
 #include "common/limits.h"
+#include "common/paths.h"
+#include "common/pitfalls.h"
 #include "common/text.h"
+
+static bool at_was_local;
 
 /* The daemon may be in another zone, so a local time is resolved here. */
 static bool read_start_time(const char *text, struct job_spec *spec, struct error *error)
@@ -23,8 +28,16 @@ static bool read_start_time(const char *text, struct job_spec *spec, struct erro
         return error_prefix(error, "at: ");
     if (spec->at < now)
         report_warning("--at %s is in the past, so there is no wait", text);
+    at_was_local = spec->at > now && !instant_parse(text, &(int64_t){0}, &(struct error){0});
     field_mark_given(spec, JOB_AT);
     return true;
+}
+
+void submission_tell_start(const struct job_spec *spec)
+{
+    if (at_was_local && pitfalls_are_wanted())
+        report_note("due at %s, in %s", moment_format_day(spec->at).text,
+                    moment_format_span(spec->at - clock_wall_ms()).text);
 }
 
 static bool read_job_flag(size_t index, const char *text, void *record, struct error *error)
@@ -87,19 +100,44 @@ static void take_words(struct job_spec *spec, const struct invocation *invocatio
     }
 }
 
+static bool has_no_link(const char *path)
+{
+    AUTO_FREE char *real = realpath(*path ? path : "/", NULL);
+    return real && (!*path || strcmp(real, path) == 0);
+}
+
+/* Tidy, but with no link resolved, so that the job follows it when it starts. */
+static void join_path(struct buffer *path, const char *here, const char *typed)
+{
+    struct buffer joined = {0};
+    AUTO_FREE char *copy = xstrdup(typed);
+    buffer_set_text(&joined, strcmp(here, "/") == 0 ? "" : here);
+    for (char *rest = copy; rest;) {
+        const char *part = strsep(&rest, "/"), *slash = strrchr(buffer_text(&joined), '/');
+        if (strcmp(part, "..") == 0 && has_no_link(buffer_text(&joined))) {
+            joined.length = slash ? (size_t)(slash - joined.data) : 0;
+            buffer_append(&joined, "", 0);
+        } else if (*part && strcmp(part, ".") != 0) {
+            buffer_printf(&joined, "/%s", part);
+        }
+    }
+    buffer_set_text(path, joined.length ? joined.data : "/");
+    buffer_free(&joined);
+}
+
 static void take_directory(struct job_spec *spec)
 {
     bool named = field_given(spec, JOB_CWD);
     if (named && spec->cwd.length == 0)
         report_die(EX_USAGE, "cwd: cannot be empty; for the current directory, leave -C out");
+    if (paths_is_in_home(buffer_text(&spec->cwd)))
+        return;
     if (buffer_text(&spec->cwd)[0] != '/') {
         AUTO_FREE char *here = getcwd(NULL, 0);
         if (!here)
             report_die(EX_USAGE, "the current directory %s; change to another, or give one with -C",
                        errno == ENOENT ? "no longer exists" : "cannot be named");
-        AUTO_FREE char *joined = named ? xasprintf("%s/%s", here, buffer_text(&spec->cwd)) : NULL;
-        AUTO_FREE char *tidy = named ? realpath(joined, NULL) : NULL;
-        buffer_set_text(&spec->cwd, tidy ? tidy : named ? joined : here);
+        join_path(&spec->cwd, here, buffer_text(&spec->cwd));
         field_mark_given(spec, JOB_CWD);
     }
     struct stat status;
@@ -133,35 +171,6 @@ static void take_input(struct buffer *input)
         report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
 }
 
-static bool exists_in(const char *cwd, const char *folder, const char *name)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s/%s", folder[0] == '/' ? "" : cwd, folder, name);
-    return access(path, F_OK) == 0;
-}
-
-static bool names_program(const struct job_spec *spec, const char *word)
-{
-    if (strchr(word, '/'))
-        return exists_in(spec->cwd.data, word[0] == '/' ? "/" : "", word);
-    const char *path = env_find(&spec->env, "PATH");
-    if (!path)
-        path = getenv("PATH");
-    AUTO_FREE char *folders = xstrdup(path ? path : "");
-    for (char *rest = folders; rest;)
-        if (exists_in(spec->cwd.data, strsep(&rest, ":"), word))
-            return true;
-    return false;
-}
-
-static void refuse_quoted_line(const struct job_spec *spec)
-{
-    const char *word = buffer_text(&spec->argv);
-    if (strlen(word) + 1 == spec->argv.length && strpbrk(word, " \t\n") &&
-        !names_program(spec, word))
-        report_die(EX_USAGE, "there is no program named '%.200s'; to run a shell line, use -c LINE",
-                   word);
-}
-
 static void take_context(struct job_spec *spec, const struct invocation *invocation)
 {
     const struct env_options *options = invocation_record(invocation, &submission_env_group);
@@ -184,7 +193,7 @@ const struct job_spec *submission_read(const struct invocation *invocation)
     struct error error;
     if (!job_spec_check(spec, &error))
         report_die_of(&error);
-    refuse_quoted_line(spec);
+    submission_check_words(spec);
     take_context(spec, invocation);
     return spec;
 }
@@ -228,5 +237,7 @@ json_t *submission_send(struct link *link, const struct job_spec *spec)
     if (!call.answered)
         rpc_die_of(link, event);
     tell_losses(rpc_result(&call));
+    if (!member_has(call.result, "existing"))
+        submission_tell_start(spec);
     return json_incref(call.result);
 }

@@ -17,6 +17,8 @@ extern const struct option_group submission_shared_group;
 const struct job_spec *submission_read(const struct invocation *invocation);
 /* The same for jobs that bring their own words. */
 const struct job_spec *submission_read_defaults(const struct invocation *invocation);
+/* If `at` was a local time, says which it was taken for. */
+void submission_tell_start(const struct job_spec *spec);
 /* The result of job.submit, with a warning for what the pool dropped. If a caught signal comes
  * before a job is made, it dies and leaves none; if after, the signal is in link->signal. */
 json_t *submission_send(struct link *link, const struct job_spec *spec);

@@ -16,13 +16,16 @@ static const struct synonym command_synonyms[] = {
     {"tail", "logs"},
     {"follow", "logs -f"},
     {"kill", "cancel"},
+    {"stop", "cancel"},
     {"rm", "cancel"},
     {"remove", "cancel"},
     {"clean", "prune"},
     {"pause", "pool pause"},
     {"resume", "pool resume"},
     {"reload", "daemon reload"},
-    {"start", "daemon start"},
+    {"restart", "retry"},
+    {"rerun", "retry"},
+    {"cat", "logs"},
     {"batch ls", "batches"},
     {"batch list", "batches"},
     {"batch show", "batches"},
@@ -48,12 +51,19 @@ const char *suggest_command(const char *family, const char *word, const struct b
     return text_nearest(word, known);
 }
 
-static const char *first_beginning_with(const struct buffer *known, const char *start)
+/* The shortest word that begins so, unless the start is only a part of a first word that several
+ * have, as `re` is. */
+static const char *completion_of(const struct buffer *known, const char *start)
 {
-    WORDS_FOREACH (name, known)
-        if (strncmp(name, start, strlen(start)) == 0)
-            return name;
-    return NULL;
+    const char *found = NULL;
+    size_t count = 0;
+    WORDS_FOREACH (name, known) {
+        if (strncmp(name, start, strlen(start)) != 0)
+            continue;
+        count++;
+        found = found && strlen(found) <= strlen(name) ? found : name;
+    }
+    return count == 1 || (found && strchr("-", found[strlen(start)])) ? found : NULL;
 }
 
 const char *suggest_option(const char *word, const struct buffer *known)
@@ -63,9 +73,9 @@ const char *suggest_option(const char *word, const struct buffer *known)
     AUTO_FREE char *typed = name == word + 1 ? xasprintf("%.2s", word) : xstrdup(word);
     for (size_t i = 0; i < COUNT_OF(option_synonyms); i++)
         if (strcmp(typed, option_synonyms[i].theirs) == 0)
-            return first_beginning_with(known, option_synonyms[i].ours);
+            return completion_of(known, option_synonyms[i].ours);
     if (strlen(name) < 3)
         return NULL;
-    const char *longer = first_beginning_with(known, name);
+    const char *longer = completion_of(known, name);
     return longer ? longer : text_nearest(name, known);
 }

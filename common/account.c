@@ -1,5 +1,6 @@
 #include "common/account.h"
 
+#include <grp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -27,6 +28,15 @@ void account_own(struct account *account)
     const struct passwd nameless = {.pw_name = number, .pw_uid = geteuid(), .pw_gid = getegid()};
     const struct passwd *entry = getpwuid(geteuid());
     account_from(account, entry ? entry : &nameless);
+}
+
+bool account_check_name(const char *name, struct error *error)
+{
+    if (*name == '@')
+        return getgrnam(name + 1) ||
+               error_set(error, ERROR_NOT_FOUND, "there is no group \"%.80s\"", name + 1);
+    return getpwnam(name) || error_set(error, ERROR_NOT_FOUND, "there is no user \"%.80s\"%s", name,
+                                       getgrnam(name) ? "; a group is written with @" : "");
 }
 
 void account_free(struct account *account)

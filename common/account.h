@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "common/buffer.h"
+#include "common/error.h"
 
 struct account {
     uid_t uid;
@@ -19,4 +20,6 @@ struct account {
 void account_from(struct account *account, const struct passwd *entry);
 /* This process's own account, even if the user database does not have it. */
 void account_own(struct account *account);
+/* Fails unless the user database has this user, or this @group. */
+bool account_check_name(const char *name, struct error *error);
 void account_free(struct account *account);

@@ -13,6 +13,7 @@
 
 /* So that a job that sheds orphans without end cannot keep us from its timeout. */
 #define REAP_BATCH 256
+#define NAMED_MOST 5
 
 static int child_events = -1;
 /* Set only in a dedicated process, between runs: it is a subreaper and has no child. */
@@ -118,6 +119,21 @@ void family_reap(struct family *family, struct outcome *outcome)
 
         family->extinct = list_roots(family, &roots) == 0 && roots.count == 0;
     }
+}
+
+void family_name(const struct family *family, struct buffer *out)
+{
+    AUTO_PROCESSES struct process_list members = {0};
+    size_t count = 0;
+
+    list_roots(family, &members);
+    process_list_descend(&members);
+    for (size_t i = 0; i < members.count; i++)
+        if (!members.items[i].dead && count++ < NAMED_MOST)
+            buffer_printf(out, "%s%s (pid %d)", count > 1 ? ", " : "", members.items[i].name,
+                          members.items[i].pid);
+    if (count > NAMED_MOST)
+        buffer_printf(out, " and %zu more", count - NAMED_MOST);
 }
 
 bool family_signal(struct family *family, int number)

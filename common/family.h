@@ -21,6 +21,8 @@ struct family {
 int family_begin(struct family *family, bool dedicated);
 /* Adds the usage of those that ended, and the status of the main process, to *outcome. */
 void family_reap(struct family *family, struct outcome *outcome);
+/* Appends "sleep (pid 7), ..." for the first few that live. */
+void family_name(const struct family *family, struct buffer *out);
 /* False if all that remain are beyond our rights, as after sudo. */
 bool family_signal(struct family *family, int number);
 void family_end(struct family *family);

@@ -1,6 +1,7 @@
 #include "common/job_fields.h"
 
 #include "common/limits.h"
+#include "common/paths.h"
 #include "common/pool_fields.h"
 
 #define AT(member) offsetof(struct job_spec, member)
@@ -49,7 +50,7 @@ static const struct field fields[] = {
     [JOB_DELAY] = {"delay", FIELD_DURATION, AT(delay),
                    .help = "Start no sooner than this from now"},
     [JOB_AT] = {"at", FIELD_TIME, AT(at),
-                .help = "Start no sooner than 09:00, 'tomorrow 09:00' or '2027-03-01 09:00'"},
+                .help = "Start no sooner than 8pm, 'friday 20:00' or '2027-03-01 09:00'"},
 };
 
 const struct field_table job_fields = FIELD_TABLE(fields);
@@ -70,8 +71,10 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
         return error_set(error, ERROR_INVALID, "command: cannot be empty");
     if (field_given(spec, JOB_DELAY) && field_given(spec, JOB_AT))
         return error_set(error, ERROR_INVALID, "a job takes delay or at, not both");
-    if (field_given(spec, JOB_CWD) && *buffer_text(&spec->cwd) != '/')
-        return error_set(error, ERROR_INVALID, "cwd: \"%.200s\" is not an absolute path",
+    if (field_given(spec, JOB_CWD) && *buffer_text(&spec->cwd) != '/' &&
+        !paths_is_in_home(buffer_text(&spec->cwd)))
+        return error_set(error, ERROR_INVALID,
+                         "cwd: \"%.200s\" is not an absolute path, nor one that begins with ~/",
                          buffer_text(&spec->cwd));
     return true;
 }
@@ -90,4 +93,12 @@ void job_spec_words(const struct job_spec *spec, struct buffer *words)
     buffer_append_word(words, buffer_text(&spec->command));
     buffer_append_word(words, "sh");
     buffer_append(words, spec->args.data, spec->args.length);
+}
+
+void job_spec_directory(const struct job_spec *spec, const char *home, struct buffer *directory)
+{
+    AUTO_FREE char *path =
+        paths_expand_home(field_given(spec, JOB_CWD) ? buffer_text(&spec->cwd) : "~", home);
+
+    buffer_set_text(directory, path);
 }

@@ -56,7 +56,9 @@ struct job_spec {
 extern const struct field_table job_fields;
 
 /* The rules that span fields: one of argv and command, args only with command, a program that
- * is not empty, an absolute cwd, not both delay and at. */
+ * is not empty, a cwd that begins with / or ~/, not both delay and at. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);
 /* Appends the words to execute: argv, or /bin/sh -c with the command and its args. */
 void job_spec_words(const struct job_spec *spec, struct buffer *words);
+/* Sets the directory that the job runs in, for a user with this home. */
+void job_spec_directory(const struct job_spec *spec, const char *home, struct buffer *directory);

@@ -22,6 +22,8 @@
 #define LIMIT_NAME_BYTES 64
 #define LIMIT_LABEL_BYTES 1024
 #define LIMIT_ID_RANGES 100000
+#define LIMIT_PRUNED_RUNS 10000
+#define LIMIT_LOAN_DEPTH 10000
 
 /* A connection is not read while this much of its replies is unread. */
 #define LIMIT_UNREAD_BYTES (8 << 20)

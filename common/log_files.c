@@ -83,6 +83,15 @@ int64_t log_file_size(struct log_name name)
     return stat(path_of(name).text, &status) == 0 ? status.st_size : 0;
 }
 
+int64_t log_file_written_at(struct log_name name)
+{
+    struct stat status;
+
+    if (stat(path_of(name).text, &status) < 0)
+        return 0;
+    return status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
+}
+
 void log_file_remove(struct log_name name)
 {
     if (unlink(path_of(name).text) == 0)

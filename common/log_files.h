@@ -18,6 +18,8 @@ int log_file_open_write(struct log_name name); /* positioned at its end */
 int log_file_create(struct log_name name);     /* emptied */
 /* 0 if there is no file. */
 int64_t log_file_size(struct log_name name);
+/* In epoch nanoseconds; 0 if there is no file. */
+int64_t log_file_written_at(struct log_name name);
 /* Also removes the file's folder if that leaves it empty. */
 void log_file_remove(struct log_name name);
 

@@ -49,8 +49,34 @@ static char *xdg_path(const char *name, const char *in_home, const char *rest)
     return join(folder, rest);
 }
 
+bool paths_is_in_home(const char *path)
+{
+    return path[0] == '~' && (!path[1] || path[1] == '/');
+}
+
+char *paths_expand_home(const char *path, const char *home)
+{
+    if (!paths_is_in_home(path))
+        return xstrdup(path);
+    return path[1] ? join(home, path + 2) : xstrdup(home);
+}
+
+bool paths_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 static bool make_absolute(char **path, const char *what, struct error *error)
 {
+    /* A shell leaves the ~ of --state-dir=~/x as it is. */
+    if (paths_is_in_home(*path) && access(*path, F_OK) < 0) {
+        AUTO_FREE char *typed = *path;
+
+        *path = paths_expand_home(typed, home_folder());
+    }
     if (**path == '/')
         return true;
     if (!**path)

@@ -29,6 +29,12 @@ void paths_free(struct paths *paths);
 
 /* Fails, naming the limit, if the path does not fit. */
 bool paths_socket_address(const char *path, struct sockaddr_un *address, struct error *error);
+/* Whether both exist and are one file. Safe in a vfork child. */
+bool paths_same_file(const char *a, const char *b);
+/* Whether the path is ~ or begins with ~/. */
+bool paths_is_in_home(const char *path);
+/* The path with `home` in place of such a ~. To be freed. */
+char *paths_expand_home(const char *path, const char *home);
 /* mkdir -p. Returns 0 or a negative errno. */
 int paths_make_folder(const char *path, unsigned mode);
 /* The absolute path of another of poold's programs, next to the running one. To be freed. */

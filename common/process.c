@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/env.h"
+
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { STAT_PARENT = 4, STAT_GROUP, STAT_SESSION, STAT_THREADS = 20, STAT_START = 22 };
 
@@ -43,8 +45,9 @@ int process_read(pid_t pid, struct process *process)
     if (result < 0)
         return result;
     /* The command's name, in brackets, may hold anything. */
-    const char *name_end = strrchr(buffer_text(&text), ')');
-    if (!name_end || strlen(name_end) < 4)
+    const char *name = strchr(buffer_text(&text), '('),
+               *name_end = strrchr(buffer_text(&text), ')');
+    if (!name || !name_end || strlen(name_end) < 4)
         return -ESRCH;
     char state = name_end[2];
     const char *next = name_end + 3;
@@ -61,7 +64,9 @@ int process_read(pid_t pid, struct process *process)
         .session = (pid_t)fields[STAT_SESSION],
         .start_ticks = (uint64_t)fields[STAT_START],
         .dead = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1,
+        .stopped = state == 'T',
     };
+    snprintf(process->name, sizeof process->name, "%.*s", (int)(name_end - name - 1), name + 1);
     return 0;
 }
 
@@ -123,7 +128,8 @@ static long next_number(DIR *folder)
     return 0;
 }
 
-int process_list_session(struct process_list *list, pid_t session)
+int process_list_matching(struct process_list *list,
+                          bool (*matches)(pid_t pid, const void *context), const void *context)
 {
     DIR *folder = opendir("/proc");
     int result = 0;
@@ -131,10 +137,53 @@ int process_list_session(struct process_list *list, pid_t session)
     if (!folder)
         return -errno;
     for (long pid; result == 0 && (pid = next_number(folder));)
-        if (getsid((pid_t)pid) == session)
+        if (matches((pid_t)pid, context))
             result = add_pid(list, pid);
     closedir(folder);
     return result;
+}
+
+static bool has_word(const struct buffer *words, const char *wanted)
+{
+    WORDS_FOREACH (word, words)
+        if (strcmp(word, wanted) == 0)
+            return true;
+    return false;
+}
+
+/* A zombie has no environment. */
+static bool has_variables(pid_t pid, const void *context)
+{
+    const struct buffer *wanted = context;
+    AUTO_BUFFER struct buffer env = {0};
+
+    if (pid == getpid() || process_read_env(pid, &env) < 0)
+        return false;
+    WORDS_FOREACH (variable, wanted)
+        if (!has_word(&env, variable))
+            return false;
+    return true;
+}
+
+int process_list_attempt(struct process_list *list, int64_t job, int64_t attempt,
+                         const char *socket)
+{
+    AUTO_BUFFER struct buffer wanted = {0};
+
+    env_add_number(&wanted, "POOLD_JOB_ID", job);
+    env_add_number(&wanted, "POOLD_ATTEMPT", attempt);
+    env_add(&wanted, "POOLD_SOCKET", socket);
+    return process_list_matching(list, has_variables, &wanted);
+}
+
+static bool is_in_session(pid_t pid, const void *session)
+{
+    return getsid(pid) == *(const pid_t *)session;
+}
+
+int process_list_session(struct process_list *list, pid_t session)
+{
+    return process_list_matching(list, is_in_session, &session);
 }
 
 static int add_thread_children(struct process_list *list, pid_t parent, long thread)
@@ -216,6 +265,14 @@ bool process_list_signal(struct process_list *list, int number)
         if (has_left_group(&list->items[i]))
             taken |= process_signal(list->items[i].pid, number);
     return taken;
+}
+
+void process_list_kill_trees(struct process_list *list)
+{
+    process_list_descend(list);
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].pid != getpid())
+            process_signal(list->items[i].pid, SIGKILL);
 }
 
 void process_list_free(struct process_list *list)

@@ -11,6 +11,8 @@ struct process {
     pid_t pid, parent, group, session;
     uint64_t start_ticks; /* since boot; with the pid, it names a process for good */
     bool dead;            /* a zombie with no thread left */
+    bool stopped;         /* by a signal */
+    char name[16];
 };
 
 #define AUTO_PROCESSES __attribute__((cleanup(process_list_free)))
@@ -32,6 +34,12 @@ int process_open(pid_t pid);
 /* The present moment, on the scale of start_ticks. Safe in a vfork child. */
 uint64_t process_ticks_now(void);
 
+/* Appends the processes that `matches` says yes to. */
+int process_list_matching(struct process_list *list,
+                          bool (*matches)(pid_t pid, const void *context), const void *context);
+/* Appends the live processes whose environment says that they belong to this attempt. */
+int process_list_attempt(struct process_list *list, int64_t job, int64_t attempt,
+                         const char *socket);
 /* Appends the members of a session. */
 int process_list_session(struct process_list *list, pid_t session);
 /* Appends the children of one. */
@@ -43,6 +51,8 @@ void process_list_add(struct process_list *list, const struct process *process);
  * forked since the listing is reached too. KILL, which does no harm twice, also follows one that
  * has left its group since. False if every one refused. Reorders the list. */
 bool process_list_signal(struct process_list *list, int number);
+/* Kills those listed and their descendants one by one, and so no other member of their groups. */
+void process_list_kill_trees(struct process_list *list);
 void process_list_free(struct process_list *list);
 
 /* kill(2) for one process, or one group. They refuse a number below 2, which would mean many. */

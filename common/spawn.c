@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -16,9 +15,9 @@
 
 #include "common/fault.h"
 #include "common/outcome_reason.h"
+#include "common/paths.h"
 
-/* select() breaks on higher descriptors, and some programs close every possible one. */
-#define JOB_OPEN_FILES 1024
+#define PWD_IS "PWD="
 #define KERNEL_SIGSET_BYTES ((NSIG - 1) / 8)
 
 enum step { STEP_NONE, STEP_SETUP, STEP_DIRECTORY, STEP_EXEC, STEP_INTERPRETER };
@@ -28,6 +27,7 @@ struct child {
     const struct tree_host *host;
     int fds[3]; /* -1 keeps ours */
     char **argv, **envp;
+    char *pwd; /* the variable, for the command's directory */
     pid_t parent;
     volatile enum step failed;
     const char *volatile action; /* for STEP_SETUP */
@@ -40,17 +40,6 @@ int spawn_lift(int fd)
         return fd;
     AUTO_CLOSE int low = fd;
     return fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-}
-
-void spawn_clean_slate(int first_fd)
-{
-    struct rlimit files;
-
-    closefrom(first_fd);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > JOB_OPEN_FILES) {
-        files.rlim_cur = JOB_OPEN_FILES;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
 }
 
 /* By system call, since libc will not touch the two signals that it reserves. */
@@ -77,13 +66,22 @@ static const char *child_set_up(const struct child *child)
         return action;
     if (!host->dedicated) {
         reset_signal_actions();
-        spawn_clean_slate(STDERR_FILENO + 1);
+        closefrom(STDERR_FILENO + 1);
     }
     if (child->command->dies_with_parent &&
         (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != child->parent))
         return "tie the job to its caller";
     umask(child->command->umask);
     return NULL;
+}
+
+/* As a shell does, this keeps a PWD that names the directory by way of links. */
+static void correct_pwd(const struct child *child)
+{
+    for (char **variable = child->envp; *variable; variable++)
+        if (strncmp(*variable, PWD_IS, strlen(PWD_IS)) == 0 && strcmp(*variable, child->pwd) != 0 &&
+            !paths_same_file(*variable + strlen(PWD_IS), "."))
+            *variable = child->pwd;
 }
 
 static enum step child_exec(struct child *child)
@@ -97,6 +95,7 @@ static enum step child_exec(struct child *child)
         return STEP_SETUP;
     if (chdir(command->cwd) < 0 && (!command->cwd_optional || chdir("/") < 0))
         return STEP_DIRECTORY;
+    correct_pwd(child);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     environ = child->envp; /* execvp searches the PATH that it finds here */
@@ -189,7 +188,9 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
 
     AUTO_FREE char **argv = buffer_vector(command->words);
     AUTO_FREE char **envp = buffer_vector(command->env);
+    AUTO_FREE char *pwd = xasprintf(PWD_IS "%s", command->cwd);
     struct child child = {
+        .pwd = pwd,
         .command = command,
         .host = host,
         .fds = {input, outputs[STREAM_STDOUT], outputs[STREAM_STDERR]},

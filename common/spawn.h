@@ -10,6 +10,3 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
 
 /* Moves a new descriptor clear of 0, 1 and 2, which the child overwrites. Passes a failure on. */
 int spawn_lift(int fd);
-
-/* Sheds what a job must not inherit: descriptors from `first_fd` up, and a raised limit on them. */
-void spawn_clean_slate(int first_fd);

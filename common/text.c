@@ -30,9 +30,35 @@ static size_t decode(const char *data, size_t length, uint32_t *code)
 
 static bool is_control(uint32_t code)
 {
-    return code < 0x20 || (code >= 0x7f && code <= 0x9f) ||
-           (code >= 0x2028 && code <= 0x202e) || /* line separators, embeddings and overrides */
-           (code >= 0x2066 && code <= 0x2069);   /* direction isolates */
+    static const struct {
+        uint32_t first, last;
+    } unseen[] = {
+        {0x7f, 0xa0},     /* DEL, C1 and the no-break space */
+        {0xad, 0xad},     /* the soft hyphen */
+        {0x61c, 0x61c},   /* the Arabic letter mark */
+        {0x180e, 0x180e}, /* the Mongolian vowel separator */
+        {0x2000, 0x200b}, /* spaces of other widths, and of none */
+        {0x200e, 0x200f}, /* direction marks */
+        {0x2028, 0x202f}, /* line separators, embeddings, overrides, a narrow space */
+        {0x205f, 0x206f}, /* invisible operators, direction isolates */
+        {0x3164, 0x3164}, /* the Hangul filler */
+        {0xfeff, 0xfeff}, /* the byte order mark */
+    };
+
+    for (size_t i = 0; i < COUNT_OF(unseen) && code >= unseen[i].first; i++)
+        if (code <= unseen[i].last)
+            return true;
+    return code < 0x20;
+}
+
+/* Joiners, variation selectors and tags are part of emoji and of some scripts, but after ASCII they
+ * are just invisible. */
+static bool is_stray_joiner(uint32_t code, const char *data, size_t at)
+{
+    const bool joins = code == 0x200c || code == 0x200d || (code >= 0xfe00 && code <= 0xfe0f) ||
+                       (code >= 0xe0000 && code <= 0xe01ef);
+
+    return joins && (at == 0 || (unsigned char)data[at - 1] < 0x80);
 }
 
 bool text_is_utf8(const char *data, size_t length)
@@ -56,7 +82,7 @@ void text_escape(struct buffer *out, const char *data, size_t length)
         uint32_t code;
         size_t size = decode(data + at, length - at, &code);
 
-        if (size > 0 && !is_control(code)) {
+        if (size > 0 && !is_control(code) && !is_stray_joiner(code, data, at)) {
             at += size;
             continue;
         }
@@ -107,7 +133,7 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-size_t text_distance(const char *a, const char *b)
+static size_t edit_distance(const char *a, const char *b)
 {
     size_t a_length = strlen(a), b_length = strlen(b);
     size_t rows[3][LONGEST_WORD + 1] = {{0}};
@@ -134,18 +160,23 @@ size_t text_distance(const char *a, const char *b)
 
 const char *text_nearest(const char *word, const struct buffer *known)
 {
+    const size_t length = strlen(word);
     const char *nearest = NULL;
-    size_t best = least(strlen(word), LONGEST_WORD) / 3 + 2;
+    size_t best = length < 8 ? 1 : 2;
+    bool tied = false;
 
     WORDS_FOREACH (candidate, known) {
-        size_t distance = text_distance(word, candidate);
+        size_t distance = edit_distance(word, candidate);
 
-        if (distance < best) {
-            best = distance;
-            nearest = candidate;
-        }
+        /* A short word with another first letter is another word: stop and top. */
+        if (distance > best ||
+            (distance > 0 && length < 5 && (length < 3 || fold(*word) != fold(*candidate))))
+            continue;
+        tied = nearest && distance == best && (tied || strcmp(nearest, candidate) != 0);
+        best = distance;
+        nearest = candidate;
     }
-    return nearest;
+    return tied ? NULL : nearest;
 }
 
 void text_list(struct buffer *out, const struct buffer *words)

@@ -7,7 +7,7 @@
 #include "common/buffer.h"
 
 /* Appends `data` as one line of valid UTF-8 that a terminal only prints: control characters
- * (C0, C1, DEL, direction overrides) and invalid bytes become \n, \t or \xNN. */
+ * (C0, C1, DEL), others that cannot be seen, and invalid bytes become \n, \t or \xNN. */
 void text_escape(struct buffer *out, const char *data, size_t length);
 /* Appends valid JSON, with those of the same characters that its strings may hold as \uNNNN. */
 void text_escape_json(struct buffer *out, const char *json, size_t length);
@@ -15,10 +15,10 @@ void text_escape_json(struct buffer *out, const char *json, size_t length);
 /* Whether the bytes are UTF-8 without a NUL. */
 bool text_is_utf8(const char *data, size_t length);
 
-/* Equality, and the edit distance between two short words, ignoring case and - versus _. */
+/* Equality, ignoring case and - versus _. */
 bool text_same_word(const char *a, const char *b);
-size_t text_distance(const char *a, const char *b);
-/* The one of the `known` words that `word` is a likely typo of, or NULL. */
+/* The one of the `known` words that `word` is a likely typo of; NULL if there is none, or several.
+ */
 const char *text_nearest(const char *word, const struct buffer *known);
 /* Appends words as "a, b or c". */
 void text_list(struct buffer *out, const struct buffer *words);

@@ -57,6 +57,15 @@ static void reap(struct tree *tree)
         enter(tree, PHASE_LINGERING, LINGER_MS);
 }
 
+static void note_leftovers(struct tree *tree)
+{
+    AUTO_BUFFER struct buffer names = {0};
+
+    family_name(&tree->family, &names);
+    outcome_add_reason(tree->outcome, "it left processes running, which were ended%s%s",
+                       names.length ? ": " : "", buffer_text(&names));
+}
+
 void tree_stop(struct tree *tree, enum ending ending)
 {
     if (tree->phase >= PHASE_ENDING)
@@ -65,7 +74,7 @@ void tree_stop(struct tree *tree, enum ending ending)
     if (tree->family.extinct)
         return;
     if (tree->phase == PHASE_LINGERING)
-        outcome_add_reason(tree->outcome, "it left processes running, which were ended");
+        note_leftovers(tree);
     else
         tree->outcome->ending = (int32_t)ending;
     family_signal(&tree->family, SIGTERM);

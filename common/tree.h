@@ -32,8 +32,8 @@ struct tree_command {
 /* What the caller lends to a run. Only one of `keep` and `open_log` is required. */
 struct tree_host {
     void *context;
-    /* Saves system calls. The caller promises that it has called spawn_clean_slate(), starts no
-     * other children, handles or ignores no signal, and has /dev/null as its stdin. */
+    /* Saves system calls. The caller promises that its other descriptors close on exec, that it
+     * starts no other children, handles or ignores no signal, and has /dev/null as its stdin. */
     bool dedicated;
 
     /* Takes the next bytes of a stream's log, at most 64 KiB, and returns how many it kept. Fewer

@@ -10,15 +10,18 @@
 #include "common/log.h"
 
 #define VARIABLE "POOLD_HANDOVER"
+/* What jobs had from a daemon that passes on no limit. */
+#define USUAL_OPEN_FILES 1024
 
 struct handover handover_take(void)
 {
     char *text = getenv(VARIABLE);
     if (!text)
-        return (struct handover){-1, -1};
+        return (struct handover){-1, -1, 0};
     struct handover handover;
     handover.lock = (int)strtol(text, &text, 10);
     handover.listener = (int)strtol(text, &text, 10);
+    handover.open_files = *text ? strtoull(text, NULL, 10) : USUAL_OPEN_FILES;
     unsetenv(VARIABLE);
     fcntl(handover.lock, F_SETFD, FD_CLOEXEC);
     fcntl(handover.listener, F_SETFD, FD_CLOEXEC);
@@ -44,7 +47,8 @@ static void write_command(struct buffer *words, const char *program, const struc
 void handover_execute(const char *program, const struct paths *paths, bool system,
                       struct handover handover)
 {
-    AUTO_FREE char *descriptors = xasprintf("%d %d", handover.lock, handover.listener);
+    AUTO_FREE char *descriptors = xasprintf("%d %d %llu", handover.lock, handover.listener,
+                                            (unsigned long long)handover.open_files);
     setenv(VARIABLE, descriptors, 1);
     fcntl(handover.lock, F_SETFD, 0);
     fcntl(handover.listener, F_SETFD, 0);

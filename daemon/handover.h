@@ -2,10 +2,13 @@
  * across it, so no other daemon gets in between and no client finds the door shut. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "common/paths.h"
 
 struct handover {
     int lock, listener; /* -1 for none */
+    rlim_t open_files;  /* the limit that the first daemon began with, or 0 */
 };
 
 /* What the program before this one passed on. */

@@ -2,16 +2,18 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 #include <unistd.h>
 
 #include "common/log.h"
+#include "common/open_files.h"
 #include "common/version.h"
 #include "daemon/api/api.h"
 #include "daemon/api/listener.h"
+#include "daemon/config/accounts.h"
 #include "daemon/engine/stop.h"
+#include "daemon/file_watch.h"
 #include "daemon/handover.h"
 #include "daemon/options.h"
 #include "daemon/service.h"
@@ -55,10 +57,6 @@ static void prepare_process(void)
     umask(077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
 }
 
 /* Returns the phase that the engine ended in, having closed it. */
@@ -75,6 +73,8 @@ static enum phase serve(struct engine *engine, int listener)
     const struct engine_hooks hooks = api_hooks(api);
     struct service service;
     service_watch(&service, engine);
+    struct file_watch files;
+    file_watch_start(&files, engine, api);
     engine_start(engine, &hooks);
     service_notify_ready();
     log_info("poold " POOLD_VERSION " is listening on %s", engine->paths->socket);
@@ -84,10 +84,11 @@ static enum phase serve(struct engine *engine, int listener)
     const enum phase phase = engine->phase;
     if (phase == PHASE_RESTARTING)
         service_notify_reloading();
-    else if (!engine->paths->socket_inherited)
+    else if (file_watch_owns_socket(&files))
         unlink(engine->paths->socket);
     api_close(api, phase == PHASE_STOPPING);
     engine_close(engine);
+    file_watch_end(&files);
     return phase;
 }
 
@@ -96,6 +97,8 @@ static bool run(const struct options *options, struct paths *paths, struct confi
 {
     AUTO_FREE char *program = paths_sibling("poold");
     struct handover kept = handover_take();
+    open_files_raise(kept.open_files);
+    kept.open_files = open_files_first();
     const bool may_start = service_take_socket(paths, &kept.listener, error) &&
                            (kept.listener >= 0 || listener_check_free(paths->socket, error));
     kept.lock = may_start ? folder_enter(paths->state_dir, kept.lock, error) : -1;
@@ -127,6 +130,8 @@ static int start(const struct options *options, struct paths *paths)
         log_use_journal();
     struct config_report report = {0};
     struct config *config = config_load(paths->config, paths->config_named, &report);
+    if (config && options->check)
+        config_check_accounts(config, paths->config, &report);
     if (journal)
         log_lines(log_error, &report.errors);
     else

@@ -45,8 +45,9 @@ void bulk_pin(struct link *link, json_t *refs, json_t *pins)
             AUTO_CALL struct call call = batch_get_call(ref + 1);
             rpc_finish(link, &call);
             /* An unknown one is left for the check, which says where it is. */
-            const char *name = call.result ? member_text(call.result, "name") : ref + 1;
-            json_object_set_new(pins, ref, json_sprintf("@%s", name));
+            json_auto_t *name = call.result ? batch_full_name(ref + 1, call.result) : NULL;
+            json_object_set_new(pins, ref,
+                                json_sprintf("@%s", name ? json_string_value(name) : ref + 1));
         }
         json_array_set(refs, i, json_object_get(pins, ref));
     }
@@ -178,7 +179,8 @@ static void run_here(struct bulk *bulk, size_t index, const json_t *result)
     json_decref(caller_run(bulk->link, &spec, accepted, NULL));
     fields_free(&job_fields, &spec);
     fields_free(&job_fields, &own);
-    if (bulk->link->signal)
+    bulk->gave_up_job = bulk->link->signal != 0;
+    if (bulk->gave_up_job)
         report_die(EXIT_SIGNAL_BASE + bulk->link->signal,
                    "stopped running job %lld on %s; batch %s took %lld job%s",
                    member_int(accepted, "id"), signal_format(bulk->link->signal).text,
@@ -203,6 +205,7 @@ const json_t *bulk_take(struct bulk *bulk, const struct call *call)
     bulk->taken += (json_int_t)taken;
     bulk->discarded += member_int(result, "discarded");
     bulk->evicted += member_int(result, "evicted");
+    bulk->existing += member_int(result, "existing");
     bulk->shut_down |= member_has(result, "shut_down");
     if (!result)
         bulk->stopped = !rpc_error(call, &bulk->refusal);

@@ -24,6 +24,8 @@ struct bulk {
     size_t count, room;
     json_int_t seq;
     json_int_t taken, discarded, evicted;
+    json_int_t existing; /* those of `taken` that their keys found */
+    bool gave_up_job;    /* on a signal, while it ran one itself */
     bool stopped, halted, shut_down;
     struct error refusal; /* why it stopped */
 };

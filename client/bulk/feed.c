@@ -12,6 +12,7 @@
 #include "client/member.h"
 #include "common/clock.h"
 
+enum { KEEP_STEP = 1000 };
 enum { CALL_SUBMIT, CALL_TOTALS, CALL_OUTPUT, CALL_COUNT = CALL_OUTPUT + GATHER_CALLS };
 
 struct loop {
@@ -80,6 +81,14 @@ static void advance_bar(struct loop *loop)
     }
 }
 
+/* Retention must spare the jobs whose output is still to be printed, and need spare no others. */
+static void keep_unread(const struct feed *feed, json_int_t first)
+{
+    struct link *link = feed->bulk->link;
+    if (!link->keep || first - member_int(link->keep, "first") >= KEEP_STEP)
+        link_keep(link, json_pack("{sI ss}", "first", first, "batch", bulk_batch(feed->bulk)));
+}
+
 static void wait_for_event(struct loop *loop)
 {
     struct feed *feed = loop->feed;
@@ -110,14 +119,26 @@ void feed_run(struct feed *feed)
     };
     feed->pages = json_array();
     struct gather *gather = gather_new(&final_output, feed->pages, &loop.calls[CALL_OUTPUT]);
+    feed->submit = &loop.calls[CALL_SUBMIT];
     for (;;) {
         advance_submit(&loop);
         advance_bar(&loop);
         bool printing = feed->print_output && gather_advance(gather);
         if (!printing && !is_feeding(feed))
             break;
+        if (feed->print_output)
+            keep_unread(feed, gather_first_unread(gather));
         wait_for_event(&loop);
     }
+    feed->submit = NULL;
     rpc_free(&loop.calls[CALL_TOTALS]);
     feed->cut = !gather_finish(gather);
+}
+
+json_t *feed_selector(const struct feed *feed)
+{
+    json_t *selector = json_pack("{ss}", "batch", bulk_batch(feed->bulk));
+    if (feed->bulk->options->append)
+        json_object_set(selector, "ids", feed->pages);
+    return selector;
 }

@@ -13,10 +13,13 @@ struct feed {
     struct progress *progress;
     bool print_output;
 
-    json_t *pages; /* the ids of the jobs taken, for the caller to release */
-    bool cut;      /* some of their output was missing */
+    struct call *submit; /* while feed_run() runs: the request that may be under way */
+    json_t *pages;       /* the ids of the jobs taken, for the caller to release */
+    bool cut;            /* some of their output was missing */
 };
 
 /* Returns when the items have run out or one was refused, and with `print_output` when the jobs
  * have been printed too. */
 void feed_run(struct feed *feed);
+/* The selector of its jobs: the batch, and their ids if it holds others too. */
+json_t *feed_selector(const struct feed *feed);

@@ -10,9 +10,13 @@
 #include "client/bulk/encoding.h"
 #include "client/input.h"
 #include "client/report.h"
+#include "common/clock.h"
+#include "common/instant.h"
 #include "common/job_fields.h"
 #include "common/json.h"
 #include "common/limits.h"
+#include "common/paths.h"
+#include "common/pitfalls.h"
 
 #define BLANKS " \t\r\n"
 #define PARSE_FLAGS                                                                                \
@@ -24,6 +28,7 @@ struct reader {
     struct job_file *file;
     const char *at, *end;
     size_t line;
+    int64_t now;
     char *here; /* the current directory, once it is needed */
 };
 
@@ -101,7 +106,8 @@ static void make_list(json_t *job, const char *name)
 static void anchor_directory(struct reader *reader, json_t *job)
 {
     AUTO_BUFFER struct buffer cwd = {0};
-    if (!json_bytes_read(json_object_get(job, "cwd"), &cwd) || *buffer_text(&cwd) == '/')
+    if (!json_bytes_read(json_object_get(job, "cwd"), &cwd) || *buffer_text(&cwd) == '/' ||
+        paths_is_in_home(buffer_text(&cwd)))
         return;
     if (!reader->here && !(reader->here = getcwd(NULL, 0)))
         return;
@@ -109,6 +115,34 @@ static void anchor_directory(struct reader *reader, json_t *job)
     buffer_printf(&path, "%s/", reader->here);
     buffer_append(&path, buffer_text(&cwd), cwd.length);
     json_object_set_new(job, "cwd", json_bytes(path.data, path.length));
+}
+
+/* As for --at, since the daemon may be in another zone. */
+static void resolve_start_time(struct reader *reader, json_t *job)
+{
+    const char *text = json_string_value(json_object_get(job, "at"));
+    struct error error;
+    int64_t at = 0;
+    if (!text || instant_parse(text, &at, &error))
+        return;
+    if (instant_parse_local(text, reader->now, &at, &error)) {
+        json_object_set_new(job, "at", json_string(time_format(at).text));
+        return;
+    }
+    error_prefix(&error, "at: ");
+    job_file_report(reader->file, reader->line, &error);
+    json_object_del(job, "at");
+}
+
+static void warn_of_pitfalls(struct reader *reader, const struct job_spec *spec)
+{
+    AUTO_BUFFER struct buffer warnings = {0};
+    if (reader->file->hints < JOB_FILE_HINTS)
+        pitfalls_of_written_job(spec, &warnings);
+    WORDS_FOREACH (warning, &warnings) {
+        report_hint("%s:%zu: %s", reader->file->label, reader->line, warning);
+        reader->file->hints++;
+    }
 }
 
 /* Field by field, so that all of a job's errors are told. */
@@ -130,8 +164,10 @@ static bool check_job(struct reader *reader, json_t *job)
         }
         job_file_report(reader->file, reader->line, &error);
     }
-    if (reader->file->problems == before && !job_spec_check(&spec, &error))
+    if (reader->file->problems == before &&
+        !(job_spec_check(&spec, &error) && pitfalls_check_assignment(&spec, "`env`", &error)))
         job_file_report(reader->file, reader->line, &error);
+    warn_of_pitfalls(reader, &spec);
     fields_free(&job_fields, &spec);
     return reader->file->problems == before;
 }
@@ -140,6 +176,7 @@ static void add_job(struct reader *reader, json_t *job)
 {
     struct job_file *file = reader->file;
     anchor_directory(reader, job);
+    resolve_start_time(reader, job);
     for (size_t i = 0; i < JOB_FILE_LISTS; i++)
         make_list(job, job_file_lists[i]);
     bool good = check_job(reader, job);
@@ -246,7 +283,8 @@ void job_file_read(struct job_file *file, const char *path)
     *file = (struct job_file){.label = strcmp(path, "-") == 0 ? "stdin" : path};
     AUTO_BUFFER struct buffer text = {0};
     load(path, file->label, &text);
-    struct reader reader = {file, text.data, text.data + text.length, .line = 1};
+    struct reader reader = {file, text.data, text.data + text.length, .line = 1,
+                            .now = clock_wall_ms()};
     skip_blanks(&reader);
     if (*reader.at == '[')
         read_array(&reader);

@@ -7,7 +7,7 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
-enum { JOB_FILE_LISTS = 2, JOB_FILE_PROBLEMS = 100 };
+enum { JOB_FILE_LISTS = 2, JOB_FILE_PROBLEMS = 100, JOB_FILE_HINTS = 3 };
 
 /* "after" and "after_any". */
 extern const char *const job_file_lists[JOB_FILE_LISTS];
@@ -27,7 +27,7 @@ struct job_file {
     size_t count, capacity;
     struct buffer texts; /* words */
     bool incomplete;     /* some of it could not be parsed */
-    size_t problems;
+    size_t problems, hints;
     enum error_reason first_reason;
 };
 

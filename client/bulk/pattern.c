@@ -1,6 +1,5 @@
 #include "client/bulk/pattern.h"
 
-#include "client/report.h"
 #include "common/json.h"
 
 enum part { PART_WHOLE, PART_STEM, PART_BASE, PART_FOLDER, PART_BASE_STEM, PART_NUMBER, PART_NONE };
@@ -20,28 +19,20 @@ static enum part find_placeholder(const char **at)
     return PART_NONE;
 }
 
-static bool pattern_has_placeholder(const char *word)
+size_t pattern_find(const char **at)
 {
-    return find_placeholder(&word) != PART_NONE;
-}
-
-static void check_line(const char *line)
-{
-    if (pattern_has_placeholder(line) && !strstr(line, "$1") && !strstr(line, "${1"))
-        report_die(EX_USAGE, "nothing is pasted into a -c line, where a shell would parse it; "
-                             "write \"$1\" for the item");
+    const enum part part = find_placeholder(at);
+    return part == PART_NONE ? 0 : strlen(placeholders[part]);
 }
 
 struct pattern pattern_new(const struct job_spec *spec)
 {
     bool has_line = field_given(spec, JOB_COMMAND), placed = has_line;
     struct pattern pattern = {.field = has_line ? "args" : "argv"};
-    if (has_line) {
-        check_line(buffer_text(&spec->command));
+    if (has_line)
         buffer_append_word(&pattern.words, placeholders[PART_WHOLE]);
-    }
     WORDS_FOREACH (word, has_line ? &spec->args : &spec->argv) {
-        placed |= pattern_has_placeholder(word);
+        placed |= pattern_find(&(const char *){word}) > 0;
         buffer_append_word(&pattern.words, word);
     }
     if (!placed)

@@ -8,7 +8,9 @@ struct pattern {
     struct buffer words; /* with a placeholder for the item, if they had none */
 };
 
-/* Dies if a shell line has a placeholder where it should have "$1". */
+/* Moves *at to the next placeholder and returns its length, or to the end and returns 0. */
+size_t pattern_find(const char **at);
+
 struct pattern pattern_new(const struct job_spec *spec);
 void pattern_free(struct pattern *pattern);
 /* Replaces `words`. Items are numbered from 1. */

@@ -113,8 +113,10 @@ static int conclude(const struct plan *plan)
     const struct bulk *bulk = &plan->bulk;
     int code = bulk_conclude(bulk);
     if (!bulk->stopped) {
-        report_note("%lld job%s in batch %s", bulk->taken, report_plural(bulk->taken),
-                    bulk_batch(bulk));
+        AUTO_FREE char *found =
+            xasprintf(", of which %lld had been submitted before, by their keys", bulk->existing);
+        report_note("%lld job%s in batch %s%s", bulk->taken, report_plural(bulk->taken),
+                    bulk_batch(bulk), bulk->existing ? found : "");
         return code;
     }
     report_note("%s:%zu: %s", plan->file.label, plan->file.jobs[plan->order[bulk->taken]].line,
@@ -154,6 +156,7 @@ int submit_file(struct invocation *invocation, const char *path)
     AUTO_FREE char *stem = batch_name_from(strncmp(path, "/dev/", 5) == 0 ? "" : path, "jobs");
     bulk_open(&plan.bulk, field_given(defaults, JOB_BATCH) ? buffer_text(&defaults->batch) : stem);
     send_jobs(&plan);
+    submission_tell_start(defaults);
     print_ids(&plan, invocation->json);
     int code = conclude(&plan);
     bulk_free(&plan.bulk);

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "client/batch.h"
 #include "client/bulk/bulk.h"
 #include "client/member.h"
@@ -33,7 +35,10 @@ static void add_state(struct table *table, const json_t *batch)
 static void add_row(struct table *table, const json_t *batch)
 {
     static const char *const counts[] = {"total", "waiting", "queued", "running", "succeeded"};
-    table_cell(table, NULL, member_text(batch, "name"));
+    const bool others = geteuid() == 0 && !member_is(batch, "user", "root");
+    AUTO_FREE char *name = xasprintf("%s%s%s", others ? member_text(batch, "user") : "",
+                                     others ? "/" : "", member_text(batch, "name"));
+    table_cell(table, NULL, name);
     add_state(table, batch);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         table_number(table, batch, counts[i]);
@@ -78,7 +83,8 @@ const struct command command_batches = {
     .operands = "[BATCH...]",
     .max_operands = ANY_NUMBER,
     .summary = "List batches and their totals",
-    .details = "FAILED counts every job that ended without success. Pruned jobs still count.\n",
+    .details = "FAILED counts every job that ended without success. Pruned jobs still count.\n"
+               "Root names another user's batch as USER/NAME, here and after --batch.\n",
     .examples = "poolctl batches\n"
                 "poolctl batches zip --json | jq '.[0].failed'\n",
     .run = batches_run,

@@ -17,12 +17,18 @@ static int apply(const struct invocation *invocation, const struct change *chang
     /* Filters may match nothing, but a job that is named is meant. */
     bool named = member_has(params, "ids") && !member_has(params, "state") &&
                  !member_has(params, "older_than");
+    bool chosen = member_has(params, "state") ||
+                  (json_array_size(json_object_get(params, "ids")) == 1 &&
+                   json_is_integer(json_array_get(json_object_get(params, "ids"), 0)));
     json_auto_t *result = rpc_call(invocation->link, change->method, params, change->resend);
     json_int_t count = member_int(result, "count"), refused = member_int(result, "refused");
     if (invocation->json)
         output_json(result);
     else if (count > 0)
         report_note("%s %lld job%s", change->done, count, report_plural(count));
+    if (member_int(result, "succeeded") > 0 && !chosen)
+        report_hint("%lld of them had succeeded; --state unsuccessful leaves such jobs out",
+                    member_int(result, "succeeded"));
     if (refused > 0)
         report_note("%lld job%s not %s: %s", refused, refused == 1 ? " was" : "s were",
                     change->done, member_text(result, "reason"));

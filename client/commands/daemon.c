@@ -53,8 +53,10 @@ static int daemon_status_run(struct invocation *invocation)
         output_json(info);
         return 0;
     }
-    sheet_row(LABEL, "state", member_is(info, "state", "running") ? COLOUR_GREEN : COLOUR_YELLOW,
-              "%s", member_text(info, "state"));
+    const bool healthy = member_is(info, "state", "running") && !member_has(info, "reason");
+    sheet_row(LABEL, "state", healthy ? COLOUR_GREEN : COLOUR_YELLOW, "%s%s",
+              member_text(info, "state"),
+              member_bool(info, "disk_low") ? " (disk nearly full)" : "");
     sheet_bytes(LABEL, "reason", json_object_get(info, "reason"));
     sheet_row(LABEL, "pid", NULL, "%lld", member_int(info, "pid"));
     sheet_row(LABEL, "version", NULL, "%s (protocol %lld)", member_text(info, "version"),

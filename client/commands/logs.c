@@ -1,6 +1,7 @@
 #include <signal.h>
 
 #include "client/gather.h"
+#include "client/ids.h"
 #include "client/report.h"
 #include "client/selector.h"
 
@@ -59,6 +60,7 @@ static int logs_run(struct invocation *invocation)
     struct link *link = invocation->link;
     json_auto_t *selector = selector_require(invocation, 0);
     json_auto_t *pages = selector_pages(link, selector);
+    link_keep(link, ids_span(pages));
     return print_logs(link, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
 }
 
@@ -69,7 +71,7 @@ const struct command command_logs = {
     .summary = "Print jobs' stdout and stderr",
     .details = SELECTOR_HELP
     "Jobs come in the order of their ids, or with -f and --tag line by line as they\n"
-    "write. Exits 1 if output was cut.\n",
+    "write. Exits 1 if output was cut, or is gone.\n",
     .examples = "poolctl logs -f 7\n"
                 "poolctl logs --tail 20 --attempt 1 7\n"
                 "poolctl logs --tag --state failed\n"

@@ -12,6 +12,7 @@
 
 /* What a terminal gets unless it asks for more. */
 enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
+enum { REMARKS_MOST = 5 };
 
 enum { USER_COLUMN = 4 };
 
@@ -31,6 +32,7 @@ struct listing {
     struct table *table;
     struct column columns[COUNT_OF(all_columns)];
     bool with_users;
+    json_t *remarked; /* the latest jobs that succeeded, yet have a reason */
 };
 
 static void begin_table(struct listing *listing)
@@ -54,8 +56,26 @@ static void note_users(struct listing *listing, const json_t *jobs)
     }
 }
 
-static void add_row(const struct listing *listing, const json_t *job)
+/* When it started; or, in one word, why it has not. */
+static struct short_text start_of(const json_t *job)
 {
+    if (member_is(job, "cause", "held"))
+        return (struct short_text){"held"};
+    if (member_is(job, "cause", "dependency"))
+        return (struct short_text){"dependent"};
+    if (member_is(job, "cause", "time"))
+        return (struct short_text){"delayed"};
+    if (member_is(job, "cause", "batch-limit"))
+        return (struct short_text){"batch-limit"};
+    return moment_format_brief(job, "started_at");
+}
+
+static void add_row(const struct listing *listing, json_t *job)
+{
+    if (member_is(job, "state", "succeeded") && member_has(job, "reason"))
+        json_array_append(listing->remarked, job);
+    if (json_array_size(listing->remarked) > REMARKS_MOST)
+        json_array_remove(listing->remarked, 0);
     struct table *table = listing->table;
     AUTO_BUFFER struct buffer command = {0};
     job_append_command(&command, job);
@@ -66,7 +86,7 @@ static void add_row(const struct listing *listing, const json_t *job)
     if (listing->with_users)
         table_cell(table, NULL, member_text(job, "user"));
     table_cell(table, NULL, member_text(job, "name"));
-    table_cell(table, NULL, moment_format_brief(job, "started_at").text);
+    table_cell(table, NULL, start_of(job).text);
     table_cell(table, NULL, job_run_time(job).text);
     table_cell(table, NULL, buffer_text(&command));
 }
@@ -168,13 +188,16 @@ static int ls_run(struct invocation *invocation)
         print_json(invocation->link, selector);
         return 0;
     }
-    struct listing listing = {0};
+    json_auto_t *remarked = json_array();
+    struct listing listing = {.remarked = remarked};
     begin_table(&listing);
     bool brief =
         output_is_terminal() && !member_has(selector, "all") && !member_has(selector, "ids");
     size_t count = brief ? show_overview(invocation->link, selector, &listing)
                          : show_all(invocation->link, selector, &listing);
     table_free(listing.table);
+    for (size_t i = 0; i < json_array_size(remarked); i++)
+        job_remark(json_array_get(remarked, i));
     if (count == 0 && output_is_terminal())
         report_note("no jobs");
     return 0;
@@ -187,6 +210,7 @@ const struct command command_ls = {
     .summary = "List jobs",
     .details =
         SELECTOR_HELP "Without ids or --all, a terminal gets the latest and the unfinished jobs.\n"
+                      "For a waiting job, STARTED says held, delayed, dependent or batch-limit.\n"
                       "Root gets a USER column when another user's job is listed.\n",
     .examples = "poolctl ls\n"
                 "poolctl ls --pool build --state failed,timed-out\n"

@@ -3,11 +3,14 @@
 #include "client/await.h"
 #include "client/batch.h"
 #include "client/bulk/feed.h"
+#include "client/bulk/interrupted.h"
+#include "client/bulk/pattern_check.h"
 #include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"
+#include "client/submission_check.h"
 #include "client/view/summary.h"
 #include "common/json.h"
 #include "common/pool_fields.h"
@@ -129,9 +132,7 @@ static int report_stop(const struct bulk *bulk, const struct items *items)
 static int await_batch(const struct feed *feed, json_t *result)
 {
     struct bulk *bulk = feed->bulk;
-    json_auto_t *selector = json_pack("{ss}", "batch", bulk_batch(bulk));
-    if (bulk->options->append) /* Others' jobs are in it too. */
-        json_object_set(selector, "ids", feed->pages);
+    json_auto_t *selector = feed_selector(feed);
     json_auto_t *summary = await_jobs(bulk->link, feed->pages, false, feed->progress);
     summary_add_pruned(bulk->link, selector, summary);
     json_object_update(result, summary);
@@ -147,6 +148,8 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     check_options(&bulk, pattern);
     check_limit(&bulk);
     bulk_open(&bulk, name);
+    submission_check_program(spec);
+    submission_tell_start(spec);
     if (isatty(STDIN_FILENO))
         report_note("reading items from the terminal; end them with Ctrl-D");
 
@@ -154,6 +157,7 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     struct progress progress =
         progress_new(options->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options->wait);
     struct feed feed = {items, pattern, &bulk, &progress, .print_output = options->output};
+    interrupted_guard(&feed, options->wait || options->output);
     feed_run(&feed);
     int code = report_stop(&bulk, items);
     if (!options->output && !invocation->json) {
@@ -167,6 +171,8 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     int verdict = options->wait || options->output ? await_batch(&feed, result) : 0;
     if (invocation->json)
         output_json(result);
+    output_flush();
+    interrupted_guard(NULL, false);
     json_decref(feed.pages);
     bulk_free(&bulk);
     return code ? code : feed.cut ? EXIT_UNSUCCESSFUL : verdict;
@@ -178,6 +184,7 @@ static int map_run(struct invocation *invocation)
     if (invocation->json && options->output)
         report_die(EX_USAGE, "map --output has no --json: its stdout is the jobs'");
     const struct job_spec *spec = submission_read(invocation);
+    pattern_check(spec);
     struct pattern pattern = pattern_new(spec);
     struct items items = {.exact = options->null};
     int code = options->dry_run ? rehearse(spec, &pattern, &items, invocation->json)
@@ -196,7 +203,8 @@ const struct command command_map = {
                "In the words, {} is the item, {.} it without its extension, {/} its last part,\n"
                "{//} its folder, {/.} its last part without the extension, and {#} its number.\n"
                "With none of them the item is appended. After -c LINE the item is \"$1\", and\n"
-               "the ARGs follow it. No shell ever parses an item.\n",
+               "the ARGs follow it. No shell ever parses an item.\n"
+               "While it waits on a terminal, Ctrl-C holds the jobs that have not started.\n",
     .examples = "find . -name '*.log' -print0 | poolctl map -0 -b zip --retries 2 gzip\n"
                 "ls *.wav | poolctl map -j 4 --wait lame {} {.}.mp3\n"
                 "poolctl map --output -c 'curl -s \"$1\" | wc -c' <urls.txt\n",

@@ -120,6 +120,21 @@ static void print_histogram(const struct metric *metric, const json_t *pool)
     end_sample(json_object_get(histogram, "count"));
 }
 
+static void print_daemon_gauge(const char *name, const char *help, bool value)
+{
+    printf("# HELP poold_%s %s\n# TYPE poold_%s gauge\npoold_%s %d\n", name, help, name, name,
+           value);
+}
+
+static void print_health(struct link *link)
+{
+    json_auto_t *info = rpc_call(link, "daemon.info", NULL, RESEND_READ);
+    print_daemon_gauge("failing", "1 while the daemon cannot write its store, and starts nothing.",
+                       member_is(info, "state", "failing"));
+    print_daemon_gauge("disk_low", "1 while its disk is too full to take a job.",
+                       member_bool(info, "disk_low"));
+}
+
 static int metrics_run(struct invocation *invocation)
 {
     json_auto_t *list = rpc_call(invocation->link, "pool.list", NULL, RESEND_READ);
@@ -131,6 +146,7 @@ static int metrics_run(struct invocation *invocation)
         output_json(pools);
         return 0;
     }
+    print_health(invocation->link);
     print_states(pools);
     print_plain(pools, "gauge", gauges, COUNT_OF(gauges));
     print_plain(pools, "counter", stored_counters, COUNT_OF(stored_counters));

@@ -3,6 +3,8 @@
 #include "client/output.h"
 #include "client/report.h"
 #include "client/selector.h"
+#include "common/account.h"
+#include "common/pitfalls.h"
 #include "common/pool_fields.h"
 
 #define ON_ONE_POOL .operands = "POOL", .min_operands = 1, .max_operands = 1
@@ -38,6 +40,25 @@ static const struct option_group settings_group = {
     .boolean_values = true,
 };
 
+static void check_account(const char *name)
+{
+    struct error error;
+    if (*name && !account_check_name(name, &error))
+        report_hint("%s", error.message);
+}
+
+static void warn_of_pitfalls(const struct pool_settings *settings)
+{
+    struct buffer warnings = {0};
+    pitfalls_of_line(buffer_text(&settings->hooks.before), &warnings);
+    pitfalls_of_line(buffer_text(&settings->hooks.after), &warnings);
+    pitfalls_of_env(&settings->worker.env, &warnings);
+    report_hints(&warnings);
+    check_account(buffer_text(&settings->worker.user));
+    WORDS_FOREACH (name, &settings->allow)
+        check_account(name);
+}
+
 static int pool_set_run(struct invocation *invocation)
 {
     const struct pool_settings *settings = invocation_record(invocation, &settings_group);
@@ -46,6 +67,7 @@ static int pool_set_run(struct invocation *invocation)
     json_t *params = selector_of_pool(invocation->operands[0]);
     fields_write_given(&pool_fields, settings, params);
     json_auto_t *pool = rpc_call(invocation->link, "pool.update", params, RESEND_CHANGE);
+    warn_of_pitfalls(settings);
     return print_pool(invocation, pool);
 }
 

@@ -6,6 +6,7 @@
 #include "client/member.h"
 #include "client/report.h"
 #include "client/submission.h"
+#include "client/submission_check.h"
 
 /* Returns once the job has ended. Its last words are shown if there is still a reader, and a
  * second signal gives up. */
@@ -78,6 +79,8 @@ static int run_run(struct invocation *invocation)
         .wait = true,
         .later_attempts = true,
     };
+    link_keep(link, json_pack("{sI sI}", "first", follow.id, "last", follow.id));
+    submission_check_stdin(spec);
     if (member_is(accepted, "outcome", "caller-runs"))
         run_here(link, spec, accepted, &follow);
     else

@@ -1,12 +1,16 @@
 /* Changing a schedule. schedules.c looks at them. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "client/commands/schedule.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"
+#include "client/submission_check.h"
 #include "client/view/moment.h"
+#include "common/account.h"
+#include "common/paths.h"
 #include "common/schedule_fields.h"
 
 static int print_schedule(const struct invocation *invocation, const json_t *schedule)
@@ -43,17 +47,41 @@ static const struct option_group add_group = {
     OPTION_FIELDS(add_fields, struct add_options),
 };
 
+/* The runs may go on for years, and a link such as `current` is there to be moved. */
+static void check_directory(const struct job_spec *job)
+{
+    const char *seen = getenv("PWD");
+    if (seen && strcmp(seen, job->cwd.data) != 0 && paths_same_file(seen, job->cwd.data))
+        report_hint("the runs will stay in %s, wherever a link leads later; -C \"$PWD\" follows it",
+                    job->cwd.data);
+}
+
+static void check_surroundings(const struct job_spec *job, const struct schedule_spec *timing,
+                               bool directory_named)
+{
+    struct error error;
+    submission_check_program(job);
+    submission_check_stdin(job);
+    if (!directory_named)
+        check_directory(job);
+    if (timing->user.length && !account_check_name(timing->user.data, &error))
+        report_hint("--user: %s", error.message);
+}
+
 static json_t *read_definition(const struct invocation *invocation)
 {
     const struct add_options *options = invocation_record(invocation, &add_group);
     struct invocation of_job = *invocation;
     of_job.operands++;
     of_job.operand_count--;
+    const bool directory_named =
+        field_given(invocation_record(invocation, &submission_job_group), JOB_CWD);
     const struct job_spec *job = submission_read(&of_job);
     struct error error;
     for (size_t i = 0; i < job_fields.count; i++)
         if (!schedule_check_job_field(job, i, &error))
             report_die_of(&error);
+    check_surroundings(job, invocation_record(invocation, &timing_group), directory_named);
     json_t *params = schedule_params(invocation);
     json_object_set_new(params, "replace", json_boolean(options->replace));
     fields_write_given(&schedule_fields, invocation_record(invocation, &timing_group), params);

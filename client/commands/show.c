@@ -52,7 +52,7 @@ static void print_stream(const char *name, const json_t *total)
 static void print_progress(const json_t *job)
 {
     sheet_row(LABEL, "state", job_colour(job), "%s", member_text(job, "state"));
-    sheet_bytes(LABEL, "reason", json_object_get(job, "reason"));
+    sheet_sentence(LABEL, "reason", member_text(job, "reason"));
     sheet_row(LABEL, member_has(job, "signal") ? "signal" : "exit code", NULL, "%s",
               job_status(job).text);
     if (member_has(job, "worker"))
@@ -62,6 +62,7 @@ static void print_progress(const json_t *job)
     sheet_bytes(LABEL, "node", json_object_get(job, "node"));
     sheet_row(LABEL, "submitted", NULL, "%s", moment_format(job, "submitted_at").text);
     sheet_row(LABEL, "held", NULL, "%s", member_bool(job, "held") ? "until it is released" : "");
+    sheet_row(LABEL, "due", NULL, "%s", moment_format(job, "due_at").text);
     sheet_row(LABEL, "started", NULL, "%s", moment_format(job, "started_at").text);
     sheet_row(LABEL, "finished", NULL, "%s", moment_format(job, "finished_at").text);
     sheet_row(LABEL, "run time", NULL, "%s", job_run_time(job).text);

@@ -4,10 +4,12 @@
 #include "client/bulk/submit_file.h"
 #include "client/caller.h"
 #include "client/interrupt.h"
+#include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
 #include "client/report.h"
 #include "client/submission.h"
+#include "client/submission_check.h"
 
 struct submit_options {
     uint64_t given;
@@ -35,6 +37,16 @@ static int print_result(const json_t *result, bool json)
     return output_write(STDOUT_FILENO, line.data, line.length);
 }
 
+static void check_existing(struct link *link, json_int_t id)
+{
+    AUTO_CALL struct call call = rpc_new("job.get", json_pack("{sI}", "id", id), RESEND_READ);
+    rpc_finish(link, &call);
+    if (call.result && job_is_final(call.result) && !member_is(call.result, "state", "succeeded"))
+        report_hint("the key names job %lld, which ended as %s, so nothing was queued; `poolctl "
+                    "retry %lld` runs it again",
+                    id, member_text(call.result, "state"), id);
+}
+
 static int submit_run(struct invocation *invocation)
 {
     const struct submit_options *options = invocation_record(invocation, &submit_group);
@@ -51,6 +63,11 @@ static int submit_run(struct invocation *invocation)
     if (ours)
         interrupt_catch();
     int failure = print_result(result, invocation->json);
+    submission_check_stdin(spec);
+    if (member_has(result, "existing"))
+        check_existing(link, id);
+    else
+        submission_check_program(spec);
     if (ours)
         json_decref(caller_run(link, spec, result, NULL));
     if (link->signal)

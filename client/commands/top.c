@@ -101,6 +101,7 @@ static int top_run(struct invocation *invocation)
         }
         top_draw(&top);
     }
+    json_decref(top.daemon);
     json_decref(top.pools);
     json_decref(top.rates);
     json_decref(top.running);

@@ -1,5 +1,8 @@
+#include <stdlib.h>
+
 #include "client/await.h"
 #include "client/batch.h"
+#include "client/ids.h"
 #include "client/job.h"
 #include "client/member.h"
 #include "client/output.h"
@@ -40,8 +43,10 @@ static int judge_first(struct link *link, const json_t *summary, bool exit_as_jo
                                 json_pack("{sI}", "id", member_int(summary, "first")), RESEND_READ);
     if (exit_as_job)
         return job_exit_as(job);
-    if (member_is(job, "state", "succeeded"))
+    if (member_is(job, "state", "succeeded")) {
+        job_remark(job);
         return 0;
+    }
     job_report(job);
     return EXIT_UNSUCCESSFUL;
 }
@@ -56,6 +61,16 @@ static int time_out(const struct wait_options *options)
 {
     report_note("gave up waiting after %s", duration_format(options->timeout).text);
     return EXIT_TIMED_OUT;
+}
+
+static void check_own_job(struct link *link, const json_t *pages)
+{
+    const char *job = getenv("POOLD_JOB_ID"), *socket = getenv("POOLD_SOCKET");
+    const json_int_t id = job ? strtoll(job, NULL, 10) : 0;
+    if (id > 0 && socket && strcmp(socket, link_paths(link)->socket) == 0 && ids_include(pages, id))
+        report_hint("this runs within job %lld, and so waits for itself; name the others, or "
+                    "submit it with --after",
+                    id);
 }
 
 static int wait_run(struct invocation *invocation)
@@ -76,6 +91,11 @@ static int wait_run(struct invocation *invocation)
     json_int_t count = selector_count(pages);
     if (options->exit_code && (count == 0 || (count > 1 && !options->any)))
         report_die(EX_USAGE, "--exit-code needs one job, but %lld match", count);
+    bool by_first = count > 0 && (options->any || options->exit_code);
+    if (by_first)
+        link_keep(link, ids_span(pages));
+    if (!options->any)
+        check_own_job(link, pages);
 
     struct progress progress = progress_new(true);
     link->deadline = deadline;
@@ -83,7 +103,6 @@ static int wait_run(struct invocation *invocation)
     if (!summary)
         return time_out(options);
     allow_answer(link, deadline);
-    bool by_first = count > 0 && (options->any || options->exit_code);
     if (!by_first)
         summary_add_pruned(link, selector, summary);
     if (invocation->json)

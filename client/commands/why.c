@@ -3,8 +3,26 @@
 #include "client/output.h"
 #include "client/selector.h"
 #include "client/view/sheet.h"
+#include "client/view/terminal.h"
+#include "common/json.h"
 
 enum { LABEL = 6 };
+
+static void print_stderr(const json_t *tail)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    json_bytes_read(tail, &text);
+    const char *label = "stderr";
+    for (size_t at = 0; at < text.length;) {
+        const char *end = memchr(text.data + at, '\n', text.length - at);
+        const size_t length = end ? (size_t)(end - text.data) - at : text.length - at;
+        AUTO_BUFFER struct buffer line = {0};
+        terminal_plain_line(&line, text.data + at, length);
+        sheet_row(LABEL, label, NULL, "%s", buffer_text(&line));
+        label = line.length ? "" : label;
+        at += length + 1;
+    }
+}
 
 static int why_run(struct invocation *invocation)
 {
@@ -15,7 +33,8 @@ static int why_run(struct invocation *invocation)
         return 0;
     }
     sheet_row(LABEL, "state", job_colour(why), "%s", member_text(why, "state"));
-    sheet_row(LABEL, "reason", NULL, "%s", member_text(why, "reason"));
+    sheet_sentence(LABEL, "reason", member_text(why, "reason"));
+    print_stderr(json_object_get(why, "stderr_tail"));
     sheet_row(LABEL, "advice", NULL, "%s", member_text(why, "advice"));
     return 0;
 }
@@ -25,7 +44,7 @@ const struct command command_why = {
     .operands = "ID",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Say why a job has not started, and what would change that",
+    .summary = "Say why a job has not started or has failed, and what would change that",
     .examples = "poolctl why 7\n"
                 "poolctl why 7 --json | jq -r .cause\n",
     .run = why_run,

@@ -23,6 +23,7 @@ void link_free(struct link *link)
 {
     link_close(link);
     paths_free(&link->paths);
+    json_decref(link->keep);
 }
 
 const struct paths *link_paths(struct link *link)
@@ -31,6 +32,23 @@ const struct paths *link_paths(struct link *link)
     if (!link->paths.socket && !paths_for_client(&link->options, &link->paths, &error))
         report_die_of(&error);
     return &link->paths;
+}
+
+/* As a notification, so that an older daemon's refusal does no harm. */
+static void send_keep(struct link *link)
+{
+    if (!link->keep || link->fd < 0)
+        return;
+    json_auto_t *request =
+        json_pack("{ss ss sO}", "jsonrpc", "2.0", "method", "job.keep", "params", link->keep);
+    json_append_line(&link->out, request);
+}
+
+void link_keep(struct link *link, json_t *params)
+{
+    json_decref(link->keep);
+    link->keep = params;
+    send_keep(link);
 }
 
 int link_connect(struct link *link)
@@ -45,6 +63,7 @@ int link_connect(struct link *link)
         return -errno;
     }
     link->generation++;
+    send_keep(link);
     return 0;
 }
 

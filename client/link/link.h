@@ -30,6 +30,7 @@ struct link {
     bool watch_stdout;
     bool never_autostart;
     bool never_give_up;
+    json_int_t unreported; /* a job that we ran, and whose result would be lost if we gave up */
     void (*on_event)(struct link *link, json_t *event); /* see event.subscribe */
     /* Calls that are under way while other code uses the link. Their replies are kept for them. */
     struct call *bystanders;
@@ -42,6 +43,7 @@ struct link {
     size_t scanned;     /* so much of `in` holds no newline */
     int64_t generation; /* counts connections */
     int64_t last_id;
+    json_t *keep; /* see link_keep() */
     int signal;
     bool daemon_stopped;
     struct outage outage;
@@ -59,6 +61,9 @@ void link_close(struct link *link);
 /* The process that listens on the socket; 0 if we cannot see it. */
 pid_t link_peer(const struct link *link);
 
+/* Has retention spare some jobs, on this connection and those after it. Steals the params, which
+ * are those of job.keep. */
+void link_keep(struct link *link, json_t *params);
 /* Queues a request and returns its id. It leaves during link_receive(). */
 int64_t link_send(struct link *link, const char *method, json_t *params);
 /* The same, with params that are JSON already. */

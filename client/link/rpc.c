@@ -115,11 +115,17 @@ static void tell_of_outage(struct link *link)
 
 static void reconnect_later(struct link *link)
 {
-    if (!outage_extend(link))
-        report_die(EX_UNAVAILABLE, "the daemon at %s %s, and was not back within %s%s",
-                   link->paths.socket, link->daemon_stopped ? "stopped" : "went away",
-                   duration_format(patience()).text, where_to_look(link));
-    tell_of_outage(link);
+    if (outage_extend(link)) {
+        tell_of_outage(link);
+        return;
+    }
+    if (link->unreported)
+        report_note("job %lld has ended here, but its result cannot be reported, so it will be "
+                    "recorded as lost; a longer $POOLD_RECONNECT waits on",
+                    link->unreported);
+    report_die(EX_UNAVAILABLE, "the daemon at %s %s, and was not back within %s%s",
+               link->paths.socket, link->daemon_stopped ? "stopped" : "went away",
+               duration_format(patience()).text, where_to_look(link));
 }
 
 static void reconnect(struct link *link)

@@ -28,6 +28,10 @@ static void draw_header(struct screen *screen, const struct top *top)
     screen_put(screen, COLOUR_BOLD, 0, "poold  ");
     if (top->away)
         screen_put(screen, COLOUR_RED, 0, "the daemon does not answer; trying again");
+    else if (member_has(top->daemon, "reason"))
+        screen_put(screen, COLOUR_RED, 0, "%s: %s",
+                   member_is(top->daemon, "state", "failing") ? "failing" : "disk nearly full",
+                   member_text(top->daemon, "reason"));
     else
         screen_put(screen, NULL, 0, "%lld running, %lld queued, %lld waiting, %lld completed",
                    total(top, "running"), total(top, "queued"), total(top, "waiting"),

@@ -2,6 +2,7 @@
 #include "client/member.h"
 #include "client/top/top.h"
 #include "client/view/pool_stats.h"
+#include "client/view/terminal.h"
 #include "common/clock.h"
 #include "common/json.h"
 
@@ -115,6 +116,8 @@ void top_fetch(struct top *top)
         top->failure_count = -1;
         return;
     }
+    json_decref(top->daemon);
+    top->daemon = top_call(top, "daemon.info", NULL, NULL);
     pool_stats_attach(top->pools, stats);
     note_rates(top);
     if (top->reading)
@@ -124,18 +127,11 @@ void top_fetch(struct top *top)
         fetch_failures(top);
 }
 
-/* Of a line that was drawn over, as by a progress bar, only the last version counts. */
 static void append_line(struct buffer *lines, char stream, const char *line, size_t length)
 {
-    while (length > 0 && line[length - 1] == '\r')
-        length--;
-    const char *over = memrchr(line, '\r', length);
-    const size_t first = over ? (size_t)(over - line) + 1 : 0;
-    buffer_append(lines, &stream, 1);
-    for (size_t i = first; i < length && i - first < LINE_BYTES; i++) {
-        const char *shown = line[i] == '\t' ? "    " : line[i] ? NULL : "\\x00";
-        buffer_append(lines, shown ? shown : line + i, shown ? strlen(shown) : 1);
-    }
+    AUTO_BUFFER struct buffer plain = {0};
+    terminal_plain_line(&plain, line, length);
+    buffer_printf(lines, "%c%.*s", stream, LINE_BYTES, buffer_text(&plain));
     buffer_append(lines, "", 1);
 }
 
@@ -165,8 +161,9 @@ bool top_fetch_last_lines(struct top *top)
             continue;
         json_auto_t *tail = fetch_tail(top, member_int(job, "id"), 1, NULL);
         AUTO_BUFFER struct buffer lines = {0};
-        append_lines(&lines, 'e', json_object_get(tail, "stderr"));
-        append_lines(&lines, 'o', json_object_get(tail, "stdout"));
+        const bool stderr_last = member_is(tail, "last_written", "stderr");
+        append_lines(&lines, 'o', json_object_get(tail, stderr_last ? "stdout" : "stderr"));
+        append_lines(&lines, 'o', json_object_get(tail, stderr_last ? "stderr" : "stdout"));
         const char *last = "";
         WORDS_FOREACH (line, &lines)
             last = line[1] ? line + 1 : last;

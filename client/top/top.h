@@ -10,6 +10,7 @@ enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 struct top {
     struct link *link;
     bool away;                  /* the daemon did not answer the last call */
+    json_t *daemon;             /* daemon.info */
     json_t *pools;              /* an array, each with its `stats` */
     json_t *rates;              /* by pool: {at, completed, history}, in attempts a minute */
     json_t *running, *failures; /* arrays of records; a running one may have `last_line` */

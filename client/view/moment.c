@@ -1,5 +1,7 @@
 #include "client/view/moment.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 #include "common/instant.h"
@@ -41,6 +43,33 @@ struct short_text moment_format_brief(const json_t *object, const char *name)
                  then.tm_year == today.tm_year && then.tm_yday == today.tm_yday ? "%T" : "%F %R",
                  &then);
     return out;
+}
+
+struct short_text moment_format_day(int64_t ms)
+{
+    struct short_text out = {{0}};
+    struct tm then;
+    if (localtime_r(&(time_t){ms / 1000}, &then))
+        strftime(out.text, sizeof out.text, "%a %F %T %Z", &then);
+    return out;
+}
+
+void moment_localize(struct buffer *out, const char *sentence)
+{
+    const int length = (int)strlen(time_format(0).text);
+    while (*sentence) {
+        struct short_text word;
+        int64_t ms = 0;
+        snprintf(word.text, sizeof word.text, "%.*s", length, sentence);
+        const bool is_time = *sentence >= '0' && *sentence <= '9' &&
+                             instant_parse(word.text, &ms, &(struct error){0}) &&
+                             strcmp(time_format(ms).text, word.text) == 0;
+        if (is_time)
+            buffer_printf(out, "%s", moment_format_day(ms).text);
+        else
+            buffer_append(out, sentence, 1);
+        sentence += is_time ? length : 1;
+    }
 }
 
 struct short_text moment_format_span(int64_t ms)

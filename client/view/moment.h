@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "common/buffer.h"
 #include "common/units.h"
 
 /* Epoch milliseconds from a time, or from a member that holds one; 0 if it is null. */
@@ -12,5 +13,9 @@ int64_t moment_read(const json_t *object, const char *name);
 struct short_text moment_format(const json_t *object, const char *name);
 /* The same, with the time alone if it is today, and else without the seconds. */
 struct short_text moment_format_brief(const json_t *object, const char *name);
+/* Fri 2027-03-05 20:00:00 CET */
+struct short_text moment_format_day(int64_t ms);
+/* Appends a sentence of the daemon's, with its times made local. */
+void moment_localize(struct buffer *out, const char *sentence);
 /* A duration, rounded to what a reader cares about. */
 struct short_text moment_format_span(int64_t ms);

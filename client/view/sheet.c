@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "client/output.h"
+#include "client/view/moment.h"
 #include "common/json.h"
 #include "common/text.h"
 
@@ -39,4 +40,11 @@ void sheet_bytes(int width, const char *label, const json_t *value)
     AUTO_BUFFER struct buffer bytes = {0};
     json_bytes_read(value, &bytes);
     sheet_row(width, label, NULL, "%s", buffer_text(&bytes));
+}
+
+void sheet_sentence(int width, const char *label, const char *sentence)
+{
+    AUTO_BUFFER struct buffer local = {0};
+    moment_localize(&local, sentence);
+    sheet_row(width, label, NULL, "%s", buffer_text(&local));
 }

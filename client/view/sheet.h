@@ -12,3 +12,5 @@ void sheet_row(int width, const char *label, const char *colour, const char *for
     PRINTF_LIKE(4);
 /* The same for a member that holds bytes. */
 void sheet_bytes(int width, const char *label, const json_t *value);
+/* The same for a sentence of the daemon's. */
+void sheet_sentence(int width, const char *label, const char *sentence);

@@ -1,6 +1,7 @@
 #include "client/view/summary.h"
 
 #include "client/batch.h"
+#include "client/ids.h"
 #include "client/job.h"
 #include "client/member.h"
 #include "client/report.h"
@@ -28,14 +29,15 @@ void summary_add_pruned(struct link *link, const json_t *selector, json_t *summa
     json_t *states = json_object_get(summary, "states");
     for (size_t i = 0; i < TALLY_FINAL_STATES; i++) {
         const char *state = tally_final_states[i];
-        if (member_int(call.result, state) > 0 || member_has(states, state))
+        if (member_int(call.result, state) > member_int(states, state))
             member_set_int(states, state, member_int(call.result, state));
     }
+    json_object_del(summary, "unknown");
     member_set_int(summary, "total", tally_ended(states));
     member_set_int(summary, "pruned", member_int(call.result, "pruned"));
 }
 
-/* Adds the ids of those that it names, as words. `states` is stolen. */
+/* Adds the records of those that it names. `states` is stolen. */
 static void name_jobs(struct link *link, const json_t *pages, json_t *states, json_t *named)
 {
     for (size_t i = 0; i < json_array_size(pages) && json_array_size(named) < NAMED_FAILURES; i++) {
@@ -45,10 +47,10 @@ static void name_jobs(struct link *link, const json_t *pages, json_t *states, js
         if (rpc_advance(link, &call, 1) != LINK_READY)
             break;
         size_t j;
-        const json_t *job;
+        json_t *job;
         json_array_foreach (json_object_get(call.result, "jobs"), j, job) {
             job_report(job);
-            json_array_append_new(named, json_sprintf("%lld", member_int(job, "id")));
+            json_array_append(named, job);
         }
     }
     json_decref(states);
@@ -73,6 +75,9 @@ static void report_totals(const json_t *summary, const struct progress *progress
             buffer_printf(&line, "%s%lld %s", line.length ? ", " : "", count,
                           tally_final_states[i]);
     }
+    if (member_has(summary, "unknown"))
+        buffer_printf(&line, "%s%lld with a result that is no longer known",
+                      line.length ? ", " : "", member_int(summary, "unknown"));
     if (member_has(summary, "pruned"))
         buffer_printf(&line, " (%lld pruned)", member_int(summary, "pruned"));
     int64_t waited = clock_monotonic_ms() - progress->began;
@@ -106,28 +111,70 @@ static bool add_selector(json_t *words, const json_t *selector, const json_t *pa
     } else {
         return false;
     }
-    add_flag(words, "--state", "unsuccessful");
     return true;
 }
 
-/* `ids` are all the jobs to retry, or NULL if there are too many. */
-static void report_retry(const struct link *link, const json_t *selector, const json_t *pages,
-                         json_t *ids)
+static json_t *begin_command(const struct link *link, const char *verb)
 {
-    json_auto_t *words = json_pack("[ss]", "poolctl", "retry");
+    json_t *words = json_pack("[ss]", "poolctl", verb);
     add_flag(words, "--socket", link->options.socket);
     add_flag(words, "--state-dir", link->options.state_dir);
     if (link->options.system)
         json_array_append_new(words, json_string("--system"));
-    if (ids && !is_whole_batch(selector)) {
-        json_array_extend(words, ids);
-    } else if (!add_selector(words, selector, pages)) {
-        report_note("to list them: poolctl ls --state unsuccessful");
-        return;
-    }
+    return words;
+}
+
+bool summary_spell_command(struct buffer *line, const struct link *link, const char *verb,
+                           const json_t *selector, const json_t *pages)
+{
+    json_auto_t *words = begin_command(link, verb);
+    const bool fits = add_selector(words, selector, pages);
+    job_append_words(line, words);
+    return fits;
+}
+
+/* `jobs` are all those to retry, or NULL if there are too many. */
+static void report_retry(const struct link *link, const json_t *selector, const json_t *pages,
+                         const json_t *jobs)
+{
     AUTO_BUFFER struct buffer line = {0};
-    job_append_words(&line, words);
-    report_note("to retry: %s", line.data);
+    if (jobs && !is_whole_batch(selector)) {
+        json_auto_t *words = begin_command(link, "retry");
+        job_append_words(&line, words);
+        for (size_t i = 0; i < json_array_size(jobs); i++)
+            buffer_printf(&line, " %lld", member_int(json_array_get(jobs, i), "id"));
+        report_note("to retry: %s", line.data);
+    } else if (summary_spell_command(&line, link, "retry", selector, pages)) {
+        report_note("to retry: %s --state unsuccessful", line.data);
+    } else {
+        report_note("to list them: poolctl ls --state unsuccessful");
+    }
+}
+
+static void report_remarks(struct link *link, const json_t *ids)
+{
+    if (!ids)
+        return;
+    AUTO_CALL struct call call =
+        rpc_new("job.list", json_pack("{so}", "ids", ids_as_ranges(ids)), RESEND_READ);
+    rpc_advance(link, &call, 1);
+    const json_t *jobs = json_object_get(call.result, "jobs");
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        job_remark(json_array_get(jobs, i));
+}
+
+/* A wait for all jobs, or for all of a pool or a name, reaches back as far as they are kept. */
+static void report_old_failure(const json_t *selector, const json_t *named,
+                               const struct progress *progress)
+{
+    const int64_t began = clock_wall_ms() - (clock_monotonic_ms() - progress->began);
+    const json_t *job = json_array_get(named, 0);
+    if (job && moment_read(job, "finished_at") <= began && !member_has(selector, "ids") &&
+        !member_has(selector, "batch") && !member_has(selector, "state"))
+        report_hint(
+            "job %lld had ended before this wait began, at %s; to narrow the wait, give ids, "
+            "--batch or --state unfinished",
+            member_int(job, "id"), moment_format(job, "finished_at").text);
 }
 
 int summary_judge(struct link *link, const json_t *selector, const json_t *pages,
@@ -135,6 +182,7 @@ int summary_judge(struct link *link, const json_t *selector, const json_t *pages
 {
     json_int_t total = member_int(summary, "total");
     json_int_t failures = total - member_int(json_object_get(summary, "states"), "succeeded");
+    report_remarks(link, json_object_get(summary, "remarked"));
     if (failures == 0) {
         if (progress->terminal && total > 1)
             report_totals(summary, progress);
@@ -148,5 +196,6 @@ int summary_judge(struct link *link, const json_t *selector, const json_t *pages
         report_totals(summary, progress);
     if (unnamed < failures && (total > 1 || progress->terminal))
         report_retry(link, selector, pages, unnamed > 0 ? NULL : named);
+    report_old_failure(selector, named, progress);
     return EXIT_UNSUCCESSFUL;
 }

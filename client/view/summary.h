@@ -11,3 +11,7 @@ void summary_add_pruned(struct link *link, const json_t *selector, json_t *summa
  * totals when all did. Returns the exit code. */
 int summary_judge(struct link *link, const json_t *selector, const json_t *pages,
                   const json_t *summary, const struct progress *progress);
+/* Appends `poolctl VERB` for the same jobs of the same daemon. False if it is too long to be typed.
+ */
+bool summary_spell_command(struct buffer *line, const struct link *link, const char *verb,
+                           const json_t *selector, const json_t *pages);

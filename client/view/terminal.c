@@ -37,6 +37,39 @@ int terminal_columns(int fd, int otherwise)
     return columns ? columns : otherwise;
 }
 
+/* What follows an escape sequence of ECMA-48. `at` is just past its ESC. */
+static const char *skip_escape(const char *at, const char *end)
+{
+    if (at < end && *at && strchr("]PX^_", *at)) { /* a string, up to BEL or the next escape */
+        while (at < end && *at != '\a' && *at != '\033')
+            at++;
+        return at + (at < end && *at == '\a');
+    }
+    const bool has_parameters = at < end && *at == '[';
+    for (at += has_parameters; at < end && *at >= ' ' && *at <= (has_parameters ? '?' : '/');)
+        at++;
+    return at + (at < end && *at >= '0' && *at <= '~');
+}
+
+void terminal_plain_line(struct buffer *out, const char *line, size_t length)
+{
+    const size_t start = out->length;
+    bool returned = false;
+    for (const char *at = line, *end = line + length; at < end;) {
+        const char byte = *at++;
+        if (byte == '\033') {
+            at = skip_escape(at, end);
+        } else if (byte == '\r') {
+            returned = true;
+        } else {
+            const char *shown = byte == '\t' ? "    " : byte ? NULL : "\\x00";
+            out->length = returned ? start : out->length;
+            returned = false;
+            buffer_append(out, shown ? shown : &byte, shown ? strlen(shown) : 1);
+        }
+    }
+}
+
 void terminal_use_utf8(void)
 {
     setlocale(LC_CTYPE, "C.UTF-8");

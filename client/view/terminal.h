@@ -18,6 +18,10 @@ bool terminal_has_colour(int fd);
 int terminal_rows(int fd, int otherwise);
 int terminal_columns(int fd, int otherwise);
 
+/* Appends a line of a job's output as a terminal would leave it: without escape sequences, and
+ * without what a carriage return drew over. It is yet to be escaped. */
+void terminal_plain_line(struct buffer *out, const char *line, size_t length);
+
 /* Has libc read text as UTF-8, which text_escape() yields whatever the user's locale. */
 void terminal_use_utf8(void);
 /* After that: cuts escaped text that is wider than `cells`, and ends it with an ellipsis. Returns

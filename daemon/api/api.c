@@ -135,6 +135,20 @@ struct api *api_open(struct engine *engine, int listener)
     return api;
 }
 
+void api_replace_listener(struct api *api, int fresh)
+{
+    uv_poll_stop(&api->poll);
+    dup3(fresh, api->listener, O_CLOEXEC);
+    listen_again(&api->accept_timer);
+    api->invited = api->opened_socket = false;
+    access_adjust_socket(api);
+}
+
+bool api_has_clients(const struct api *api)
+{
+    return api->connection_count > 0;
+}
+
 static void on_settled(void *context)
 {
     events_post(context);

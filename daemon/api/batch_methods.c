@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/clock.h"
 #include "common/json.h"
@@ -6,6 +7,7 @@
 #include "daemon/api/receipt.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/users.h"
+#include "daemon/store/keyed_members.h"
 
 #define PAGE_BATCHES 500
 
@@ -14,18 +16,22 @@ static json_t *describe(struct engine *engine, int64_t id)
     const struct batch *batch = store_batch(engine->store, id);
     if (!batch)
         return json_null();
+    int64_t by_state[STATE_COUNT];
+    memcpy(by_state, batch->counts, sizeof(by_state));
+    const json_int_t pruned =
+        batch->pruned + (batch->keyed ? store_keyed_count(engine->store, id, by_state) : 0);
     json_int_t total = 0;
     json_t *counts = json_object();
     for (enum job_state state = 0; state < STATE_COUNT; state++) {
-        total += batch->counts[state];
-        json_object_set_new(counts, state_name(state), json_integer(batch->counts[state]));
+        total += by_state[state];
+        json_object_set_new(counts, state_name(state), json_integer(by_state[state]));
     }
-    json_t *result = json_pack(
-        "{ss so so so? so? sb sI sI}", "name", batch->name, "user",
-        json_sentence(users_name(engine, batch->uid)), "created_at", json_time(batch->created_at),
-        "limit", batch->limit ? json_integer(batch->limit) : NULL, "halt",
-        batch->halt ? json_integer(batch->halt) : NULL, "halted", batches_is_halted(batch), "total",
-        total, "pruned", (json_int_t)batch->pruned);
+    json_t *result = json_pack("{ss so so so? so? sb sI sI}", "name", batch->name, "user",
+                               json_sentence(users_name(engine, batch->uid)), "created_at",
+                               json_time(batch->created_at), "limit",
+                               batch->limit ? json_integer(batch->limit) : NULL, "halt",
+                               batch->halt ? json_integer(batch->halt) : NULL, "halted",
+                               batches_is_halted(batch), "total", total, "pruned", pruned);
     json_object_update_new(result, counts);
     return result;
 }
@@ -62,7 +68,7 @@ static bool open_batch(struct call *call, const struct open_params *params,
         batch->limit = params->limit ? params->limit : batch->limit;
         batch->halt = params->halt ? params->halt : batch->halt;
     }
-    batches_loosen(engine, id);
+    batch_limits_loosen(engine, id);
     if (params->halt)
         batches_check_halt(engine, id);
     json_auto_t *result = describe(engine, id);

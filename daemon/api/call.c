@@ -27,6 +27,7 @@ static void account(const struct call *call, int sign)
 
 static void unpark(struct call *call)
 {
+    loan_end(&call->loan);
     if (call->release)
         call->release(call->engine, call->state);
     call->release = NULL;
@@ -180,6 +181,17 @@ bool call_park(struct call *call, enum parking parking, size_t bytes, struct err
     call->bytes += bytes;
     account(call, 1);
     return true;
+}
+
+void call_lend(struct call *call, struct loan loan)
+{
+    struct connection *connection = call->connection;
+    if (!connection->job_known && !LIST_EMPTY(&call->engine->workers)) {
+        connection->job = loans_find_job(call->engine, connection->pid);
+        connection->job_known = true;
+    }
+    call->loan = loan;
+    loan_begin(call->engine, &call->loan, connection->job);
 }
 
 void call_charge(struct call *call, size_t bytes)

@@ -24,6 +24,7 @@ struct call {
     struct buffer reply;
     size_t bytes;
     enum parking parking;
+    struct loan loan;
     void *state;
     void (*release)(struct engine *engine, void *state);
 };
@@ -49,6 +50,8 @@ void call_notify(const struct call *call, const char *method, json_t *params);
 void call_own(struct call *call, void *state, void (*release)(struct engine *engine, void *state));
 /* Keeps the call open. It fails if `bytes` more would pass the user's limit on waiting calls. */
 bool call_park(struct call *call, enum parking parking, size_t bytes, struct error *error);
+/* Says what a parked call waits for. If it comes from within a job, that lends its place. */
+void call_lend(struct call *call, struct loan loan);
 /* Counts more memory that a parked call holds. */
 void call_charge(struct call *call, size_t bytes);
 /* Ends it with no reply. */

@@ -216,6 +216,7 @@ void connection_close(struct connection *connection)
     transmit(connection);
     calls_withdraw_parked(connection);
     calls_detach(connection);
+    retention_unpin(connection->api->engine, &connection->pin);
     lookup_abandon(connection->lookup);
     free(connection->unidentified);
     set_runnable(connection, false);

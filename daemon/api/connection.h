@@ -9,8 +9,11 @@ struct connection {
     struct api *api;
     struct client_user *user;
     pid_t pid;
-    struct lookup *lookup; /* while its user is being looked up */
-    char *unidentified;    /* why it may call nothing, or NULL */
+    int64_t job; /* the one that the client runs within, or 0; valid once `job_known` */
+    bool job_known;
+    struct lookup *lookup;    /* while its user is being looked up */
+    char *unidentified;       /* why it may call nothing, or NULL */
+    struct retention_pin pin; /* set by job.keep */
     int fd;
     uv_poll_t poll;
     int events;

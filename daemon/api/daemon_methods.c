@@ -29,7 +29,10 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
 {
     if (!fields_read(params, NULL, 0, error))
         return false;
-    const struct engine *engine = call->engine;
+    struct engine *engine = call->engine;
+    struct error trouble = {0};
+    const bool disk_low = !engine_has_disk(engine, &trouble);
+    engine_writable(engine, &trouble);
     json_int_t pools = 0, queued = 0, waiting = 0;
     const struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &engine->pools, link) {
@@ -37,11 +40,10 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
         queued += (json_int_t)queue_length(&pool->core.queue);
         waiting += pool->core.waiting;
     }
-    json_t *info = json_pack(
-        "{ss si si so ss so so}", "version", POOLD_VERSION, "protocol", POOLD_PROTOCOL, "pid",
-        getpid(), "instance", instance(engine), "state", state_of(engine), "reason",
-        json_sentence(engine->failing.now ? engine->failing.cause.message : NULL), "started_at",
-        json_time(engine->started_at));
+    json_t *info = json_pack("{ss si si so ss so so}", "version", POOLD_VERSION, "protocol",
+                             POOLD_PROTOCOL, "pid", getpid(), "instance", instance(engine), "state",
+                             state_of(engine), "reason", json_sentence(trouble.message),
+                             "started_at", json_time(engine->started_at));
     json_object_update_new(
         info,
         json_pack("{so so so ss}", "config", path(engine->paths->config), "state_dir",
@@ -52,6 +54,7 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
                                            queued, "waiting", waiting, "finished",
                                            (json_int_t)engine->counts.finished));
     json_object_set_new(info, "socket_activated", json_boolean(engine->paths->socket_inherited));
+    json_object_set_new(info, "disk_low", json_boolean(disk_low));
     json_object_set_new(info, "service", json_boolean(engine->is_service));
     return call_reply(call, info);
 }

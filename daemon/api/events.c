@@ -15,6 +15,7 @@
 #include "daemon/api/record.h"
 #include "daemon/api/schedule_record.h"
 #include "daemon/api/selection.h"
+#include "daemon/store/keyed_members.h"
 
 /* Each stream adds to the work of every change, so it counts for much. */
 #define STREAM_BYTES (512 << 10)
@@ -65,21 +66,21 @@ static bool fits(const char *wanted, const char *value)
     return !wanted || strcmp(wanted, value) == 0;
 }
 
-static bool fits_user(const struct selector *selector, int64_t uid)
-{
-    return selector->uid == ANY_USER || selector->uid == uid;
-}
-
 static bool is_of_jobs_only(const struct selector *selector)
 {
     return selector->ranges || selector->batch || selector->states != STATES_ALL;
 }
 
-static bool fits_job(const struct selector *selector, const struct job *job)
+static bool fits_batch(struct store *store, int64_t batch, const struct job *job)
 {
-    return fits_user(selector, job->uid) && (selector->states & STATES(job_state(job))) &&
-           selector_has_id(selector, job->id) &&
-           (!selector->batch || selector->batch == job->batch) &&
+    return !batch || batch == job->batch ||
+           (job->spec.key.length && store_keyed_next_batch(store, job->id, batch - 1) == batch);
+}
+
+static bool fits_job(struct store *store, const struct selector *selector, const struct job *job)
+{
+    return selector_has_user(selector, job->uid) && (selector->states & STATES(job_state(job))) &&
+           selector_has_id(selector, job->id) && fits_batch(store, selector->batch, job) &&
            fits(selector->pool, buffer_text(&job->spec.pool)) &&
            fits(selector->name, buffer_text(&job->spec.name));
 }
@@ -87,7 +88,7 @@ static bool fits_job(const struct selector *selector, const struct job *job)
 static void on_job(struct watch *watch, const struct job *job, enum job_state from)
 {
     struct event_stream *stream = CONTAINER_OF(watch, struct event_stream, watch);
-    if (fits_job(&stream->selector, job) && find_room(stream))
+    if (fits_job(stream->call->engine->store, &stream->selector, job) && find_room(stream))
         format(&stream->fresh, stream->call, "job",
                json_pack("{ss? so}", "from", from == STATE_COUNT ? NULL : state_name(from), "job",
                          record_of_job(stream->call->engine, job)));
@@ -113,7 +114,7 @@ static void on_schedule(struct observer *observer, const struct hosted_schedule 
     struct event_stream *stream = CONTAINER_OF(observer, struct event_stream, observer);
     const struct selector *selector = &stream->selector;
     const struct schedule_row *row = &schedule->row;
-    if (!is_of_jobs_only(selector) && fits_user(selector, row->uid) &&
+    if (!is_of_jobs_only(selector) && selector_has_user(selector, row->uid) &&
         fits(selector->pool, row->pool) && fits(selector->name, row->name) && find_room(stream))
         format(&stream->fresh, stream->call, "schedule",
                json_pack("{ss so}", "change", change, "schedule", schedule_record(schedule)));

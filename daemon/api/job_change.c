@@ -27,7 +27,7 @@ struct change_kind {
     bool (*prepare)(struct change *change, struct error *error);
     /* A step of what is to be finished before the reply. True while there is more. */
     bool (*conclude)(struct engine *engine, const struct change *change);
-    bool bars_start, may_refuse, prunes;
+    bool bars_start, may_refuse, prunes, retries;
 };
 
 struct change {
@@ -38,6 +38,7 @@ struct change {
     struct job_spec settings;
     struct pruning pruning;
     int64_t began_at, count, refused;
+    int64_t succeeded; /* those of `count` that had */
     struct error first_refusal;
 };
 
@@ -58,7 +59,9 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
         !(sweep->selector.states & STATES(job_state(&job))))
         return true;
     struct error error;
+    const bool succeeded = job_state(&job) == STATE_SUCCEEDED;
     const enum amendment result = change->kind->apply(engine, change, &job, &error);
+    change->succeeded += result == AMEND_DONE && succeeded;
     change->count += result == AMEND_DONE;
     if (result == AMEND_REFUSED && change->refused++ == 0)
         change->first_refusal = error;
@@ -85,6 +88,8 @@ static void done(struct engine *engine, struct task *task, const struct error *f
         json_object_update_new(result,
                                json_pack("{sI so}", "refused", (json_int_t)change->refused,
                                          "reason", json_sentence(change->first_refusal.message)));
+    if (change->kind->retries && change->succeeded)
+        json_object_set_new(result, "succeeded", json_integer(change->succeeded));
     call_reply(change->call, result);
 }
 
@@ -120,7 +125,8 @@ APPLY(cancel)
 
 bool job_cancel(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {STATES_UNFINISHED, cancel, .bars_start = true};
+    static const struct change_kind kind = {STATES_UNFINISHED | STATES(STATE_SKIPPED), cancel,
+                                            .bars_start = true};
     return change_jobs(&kind, call, params, error);
 }
 
@@ -145,7 +151,8 @@ APPLY(hold)
 
 bool job_hold(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {STATES_UNSTARTED, hold, .bars_start = true};
+    static const struct change_kind kind = {STATES_UNSTARTED | STATES(STATE_SKIPPED), hold,
+                                            .bars_start = true};
     return change_jobs(&kind, call, params, error);
 }
 
@@ -156,7 +163,8 @@ APPLY(let_go)
 
 bool job_release(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {.states = STATES(STATE_WAITING), .apply = let_go};
+    static const struct change_kind kind = {.states = STATES(STATE_WAITING) | STATES(STATE_SKIPPED),
+                                            .apply = let_go};
     return change_jobs(&kind, call, params, error);
 }
 
@@ -177,7 +185,7 @@ static bool is_reviving(struct engine *engine, const struct change *change)
 bool job_retry(struct call *call, const json_t *params, struct error *error)
 {
     static const struct change_kind kind = {STATES_FINAL, retry, .conclude = is_reviving,
-                                            .may_refuse = true};
+                                            .may_refuse = true, .retries = true};
     return change_jobs(&kind, call, params, error);
 }
 

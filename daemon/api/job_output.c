@@ -104,6 +104,14 @@ static void put_ending(struct engine *engine, const struct job *job, int64_t num
     attempt_clear(&past);
 }
 
+/* Null unless both streams have bytes. */
+static json_t *last_written(int64_t job, int64_t attempt)
+{
+    const int64_t out = log_file_written_at((struct log_name){job, attempt, STREAM_STDOUT});
+    const int64_t err = log_file_written_at((struct log_name){job, attempt, STREAM_STDERR});
+    return out && err ? json_string(err > out ? "stderr" : "stdout") : json_null();
+}
+
 static void on_timer(uv_timer_t *timer);
 
 static void reply(const struct reader *reader, const struct job *job, const struct buffer *out,
@@ -119,6 +127,8 @@ static void reply(const struct reader *reader, const struct job *job, const stru
                                "stderr_offset",
                                (json_int_t)params->offsets[STREAM_STDERR] + (json_int_t)err->length,
                                "more", more, "ended", ended);
+    if (field_given(params, PARAM_TAIL))
+        json_object_set_new(result, "last_written", last_written(job->id, params->attempt));
     if (ended)
         put_ending(reader->call->engine, job, params->attempt, result);
     call_mark_following(reader->call);
@@ -212,6 +222,8 @@ bool job_output(struct call *call, const json_t *params, struct error *error)
     if (!call_park(call, PARKED_WAITING, 16 * sizeof(*reader), error))
         return false;
     watch_add(&call->engine->watches, &reader->watch);
+    if (read.follow && !state_is_final(job_state(&job)))
+        call_lend(call, (struct loan){.job = job.id});
     look(reader, &job);
     return true;
 }

@@ -110,7 +110,7 @@ static bool take(struct submit_call *submit, struct taking *taking, struct error
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
     json_auto_t *ids = json_array();
     json_t *refusal = NULL, *run = NULL, *shut_down = NULL;
-    json_int_t discarded = 0, evicted = 0;
+    json_int_t discarded = 0, evicted = 0, existing = 0;
     struct job_blobs shared = {0};
     for (size_t i = 0; i < bulk->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
         struct admission admission;
@@ -125,14 +125,15 @@ static bool take(struct submit_call *submit, struct taking *taking, struct error
         json_array_append_new(ids, json_integer(admission.id));
         discarded += admission.verdict == VERDICT_DISCARDED;
         evicted += admission.evicted != 0;
+        existing += admission.existing;
         shut_down = admission.shut_down ? json_true() : shut_down;
         if (admission.verdict == VERDICT_CALLER_RUNS)
             run = submit_call_instructions(submit, admission.id);
     }
     taking->has_job = json_array_size(ids) > 0;
-    taking->result =
-        json_pack("{sO sI sI so* so* so*}", "ids", ids, "discarded", discarded, "evicted", evicted,
-                  "refusal", refusal, "run", run, "shut_down", shut_down);
+    taking->result = json_pack("{sO sI sI so* so* so* so*}", "ids", ids, "discarded", discarded,
+                               "evicted", evicted, "refusal", refusal, "run", run, "shut_down",
+                               shut_down, "existing", existing ? json_integer(existing) : NULL);
     return true;
 }
 

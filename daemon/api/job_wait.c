@@ -5,10 +5,12 @@
 #include "daemon/api/record.h"
 #include "daemon/api/selection.h"
 #include "daemon/engine/users.h"
+#include "daemon/store/pruned.h"
 
 #define PROGRESS_EVERY 100
 /* Every change of a job is shown to every job.await, so each counts for more than its memory. */
 #define AWAIT_BYTES 8192
+#define REMARKED_MOST 10
 
 struct waiter {
     struct watch watch;
@@ -42,6 +44,7 @@ bool job_wait(struct call *call, const json_t *params, struct error *error)
     *waiter = (struct waiter){{.job = job.id, .changed = on_job_changed}, call};
     call_own(call, waiter, release_waiter);
     watch_add(&call->engine->watches, &waiter->watch);
+    call_lend(call, (struct loan){.job = job.id});
     return call_park(call, PARKED_WAITING, sizeof(*waiter), error);
 }
 
@@ -54,6 +57,9 @@ struct awaiter {
     bool any, progress;
     int64_t newest, total, unfinished, first;
     int64_t counts[STATE_COUNT];
+    int64_t pruned[STATE_COUNT];     /* the unsuccessful ones that the sweep came too late for */
+    int64_t remarked[REMARKED_MOST]; /* jobs that succeeded, yet have a reason */
+    size_t remarked_count;
 };
 
 static void free_awaiter(uv_handle_t *timer)
@@ -84,15 +90,27 @@ static void on_progress(uv_timer_t *timer)
                     totals(awaiter, "request", json_incref(awaiter->call->id)));
 }
 
+static json_t *result_of(const struct awaiter *awaiter)
+{
+    json_t *result =
+        totals(awaiter, "first", awaiter->first ? json_integer(awaiter->first) : json_null());
+    json_t *remarked = json_array();
+    for (size_t i = 0; i < awaiter->remarked_count; i++)
+        json_array_append_new(remarked, json_integer(awaiter->remarked[i]));
+    json_object_update_new(
+        result, json_pack("{so so sI}", "remarked", remarked, "pruned_states",
+                          record_of_states(awaiter->pruned), "forgotten_up_to",
+                          (json_int_t)store_pruned_forgotten(awaiter->call->engine->store)));
+    return result;
+}
+
 static void conclude(struct awaiter *awaiter)
 {
     if (awaiter->sweep.task.active)
         return;
     if (awaiter->unfinished == 0 || (awaiter->any && awaiter->first)) {
         call_mark_following(awaiter->call);
-        call_reply(
-            awaiter->call,
-            totals(awaiter, "first", awaiter->first ? json_integer(awaiter->first) : json_null()));
+        call_reply(awaiter->call, result_of(awaiter));
     } else if (awaiter->progress && !uv_is_active((uv_handle_t *)&awaiter->progress_timer)) {
         uv_timer_start(&awaiter->progress_timer, on_progress, PROGRESS_EVERY, 0);
     }
@@ -110,11 +128,32 @@ static void count(struct awaiter *awaiter, int64_t id, enum job_state state, int
         awaiter->first = 0;
 }
 
+static void count_in(struct awaiter *awaiter, const struct match *match)
+{
+    count(awaiter, match->id, match->state, 1);
+    if (match->state == STATE_SUCCEEDED && match->has_reason &&
+        awaiter->remarked_count < REMARKED_MOST)
+        awaiter->remarked[awaiter->remarked_count++] = match->id;
+}
+
 static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)
 {
     (void)engine;
-    count(CONTAINER_OF(sweep, struct awaiter, sweep), match->id, match->state, 1);
+    count_in(CONTAINER_OF(sweep, struct awaiter, sweep), match);
     return true;
+}
+
+/* A window's jobs and its pruned ones are counted in one step, so none is missed or comes twice. */
+static bool step(struct engine *engine, struct task *task)
+{
+    struct awaiter *awaiter = CONTAINER_OF(task, struct awaiter, sweep.task);
+    const struct sweep *sweep = &awaiter->sweep;
+    const int64_t first = sweep->scan.first;
+    const bool more = sweep_step(engine, task);
+    store_pruned_count(engine->store, &sweep->selector,
+                       (struct id_range){first, more ? sweep->scan.first - 1 : awaiter->newest},
+                       awaiter->pruned);
+    return more;
 }
 
 static void on_swept(struct engine *engine, struct task *task, const struct error *failure)
@@ -129,11 +168,12 @@ static void on_any_changed(struct watch *watch, const struct job *job, enum job_
     struct awaiter *awaiter = CONTAINER_OF(watch, struct awaiter, watch);
     const struct sweep *sweep = &awaiter->sweep;
     const bool counted = job->id <= (sweep->task.active ? sweep->scan.first - 1 : awaiter->newest);
-    const bool visible = sweep->selector.uid == ANY_USER || sweep->selector.uid == job->uid;
-    if (!counted || !visible || from == STATE_COUNT || !selector_has_id(&sweep->selector, job->id))
+    if (!counted || !selector_has_user(&sweep->selector, job->uid) || from == STATE_COUNT ||
+        !selector_has_id(&sweep->selector, job->id))
         return;
     count(awaiter, job->id, from, -1);
-    count(awaiter, job->id, job_state(job), 1);
+    count_in(awaiter,
+             &(struct match){job->id, job_state(job), .has_reason = job->latest.reason.length > 0});
     conclude(awaiter);
 }
 
@@ -173,7 +213,9 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
                    error))
         return false;
     watch_add(&engine->watches, &awaiter->watch);
+    call_lend(call, (struct loan){.jobs = &awaiter->sweep.selector});
     sweep_init(engine, &awaiter->sweep);
+    awaiter->sweep.task.step = step;
     task_start_now(engine, &awaiter->sweep.task);
     return true;
 }

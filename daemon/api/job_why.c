@@ -1,6 +1,10 @@
 /* job.why: what keeps a job from starting, and what would change that. */
+#include <sys/param.h>
+#include <unistd.h>
+
 #include "common/clock.h"
 #include "common/json.h"
+#include "common/log_files.h"
 #include "daemon/api/methods.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/batches.h"
@@ -10,6 +14,8 @@
 #include "daemon/engine/workers.h"
 
 #define DEPENDENCIES_SHOWN 5
+#define TAIL_LINES 5
+#define TAIL_BYTES 2048
 
 struct explanation {
     struct engine *engine;
@@ -85,7 +91,7 @@ static void explain_waiting(struct explanation *why)
 static void explain_busy_pool(struct explanation *why, const struct hosted_pool *pool)
 {
     const struct pool *core = &pool->core;
-    const long long workers = core->workers, most = core->rules.max_size;
+    const long long workers = pool_size(core), most = core->rules.max_size;
     buffer_printf(&why->reason, ", and all of its workers (%lld) are busy", workers);
     if (workers >= most) {
         buffer_printf(&why->reason, "; it is at its max_size of %lld", most);
@@ -153,6 +159,41 @@ static void explain_running(struct explanation *why)
         buffer_printf(&why->reason, "%sit has been running since %s",
                       why->reason.length ? "; " : "",
                       time_format(why->job->latest.started_at).text);
+    loans_describe(why->engine, why->id, &why->reason);
+}
+
+/* The last few lines of its stderr, wherever that went. */
+static void add_stderr_tail(struct explanation *why)
+{
+    const struct job *job = why->job;
+    const struct log_name name = {job->id, job->latest.number,
+                                  job->spec.merge_output ? STREAM_STDOUT : STREAM_STDERR};
+    char tail[TAIL_BYTES];
+    AUTO_CLOSE int fd = log_file_open_read(name);
+    const ssize_t length = pread(fd, tail, sizeof(tail), MAX(log_file_size(name) - TAIL_BYTES, 0));
+    if (length <= 0)
+        return;
+    size_t start = (size_t)length - 1;
+    for (int lines = 0; start > 0 && (tail[start - 1] != '\n' || ++lines < TAIL_LINES);)
+        start--;
+    json_object_set_new(why->details, "stderr_tail",
+                        json_bytes(tail + start, (size_t)length - start));
+}
+
+static void explain_result(struct explanation *why)
+{
+    const struct attempt *attempt = &why->job->latest;
+    const bool failed = job_state(why->job) == STATE_FAILED;
+    if (failed && attempt->signal)
+        buffer_printf(&why->reason, ", killed by %s", signal_format((int)attempt->signal).text);
+    else if (failed && attempt->exit_code >= 0)
+        buffer_printf(&why->reason, ", with exit code %lld", (long long)attempt->exit_code);
+    if (attempt->reason.length)
+        buffer_printf(&why->reason, "%s%s",
+                      failed && (attempt->signal || attempt->exit_code >= 0) ? "; " : ": ",
+                      attempt->reason.data);
+    if (state_is_retried(job_state(why->job)))
+        add_stderr_tail(why);
 }
 
 static void explain_ended(struct explanation *why)
@@ -170,8 +211,7 @@ static void explain_ended(struct explanation *why)
             buffer_printf(&why->advice, "`poolctl retry` on what did not succeed revives it");
         return;
     }
-    if (job->latest.reason.length)
-        buffer_printf(&why->reason, ": %s", job->latest.reason.data);
+    explain_result(why);
     if (job_state(job) != STATE_SUCCEEDED)
         buffer_printf(&why->advice, "`poolctl retry %lld` runs it again", why->id);
 }

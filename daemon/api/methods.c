@@ -11,6 +11,7 @@ static const struct method methods[] = {
     {"job.wait", job_wait, METHOD_CONFIRMS, FOR_USERS},
     {"job.await", job_await, METHOD_CONFIRMS, FOR_USERS},
     {"job.output", job_output, METHOD_CONFIRMS, FOR_USERS},
+    {"job.keep", job_keep, METHOD_READS, FOR_USERS},
     {"job.cancel", job_cancel, METHOD_CHANGES, FOR_USERS},
     {"job.signal", job_signal, METHOD_CHANGES, FOR_USERS},
     {"job.submit_many", job_submit_many, METHOD_CHANGES, FOR_USERS},
@@ -58,11 +59,15 @@ const struct method *method_find(const char *name, struct error *error)
     for (size_t i = 0; i < COUNT_OF(methods); i++)
         if (strcmp(methods[i].name, name) == 0)
             return &methods[i];
-    error_set(error, ERROR_INVALID, "unknown method \"%.100s\"", name);
+    AUTO_BUFFER struct buffer known = {0};
     for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (text_distance(methods[i].name, name) <= 1)
-            error_set(error, ERROR_INVALID, "unknown method \"%.100s\"; did you mean \"%s\"?", name,
-                      methods[i].name);
+        buffer_append_word(&known, methods[i].name);
+    const char *meant = text_nearest(name, &known);
+    if (meant)
+        error_set(error, ERROR_INVALID, "unknown method \"%.100s\"; did you mean \"%s\"?", name,
+                  meant);
+    else
+        error_set(error, ERROR_INVALID, "unknown method \"%.100s\"", name);
     return NULL;
 }
 

@@ -44,7 +44,7 @@ bool params_read_job(const struct call *call, const json_t *params, struct job *
                      struct error *error);
 
 method_handler job_submit, job_get, job_list, job_select, job_wait, job_await, job_output;
-method_handler job_cancel, job_signal, job_append, job_attend, job_report;
+method_handler job_keep, job_cancel, job_signal, job_append, job_attend, job_report;
 method_handler job_submit_many, job_hold, job_release, job_retry, job_set, job_prune, job_why;
 method_handler batch_open, batch_get, batch_list;
 method_handler pool_list_method, pool_get_method, pool_update_method, pool_reset_method;

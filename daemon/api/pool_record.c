@@ -60,10 +60,11 @@ json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
 static json_t *describe_worker(const struct pool_worker *worker)
 {
     const pid_t pid = workers_pid(worker);
-    return json_pack("{si so? ss so? sI}", "slot", (int)worker->slot, "pid",
+    return json_pack("{si so? ss so? sI so*}", "slot", (int)worker->slot, "pid",
                      pid ? json_integer(pid) : NULL, "state", worker->job ? "busy" : "idle", "job",
                      worker->job ? json_integer(worker->job) : NULL, "completed",
-                     (json_int_t)worker->completed);
+                     (json_int_t)worker->completed, "lent_by",
+                     worker->lender ? json_integer(worker->lender->job) : NULL);
 }
 
 json_t *pool_record_workers(const struct pool *core)

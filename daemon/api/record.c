@@ -78,21 +78,32 @@ static void put_spec(json_t *record, const struct job_spec *spec)
             field_to_json(&job_fields, settings[i], &in_force));
 }
 
+struct wait_cause {
+    const char *name, *reason;
+};
+
+/* The first thing that a waiting job waits for, by the names that job.why has. */
+static struct wait_cause wait_cause_of(const struct job *job)
+{
+    if (job_state(job) != STATE_WAITING)
+        return (struct wait_cause){0};
+    if (job->spec.hold)
+        return (struct wait_cause){"held", "held until it is released"};
+    if (job->pending_edges)
+        return (struct wait_cause){"dependency", "waiting for its dependencies"};
+    if (job->due_at)
+        return (struct wait_cause){"time", job->latest.reason.length ? NULL : "not due yet"};
+    return (struct wait_cause){"batch-limit", "waiting for its turn under the batch's limit"};
+}
+
 /* Why a job has yet to start, where that is not stored with it; or NULL. */
 static const char *present_reason(struct engine *engine, const struct job *job)
 {
     if (job_state(job) >= STATE_RUNNING)
         return NULL;
     const struct hosted_pool *pool = pools_of_job(engine, job);
-    if (job_state(job) == STATE_QUEUED || !pool->defined)
-        return pools_trouble(pool);
-    if (job->spec.hold)
-        return "held until it is released";
-    if (job->pending_edges)
-        return "waiting for its dependencies";
-    if (job->due_at)
-        return job->latest.reason.length ? NULL : "not due yet";
-    return "waiting for its turn under the batch's limit";
+    return job_state(job) == STATE_QUEUED || !pool->defined ? pools_trouble(pool)
+                                                            : wait_cause_of(job).reason;
 }
 
 json_t *record_of_parent(struct engine *engine, int64_t parent)
@@ -130,6 +141,7 @@ json_t *record_of_job(struct engine *engine, const struct job *job)
     put_attempt(record, &job->latest);
     put(record, "held", json_boolean(job->spec.hold));
     put(record, "due_at", json_time(job->due_at));
+    put(record, "cause", json_sentence(wait_cause_of(job).name));
     AUTO_BUFFER struct buffer progress = {0};
     if (job->latest.reason.length == 0)
         workers_describe(engine, job, &progress);

@@ -64,6 +64,8 @@ static bool invoke(const struct method *method, struct call *call, const json_t 
     const struct engine *engine = call->engine;
     if (!access_check(call, method, error))
         return false;
+    if (json_is_array(params) && json_array_size(params) == 0)
+        params = NULL;
     if (params && !json_is_object(params))
         return error_set(error, ERROR_INVALID, "params: must be an object of named parameters");
     return (method->nature != METHOD_CHANGES || engine_writable(engine, error)) &&

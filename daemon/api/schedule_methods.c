@@ -87,18 +87,11 @@ bool schedule_list_method(struct call *call, const json_t *params, struct error 
     return call_reply_text(call, &page);
 }
 
-/* Root names another user's as OWNER/NAME. */
 static struct hosted_schedule *find(const struct call *call, const char *name)
 {
-    const char *slash = strrchr(name, '/');
-    if (!slash || !users_is_owner(call->engine, call->uid))
-        return schedules_find(call->engine, call->uid, name);
-    AUTO_BUFFER struct buffer owner = {0};
-    buffer_set(&owner, name, (size_t)(slash - name));
-    if (strcmp(buffer_text(&owner), call->engine->account.name) == 0)
-        return schedules_find(call->engine, call->uid, slash + 1);
-    const int64_t uid = store_user_by_name(call->engine->store, &owner);
-    return uid ? schedules_find(call->engine, uid, slash + 1) : NULL;
+    int64_t uid = call->uid;
+    return users_take_prefix(call->engine, &uid, &name) ? schedules_find(call->engine, uid, name)
+                                                        : NULL;
 }
 
 /* Reads `name`, and `count` if there is a place for it. */

@@ -49,6 +49,7 @@ bool submit_call_run(struct submit_call *submit, size_t bytes, struct error *err
         return false;
     if (result.length)
         return call_reply_text(submit->call, &result);
+    call_lend(submit->call, (struct loan){.blocker = &submit->blocker});
     return call_park(submit->call, PARKED_IN_LINE, bytes, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/backend/local.h"
 #include "daemon/backend/slurm.h"
+#include "daemon/backend/slurm_intent.h"
 
 const struct backend *backend_get(enum backend_kind kind)
 {
@@ -15,4 +16,9 @@ bool backends_start(uv_loop_t *loop, struct error *error)
 {
     slurm_start(loop);
     return local_start(loop, error);
+}
+
+void backends_disown(void)
+{
+    intents_disown();
 }

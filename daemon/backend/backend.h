@@ -55,12 +55,16 @@ struct launch {
 struct claim {
     int64_t job, attempt;
     bool same_boot;
+    bool other_pids;    /* it began in another pid namespace */
+    const char *socket; /* the daemon's, as jobs are told it */
+    int64_t timeout;    /* what is left of it; may be UNBOUNDED, or below 0 */
 };
 
 enum evidence {
     EVIDENCE_ALIVE,       /* adopted, even if silent for now: an event will follow */
     EVIDENCE_ENDED,       /* the outcome is known, or is ENDING_LOST; nothing of it still runs */
     EVIDENCE_NOT_STARTED, /* it never began and now never will */
+    EVIDENCE_FOREIGN,     /* it runs for the state folder that this one is a copy of */
 };
 
 struct backend {
@@ -74,7 +78,7 @@ struct backend {
     void (*signal)(struct executor *executor, int number);
     /* 0 if it has no local process. */
     pid_t (*pid)(const struct executor *executor);
-    /* Optional. Appends a sentence on the attempt's progress, and says whether it has begun. */
+    /* May append a sentence on the attempt's progress. Says whether it has begun. */
     bool (*describe)(const struct executor *executor, struct buffer *text);
     /* Optional. The attempt's end is committed, so what it left may go. */
     void (*settle)(struct executor *executor);
@@ -93,3 +97,5 @@ const struct backend *backend_get(enum backend_kind kind);
 
 /* Once, before any other call. */
 bool backends_start(uv_loop_t *loop, struct error *error);
+/* In a copy of a state folder: drops the traces that lead to what is the original's. */
+void backends_disown(void);

@@ -7,11 +7,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "common/fault.h"
 #include "common/log.h"
+#include "common/process.h"
+#include "common/units.h"
 #include "daemon/backend/local_channel.h"
 #include "daemon/backend/local_evidence.h"
 #include "daemon/backend/local_order.h"
@@ -20,6 +23,7 @@
 
 #define SEEK_PAUSE_MAX_MS 1000
 #define SILENCE_WARNING_MS 3000
+#define OVERDUE_CHECK_MS 1000
 /* Signals to a worker that is not reading are dropped past this many. */
 #define WAITING_SIGNALS_MAX 1024
 
@@ -31,6 +35,7 @@ struct executor {
     bool busy, stop_sent;
     struct channel *channel; /* may be NULL while seeking */
     size_t waiting_signals;
+    int64_t due; /* by the loop's clock: when the attempt should end. May be UNBOUNDED */
 
     bool seeking, warned;
     struct buffer deferred; /* messages for when contact is made */
@@ -90,6 +95,35 @@ static void tell(struct executor *executor, enum link_type type, int value)
         channel_send(executor->channel, &executor->deferred);
 }
 
+/* A stopped worker enforces no timeout and obeys no order. */
+static void continue_if_stopped(const struct executor *executor)
+{
+    if (local_spawn_is_stopped(executor->pid) && process_signal(executor->pid, SIGCONT))
+        log_warning("worker %" PRIu32 " of pool %s was stopped by a signal; it is continued, for "
+                    "the sake of job %" PRId64,
+                    executor->post.slot, executor->pool, executor->claim.job);
+}
+
+static void on_overdue(uv_timer_t *timer)
+{
+    continue_if_stopped(timer->data);
+}
+
+/* While seeking, the timer has other work, and does this on the side. */
+static void watch_for_overdue(struct executor *executor)
+{
+    const int64_t left = executor->due - (int64_t)uv_now(executor->post.loop);
+
+    if (!executor->seeking && executor->due != UNBOUNDED)
+        uv_timer_start(&executor->timer, on_overdue, (uint64_t)MAX(left, 0), OVERDUE_CHECK_MS);
+}
+
+static void expect_end(struct executor *executor, int64_t within)
+{
+    executor->due = within == UNBOUNDED ? UNBOUNDED : (int64_t)uv_now(executor->post.loop) + within;
+    watch_for_overdue(executor);
+}
+
 static void seek_later(struct executor *executor)
 {
     executor->seek_pause = MIN(2 * executor->seek_pause + 1, SEEK_PAUSE_MAX_MS);
@@ -136,6 +170,8 @@ static void on_seek_timer(uv_timer_t *timer)
         return;
     }
     warn_of_silence(executor, finding.obstacle);
+    if ((int64_t)uv_now(timer->loop) >= executor->due)
+        continue_if_stopped(executor);
     seek(executor);
 }
 
@@ -144,6 +180,7 @@ static void on_hello(struct executor *executor, pid_t pid)
     executor->pid = pid;
     executor->seeking = false;
     uv_timer_stop(&executor->timer);
+    watch_for_overdue(executor);
     fault_point("backend-adopted");
     channel_send(executor->channel, &executor->deferred);
 }
@@ -171,6 +208,7 @@ static void on_report(void *owner, const struct link_report *report)
         on_hello(executor, report->header.value);
     } else {
         executor->busy = false;
+        uv_timer_stop(&executor->timer);
         fault_point("backend-ended");
         executor->post.events->ended(executor->post.owner, &report->outcome);
     }
@@ -203,6 +241,7 @@ static void local_run(struct executor *executor, const struct launch *launch)
     executor->claim = (struct claim){launch->job, launch->attempt, .same_boot = true};
     executor->busy = true;
     executor->stop_sent = false;
+    expect_end(executor, launch->spec->timeout);
     local_order_write(&message, launch, executor->pool, executor->post.slot);
     fault_point("backend-run");
     if (executor->channel)
@@ -217,6 +256,7 @@ static void local_stop(struct executor *executor, enum ending ending)
     executor->stop_sent = true;
     fault_point("backend-stop");
     tell(executor, LINK_STOP, (int)ending);
+    expect_end(executor, OVERDUE_CHECK_MS);
 }
 
 static void local_signal(struct executor *executor, int number)
@@ -230,6 +270,16 @@ static void local_signal(struct executor *executor, int number)
 static pid_t local_pid(const struct executor *executor)
 {
     return executor->pid;
+}
+
+static bool local_describe(const struct executor *executor, struct buffer *text)
+{
+    if (local_spawn_is_stopped(executor->pid))
+        buffer_printf(text,
+                      "its worker is stopped by a signal, until the timeout, a cancel or "
+                      "`kill -CONT %d`",
+                      executor->pid);
+    return true;
 }
 
 static enum evidence local_recover(const struct post *post, const struct claim *claim,
@@ -248,6 +298,7 @@ static enum evidence local_recover(const struct post *post, const struct claim *
     executor->claim = *claim;
     executor->busy = executor->seeking = true;
     executor->seek_began = uv_now(post->loop);
+    expect_end(executor, claim->timeout);
     seek(executor);
     *adopted = executor;
     return EVIDENCE_ALIVE;
@@ -259,6 +310,7 @@ const struct backend local_backend = {
     .stop = local_stop,
     .signal = local_signal,
     .pid = local_pid,
+    .describe = local_describe,
     .release = local_release,
     .recover = local_recover,
     .forget = traces_remove,

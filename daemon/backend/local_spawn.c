@@ -12,7 +12,10 @@
 #include <unistd.h>
 
 #include "common/fault.h"
+#include "common/log.h"
+#include "common/open_files.h"
 #include "common/paths.h"
+#include "common/process.h"
 #include "daemon/backend/local_traces.h"
 #include "daemon/worker/link.h"
 
@@ -35,12 +38,24 @@ static const char *const passed_variables[] = {
 static char *worker_path;
 static uv_signal_t child_signal;
 
+bool local_spawn_is_stopped(pid_t worker)
+{
+    struct process process;
+
+    return worker > 1 && process_read(worker, &process) == 0 && process.stopped &&
+           strcmp(process.name, WORKER_PROGRAM) == 0;
+}
+
 static void reap(uv_signal_t *handle, int number)
 {
     (void)handle;
     (void)number;
-    while (waitpid(-1, NULL, WNOHANG) > 0) {
-    }
+    int status;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+        if (WIFSTOPPED(status) && local_spawn_is_stopped(child))
+            log_warning("the worker with pid %d was stopped by a signal, and runs no job until it "
+                        "is continued",
+                        child);
 }
 
 bool local_spawn_start(uv_loop_t *loop, struct error *error)
@@ -136,8 +151,10 @@ int local_spawn(const struct post *post, pid_t *pid, struct error *error)
     int fds[] = {record, listener, ends[0]};
     int result = fault_point("backend-spawn") ? EAGAIN : spawn_process(post, fds, pid);
     close(ends[0]);
-    if (result == 0)
+    if (result == 0) {
+        open_files_lower(*pid);
         return ends[1];
+    }
     close(ends[1]);
     AUTO_FREE char *action = xasprintf("start %s", worker_path);
     return give_up(post, error, action, result);

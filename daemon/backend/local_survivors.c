@@ -80,3 +80,17 @@ int survivors_kill(pid_t leader, uint64_t leader_ticks, int64_t job)
     }
     return more < 0 ? more : 0;
 }
+
+int survivors_kill_marked(int64_t job, int64_t attempt, const char *socket)
+{
+    for (int round = 0; round < KILL_ROUNDS; round++) {
+        AUTO_PROCESSES struct process_list victims = {0};
+        int result = process_list_attempt(&victims, job, attempt, socket);
+
+        if (result < 0 || victims.count == 0)
+            return result;
+        process_list_kill_trees(&victims);
+        usleep(KILL_PAUSE_US);
+    }
+    return 0;
+}

@@ -8,3 +8,6 @@
  * members. A process that left the session and lost its parent cannot be found. Returns 0, or a
  * negative errno if /proc could not be read. */
 int survivors_kill(pid_t leader, uint64_t leader_ticks, int64_t job);
+/* For when no record names the leader: kills the processes whose environment names the attempt,
+ * and their descendants. */
+int survivors_kill_marked(int64_t job, int64_t attempt, const char *socket);

@@ -3,14 +3,20 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
 #include "common/alloc.h"
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/units.h"
+#include "daemon/worker/link.h"
 #include "daemon/worker/record.h"
 
 #define RECORD_SUFFIX ""
@@ -44,6 +50,44 @@ int traces_open_record(int64_t serial)
     struct sockaddr_un place = place_of(serial, RECORD_SUFFIX);
 
     return open(place.sun_path, O_RDONLY | O_CLOEXEC);
+}
+
+static struct short_text record_in_proc(pid_t worker)
+{
+    struct short_text path;
+
+    snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", worker, WORKER_FD_RECORD);
+    return path;
+}
+
+static bool holds_record(pid_t worker, const void *path)
+{
+    char target[PATH_MAX] = "";
+
+    return readlink(record_in_proc(worker).text, target, sizeof target - 1) > 0 &&
+           strcmp(target, path) == 0;
+}
+
+int traces_open_deleted_record(int64_t serial)
+{
+    AUTO_PROCESSES struct process_list holders = {0};
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    AUTO_FREE char *path = xasprintf("%s/%s (deleted)", folder ? folder : "",
+                                     place_of(serial, RECORD_SUFFIX).sun_path);
+    int result = process_list_matching(&holders, holds_record, path);
+
+    if (holders.count > 0)
+        return open(record_in_proc(holders.items[0].pid).text, O_RDONLY | O_CLOEXEC);
+    errno = result < 0 ? -result : ENOENT;
+    return -1;
+}
+
+bool traces_are_elsewhere(pid_t worker, int64_t serial)
+{
+    const struct short_text held = record_in_proc(worker);
+
+    return !paths_same_file(held.text, place_of(serial, RECORD_SUFFIX).sun_path) &&
+           access(held.text, F_OK) == 0;
 }
 
 static int new_socket(void)

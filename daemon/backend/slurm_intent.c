@@ -232,6 +232,17 @@ void intent_discard_others(bool (*keep)(void *context, int64_t serial), void *co
     closedir(folder);
 }
 
+void intents_disown(void)
+{
+    DIR *folder = opendir(INTENT_FOLDER);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+}
+
 void intents_start(uv_loop_t *loop)
 {
     uv_timer_init(loop, &retry_timer);

@@ -43,3 +43,5 @@ void intents_start(uv_loop_t *loop);
 /* Removes the attempt's folder from the spool, trying until that works, and then the intent. */
 void intent_discard(int64_t serial);
 void intent_discard_others(bool (*keep)(void *context, int64_t serial), void *context);
+/* Removes every intent, and leaves the spool alone. */
+void intents_disown(void);

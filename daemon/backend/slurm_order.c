@@ -50,12 +50,15 @@ static void write_environments(struct buffer *out, const struct launch *launch,
                                const struct post *post)
 {
     AUTO_BUFFER struct buffer own = {0};
+    AUTO_BUFFER struct buffer place = {0};
     AUTO_BUFFER struct buffer env = {0};
     const struct buffer *pool = &launch->settings->worker.env;
-    const struct buffer *job[] = {&launch->spec->base_env, &launch->spec->env, pool, &own};
+    const struct buffer *job[] = {&launch->spec->base_env, &place, &launch->spec->env, pool, &own};
     const struct buffer *hook[] = {&launch->account->login_env, pool, &own};
 
     env_add_identity(&own, launch->job, launch->attempt, post->pool, post->slot, launch->socket);
+    if (env_find(&launch->spec->base_env, "PWD"))
+        env_add(&place, "PWD", buffer_text(&launch->spec->cwd));
     env_merge(&env, job, COUNT_OF(job));
     write_environment(out, "job", &env);
     env_merge(&env, hook, COUNT_OF(hook));

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "common/limits.h"
+#include "common/pitfalls.h"
 #include "common/text.h"
 #include "daemon/config/record.h"
 #include "daemon/config/schedules.h"
@@ -43,6 +44,19 @@ static void read_daemon(struct loader *loader, const struct node *section)
     fields_default(&daemon_fields, &loader->config->daemon);
 }
 
+static void warn_of_pitfalls(struct loader *loader, const char *label,
+                             const struct pool_settings *pool, const struct record_places *places)
+{
+    struct buffer found = {0};
+
+    pitfalls_of_line(buffer_text(&pool->hooks.before), &found);
+    problems_add_each(&loader->warnings, places->of[POOL_HOOK_BEFORE], label, &found);
+    pitfalls_of_line(buffer_text(&pool->hooks.after), &found);
+    problems_add_each(&loader->warnings, places->of[POOL_HOOK_AFTER], label, &found);
+    pitfalls_of_env(&pool->worker.env, &found);
+    problems_add_each(&loader->warnings, places->of[POOL_WORKER_ENV], label, &found);
+}
+
 static void read_pool(struct loader *loader, const char *name, const struct node *map)
 {
     struct pool_config *pool = &loader->config->pools[loader->config->pool_count++];
@@ -63,6 +77,7 @@ static void read_pool(struct loader *loader, const char *name, const struct node
 
     if (warning && loader->errors.count == errors_before)
         problems_add(&loader->warnings, places.of[culprit], "%s: %s", label, warning);
+    warn_of_pitfalls(loader, label, &pool->settings, &places);
 }
 
 static const struct node *map_get(const struct node *map, const char *key)
@@ -101,7 +116,7 @@ static void read_pools(struct loader *loader, const struct node *section)
 
 static void read_schedules(struct loader *loader, const struct node *section)
 {
-    config_read_schedules(loader->config, section, &loader->errors);
+    config_read_schedules(loader->config, section, &loader->errors, &loader->warnings);
 }
 
 /* Read in this order, so a section may refer to those above it. An absent one is empty. */

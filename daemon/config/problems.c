@@ -70,3 +70,11 @@ void problems_flush(struct problems *problems, const char *path, struct buffer *
     free(list);
     *problems = (struct problems){0};
 }
+
+void problems_add_each(struct problems *problems, struct place place, const char *label,
+                       struct buffer *sentences)
+{
+    WORDS_FOREACH (sentence, sentences)
+        problems_add(problems, place, "%s: %s", label, sentence);
+    buffer_free(sentences);
+}

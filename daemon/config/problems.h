@@ -15,5 +15,8 @@ struct problems {
 
 void problems_add(struct problems *problems, struct place place, const char *format, ...)
     PRINTF_LIKE(3);
+/* Adds each of the words, after `label` and a colon, and frees them. */
+void problems_add_each(struct problems *problems, struct place place, const char *label,
+                       struct buffer *sentences);
 /* Appends a line for each to `out`, and leaves `problems` empty. */
 void problems_flush(struct problems *problems, const char *path, struct buffer *out);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/limits.h"
+#include "common/pitfalls.h"
 #include "daemon/config/record.h"
 #include "daemon/config/timing.h"
 
@@ -64,7 +65,21 @@ static void check_pool(const struct reading *reading, const struct config *confi
     }
 }
 
-static void read_schedule(struct config *config, const struct entry *entry, struct problems *errors)
+/* Only warnings, since an error would keep a daemon with its other work from starting. */
+static void warn_of_pitfalls(const struct reading *reading, const char *label,
+                             struct problems *warnings)
+{
+    const struct job_spec *job = &reading->schedule->job;
+    struct buffer found = {0};
+    struct error error;
+    if (!pitfalls_check_assignment(job, "`env`", &error))
+        buffer_append_word(&found, error.message);
+    pitfalls_of_written_job(job, &found);
+    problems_add_each(warnings, reading->name->place, label, &found);
+}
+
+static void read_schedule(struct config *config, const struct entry *entry, struct problems *errors,
+                          struct problems *warnings)
 {
     struct schedule_config *schedule = &config->schedules[config->schedule_count++];
     struct reading reading = {.schedule = schedule, .name = entry->key, .errors = errors};
@@ -83,10 +98,11 @@ static void read_schedule(struct config *config, const struct entry *entry, stru
     check_timing(&reading, misread);
     check_job(&reading, misread);
     check_pool(&reading, config);
+    warn_of_pitfalls(&reading, label, warnings);
 }
 
 void config_read_schedules(struct config *config, const struct node *section,
-                           struct problems *errors)
+                           struct problems *errors, struct problems *warnings)
 {
     if (!record_expect_map(section, "schedules", errors))
         return;
@@ -97,7 +113,7 @@ void config_read_schedules(struct config *config, const struct node *section,
     }
     config->schedules = xcalloc(section->count + 1, sizeof(*config->schedules));
     for (size_t i = 0; i < section->count; i++)
-        read_schedule(config, &section->entries[i], errors);
+        read_schedule(config, &section->entries[i], errors, warnings);
 }
 
 void config_free_schedules(struct config *config)

@@ -93,10 +93,11 @@ static bool read_range(struct reader *reader, int *first, int *last)
 {
     if (!read_value(reader, first))
         return false;
-    *last = *first;
-    if (!take(reader, '-'))
-        return *reader->at != '/' ||
-               refuse_field(reader, "a step needs * or a range before it, as in 1-5/2", "");
+    if (!take(reader, '-')) {
+        if (*reader->at != '/') /* 0/5 goes on to the field's end */
+            *last = *first;
+        return true;
+    }
     if (!read_value(reader, last))
         return false;
     if (reader->unit == &units[WEEKDAY] && *first > 0 && *last == 0) /* fri-sun */

@@ -29,9 +29,14 @@ static bool frozen(const struct pool *pool)
     return pool->paused || pool->held || pool->door == DOOR_STOP;
 }
 
+int64_t pool_size(const struct pool *pool)
+{
+    return pool->workers - pool->borrowers;
+}
+
 static bool below_core(const struct pool *pool)
 {
-    return pool->workers < pool->rules.core_size || pool->workers == 0;
+    return pool_size(pool) < pool->rules.core_size || pool_size(pool) == 0;
 }
 
 enum pool_state pool_state(const struct pool *pool)
@@ -100,7 +105,7 @@ static void back_off(struct pool *pool, int64_t now)
 /* Adds an idle worker, if it can. */
 static bool hire(struct pool *pool, int64_t now)
 {
-    if (pool->hiring.retry_at)
+    if (pool->hiring.retry_at || pool->workers == POOL_MAX_WORKERS)
         return false;
     const uint32_t slot = lowest_free_slot(pool);
     struct pool_worker *worker = pool->actions->hire(pool, slot);
@@ -126,7 +131,7 @@ static void run_on_idle(struct pool *pool, int64_t job)
 
 static bool backlog_wants_worker(const struct pool *pool, bool overflow)
 {
-    if (pool->workers >= pool->rules.max_size)
+    if (pool_size(pool) >= pool->rules.max_size)
         return false;
     return below_core(pool) || pool->rules.eager || pool->hiring.owed > 0 ||
            (overflow && queued(pool) > pool->rules.capacity);
@@ -151,7 +156,7 @@ static void drain(struct pool *pool, bool overflow, int64_t now)
 
 static bool wants_idle_worker(const struct pool *pool)
 {
-    return pool->door == DOOR_OPEN && !pool->held && pool->workers < pool->rules.core_size;
+    return pool->door == DOOR_OPEN && !pool->held && pool_size(pool) < pool->rules.core_size;
 }
 
 static void catch_up(struct pool *pool, int64_t now)
@@ -166,7 +171,7 @@ static void catch_up(struct pool *pool, int64_t now)
 static enum route route(const struct pool *pool)
 {
     const bool has_room = queued(pool) < pool->rules.capacity;
-    const int64_t vacancies = pool->rules.max_size - pool->workers;
+    const int64_t vacancies = pool->rules.max_size - pool_size(pool);
     if (frozen(pool))
         return has_room ? ROUTE_QUEUE : ROUTE_NONE;
     if (below_core(pool) && !pool->hiring.retry_at)
@@ -250,6 +255,49 @@ void pool_admit(struct pool *pool, struct ticket ticket, int64_t now)
     place(pool, ticket, false, now);
 }
 
+bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
+{
+    return !lender->borrower && !frozen(pool) && !pool->hiring.retry_at &&
+           pool->workers < POOL_MAX_WORKERS;
+}
+
+bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower)
+{
+    for (const struct pool_worker *above = lender; above; above = above->lender)
+        if (above == borrower)
+            return false;
+    if (borrower->lender)
+        return false;
+    lender->borrower = borrower;
+    borrower->lender = lender;
+    pool->borrowers++;
+    return true;
+}
+
+void pool_lend(struct pool *pool, struct pool_worker *lender, struct ticket ticket, int64_t now)
+{
+    if ((pool->actions->may_start && !pool->actions->may_start(pool, ticket.id)) ||
+        !hire(pool, now))
+        return;
+    pool_adopt_loan(pool, lender, TAILQ_FIRST(&pool->idle));
+    queue_remove(&pool->queue, ticket);
+    run_on_idle(pool, ticket.id);
+}
+
+/* Leaves the place to the others that share it. False if there are none. */
+static bool leave_shared_place(struct pool *pool, struct pool_worker *worker)
+{
+    if (!worker->lender && !worker->borrower)
+        return false;
+    if (worker->lender)
+        worker->lender->borrower = worker->borrower;
+    if (worker->borrower)
+        worker->borrower->lender = worker->lender;
+    worker->lender = worker->borrower = NULL;
+    pool->borrowers--;
+    return true;
+}
+
 void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now)
 {
     pool->counters.completed++;
@@ -258,7 +306,7 @@ void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now)
     worker->job = 0;
     worker->idle_since = now;
     enlist(pool, worker);
-    if (pool->workers > pool->rules.max_size) {
+    if (leave_shared_place(pool, worker) || pool_size(pool) > pool->rules.max_size) {
         retire(pool, worker);
         return;
     }
@@ -271,7 +319,7 @@ void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, i
 {
     pool->counters.completed += ran;
     delist(pool, worker);
-    pool->hiring.owed++;
+    pool->hiring.owed += !leave_shared_place(pool, worker);
     /* It may be that no worker can live: do not spin. */
     if (!ran && worker->completed == 0 && !pool->hiring.retry_at)
         back_off(pool, now);
@@ -288,7 +336,7 @@ void pool_configure(struct pool *pool, const struct pool_rules *rules, int64_t n
     const bool restart_keep_alive = rules->core_size < pool->rules.core_size ||
                                     (rules->core_timeout && !pool->rules.core_timeout);
     pool->rules = *rules;
-    while (pool->workers > rules->max_size && !TAILQ_EMPTY(&pool->idle))
+    while (pool_size(pool) > rules->max_size && !TAILQ_EMPTY(&pool->idle))
         retire(pool, TAILQ_LAST(&pool->idle, pool_workers));
     struct pool_worker *worker;
     TAILQ_FOREACH (worker, &pool->idle, link)
@@ -302,7 +350,7 @@ void pool_prestart(struct pool *pool, int64_t now)
     while (wants_idle_worker(pool) && hire(pool, now))
         continue;
     if (wants_idle_worker(pool))
-        pool->hiring.owed = pool->rules.core_size - pool->workers;
+        pool->hiring.owed = pool->rules.core_size - pool_size(pool);
 }
 
 void pool_set_paused(struct pool *pool, bool paused, int64_t now)
@@ -349,7 +397,7 @@ void pool_reopen(struct pool *pool, int64_t now)
 static int64_t keep_alive_deadline(const struct pool *pool)
 {
     const struct pool_worker *oldest = TAILQ_LAST(&pool->idle, pool_workers);
-    const bool may_retire = pool->workers > pool->rules.core_size || pool->rules.core_timeout;
+    const bool may_retire = pool_size(pool) > pool->rules.core_size || pool->rules.core_timeout;
     if (!oldest || !may_retire || pool->rules.keep_alive > POOL_NEVER - oldest->idle_since)
         return POOL_NEVER;
     return oldest->idle_since + pool->rules.keep_alive;

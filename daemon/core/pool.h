@@ -44,6 +44,8 @@ struct pool_worker {
     TAILQ_ENTRY(pool_worker) link;
     uint32_t slot; /* from 1 */
     int64_t job;   /* 0 when idle */
+    /* A borrower runs its job in the place of its lender, and is not counted in the pool's size. */
+    struct pool_worker *lender, *borrower;
     int64_t idle_since;
     int64_t completed;
 };
@@ -77,6 +79,7 @@ struct pool {
     struct pool_workers busy;
     struct pool_workers idle; /* the most recently idle first */
     int64_t workers, running;
+    int64_t borrowers; /* among those */
     struct pool_counters counters;
     uint64_t slots[POOL_MAX_WORKERS / 64];
     struct {
@@ -98,6 +101,8 @@ void pool_init(struct pool *pool, const struct pool_actions *actions,
                const struct pool_rules *rules);
 /* Frees the queue. The workers are the owner's. */
 void pool_destroy(struct pool *pool);
+/* The workers that core_size and max_size apply to. */
+int64_t pool_size(const struct pool *pool);
 enum pool_state pool_state(const struct pool *pool);
 const char *pool_state_name(enum pool_state state);
 
@@ -115,6 +120,13 @@ void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now);
 void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, int64_t now);
 /* Takes in a busy worker of an earlier daemon, with its slot and job set. */
 void pool_adopt(struct pool *pool, struct pool_worker *worker);
+
+/* Whether a busy worker's place is not lent out, and a job could start in it. */
+bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender);
+/* If so: starts this queued job there, on a new worker that lasts as long as the job. */
+void pool_lend(struct pool *pool, struct pool_worker *lender, struct ticket ticket, int64_t now);
+/* Or makes a borrower of another busy worker, if that can be one. */
+bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower);
 
 void pool_configure(struct pool *pool, const struct pool_rules *rules, int64_t now);
 void pool_prestart(struct pool *pool, int64_t now);

@@ -5,8 +5,18 @@
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
 
+/* A skipped job keeps its hold for when it is revived. */
+static enum amendment set_hold_of_skipped(struct engine *engine, struct job *job, bool hold)
+{
+    job->spec.hold = hold;
+    jobs_move(engine, job, STATE_SKIPPED);
+    return AMEND_DONE;
+}
+
 enum amendment amend_hold(struct engine *engine, struct job *job)
 {
+    if (job_state(job) == STATE_SKIPPED)
+        return set_hold_of_skipped(engine, job, true);
     if (job_state(job) >= STATE_RUNNING)
         return AMEND_NOT_APPLICABLE;
     jobs_withdraw(engine, job);
@@ -17,6 +27,8 @@ enum amendment amend_hold(struct engine *engine, struct job *job)
 
 enum amendment amend_release(struct engine *engine, struct job *job)
 {
+    if (job_state(job) == STATE_SKIPPED && job->spec.hold)
+        return set_hold_of_skipped(engine, job, false);
     if (job_state(job) != STATE_WAITING || !job->spec.hold)
         return AMEND_NOT_APPLICABLE;
     job->spec.hold = false;

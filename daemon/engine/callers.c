@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/users.h"
 
+#define KILL_PAUSE 1000
+
 struct caller {
     LIST_ENTRY(caller) link;
     struct engine *engine;
@@ -19,6 +22,9 @@ struct caller {
     uint64_t signals; /* bit N - 1 for signal N */
     int pidfd;
     uv_poll_t poll;
+    int64_t kill_at; /* 0 while it is the caller that is watched */
+    uv_timer_t kill_timer;
+    int open_handles;
 };
 
 static struct caller *find(const struct engine *engine, int64_t job)
@@ -33,6 +39,8 @@ static struct caller *find(const struct engine *engine, int64_t job)
 static void on_closed(uv_handle_t *handle)
 {
     struct caller *caller = handle->data;
+    if (--caller->open_handles > 0)
+        return;
     close_pointee(&caller->pidfd);
     free(caller);
 }
@@ -40,7 +48,9 @@ static void on_closed(uv_handle_t *handle)
 static void forget(struct caller *caller)
 {
     LIST_REMOVE(caller, link);
+    caller->open_handles = 2;
     uv_close((uv_handle_t *)&caller->poll, on_closed);
+    uv_close((uv_handle_t *)&caller->kill_timer, on_closed);
 }
 
 void callers_report(struct engine *engine, struct job *job, const struct outcome *outcome)
@@ -65,14 +75,66 @@ static void lose(struct engine *engine, struct job *job)
     callers_report(engine, job, &lost);
 }
 
+static void on_exit_seen(uv_poll_t *poll, int status, int events);
+
+static struct caller *watch_process(struct engine *engine, const struct job *job, int pidfd)
+{
+    struct caller *caller = xcalloc(1, sizeof(*caller));
+    *caller = (struct caller){.engine = engine,
+                              .job = job->id,
+                              .uid = job->uid,
+                              .pidfd = pidfd,
+                              .poll.data = caller,
+                              .kill_timer.data = caller};
+    uv_timer_init(engine->loop, &caller->kill_timer);
+    uv_poll_init(engine->loop, &caller->poll, caller->pidfd);
+    uv_poll_start(&caller->poll, UV_READABLE, on_exit_seen);
+    LIST_INSERT_HEAD(&engine->callers, caller, link);
+    return caller;
+}
+
+/* A caller only ever runs the first attempt. */
+static void list_survivors(const struct engine *engine, int64_t job, struct process_list *list)
+{
+    process_list_attempt(list, job, 1, engine->paths->socket);
+}
+
+static void kill_survivors(uv_timer_t *timer)
+{
+    const struct caller *caller = timer->data;
+    AUTO_PROCESSES struct process_list survivors = {0};
+    list_survivors(caller->engine, caller->job, &survivors);
+    process_list_kill_trees(&survivors);
+}
+
+static void lose_when_over(struct engine *engine, struct job *job, int64_t kill_at)
+{
+    AUTO_PROCESSES struct process_list survivors = {0};
+    list_survivors(engine, job->id, &survivors);
+    int pidfd = -1;
+    for (size_t i = 0; i < survivors.count && pidfd < 0; i++)
+        pidfd = process_open(survivors.items[i].pid);
+    if (pidfd < 0) {
+        lose(engine, job);
+        return;
+    }
+    const int64_t now = engine_now(engine);
+    struct caller *caller = watch_process(engine, job, pidfd);
+    caller->kill_at = kill_at ? kill_at : now + job->spec.kill_grace + KILL_PAUSE;
+    uv_timer_start(&caller->kill_timer, kill_survivors, (uint64_t)MAX(caller->kill_at - now, 0),
+                   KILL_PAUSE);
+}
+
 static void on_exit_seen(uv_poll_t *poll, int status, int events)
 {
     (void)status;
     (void)events;
     struct caller *caller = poll->data;
     AUTO_JOB struct job job = {0};
-    if (store_job_load(caller->engine->store, caller->job, &job))
-        lose(caller->engine, &job);
+    if (!store_job_load(caller->engine->store, caller->job, &job))
+        return;
+    forget(caller);
+    lose_when_over(caller->engine, &job, caller->kill_at);
 }
 
 /* Returns 0 or a negative errno; -ESRCH if the process is gone. */
@@ -90,12 +152,7 @@ static int watch(struct engine *engine, struct job *job)
         return failure ? failure : -ESRCH;
     }
     job->caller_ticks = (int64_t)process.start_ticks;
-    struct caller *caller = xcalloc(1, sizeof(*caller));
-    *caller = (struct caller){
-        .engine = engine, .job = job->id, .uid = job->uid, .pidfd = pidfd, .poll.data = caller};
-    uv_poll_init(engine->loop, &caller->poll, caller->pidfd);
-    uv_poll_start(&caller->poll, UV_READABLE, on_exit_seen);
-    LIST_INSERT_HEAD(&engine->callers, caller, link);
+    watch_process(engine, job, pidfd);
     return 0;
 }
 
@@ -124,7 +181,7 @@ void callers_recover(struct engine *engine, struct job *job)
 {
     const int failure = job->boot == engine->boot ? watch(engine, job) : -ESRCH;
     if (failure == -ESRCH)
-        lose(engine, job);
+        lose_when_over(engine, job, 0);
     else if (failure)
         log_warning("job %lld: cannot watch the client that runs it: %s", (long long)job->id,
                     strerror(-failure));

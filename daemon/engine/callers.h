@@ -1,4 +1,8 @@
-/* Jobs that their submitter runs. The engine only watches that the process lives. */
+/* Jobs that their submitter runs. The engine only watches that the process lives.
+ *
+ * If it dies, a process that it left ends the job, with the job's kill_grace. So that no next
+ * attempt begins meanwhile, the job's own processes are watched then, and killed after that time.
+ */
 #pragma once
 
 #include "daemon/engine/engine.h"

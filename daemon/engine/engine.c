@@ -5,9 +5,11 @@
 #include "common/clock.h"
 #include "common/fault.h"
 #include "common/log.h"
+#include "common/log_files.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/pools.h"
+#include "daemon/engine/predecessor.h"
 #include "daemon/engine/recovery.h"
 #include "daemon/engine/stop.h"
 #include "daemon/engine/submit.h"
@@ -31,6 +33,21 @@ bool engine_writable(const struct engine *engine, struct error *error)
     return !engine->failing.now;
 }
 
+void engine_doubt_store(struct engine *engine)
+{
+    engine->failing.doubted = true;
+}
+
+bool engine_has_disk(struct engine *engine, struct error *error)
+{
+    if (engine->disk == DISK_UNCHECKED)
+        engine->disk = state_disk_is_low() ? DISK_LOW : DISK_ROOMY;
+    return engine->disk == DISK_ROOMY ||
+           error_set(error, ERROR_UNAVAILABLE,
+                     "the disk of %s is nearly full; no job is taken until it has more space",
+                     engine->paths->state_dir);
+}
+
 bool engine_defers_changes(const struct engine *engine)
 {
     return !engine->failing.now && checkpoint_is_under_way(engine->store);
@@ -47,8 +64,7 @@ static void unload(struct engine *engine, const struct error *cause)
     delays_clear(&engine->delays);
     pools_unload(engine);
     ordered_set_free(&engine->left_running);
-    ordered_set_free(&engine->limits.filed);
-    ordered_set_free(&engine->limits.loose);
+    batch_limits_clear(&engine->limits);
     free(engine->counts.users);
     engine->counts = (struct job_counts){0};
     store_rollback(engine->store);
@@ -66,7 +82,8 @@ static void on_probe_due(uv_timer_t *timer)
 static void probe(struct engine *engine)
 {
     engine->failing.probe_due = false;
-    if (!store_probe(engine->store, &engine->failing.cause)) {
+    if (!store_is_in_place(engine->store, &engine->failing.cause) ||
+        !store_probe(engine->store, &engine->failing.cause)) {
         probe_later(engine);
         return;
     }
@@ -114,13 +131,17 @@ static void on_turn(uv_prepare_t *prepare)
     struct engine *engine = prepare->data;
     tasks_run(engine);
     submit_admit_blocked(engine);
+    loans_settle(engine);
     pools_settle(engine);
     schedules_admit(engine);
     delays_arm(engine);
     const bool last = stop_is_due(engine);
     engine->hooks.settled(engine->hooks.context);
     struct error error;
-    if (!outbox_commit(engine, last, &error))
+    const bool doubted = engine->failing.doubted && !engine->failing.now;
+    engine->failing.doubted = false;
+    if ((doubted && !store_is_in_place(engine->store, &error)) ||
+        !outbox_commit(engine, last, &error))
         fail(engine, &error);
     if (engine->failing.probe_due && !last && engine->outbox.copy.stage == COPY_NONE)
         probe(engine);
@@ -139,8 +160,9 @@ static void init_handles(struct engine *engine)
     uv_prepare_init(engine->loop, &engine->turn);
     uv_idle_init(engine->loop, &engine->busy);
     engine->turn.data = engine;
-    uv_timer_t *const timers[] = {&engine->pool_timer, &engine->stop_timer, &engine->failing.timer,
-                                  &engine->outbox.timer, &engine->retention.timer};
+    uv_timer_t *const timers[] = {&engine->pool_timer,      &engine->stop_timer,
+                                  &engine->failing.timer,   &engine->outbox.timer,
+                                  &engine->retention.timer, &engine->loans.timer};
     for (size_t i = 0; i < COUNT_OF(timers); i++) {
         uv_timer_init(engine->loop, timers[i]);
         timers[i]->data = engine;
@@ -153,6 +175,7 @@ static bool open_store(struct engine *engine, struct error *error)
     if (!engine->store)
         return false;
     recovery_load(engine);
+    predecessor_start(engine);
     return store_start(engine->store, engine->paths->state_dir, error);
 }
 

@@ -15,7 +15,9 @@
 #include "common/paths.h"
 #include "daemon/backend/backend.h"
 #include "daemon/config/config.h"
+#include "daemon/engine/batch_limits.h"
 #include "daemon/engine/delays.h"
+#include "daemon/engine/loans.h"
 #include "daemon/engine/lookup.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/retention.h"
@@ -79,11 +81,8 @@ struct engine {
         TAILQ_HEAD(, hosted_schedule) line; /* due, but their owners have no room for a job */
     } schedules;
     struct task settling; /* passes jobs' ends on to their dependants */
-    struct {
-        struct ordered_set filed; /* by batch: jobs that only its limit holds back */
-        struct ordered_set loose; /* batches that may have room for one */
-        struct task release;
-    } limits;
+    struct batch_limits limits;
+    struct loans loans;
     struct retention retention;
     struct shredder shredder;
     struct watches watches;
@@ -97,8 +96,15 @@ struct engine {
     enum phase phase;
     uv_timer_t stop_timer;
     bool out_of_patience;
+    /* Only during recovery: how the last daemon left its running jobs. */
+    struct {
+        bool stopping;   /* it was killed during a stop */
+        bool other_pids; /* it ran in another pid namespace, as before a container's restart */
+        bool original;   /* it ran on the folder that this one is a copy of */
+    } predecessor;
     struct {
         bool now, probe_due;
+        bool doubted; /* the store's files are to be checked before the next commit */
         struct error cause;
         int64_t delay, at;
         uv_timer_t timer;
@@ -118,6 +124,10 @@ void engine_close(struct engine *engine);
 int64_t engine_now(const struct engine *engine);
 /* False, with the cause, while the engine is failing. */
 bool engine_writable(const struct engine *engine, struct error *error);
+/* Has it check, before it commits again, that the store's files are still in their folder. */
+void engine_doubt_store(struct engine *engine);
+/* False, with the cause, while the disk is too full for new jobs. */
+bool engine_has_disk(struct engine *engine, struct error *error);
 /* Whether requests and tasks that write are to wait, so that a checkpoint holds up no reader. */
 bool engine_defers_changes(const struct engine *engine);
 /* False if the file has errors; then nothing has changed. The report is also logged. */

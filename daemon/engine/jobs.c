@@ -1,6 +1,7 @@
 #include "daemon/engine/jobs.h"
 
 #include "common/clock.h"
+#include "common/log_files.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/dependencies.h"
@@ -32,6 +33,8 @@ void jobs_count(struct engine *engine, const struct job *job, int64_t change)
     load_of(&engine->counts, job->uid)->unfinished += change;
     if (job_state(job) == STATE_WAITING)
         pools_of_job(engine, job)->core.waiting += change;
+    else if (job_state(job) == STATE_QUEUED)
+        batch_limits_count_queued(engine, job, change);
 }
 
 static void announce(struct engine *engine, const struct job *job, enum job_state from)
@@ -99,14 +102,14 @@ static bool is_ready(const struct job *job)
 
 bool jobs_must_wait(struct engine *engine, const struct job *job)
 {
-    return !is_ready(job) || batches_hold_back(engine, job);
+    return !is_ready(job) || batch_limits_hold_back(engine, job);
 }
 
 void jobs_file(struct engine *engine, const struct job *job)
 {
     /* One with a broken edge was left for a sweep that a crash ended, and is yet to be skipped. */
     if (is_ready(job) || job->broken_edges)
-        batches_file(engine, job);
+        batch_limits_file(engine, job);
     else
         delays_add(engine, job);
 }
@@ -116,7 +119,7 @@ void jobs_withdraw(struct engine *engine, const struct job *job)
     if (job_state(job) == STATE_QUEUED)
         queue_remove(&pools_of_job(engine, job)->core.queue, job_ticket(job));
     delays_remove(engine, job);
-    batches_unfile(engine, job);
+    batch_limits_unfile(engine, job);
 }
 
 static void skip(struct engine *engine, struct job *job)
@@ -134,7 +137,7 @@ void jobs_review(struct engine *engine, struct job *job)
 {
     struct pool *pool = &pools_of_job(engine, job)->core;
     delays_remove(engine, job);
-    batches_unfile(engine, job);
+    batch_limits_unfile(engine, job);
     job->evictable = false;
     if (pool->door == DOOR_STOP) {
         jobs_finish(engine, job, STATE_CANCELLED, "its pool was shut down");
@@ -217,12 +220,19 @@ static void retry(struct engine *engine, struct job *job, enum job_state ended, 
     jobs_review(engine, job);
 }
 
+/* Whether a stop or a reboot is what killed the worker of a lost job. */
+static bool lost_in_stop(const struct engine *engine, const struct job *job)
+{
+    return job->boot != engine->boot || engine->phase == PHASE_STOPPING ||
+           engine->predecessor.stopping || engine->predecessor.other_pids;
+}
+
 void jobs_end_attempt(struct engine *engine, struct job *job, const struct outcome *outcome)
 {
     const enum job_state state = state_after(outcome);
     const bool cancelled = job->stop == ENDING_CANCELLED;
     const bool cut_short =
-        state == STATE_INTERRUPTED || (state == STATE_LOST && job->boot != engine->boot);
+        state == STATE_INTERRUPTED || (state == STATE_LOST && lost_in_stop(engine, job));
     const bool requeued = cut_short && job->spec.requeue;
     const bool retried = state_is_retried(state) && job->retries_used < job->spec.retries &&
                          !batches_is_halted(store_batch(engine->store, job->batch));
@@ -235,6 +245,16 @@ void jobs_end_attempt(struct engine *engine, struct job *job, const struct outco
         jobs_move(engine, job, state);
     if (state_is_retried(job_state(job)))
         batches_check_halt(engine, job->batch);
+}
+
+void jobs_disown(struct engine *engine, struct job *job)
+{
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        job->latest.streams[stream].kept =
+            log_file_size((struct log_name){job->id, job->latest.number, stream});
+    leave_executor(job);
+    jobs_finish(engine, job, STATE_LOST,
+                "this state folder is a copy, made while the job ran; it was left to the original");
 }
 
 void jobs_undo_attempt(struct engine *engine, struct job *job)
@@ -268,7 +288,8 @@ bool jobs_stop(struct engine *engine, struct job *job, enum ending ending, const
 
 bool jobs_cancel(struct engine *engine, struct job *job, const char *reason)
 {
-    if (job_state(job) >= STATE_RUNNING)
+    /* A skipped job is cancelled too, or a retry of what it depends on would run it. */
+    if (job_state(job) >= STATE_RUNNING && job_state(job) != STATE_SKIPPED)
         return jobs_stop(engine, job, ENDING_CANCELLED, reason);
     jobs_withdraw(engine, job);
     jobs_finish(engine, job, STATE_CANCELLED, reason);

@@ -34,6 +34,9 @@ void jobs_revive(struct engine *engine, struct job *job);
 
 /* Records how the running attempt ended, and has the job retried if it asked for that. */
 void jobs_end_attempt(struct engine *engine, struct job *job, const struct outcome *outcome);
+/* Ends, as lost, an attempt that belongs to the original of this state folder. It may still be
+ * running, so it is not tried again. */
+void jobs_disown(struct engine *engine, struct job *job);
 /* Takes back an attempt that never began. The job regains its place, but is not started. */
 void jobs_undo_attempt(struct engine *engine, struct job *job);
 

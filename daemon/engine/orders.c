@@ -34,6 +34,7 @@ void worker_release_executor(struct worker *worker)
 void worker_free(struct worker *worker)
 {
     worker_release_executor(worker);
+    loans_end_all(worker);
     LIST_REMOVE(worker, link);
     free(worker);
 }
@@ -46,8 +47,9 @@ static void launch(const struct worker *worker, const struct job *job,
     /* Those who share worker.user would read each other's secrets in /proc. */
     if (!field_given(&spec, JOB_BASE_ENV) || users_run_as(worker->pool, job)->length)
         spec.base_env = account->login_env;
-    if (!field_given(&spec, JOB_CWD))
-        spec.cwd = (struct buffer){account->home, strlen(account->home), 0};
+    AUTO_BUFFER struct buffer directory = {0};
+    job_spec_directory(&job->spec, account->home, &directory);
+    spec.cwd = directory;
     const struct launch launch = {
         .job = job->id,
         .attempt = job->latest.number,

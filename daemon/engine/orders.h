@@ -1,6 +1,6 @@
-/* What a worker's executor is told, for workers.c. All of it goes through the outbox in order, and
- * the dismissal comes last: so an order never outlives its worker, and no result is forgotten
- * before it is stored. */
+/* What a worker's executor is told, for workers.c and loans.c. All of it goes through the outbox in
+ * order, and the dismissal comes last: so an order never outlives its worker, and no result is
+ * forgotten before it is stored. */
 #pragma once
 
 #include "daemon/engine/pools.h"
@@ -14,6 +14,7 @@ struct worker {
     struct executor *executor; /* NULL once it is gone */
     int64_t serial;
     int64_t contact; /* rises when contact is lost, which voids a start that is yet to be sent */
+    LIST_HEAD(, loan) loans; /* what its job waits for */
     /* A job whose start waits for its user to be looked up. */
     struct lookup *lookup;
     struct job identifying;

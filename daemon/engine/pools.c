@@ -24,11 +24,18 @@ struct hosted_pool *pools_require(const struct engine *engine, const char *name,
     struct hosted_pool *pool = pools_find(engine, name);
     if (pool)
         return pool;
-    error_set(error, ERROR_NOT_FOUND, "there is no pool \"%s\"", name);
+    AUTO_BUFFER struct buffer known = {0};
     TAILQ_FOREACH (pool, &engine->pools, link)
-        if (text_distance(pool->name, name) <= 2)
-            error_set(error, ERROR_NOT_FOUND, "there is no pool \"%s\"; did you mean \"%s\"?", name,
-                      pool->name);
+        buffer_append_word(&known, pool->name);
+    const char *meant = text_nearest(name, &known);
+    AUTO_BUFFER struct buffer list = {0};
+    text_list(&list, &known);
+    if (meant)
+        error_set(error, ERROR_NOT_FOUND, "there is no pool \"%s\"; did you mean \"%s\"?", name,
+                  meant);
+    else
+        error_set(error, ERROR_NOT_FOUND, "there is no pool \"%s\", only %s", name,
+                  buffer_text(&list));
     return NULL;
 }
 

@@ -7,6 +7,8 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
+#include "daemon/store/keyed_members.h"
+#include "daemon/store/pruned.h"
 #include "daemon/store/shreds.h"
 
 #define LIST_BYTES (4096 * sizeof(struct shred))
@@ -142,6 +144,10 @@ bool prune_job(struct engine *engine, struct pruning *pruning, const struct job 
             (!batch->first_pruned_unsuccessful || job->id < batch->first_pruned_unsuccessful))
             batch->first_pruned_unsuccessful = job->id;
     }
+    if (job->spec.key.length)
+        store_keyed_update(engine->store, job, true);
+    if (job_state(job) != STATE_SUCCEEDED)
+        store_pruned_add(engine->store, job);
     if (job->id == engine->last_id)
         store_set_meta(engine->store, "last_id", job->id);
     jobs_count(engine, job, -1);

@@ -7,12 +7,14 @@
 #include "common/fault.h"
 #include "common/hash.h"
 #include "common/log.h"
+#include "daemon/backend/backend.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/overrides.h"
+#include "daemon/engine/predecessor.h"
 #include "daemon/engine/workers.h"
 
 /* Under `sync: periodic` a power loss can undo acknowledged submits. So that their ids do not
@@ -85,25 +87,36 @@ void recovery_load(struct engine *engine)
     engine->counts.finished = store_job_count(engine->store) - engine->counts.unfinished;
 }
 
-void recovery_run(struct engine *engine)
+static void recover_running_jobs(struct engine *engine)
 {
+    predecessor_examine(engine);
+    if (engine->predecessor.original)
+        backends_disown();
     AUTO_JOB struct job job = {0};
     struct set_entry from = SET_START;
     for (const struct set_entry *left; (left = ordered_set_from(&engine->left_running, from));) {
         from = (struct set_entry){0, left->id + 1};
         if (!store_job_load(engine->store, left->id, &job))
             break;
-        if (job.caller_pid)
+        if (job.caller_pid && engine->predecessor.original)
+            jobs_disown(engine, &job);
+        else if (job.caller_pid)
             callers_recover(engine, &job);
         else
             workers_recover(engine, &job);
     }
     ordered_set_free(&engine->left_running);
+    memset(&engine->predecessor, 0, sizeof(engine->predecessor));
+}
+
+void recovery_run(struct engine *engine)
+{
+    recover_running_jobs(engine);
     workers_sweep(engine);
     dependencies_resume(engine);
     batches_resume(engine);
     prune_resume(engine);
-    retention_restart(engine);
+    retention_start(engine);
     struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &engine->pools, link)
         if (pool->core.door == DOOR_STOP)

@@ -5,6 +5,7 @@
 #include "daemon/store/batches.h"
 
 #define REST_LEAST 1000
+#define REST_AT_START 3000
 #define SLACK_MOST (3600L * 1000)
 
 /* Jobs expire in groups, a little late, since finding them takes a look at all. */
@@ -31,6 +32,20 @@ static void expect_expiry_of(struct engine *engine, int64_t finished_at)
         expect_expiry(engine, finished_at + engine->config->daemon.retain + slack(engine));
 }
 
+static bool is_pinned(const struct retention *retention, const struct job *job)
+{
+    struct retention_pin *pin;
+    LIST_FOREACH (pin, &retention->pins, link) {
+        if (job->id >= pin->ids.first && job->id <= pin->ids.last &&
+            (pin->uid == ANY_USER || pin->uid == job->uid) &&
+            (!pin->batch || pin->batch == job->batch)) {
+            pin->used = true;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)
 {
     struct retention *retention = CONTAINER_OF(sweep, struct retention, sweep);
@@ -40,7 +55,7 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
         expect_expiry_of(engine, match->finished_at);
         return retention->by_age;
     }
-    if (!store_job_load(engine->store, match->id, &job) ||
+    if (!store_job_load(engine->store, match->id, &job) || is_pinned(retention, &job) ||
         prune_job(engine, &retention->pruning, &job))
         return true;
     retention->kept_expired |= expired;
@@ -124,6 +139,28 @@ void retention_restart(struct engine *engine)
         return;
     expect_expiry(engine, clock_wall_ms());
     arm(engine, false);
+}
+
+void retention_start(struct engine *engine)
+{
+    if (engine->counts.finished > 0)
+        engine->retention.rest_until = clock_wall_ms() + REST_AT_START;
+    retention_restart(engine);
+}
+
+void retention_pin(struct engine *engine, struct retention_pin *pin)
+{
+    pin->active = true;
+    LIST_INSERT_HEAD(&engine->retention.pins, pin, link);
+}
+
+void retention_unpin(struct engine *engine, struct retention_pin *pin)
+{
+    if (pin->active)
+        LIST_REMOVE(pin, link);
+    if (pin->used)
+        retention_restart(engine);
+    pin->active = pin->used = false;
 }
 
 void retention_note_end(struct engine *engine)

@@ -4,6 +4,7 @@
 #include "daemon/engine/callers.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/pools.h"
+#include "daemon/engine/predecessor.h"
 #include "daemon/engine/recovery.h"
 
 /* Beyond its kill_grace and hook, how long a job that was told to end is waited for. */
@@ -49,6 +50,7 @@ void stop_begin(struct engine *engine, enum phase phase)
     if (phase >= PHASE_STOPPING)
         pools_update_holds(engine);
     if (phase == PHASE_STOPPING) {
+        predecessor_note_stopping(engine, engine->counts.unfinished > 0);
         log_info("stopping: running jobs have %s to end",
                  duration_format(engine->config->daemon.stop_grace).text);
         uv_timer_start(&engine->stop_timer, on_grace_over,
@@ -89,5 +91,6 @@ bool stop_is_due(struct engine *engine)
     if (!engine->hooks.may_exit(engine->hooks.context))
         return false;
     recovery_return_ids(engine);
+    predecessor_note_stopping(engine, engine->out_of_patience);
     return true;
 }

@@ -1,7 +1,6 @@
 #include "daemon/engine/submit.h"
 
 #include "common/clock.h"
-#include "common/log_files.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/jobs.h"
@@ -38,13 +37,7 @@ bool submit_check_room(struct engine *engine, int64_t uid, struct error *error)
 {
     if (engine->phase == PHASE_DRAINING || engine->phase == PHASE_STOPPING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping, and takes no new job");
-    if (engine->disk == DISK_UNCHECKED)
-        engine->disk = state_disk_is_low() ? DISK_LOW : DISK_ROOMY;
-    if (engine->disk == DISK_LOW)
-        return error_set(error, ERROR_UNAVAILABLE,
-                         "the disk of %s is nearly full; no job is taken until it has more space",
-                         engine->paths->state_dir);
-    return users_check_room(engine, uid, error);
+    return engine_has_disk(engine, error) && users_check_room(engine, uid, error);
 }
 
 bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
@@ -90,8 +83,8 @@ static bool draft_job(struct engine *engine, const struct submission *submission
         return false;
     fill_defaults(draft->pool, &job->spec);
     /* For the record only: the home is looked up again at the start. */
-    if (!field_given(spec, JOB_CWD) && !users_run_as(draft->pool, job)->length) {
-        buffer_set_text(&draft->home, users_home(engine, job->uid));
+    if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
+        job_spec_directory(spec, users_home(engine, job->uid), &draft->home);
         job->spec.cwd = draft->home;
     }
     return (!spec->batch.length ||
@@ -183,6 +176,7 @@ void submit_leave_line(struct blocker *blocker)
     TAILQ_REMOVE(&blocker->pool->blocked, blocker, link);
     blocker->pool->blocked_count--;
     blocker->pool = NULL;
+    blocker->lender = NULL;
 }
 
 static enum verdict judge(struct engine *engine, const struct submission *submission,
@@ -200,6 +194,19 @@ static enum verdict judge(struct engine *engine, const struct submission *submis
     return pool_judge(core, offer);
 }
 
+/* The submitter runs within a job, which would wait for ever if it held the place that it needs. */
+static bool start_in_lent_place(struct engine *engine, const struct submission *submission,
+                                struct draft *draft, struct admission *admission)
+{
+    struct pool *core = &draft->pool->core;
+    *admission = (struct admission){.verdict = VERDICT_ACCEPTED, .id = draft->job.id};
+    set_first_state(engine, draft, VERDICT_ACCEPTED, false);
+    store_new(engine, submission, draft);
+    queue_add(&core->queue, job_ticket(&draft->job), true);
+    pool_lend(core, submission->blocker->lender, job_ticket(&draft->job), engine_now(engine));
+    return true;
+}
+
 static bool offer_to_pool(struct engine *engine, const struct submission *submission,
                           struct draft *draft, struct admission *admission, struct error *error)
 {
@@ -211,6 +218,8 @@ static bool offer_to_pool(struct engine *engine, const struct submission *submis
         .block = submission->block,
     };
     admission->verdict = judge(engine, submission, draft, &offer);
+    if (admission->verdict == VERDICT_BLOCKED && submission->blocker && submission->blocker->lender)
+        return start_in_lent_place(engine, submission, draft, admission);
     if (admission->verdict == VERDICT_BLOCKED) {
         join_line(draft->pool, submission->blocker);
         return true;
@@ -225,6 +234,23 @@ static bool offer_to_pool(struct engine *engine, const struct submission *submis
     if (admission->evicted)
         evict(engine, admission->evicted, job->id);
     return admission->verdict != VERDICT_REJECTED || explain_rejection(draft->pool, error);
+}
+
+/* Or a wait for that batch, and its dependants, would overlook the job. */
+static bool join_batch_by_key(struct engine *engine, const struct submission *submission,
+                              int64_t id, struct error *error)
+{
+    const char *name = buffer_text(&submission->spec->batch);
+    AUTO_JOB struct job job = {0};
+    int64_t batch = 0;
+    if (*name && !batches_find(engine, submission->uid, name, &batch, error))
+        return false;
+    if (!*name || submission->check_only || !store_job_load(engine->store, id, &job))
+        return true;
+    if (!batch)
+        batch = store_batch_open(engine->store, submission->uid, name, clock_wall_ms());
+    batches_add_keyed(engine, batch, &job);
+    return true;
 }
 
 static bool check_not_halted(struct engine *engine, int64_t id, struct admission *admission,
@@ -246,7 +272,7 @@ bool submit_job(struct engine *engine, const struct submission *submission,
         return false;
     admission->existing = admission->id != 0;
     if (admission->existing)
-        return true;
+        return join_batch_by_key(engine, submission, admission->id, error);
     struct draft draft __attribute__((cleanup(draft_free))) = {0};
     if (!draft_job(engine, submission, &draft, error) ||
         !users_check_grace(engine, submission->uid, draft.pool, submission->spec, error))

@@ -1,9 +1,11 @@
 #include "daemon/engine/users.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "common/limits.h"
+#include "common/text.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/schedules.h"
 
@@ -43,6 +45,18 @@ void users_remember(struct engine *engine, const struct lookup *lookup)
         schedules_review(engine);
 }
 
+bool users_take_prefix(struct engine *engine, int64_t *uid, const char **name)
+{
+    const char *slash = strrchr(*name, '/');
+    if (!slash || !users_is_owner(engine, *uid))
+        return true;
+    AUTO_BUFFER struct buffer user = {0};
+    buffer_set(&user, *name, (size_t)(slash - *name));
+    *name = slash + 1;
+    return strcmp(buffer_text(&user), engine->account.name) == 0 ||
+           (*uid = store_user_by_name(engine->store, &user)) != 0;
+}
+
 const char *users_name(struct engine *engine, int64_t uid)
 {
     static char number[24];
@@ -71,8 +85,7 @@ static bool names(const char *entry, const struct user *user)
     return false;
 }
 
-bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
-                         struct error *error)
+static bool is_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool)
 {
     if (users_is_owner(engine, uid))
         return true;
@@ -80,15 +93,36 @@ bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted
     WORDS_FOREACH (entry, &pool->settings.allow)
         if (user && names(entry, user))
             return true;
-    return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of pool %s",
-                     users_name(engine, uid), pool->name);
+    return false;
+}
+
+static void list_allowed_pools(struct engine *engine, int64_t uid, struct buffer *list)
+{
+    AUTO_BUFFER struct buffer pools = {0};
+    const struct hosted_pool *pool;
+    TAILQ_FOREACH (pool, &engine->pools, link)
+        if (pool->defined && is_allowed(engine, uid, pool))
+            buffer_append_word(&pools, pool->name);
+    text_list(list, &pools);
+}
+
+bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
+                         struct error *error)
+{
+    if (is_allowed(engine, uid, pool))
+        return true;
+    AUTO_BUFFER struct buffer others = {0};
+    list_allowed_pools(engine, uid, &others);
+    return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of pool %s, %s%s",
+                     users_name(engine, uid), pool->name,
+                     others.length ? "but may use " : "nor of any other", buffer_text(&others));
 }
 
 bool users_check_any_pool(struct engine *engine, int64_t uid, struct error *error)
 {
     const struct hosted_pool *pool;
     TAILQ_FOREACH (pool, &engine->pools, link)
-        if (pool->defined && users_check_allowed(engine, uid, pool, error))
+        if (pool->defined && is_allowed(engine, uid, pool))
             return true;
     return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of any pool",
                      users_name(engine, uid));

@@ -30,6 +30,10 @@ bool users_are_invited(const struct engine *engine);
 bool users_may_connect(struct engine *engine, int64_t uid);
 void users_remember(struct engine *engine, const struct lookup *lookup);
 
+/* Root names what another user owns as USER/NAME. If *name is such and *uid is root's, moves them
+ * on to NAME and that user. False if there is no such user. */
+bool users_take_prefix(struct engine *engine, int64_t *uid, const char **name);
+
 /* Each is valid until the next call of this file. An unknown user's name is the uid. */
 const char *users_name(struct engine *engine, int64_t uid);
 const char *users_home(struct engine *engine, int64_t uid);

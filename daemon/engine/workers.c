@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/fault.h"
 #include "common/log.h"
 #include "daemon/engine/jobs.h"
@@ -17,6 +18,7 @@ static void on_gone(void *owner);
 
 static void dismiss(struct worker *worker)
 {
+    loans_end_all(worker);
     worker->pool = NULL;
     order_give(worker, ORDER_DISMISS, 0);
 }
@@ -120,6 +122,7 @@ void worker_ended(void *owner, const struct outcome *outcome)
     if (!worker->pool || !worker->core.job)
         return;
     fault_point("heard-end");
+    loans_end_all(worker);
     AUTO_JOB struct job job = {0};
     if (store_job_load(engine->store, worker->core.job, &job))
         jobs_end_attempt(engine, &job, outcome);
@@ -134,15 +137,32 @@ void worker_ended(void *owner, const struct outcome *outcome)
     pool_job_ended(&pool->core, &worker->core, engine_now(engine));
 }
 
+static struct claim claim_of(const struct engine *engine, const struct job *job)
+{
+    const int64_t ran = clock_wall_ms() - job->latest.started_at;
+    return (struct claim){
+        .job = job->id,
+        .attempt = job->latest.number,
+        .same_boot = job->boot == engine->boot,
+        .other_pids = engine->predecessor.other_pids,
+        .socket = engine->paths->socket,
+        .timeout = job->spec.timeout == UNBOUNDED ? UNBOUNDED : job->spec.timeout - ran,
+    };
+}
+
 /* The one recovery, for start-up and for a worker's death alike. */
 static enum evidence investigate(struct worker *worker, struct job *job)
 {
     const struct post post = post_of(worker);
-    const struct claim claim = {job->id, job->latest.number, job->boot == worker->engine->boot};
+    const struct claim claim = claim_of(worker->engine, job);
     struct outcome outcome;
     const enum evidence evidence =
-        backend_get(worker->kind)->recover(&post, &claim, &worker->executor, &outcome);
-    if (evidence == EVIDENCE_ENDED)
+        worker->engine->predecessor.original
+            ? EVIDENCE_FOREIGN
+            : backend_get(worker->kind)->recover(&post, &claim, &worker->executor, &outcome);
+    if (evidence == EVIDENCE_FOREIGN)
+        jobs_disown(worker->engine, job);
+    else if (evidence == EVIDENCE_ENDED)
         jobs_end_attempt(worker->engine, job, &outcome);
     else if (evidence == EVIDENCE_NOT_STARTED)
         jobs_undo_attempt(worker->engine, job);
@@ -203,9 +223,9 @@ pid_t workers_pid(const struct pool_worker *pool_worker)
 
 bool workers_describe(const struct engine *engine, const struct job *job, struct buffer *text)
 {
-    const struct backend *backend = backend_get((enum backend_kind)job->backend);
-    const struct worker *worker = backend->describe ? find(engine, job->serial) : NULL;
-    return !worker || !worker->executor || backend->describe(worker->executor, text);
+    const struct worker *worker = job->serial ? find(engine, job->serial) : NULL;
+    return !worker || !worker->executor ||
+           backend_get(worker->kind)->describe(worker->executor, text);
 }
 
 void workers_stop(struct engine *engine, const struct job *job)

@@ -2,24 +2,22 @@
 
 #include <stdio.h>
 
+#include "daemon/store/keyed_members.h"
 #include "daemon/store/sql.h"
 
 #define TOTALS                                                                                     \
-    "job_limit, halt, first_job, last_job, watched, pruned, first_pruned_unsuccessful, waiting,"   \
-    " queued, running, succeeded, failed, timed_out, cancelled, discarded, skipped, interrupted, " \
-    "lost"
-#define TOTAL_COUNT (7 + STATE_COUNT)
+    "job_limit, halt, halting, keyed, first_job, last_job, watched, pruned,"                       \
+    " first_pruned_unsuccessful, waiting, queued, running, succeeded, failed, timed_out,"          \
+    " cancelled, discarded, skipped, interrupted, lost"
+#define TOTAL_COUNT (9 + STATE_COUNT)
 
 /* In the order of TOTALS. */
 static int64_t *total(struct batch *batch, int index)
 {
-    int64_t *const members[] = {&batch->limit,
-                                &batch->halt,
-                                &batch->first_job,
-                                &batch->last_job,
-                                &batch->watched,
-                                &batch->pruned,
-                                &batch->first_pruned_unsuccessful};
+    int64_t *const members[] = {
+        &batch->limit,   &batch->halt,      &batch->halting,
+        &batch->keyed,   &batch->first_job, &batch->last_job,
+        &batch->watched, &batch->pruned,    &batch->first_pruned_unsuccessful};
     return index < (int)COUNT_OF(members) ? members[index]
                                           : &batch->counts[index - (int)COUNT_OF(members)];
 }
@@ -29,9 +27,10 @@ static void write_back(struct store *store, struct cached_batch *cached)
     if (!cached->changed)
         return;
     cached->changed = false;
-    sqlite3_stmt *row = sql_prepare(
-        store,
-        "UPDATE batches SET (" TOTALS ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?", "");
+    sqlite3_stmt *row = sql_prepare(store,
+                                    "UPDATE batches SET (" TOTALS
+                                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?",
+                                    "");
     for (int i = 0; i < TOTAL_COUNT; i++)
         sql_bind(store, (struct sql_value){SQL_NUMBER, .number = *total(&cached->batch, i)});
     sql_bind(store, (struct sql_value){SQL_NUMBER, .number = cached->batch.id});
@@ -117,13 +116,12 @@ int64_t store_batch_next(struct store *store, int64_t uid, int64_t after)
             "ii", uid, after));
 }
 
-int64_t store_batch_next_haltable(struct store *store, int64_t after)
+int64_t store_batch_next_halting(struct store *store, int64_t after)
 {
     batches_write_back(store);
-    return sql_number(store, sql_prepare(store,
-                                         "SELECT id FROM batches WHERE id > ? AND halt > 0 AND "
-                                         "waiting + queued > 0 ORDER BY id LIMIT 1",
-                                         "i", after));
+    return sql_number(
+        store,
+        sql_prepare(store, "SELECT min(id) FROM batches WHERE id > ? AND halting", "i", after));
 }
 
 static int64_t or_no_job(int64_t id)
@@ -145,14 +143,17 @@ struct standing store_batch_standing(struct store *store, int64_t id)
                                       "SELECT min(id) FROM jobs INDEXED BY batch_unsuccessful "
                                       "WHERE batch = ? AND batch > 0 AND state > 3",
                                       "i", id)));
-    return (struct standing){unfinished, pruned < unsuccessful ? pruned : unsuccessful};
+    struct standing standing = {unfinished, pruned < unsuccessful ? pruned : unsuccessful};
+    if (batch && batch->keyed)
+        store_keyed_standing(store, id, &standing);
+    return standing;
 }
 
 void store_batches_expire(struct store *store, int64_t before)
 {
     batches_write_back(store);
     memset(store->batches, 0, sizeof(store->batches));
-    sql_change(
+    const int64_t dropped = sql_change(
         store,
         sql_prepare(store,
                     "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) = "
@@ -160,7 +161,15 @@ void store_batches_expire(struct store *store, int64_t before)
                     " + succeeded + failed + timed_out + cancelled + discarded + skipped + "
                     "interrupted + lost, 0)"
                     " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"
+                    " AND NOT EXISTS (SELECT 1 FROM keyed_members AS member"
+                    "   WHERE batch = batches.id AND NOT member.pruned)"
                     " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
                     "   AND later.name = batches.name AND later.generation > batches.generation)",
                     "i", before));
+    if (dropped)
+        sql_change(
+            store,
+            sql_prepare(store,
+                        "DELETE FROM keyed_members WHERE batch NOT IN (SELECT id FROM batches)",
+                        ""));
 }

@@ -8,6 +8,8 @@
 struct batch {
     int64_t id, uid, generation, created_at;
     int64_t limit, halt; /* 0 for none */
+    int64_t halting;     /* its unstarted jobs are being cancelled */
+    int64_t keyed;       /* how many keyed members it has; `pruned` and `counts` leave them out */
     int64_t first_job, last_job;
     int64_t watched; /* some job depends on it */
     int64_t pruned;
@@ -25,8 +27,7 @@ struct batch *store_batch_edit(struct store *store, int64_t id);
 int64_t store_batch_find(struct store *store, int64_t uid, const char *name, int64_t generation);
 int64_t store_batch_open(struct store *store, int64_t uid, const char *name, int64_t now);
 int64_t store_batch_next(struct store *store, int64_t uid, int64_t after);
-/* The next with a `halt` and with jobs that have yet to start. */
-int64_t store_batch_next_haltable(struct store *store, int64_t after);
+int64_t store_batch_next_halting(struct store *store, int64_t after);
 
 struct standing store_batch_standing(struct store *store, int64_t id);
 /* Drops old batches that have no job left. The latest of each name stays, for its number. */

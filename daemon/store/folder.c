@@ -53,6 +53,8 @@ static bool lock(int fd, const char *path, struct error *error)
 int folder_enter(const char *path, int held, struct error *error)
 {
     const int unmade = paths_make_folder(path, 0700);
+    if (!paths_same_file(path, ".")) /* it was replaced before the restart */
+        close_pointee(&held);
     int fd = held >= 0 ? held : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || fchdir(fd) < 0) {
         error_set(error, ERROR_UNAVAILABLE, "cannot use the state folder %s: %s", path,

@@ -8,6 +8,23 @@
 #include "daemon/store/inspect.h"
 #include "daemon/store/sql.h"
 
+const char *const store_file_names[STORE_FILES] = {DATABASE, DATABASE "-wal", JOURNAL_FILE};
+
+bool store_is_in_place(const struct store *store, struct error *error)
+{
+    for (size_t i = 0; i < STORE_FILES; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", store->folder, store_file_names[i]);
+        struct stat now;
+        if (stat(path, &now) < 0 || now.st_dev != store->opened[i].st_dev ||
+            now.st_ino != store->opened[i].st_ino)
+            return error_set(error, ERROR_UNAVAILABLE,
+                             "%s was removed, moved or replaced in the state folder %s; move it "
+                             "back, or restart this daemon (pid %d)",
+                             store_file_names[i], store->folder, getpid());
+    }
+    return true;
+}
+
 static bool open_lanes(struct store *store, struct error *error)
 {
     static const char *const names[] = {
@@ -57,6 +74,9 @@ static bool attach(struct store *store, const char *folder, struct error *error)
     if (!inspect_database(store, folder, &version, error))
         return false;
     const bool done = set_up(store, version, error);
+    store->folder = folder;
+    for (size_t i = 0; i < STORE_FILES; i++)
+        stat(store_file_names[i], &store->opened[i]);
     return inspect_reads(store, folder, error) && done;
 }
 
@@ -126,6 +146,10 @@ void store_close(struct store *store)
         return;
     if (store->damaged) {
         store_abandon(store);
+        return;
+    }
+    if (!store_is_in_place(store, &(struct error){0})) { /* those names may be another's by now */
+        store_free(store);
         return;
     }
     store_set_meta(store, JOURNAL_IN_USE, 0);

@@ -44,6 +44,22 @@ static int64_t greater(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+int64_t selector_next_id(const struct selector *selector, int64_t id)
+{
+    const size_t index = range_reaching(selector, id);
+    return index < selector->range_count ? greater(selector->ranges[index].first, id) : 0;
+}
+
+int64_t selector_count_ids(const struct selector *selector, struct id_range range)
+{
+    int64_t count = 0;
+    for (size_t i = range_reaching(selector, range.first);
+         i < selector->range_count && selector->ranges[i].first <= range.last; i++)
+        count += lesser(selector->ranges[i].last, range.last) -
+                 greater(selector->ranges[i].first, range.first) + 1;
+    return count;
+}
+
 /* The range of the selector that holds `id`, or is next in the scan's direction. */
 static bool next_range(const struct selector *selector, int64_t id, bool downward,
                        struct id_range *range)
@@ -110,9 +126,12 @@ static sqlite3_stmt *match_window(struct store *store, const struct selector *se
 {
     return sql_prepare(
         store,
-        "SELECT id, state, finished_at FROM jobs NOT INDEXED WHERE id BETWEEN ?1 AND ?2"
+        "SELECT id, state, finished_at, reason IS NOT NULL FROM jobs NOT INDEXED"
+        " WHERE id BETWEEN ?1 AND ?2"
         " AND (?3 >> state) & 1 AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
-        " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7) ORDER BY id",
+        " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7 OR EXISTS"
+        "  (SELECT 1 FROM keyed_members AS keyed WHERE job = jobs.id AND keyed.batch = ?7))"
+        " ORDER BY id",
         "iiiitti", window.first, window.last, (int64_t)selector->states, selector->uid,
         selector->pool, selector->name, selector->batch);
 }
@@ -125,7 +144,7 @@ size_t store_scan(struct store *store, const struct selector *selector, struct s
     while (sql_step(store, row))
         matches[count++] =
             (struct match){sqlite3_column_int64(row, 0), (enum job_state)sqlite3_column_int(row, 1),
-                           sqlite3_column_int64(row, 2)};
+                           sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3)};
     for (size_t i = 0; scan->newest_first && i < count / 2; i++) {
         const struct match swapped = matches[i];
         matches[i] = matches[count - 1 - i];

@@ -28,6 +28,7 @@ struct match {
     int64_t id;
     enum job_state state;
     int64_t finished_at;
+    bool has_reason;
 };
 
 /* The ids that are left to look at. It is over when first > last. */
@@ -38,6 +39,15 @@ struct scan {
 
 void selector_free(struct selector *selector);
 bool selector_has_id(const struct selector *selector, int64_t id);
+/* The lowest id from this one on that its ranges hold, or 0. */
+int64_t selector_next_id(const struct selector *selector, int64_t id);
+/* How many ids of the range its ranges hold. */
+int64_t selector_count_ids(const struct selector *selector, struct id_range range);
+
+static inline bool selector_has_user(const struct selector *selector, int64_t uid)
+{
+    return selector->uid == ANY_USER || selector->uid == uid;
+}
 
 /* Looks at up to SCAN_WINDOW ids, and returns how many of them match. */
 size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,

@@ -66,6 +66,16 @@ static const char *const steps[] = {
 
     "CREATE TABLE receipts (client TEXT, seq INT, uid INT, at INT, result TEXT,"
     "  PRIMARY KEY (client, seq, uid)) WITHOUT ROWID;",
+
+    /* Format 2. keyed_members.h and pruned.h describe the tables. */
+    "ALTER TABLE batches ADD COLUMN halting INT;"
+    "ALTER TABLE batches ADD COLUMN keyed INT;"
+    "CREATE TABLE keyed_members (job INT, batch INT, joined_after INT, state INT, pruned INT,"
+    "  PRIMARY KEY (job, batch)) WITHOUT ROWID;"
+    "CREATE INDEX keyed_by_batch ON keyed_members (batch, state, joined_after);"
+    "CREATE TABLE pruned_failures (id INTEGER PRIMARY KEY, first INT, last INT, uid INT, state "
+    "INT);"
+    "CREATE INDEX pruned_by_last ON pruned_failures (last);",
 };
 
 int64_t schema_version(void)

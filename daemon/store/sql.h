@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include "daemon/store/batches.h"
 #include "daemon/store/flush.h"
@@ -56,6 +57,8 @@ struct checkpoint {
 
 struct store {
     sqlite3 *db;
+    const char *folder;
+    struct stat opened[STORE_FILES];
     struct journal journal;
     struct checkpoint checkpoint;
     struct {

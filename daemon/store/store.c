@@ -116,6 +116,18 @@ bool store_shrink(struct store *store)
     return !store->failure;
 }
 
+void store_meta_text(struct store *store, const char *name, struct buffer *text)
+{
+    sqlite3_stmt *row = sql_prepare(store, "SELECT value FROM meta WHERE name = ?", "t", name);
+    while (sql_step(store, row))
+        sql_bytes(row, 0, text);
+}
+
+void store_set_meta_text(struct store *store, const char *name, const char *text)
+{
+    sql_change(store, sql_prepare(store, "REPLACE INTO meta VALUES (?, ?)", "tt", name, text));
+}
+
 int64_t store_meta(struct store *store, const char *name)
 {
     return sql_number(store,

@@ -20,6 +20,11 @@ struct store *store_open(const char *folder, struct error *error);
 bool store_start(struct store *store, const char *folder, struct error *error);
 void store_close(struct store *store);
 
+#define STORE_FILES 3
+extern const char *const store_file_names[STORE_FILES];
+/* Whether its folder still has the very files that it has open. */
+bool store_is_in_place(const struct store *store, struct error *error);
+
 /* Whether there are changes to commit, or an error to report. */
 bool store_pending(const struct store *store);
 /* Rises with each write. */
@@ -40,6 +45,8 @@ bool store_is_sparse(struct store *store);
 /* Gives some free pages back to the file system. False once there were none left. */
 bool store_shrink(struct store *store);
 
-/* Named numbers; 0 if unset. */
+/* Named numbers and texts; 0 or empty if unset. */
+void store_meta_text(struct store *store, const char *name, struct buffer *text);
+void store_set_meta_text(struct store *store, const char *name, const char *text);
 int64_t store_meta(struct store *store, const char *name);
 void store_set_meta(struct store *store, const char *name, int64_t value);

@@ -8,6 +8,7 @@
  * keeps its place, where failing it would burn through the whole queue in a passing shortage. */
 #include "daemon/worker/attempt.h"
 
+#include <signal.h>
 #include <sys/param.h>
 
 #include "common/fault.h"
@@ -18,9 +19,12 @@
 #include "common/units.h"
 #include "daemon/worker/last_line.h"
 #include "daemon/worker/settings.h"
+#include "daemon/worker/termination.h"
 
 #define HOOK_UMASK 022
 #define HOOK_KILL_GRACE_MS 2000
+/* A shutdown may signal the job a moment before its worker. */
+#define TERMINATION_LAG_MS 250
 
 enum part { PART_BEFORE, PART_JOB, PART_AFTER };
 
@@ -31,7 +35,9 @@ struct attempt {
     enum part part;
     bool part_spawned;
     bool forked;      /* for any part */
-    enum ending stop; /* ENDING_NATURAL until the daemon asks for one */
+    enum ending stop; /* ENDING_NATURAL until the daemon or a signal asks for one */
+    bool terminated;  /* see termination.h */
+    bool signalled;   /* the daemon had us signal the job */
     struct last_line hook_output;
 };
 
@@ -63,7 +69,16 @@ static size_t watch_link(void *context, struct pollfd *fds)
         fault_point(points[attempt->part]);
     attempt->part_spawned = true;
     fds[0] = (struct pollfd){.fd = uplink_descriptor(attempt->uplink), .events = POLLIN};
-    return 1;
+    fds[1] = (struct pollfd){.fd = termination_descriptor(), .events = POLLIN};
+    return attempt->terminated ? 1 : 2;
+}
+
+static void stop_part(struct attempt *attempt, struct tree *tree, enum ending ending)
+{
+    if (attempt->stop != ENDING_NATURAL || attempt->part == PART_AFTER)
+        return;
+    attempt->stop = ending;
+    tree_stop(tree, ending);
 }
 
 static void serve_link(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
@@ -71,9 +86,11 @@ static void serve_link(void *context, struct tree *tree, const struct pollfd *fd
     struct attempt *attempt = context;
     const struct link_header *header = &attempt->uplink->header;
 
-    (void)fds;
-    (void)count;
-    if (!uplink_receive(attempt->uplink))
+    if (count > 1 && fds[1].revents) {
+        attempt->terminated = true;
+        stop_part(attempt, tree, ENDING_INTERRUPTED);
+    }
+    if (!fds[0].revents || !uplink_receive(attempt->uplink))
         return;
     if (header->type == LINK_ADOPT) {
         attempt_answer_adopt(attempt->uplink, attempt->record);
@@ -82,10 +99,10 @@ static void serve_link(void *context, struct tree *tree, const struct pollfd *fd
     } else if (!concerns(header, attempt->record) || attempt->part == PART_AFTER) {
         return;
     } else if (header->type == LINK_SIGNAL) {
+        attempt->signalled = true;
         tree_signal(tree, header->value);
-    } else if (attempt->stop == ENDING_NATURAL) {
-        attempt->stop = (enum ending)header->value;
-        tree_stop(tree, attempt->stop);
+    } else {
+        stop_part(attempt, tree, (enum ending)header->value);
     }
 }
 
@@ -232,9 +249,25 @@ static bool pass_before_hook(struct attempt *attempt, struct outcome *result)
     if (run_hook(attempt, PART_BEFORE, &refusal) && attempt->stop == ENDING_NATURAL)
         return true;
     *result = outcome_without_status(attempt->stop ? attempt->stop : ENDING_NOT_RUN);
-    outcome_add_reason(result, "%s",
-                       attempt->stop ? "it was stopped during the before hook" : refusal.reason);
+    if (attempt->stop)
+        outcome_add_reason(result, "it was stopped during the before hook");
+    else
+        outcome_add_reason(result, "%s; the job's own command did not run", refusal.reason);
     return false;
+}
+
+/* A job that fails as its worker is terminated has most likely had the same signal. */
+static void note_termination(const struct attempt *attempt, struct outcome *result)
+{
+    const bool failed = result->ending <= ENDING_NOT_RUN && result->exit_code != 0;
+    const bool by_term = result->signal == SIGTERM || result->exit_code == 128 + SIGTERM;
+
+    if (!failed && result->ending != ENDING_INTERRUPTED)
+        return;
+    if (termination_comes(failed && by_term && !attempt->signalled ? TERMINATION_LAG_MS : 0)) {
+        result->ending = ENDING_INTERRUPTED;
+        outcome_add_reason(result, "a signal told its worker to end, as at a shutdown");
+    }
 }
 
 static bool record_start(const struct order *order, struct record *record)
@@ -289,6 +322,7 @@ void attempt_run(const struct order *order, struct uplink *uplink, struct record
         decline(order, uplink, &result);
         return;
     }
+    note_termination(&attempt, &result);
     record_end(record, &result);
     fault_point("worker-ended");
     if (order->texts[LINK_HOOK_AFTER].length > 0) {

@@ -15,8 +15,8 @@
 #include <sysexits.h>
 
 #include "common/fault.h"
-#include "common/spawn.h"
 #include "daemon/worker/attempt.h"
+#include "daemon/worker/termination.h"
 
 /* Memory above this is handed back to the kernel as soon as it is freed. */
 #define LARGE_BYTES (64 << 10)
@@ -40,11 +40,12 @@ static void set_up(void)
     umask(077);
     for (int fd = WORKER_FD_RECORD; fd < WORKER_FD_END; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
-    spawn_clean_slate(WORKER_FD_END);
+    closefrom(WORKER_FD_END);
     /* Blocked, not ignored: a job would inherit that. A log past RLIMIT_FSIZE is then just cut. */
     sigemptyset(&mask);
     sigaddset(&mask, SIGXFSZ);
     sigprocmask(SIG_SETMASK, &mask, NULL);
+    termination_catch();
 }
 
 /* A vfork child's peak memory starts from ours, so the peak is reset too. */
@@ -87,7 +88,11 @@ static void serve(struct uplink *uplink, struct record *record)
 {
     while (uplink->socket >= 0) {
         /* A blocking read would also be woken each time that the daemon reads. */
-        poll(&(struct pollfd){.fd = uplink->socket, .events = POLLIN}, 1, -1);
+        struct pollfd fds[] = {{.fd = uplink->socket, .events = POLLIN},
+                               {.fd = termination_descriptor(), .events = POLLIN}};
+        poll(fds, COUNT_OF(fds), -1);
+        if (fds[1].revents)
+            return;
         if (!uplink_receive(uplink))
             continue;
         if (uplink->header.type == LINK_RUN)

@@ -1,9 +1,7 @@
 """poolctl shows what is so, all of it and no more, and reads all that it is given."""
 
-import contextlib
 import json
 import os
-import pty
 import pwd
 import shutil
 
@@ -11,29 +9,7 @@ import psutil
 import pytest
 
 from harness import DEADLINE, Poolctl, wait_for
-
-
-@contextlib.contextmanager
-def watched(poolctl, *words, **options):
-    """Runs it on a terminal. Gives a function that returns all that it has written so far."""
-    ours, theirs = pty.openpty()
-    os.set_blocking(ours, False)
-    client = poolctl.spawn(*words, stdin=theirs, stdout=theirs, stderr=theirs,
-                           env={"TERM": "xterm"}, **options)
-    written = bytearray()
-
-    def text():
-        with contextlib.suppress(BlockingIOError):
-            written.extend(os.read(ours, 65536))
-        return written.decode(errors="replace")
-
-    try:
-        yield text
-    finally:
-        client.kill()
-        client.wait(DEADLINE)
-        os.close(ours)
-        os.close(theirs)
+from harness.terminal import on_terminal
 
 
 def test_pool_show_has_the_settings_that_are_lists(daemon, poolctl):
@@ -48,7 +24,7 @@ def test_top_drops_a_failure_that_is_one_no_more(daemon, poolctl, folder, change
     daemon.start()
     daemon.run("exit 1", name="lasting")
     job = daemon.run(["test", "-e", str(folder / "fixed")], name="passing")["id"]
-    with watched(poolctl, "top") as text:
+    with on_terminal(poolctl, "top") as (_, text):
         def shows(*names):
             frames = [frame for frame in text().split("\x1b[H") if "q quit" in frame]
             return frames and {n for n in ("lasting", "passing") if n in frames[-1]} == set(names)
@@ -68,7 +44,7 @@ def test_ls_counts_only_the_users_own_jobs_as_left_out(daemon):
     nobody = pwd.getpwnam("nobody")
     identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
     poolctl("map", "--hold", "true", input="x\n" * 27, **identity)
-    with watched(poolctl, "ls", **identity) as text:
+    with on_terminal(poolctl, "ls", **identity) as (_, text):
         wait_for(lambda: "not shown" in text())
         assert "poolctl: 2 more jobs not shown" in text()
 
@@ -117,7 +93,7 @@ def test_a_name_that_matches_nothing_is_pointed_out(daemon, poolctl):
 def test_a_long_wait_for_the_daemon_is_announced_on_a_terminal(daemon, gate, poolctl):
     held = gate()
     daemon.start()
-    with watched(poolctl, "run", *held.argv) as text:
+    with on_terminal(poolctl, "run", *held.argv) as (_, text):
         held.wait_started()
         daemon.kill()
         wait_for(lambda: "waiting for the daemon" in text())

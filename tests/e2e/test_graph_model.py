@@ -25,6 +25,9 @@ class Job:
     pruned: bool = False
     ended: bool = False
 
+    def can_start(self):
+        return not self.ended or self.state == "skipped"
+
 
 class Model:
     """Jobs run only inside run(), as the pool is paused at other times."""
@@ -55,7 +58,7 @@ class Model:
 
     def cancel(self, n):
         job = self.jobs[n]
-        applies = not job.ended
+        applies = job.can_start()
         if applies:
             job.state, job.ended, job.held = "cancelled", True, False
         return applies
@@ -69,12 +72,12 @@ class Model:
 
     def hold(self, n):
         job = self.jobs[n]
-        job.held |= not job.ended
-        return not job.ended
+        job.held |= job.can_start()
+        return job.can_start()
 
     def release(self, n):
         job = self.jobs[n]
-        applies = job.held and not job.ended
+        applies = job.held and job.can_start()
         job.held &= not applies
         return applies
 

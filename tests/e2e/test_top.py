@@ -60,7 +60,7 @@ def test_it_shows_the_work_and_its_keys_read_and_cancel(daemon, terminal):
     other = [daemon.submit(["sleep", "99"], pool="p") for _ in range(2)][1]
     daemon.rpc.error("job.submit", argv=["true"], pool="p")
     terminal.expect(r"^p +■■ +2 \(1-2\) +■{6} 1/1 +1 ")
-    terminal.expect(rf"{job} +p/1 .*\\x1b\]0;x\\x07長い +\\x1b\[2Jlast$")
+    terminal.expect(rf"{job} +p/1 .*\\x1b\]0;x\\x07長い +last$")
     terminal.expect(r"broken +exit 7")
     terminal.press("Down", "Enter")
     terminal.expect(rf"Job {job}: .*\nfirst\n")

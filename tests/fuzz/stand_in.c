@@ -98,6 +98,13 @@ static void forget_others(bool (*keep)(void *context, int64_t serial), void *con
     (void)context;
 }
 
+static bool describe(const struct executor *executor, struct buffer *text)
+{
+    (void)executor;
+    (void)text;
+    return true;
+}
+
 void stand_in_tick(void)
 {
     for (struct executor *executor = LIST_FIRST(&executors), *next; executor; executor = next) {
@@ -119,6 +126,7 @@ const struct backend *backend_get(enum backend_kind kind)
         .stop = stop,
         .signal = note_signal,
         .pid = no_pid,
+        .describe = describe,
         .release = release,
         .recover = recover,
         .forget = forget,
@@ -133,4 +141,8 @@ bool backends_start(uv_loop_t *loop, struct error *error)
     (void)loop;
     (void)error;
     return true;
+}
+
+void backends_disown(void)
+{
 }

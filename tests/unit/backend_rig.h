@@ -18,7 +18,8 @@ static struct executor *executor;
 static struct job_spec spec;
 static struct pool_settings settings;
 static struct account account;
-static struct claim claim = {.attempt = 1, .same_boot = true};
+static struct claim claim = {
+    .attempt = 1, .same_boot = true, .socket = "none", .timeout = UNBOUNDED};
 static struct outcome outcome;
 static enum event event;
 static pid_t worker;

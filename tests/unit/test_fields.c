@@ -49,7 +49,8 @@ static const char *const bad_jobs[][2] = {
     {"{'argv':['a'],'command':'b'}", "a job takes argv or command, not both"},
     {"{'argv':[]}", "argv: the first item must name a program"},
     {"{'argv':['a'],'args':['b']}", "args: goes only with command; add them to argv"},
-    {"{'command':'a','cwd':'src'}", "cwd: \"src\" is not an absolute path"},
+    {"{'command':'a','cwd':'src'}",
+     "cwd: \"src\" is not an absolute path, nor one that begins with ~/"},
 };
 
 START_TEST(names_what_is_wrong_with_a_job)

@@ -6,7 +6,10 @@ static const char *const escapes[][2] = {
     {"plain \\ é 漢 😀", "plain \\ é 漢 😀"},
     {"a\nb\tc\r", "a\\nb\\tc\\x0d"},
     {"\x1b[2J\x7f", "\\x1b[2J\\x7f"},
-    {"\xc2\x9b", "\\xc2\\x9b"},                                     /* C1 */
+    {"ls\u200e\u00a0-l", "ls\\xe2\\x80\\x8e\\xc2\\xa0-l"},
+    {"a\u200d 👩\u200d🔬",
+     "a\\xe2\\x80\\x8d 👩\u200d🔬"}, /* a joiner that joins nothing, and one that does */
+    {"\xc2\x9b", "\\xc2\\x9b"},    /* C1 */
     {"\xe2\x80\xae\xe2\x80\xac", "\\xe2\\x80\\xae\\xe2\\x80\\xac"}, /* an override, and its end */
     {"\xff\xc3", "\\xff\\xc3"},                                     /* invalid, cut short */
     {"\xc0\xaf", "\\xc0\\xaf"},                                     /* overlong */
@@ -38,15 +41,14 @@ START_TEST(guesses_typos)
     AUTO_BUFFER struct buffer known = {0};
     AUTO_BUFFER struct buffer list = {0};
 
-    ck_assert_uint_eq(text_distance("Core-Size", "core_size"), 0);
-    ck_assert_uint_eq(text_distance("flase", "false"), 1);
-    ck_assert_uint_eq(text_distance("kitten", "sitting"), 3);
-    ck_assert_uint_eq(text_distance("", "abc"), 3);
     buffer_append_word(&known, "core_size");
     buffer_append_word(&known, "max_size");
     buffer_append_word(&known, "queue");
     ck_assert_pstr_eq(text_nearest("maxsize", &known), "max_size");
+    ck_assert_pstr_eq(text_nearest("Core-Size", &known), "core_size");
+    ck_assert_pstr_eq(text_nearest("qeuue", &known), "queue");
     ck_assert_ptr_null(text_nearest("colour", &known));
+    ck_assert_ptr_null(text_nearest("pool_size", &known));
     text_list(&list, &known);
     ck_assert_str_eq(list.data, "core_size, max_size or queue");
 }

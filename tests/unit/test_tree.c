@@ -109,7 +109,7 @@ START_TEST(a_job_inherits_nothing_else)
     fcntl(cue, F_SETFD, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_IGN);
-    ck_assert_str_eq(shell("ls /proc/$$/fd; test $(ulimit -n) -le 1024"), "0\n1\n2\n");
+    ck_assert_str_eq(shell("ls /proc/$$/fd"), "0\n1\n2\n");
     check_end(ENDING_NATURAL, 0, 0);
     buffer_set(&words, "cat\0/proc/self/status", sizeof "cat\0/proc/self/status");
     const char *status = run(NULL);
@@ -177,7 +177,7 @@ START_TEST(leftovers_get_a_moment_and_are_then_ended)
     ck_assert_str_eq(outcome.reason, "");
     shell("setsid sleep 99 &");
     check_end(ENDING_NATURAL, 0, 0);
-    ASSERT_CONTAINS(outcome.reason, "left processes");
+    ASSERT_CONTAINS(outcome.reason, "left processes running, which were ended: sleep (pid ");
 }
 
 static void cancel_too_late(struct tree *tree)

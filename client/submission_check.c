@@ -1,0 +1,80 @@
+#include "client/submission_check.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "client/report.h"
+#include "common/env.h"
+#include "common/paths.h"
+#include "common/pitfalls.h"
+
+static bool exists_in(const char *cwd, const char *folder, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s/%s", folder[0] == '/' ? "" : cwd, folder, name);
+    return access(path, F_OK) == 0;
+}
+
+static bool has_program(const struct job_spec *spec)
+{
+    const char *word = buffer_text(&spec->argv);
+    if (strchr(word, '/'))
+        return exists_in(spec->cwd.data, word[0] == '/' ? "/" : "", word);
+    const char *path = env_find(&spec->env, "PATH");
+    if (!path)
+        path = getenv("PATH");
+    AUTO_FREE char *folders = xstrdup(path ? path : "/bin:/usr/bin");
+    for (char *rest = folders; rest;)
+        if (exists_in(spec->cwd.data, strsep(&rest, ":"), word))
+            return true;
+    return false;
+}
+
+void submission_check_words(const struct job_spec *spec)
+{
+    struct error error;
+    if ((!pitfalls_check_lone_word(spec, "-c LINE", &error) ||
+         !pitfalls_check_assignment(spec, "-e NAME=VALUE", &error)) &&
+        !has_program(spec))
+        report_die_of(&error);
+    struct buffer warnings = {0};
+    pitfalls_of_job(spec, &warnings);
+    report_hints(&warnings);
+}
+
+void submission_check_program(const struct job_spec *spec)
+{
+    const char *word = buffer_text(&spec->argv);
+    /* What it depends on may build the program; a placeholder may name it. */
+    if (!*word || *word == '~' || spec->after.length || spec->after_any.length ||
+        strchr(word, '{') || !paths_same_file(spec->cwd.data, spec->cwd.data) || has_program(spec))
+        return;
+    const bool here = !strchr(word, '/') && exists_in(spec->cwd.data, "", word);
+    report_hint(
+        "there is no program '%.200s'%s; %s%.200s", word, strchr(word, '/') ? "" : " on the PATH",
+        here ? "for the one here, write ./" : "the job fails unless there is one when it starts",
+        here ? word : "");
+}
+
+/* A `while read` loop has begun to read its file, and shares its pipe with us. */
+static bool stdin_is_untouched(void)
+{
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) < 0)
+        return false;
+    if (S_ISREG(input.st_mode))
+        return input.st_size > 0 && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0;
+    int waiting = 0;
+    if (!S_ISFIFO(input.st_mode) || ioctl(STDIN_FILENO, FIONREAD, &waiting) < 0 || waiting == 0)
+        return false;
+    AUTO_FREE char *parents = xasprintf("/proc/%d/fd/0", getppid());
+    return access(parents, F_OK) == 0 && !paths_same_file(parents, "/proc/self/fd/0");
+}
+
+void submission_check_stdin(const struct job_spec *spec)
+{
+    if (!field_given(spec, JOB_STDIN) && stdin_is_untouched())
+        report_hint("the job does not get this command's stdin; --stdin passes it on");
+}

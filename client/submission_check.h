@@ -1,0 +1,11 @@
+/* Mistakes in a job from the command line, which only its caller's surroundings can show. */
+#pragma once
+
+#include "common/job_fields.h"
+
+/* Dies if its words cannot be meant, and warns if they hardly are. */
+void submission_check_words(const struct job_spec *spec);
+/* For a job whose result nobody waits for: warns if its program is not to be found. */
+void submission_check_program(const struct job_spec *spec);
+/* Warns if stdin has data that was probably meant for the job. */
+void submission_check_stdin(const struct job_spec *spec);

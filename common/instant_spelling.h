@@ -1,0 +1,24 @@
+/* How a point in time was written, before a calendar or a zone is asked. For instant.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct spelling {
+    enum { DAY_NONE, DAY_TODAY, DAY_TOMORROW, DAY_OF_WEEK, DAY_DATE } day;
+    int weekday;                   /* from Sunday, as 0 */
+    bool next;                     /* so it is not today */
+    int year, month, day_of_month; /* a year of -1 was left out */
+    bool has_clock;
+    int hour, minute, second, ms;
+    bool has_offset;
+    int offset;    /* seconds east */
+    int64_t later; /* milliseconds to add */
+    bool has_later;
+};
+
+/* A day, a time of day or both, in either order; or `now`; then perhaps `+ DURATION`. Or `in
+ * DURATION`. The numbers are not checked. */
+bool spelling_read(const char *text, struct spelling *spelling);
+/* What follows the @ of epoch seconds. */
+bool spelling_read_epoch(const char *text, int64_t *ms);

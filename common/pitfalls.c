@@ -1,0 +1,136 @@
+#include "common/pitfalls.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/shell_line.h"
+
+bool pitfalls_are_wanted(void)
+{
+    const char *wish = getenv("POOLD_HINTS");
+
+    return !wish || strcmp(wish, "0") != 0;
+}
+
+PRINTF_LIKE(2) static void warn(struct buffer *warnings, const char *format, ...)
+{
+    va_list values;
+
+    if (!pitfalls_are_wanted())
+        return;
+    va_start(values, format);
+    buffer_vprintf(warnings, format, values);
+    va_end(values);
+    buffer_append_word(warnings, "");
+}
+
+static bool is_one_of(const char *word, const char *const *choices)
+{
+    while (*choices && strcmp(*choices, word) != 0)
+        choices++;
+    return *choices != NULL;
+}
+
+void pitfalls_of_line(const char *line, struct buffer *warnings)
+{
+    const struct bashism *found = shell_line_bashism(line);
+    AUTO_FREE char *shell = found ? realpath("/bin/sh", NULL) : NULL;
+
+    if (!shell || strcmp(basename(shell), "dash") != 0)
+        return;
+    const size_t length = strlen(found->text);
+
+    warn(warnings,
+         "/bin/sh is dash here, which does not read %.*s as bash does; %s%s%srun it with "
+         "bash -c",
+         (int)(length - (found->text[length - 1] == ' ')), found->text,
+         found->instead ? "write " : "", found->instead ? found->instead : "",
+         found->instead ? ", or " : "");
+}
+
+void pitfalls_of_env(const struct buffer *env, struct buffer *warnings)
+{
+    WORDS_FOREACH (variable, env) {
+        const int length = (int)strcspn(variable, "=");
+        const char *value = variable + length + (variable[length] != '\0');
+
+        if (strncmp(value, "~/", 2) == 0 || strncmp(value, "$HOME", 5) == 0 ||
+            strstr(value, ":$PATH") || strstr(value, "$PATH:"))
+            warn(warnings, "the value of %.*s is taken as written: ~ and $ are not expanded",
+                 length, variable);
+    }
+}
+
+/* Not after an option, nor for a program that often takes such a word. */
+static void check_operators(char *const *argv, struct buffer *warnings)
+{
+    static const char *const operators[] = {"|", ">", ">>", "<", "2>", "2>&1", "&&", "||", NULL};
+    static const char *const takers[] = {"tr",   "expr",   "test",     "[",     "ssh", "grep",
+                                         "echo", "printf", "parallel", "watch", NULL};
+
+    if (is_one_of(basename(argv[0]), takers))
+        return;
+    for (size_t i = 1; argv[i]; i++) {
+        if (is_one_of(argv[i], operators) && argv[i - 1][0] != '-') {
+            warn(warnings,
+                 "no shell reads these words, so %s is just an argument of %.80s; give a "
+                 "shell line with -c, or as `command`",
+                 argv[i], argv[0]);
+            return;
+        }
+    }
+}
+
+void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings)
+{
+    AUTO_FREE char **argv = buffer_vector(&spec->argv);
+
+    pitfalls_of_line(buffer_text(&spec->command), warnings);
+    pitfalls_of_env(&spec->env, warnings);
+    if (!argv[0])
+        return;
+    if (strcmp(basename(argv[0]), "sh") == 0 && argv[1] && strcmp(argv[1], "-c") == 0 && argv[2])
+        pitfalls_of_line(argv[2], warnings);
+    check_operators(argv, warnings);
+    for (size_t i = 0; argv[i]; i++) {
+        if (strncmp(argv[i], "~/", 2) == 0) {
+            warn(warnings, "no shell reads these words, so the ~ of %.80s is not a home", argv[i]);
+            return;
+        }
+    }
+}
+
+void pitfalls_of_written_job(const struct job_spec *spec, struct buffer *warnings)
+{
+    struct error error;
+
+    if (!pitfalls_check_lone_word(spec, "`command`", &error) &&
+        access(buffer_text(&spec->argv), F_OK) < 0)
+        warn(warnings, "%s", error.message);
+    pitfalls_of_job(spec, warnings);
+}
+
+bool pitfalls_check_assignment(const struct job_spec *spec, const char *instead,
+                               struct error *error)
+{
+    const char *program = buffer_text(&spec->argv), *end = program;
+
+    while (isalnum((unsigned char)*end) || *end == '_')
+        end++;
+    return end == program || *end != '=' || isdigit((unsigned char)*program) ||
+           error_set(error, ERROR_INVALID, "'%.200s' is not a program; to set a variable, use %s",
+                     program, instead);
+}
+
+bool pitfalls_check_lone_word(const struct job_spec *spec, const char *instead, struct error *error)
+{
+    const char *word = buffer_text(&spec->argv);
+
+    return strlen(word) + 1 != spec->argv.length || !strpbrk(word, " \t\n") ||
+           error_set(error, ERROR_INVALID,
+                     "there is no program named '%.200s'; to run a shell line, use %s", word,
+                     instead);
+}

@@ -1,0 +1,107 @@
+#include "common/shell_line.h"
+
+#include <string.h>
+
+#include "common/alloc.h"
+
+#define WORD_BREAKS " \t\n;&|()<>"
+
+static bool begins(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_word_start(const char *line, const char *at)
+{
+    return at == line || strchr(WORD_BREAKS, at[-1]);
+}
+
+/* Where the inert text that begins here ends; `at` if none does. */
+static const char *end_of_inert(const char *line, const char *at, bool document_follows)
+{
+    if (*at == '#' && is_word_start(line, at))
+        return strchrnul(at, '\n');
+    return *at == '\n' && document_follows ? strchr(at, '\0') : at;
+}
+
+enum quoting *shell_line_quoting(const char *line)
+{
+    enum quoting *quoting = xcalloc(strlen(line) + 1, sizeof *quoting);
+    enum quoting now = QUOTING_NONE;
+    bool document_follows = false;
+
+    for (const char *at = line, *inert_until = line; *at; at++) {
+        if (now == QUOTING_NONE && at >= inert_until)
+            inert_until = end_of_inert(line, at, document_follows);
+        quoting[at - line] = at < inert_until ? QUOTING_INERT : now;
+        if (at < inert_until)
+            continue;
+        if (*at == '\\' && now != QUOTING_SINGLE)
+            inert_until = at[1] ? at + 2 : at;
+        else if (*at == '\'' && now != QUOTING_DOUBLE)
+            now = now == QUOTING_NONE ? QUOTING_SINGLE : QUOTING_NONE;
+        else if (*at == '"' && now != QUOTING_SINGLE)
+            now = now == QUOTING_NONE ? QUOTING_DOUBLE : QUOTING_NONE;
+        else if (now == QUOTING_NONE && begins(at, "<<"))
+            document_follows = true;
+    }
+    return quoting;
+}
+
+static bool is_command_start(const char *line, const char *at)
+{
+    while (at > line && (at[-1] == ' ' || at[-1] == '\t'))
+        at--;
+    return at == line || strchr("\n;&|(", at[-1]);
+}
+
+/* {a,b} or {1..9} */
+static bool is_brace_expansion(const char *line, const char *at)
+{
+    const size_t length = *at == '{' ? strcspn(at + 1, "{}\"'" WORD_BREAKS) : 0;
+
+    return length > 0 && at[length + 1] == '}' && (at == line || at[-1] != '$') &&
+           (memchr(at + 1, ',', length) || memmem(at + 1, length, "..", 2));
+}
+
+static const struct bashism *bashism_at(const char *line, const char *at, enum quoting quoting)
+{
+    static const struct bashism random = {"$RANDOM", NULL}, braces = {"{a,b} or {1..9}", NULL};
+    static const struct bashism operators[] = {
+        {"&>", ">FILE 2>&1"}, {"|&", "2>&1 |"}, {"<<<", NULL},      {"<(", NULL},
+        {">(", NULL},         {"$'", "printf"}, {"[[ ", "[ and ]"},
+    };
+    static const struct bashism commands[] = {{"source ", "a dot"}, {"echo -e ", "printf"}};
+
+    if (begins(at, random.text) && (quoting == QUOTING_NONE || quoting == QUOTING_DOUBLE))
+        return &random;
+    if (quoting != QUOTING_NONE)
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(operators); i++)
+        if (begins(at, operators[i].text))
+            return &operators[i];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (begins(at, commands[i].text) && is_command_start(line, at))
+            return &commands[i];
+    return is_brace_expansion(line, at) ? &braces : NULL;
+}
+
+const struct bashism *shell_line_bashism(const char *line)
+{
+    AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
+    const struct bashism *found = NULL;
+
+    for (const char *at = line; *at && !found; at++)
+        found = bashism_at(line, at, quoting[at - line]);
+    return found;
+}
+
+bool shell_is_named(const char *program)
+{
+    static const char *const shells[] = {"sh", "dash", "bash", "zsh", "ksh", "ash"};
+
+    for (size_t i = 0; i < COUNT_OF(shells); i++)
+        if (strcmp(basename(program), shells[i]) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,24 @@
+/* Just enough of the shell's syntax to tell what in a line is quoted. */
+#pragma once
+
+#include <stdbool.h>
+
+enum quoting {
+    QUOTING_NONE,
+    QUOTING_SINGLE,
+    QUOTING_DOUBLE,
+    QUOTING_INERT, /* after a backslash, in a comment, or from a here-document on */
+};
+
+/* One for each byte of the line, and for its NUL. To be freed. */
+enum quoting *shell_line_quoting(const char *line);
+
+struct bashism {
+    const char *text;
+    const char *instead; /* what every shell takes, or NULL */
+};
+
+/* The first thing in the line that bash understands and dash does not, or NULL. */
+const struct bashism *shell_line_bashism(const char *line);
+/* Whether the program, by its name, is a shell. */
+bool shell_is_named(const char *program);

@@ -1,0 +1,21 @@
+/* Jobs that a key found when they were submitted again, into another batch.
+ *
+ * Such a job stays in its own batch, and also counts for the other one's selectors, totals and
+ * dependants, though not for its limit or its halt. Its row here has a copy of its state, and
+ * outlasts it. */
+#pragma once
+
+#include "daemon/core/dependency.h"
+#include "daemon/store/jobs.h"
+
+/* Jobs with ids above `newest` that depend on the batch depend on this one too. False if it is a
+ * member already. */
+bool store_keyed_add(struct store *store, int64_t batch, const struct job *job, int64_t newest);
+/* The job's next such batch, in order of id; 0 after the last. */
+int64_t store_keyed_next_batch(struct store *store, int64_t job, int64_t after);
+/* Copies the job's state. */
+void store_keyed_update(struct store *store, const struct job *job, bool pruned);
+/* Adds the batch's members to `counts`, and returns how many of them are pruned. */
+int64_t store_keyed_count(struct store *store, int64_t batch, int64_t counts[STATE_COUNT]);
+/* Takes them into account in how the batch stands. */
+void store_keyed_standing(struct store *store, int64_t batch, struct standing *standing);

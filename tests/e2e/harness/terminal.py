@@ -1,0 +1,34 @@
+"""poolctl on a terminal."""
+
+import contextlib
+import os
+import pty
+import subprocess
+from typing import Any, Callable, Iterator
+
+from .poolctl import Poolctl, Word
+from .waiting import DEADLINE
+
+
+@contextlib.contextmanager
+def on_terminal(poolctl: Poolctl, *words: Word,
+                **options: Any) -> Iterator[tuple["subprocess.Popen[Any]", Callable[[], str]]]:
+    """Gives the process, and a function that returns all that it has written so far."""
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    client = poolctl.spawn(*words, **{"stdin": theirs, **options}, stdout=theirs, stderr=theirs,
+                           env={"TERM": "xterm"})
+    written = bytearray()
+
+    def text() -> str:
+        with contextlib.suppress(BlockingIOError):
+            written.extend(os.read(ours, 65536))
+        return written.decode(errors="replace")
+
+    try:
+        yield client, text
+    finally:
+        client.kill()
+        client.wait(DEADLINE)
+        os.close(ours)
+        os.close(theirs)

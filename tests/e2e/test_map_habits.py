@@ -1,0 +1,129 @@
+"""Habits from GNU parallel and xargs either work in map, or are refused or warned of at once."""
+
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from harness import DEADLINE, wait_for
+from harness.terminal import on_terminal
+
+ONE_WORKER = {"pools": {"default": {"max_size": 1}}}
+
+
+@pytest.mark.parametrize("line", ['mv "$1" {.}.md', 'mv "$1" "{.}.md"', "mv {} '{/.}.md'"])
+def test_a_placeholder_in_a_line_is_refused_with_a_spelling_that_works(daemon, poolctl, folder,
+                                                                       line):
+    daemon.start()
+    for name in "a b", "c'd":
+        (folder / f"{name}.txt").write_text(name)
+    items = "a b.txt\nc'd.txt\n"
+    refused = poolctl("map", "--wait", "-c", line, input=items, code=64)
+    assert daemon.count() == 0
+    spelling = shlex.split(refused.stderr.split("follow the line: ")[1])
+    assert poolctl("map", "--wait", *spelling, input=items).stderr == ""
+    assert {path.name: path.read_text() for path in folder.glob("*.md")} == {
+        "a b.md": "a b", "c'd.md": "c'd"}
+
+
+@pytest.mark.parametrize("word", [":::", "::::", ":::+"])
+def test_parallels_sources_are_refused(daemon, poolctl, word):
+    daemon.start()
+    assert word in poolctl("map", "--wait", "echo", word, "a", "b", code=64).stderr
+    poolctl("map", "-c", 'echo "$1"', word, "a", code=64)
+    assert daemon.call("batch.list")["batches"] == []
+
+
+@pytest.mark.parametrize("words, warning", [
+    ("-c 'find \"$1\" -exec ls {} +'", "{} stays as it is"),
+    ("touch {1}", "{1} stays as it is"),
+    ("touch out/{2.}.png", "{2.} stays as it is"),
+    ("env CARD={%} ls", "{%} stays as it is"),
+    ("-c 'touch {1}'", "{1} stays as it is"),
+    ("sh -c 'echo {}'", "stays text with map -c 'echo \"$1\"'"),
+    ("nice bash -ec 'cp {} {.}'", "bash -c 'cp \"$1\" \"$2\"' _ '{}' '{.}'"),
+    ("perl -e 'print \"{}\"'", "would run the item as code"),
+    ("sh -c 'echo $1'", "will be $0"),
+    ("-c gzip", "does not use the item"),
+    ("gzip {} '>' {}.gz", "> is just an argument"),
+    ("-e FILE={} true", "placeholders stay as they are in --env"),
+])
+def test_what_seldom_is_meant_gets_one_warning(poolctl, words, warning):
+    command = ["map", "--dry-run", *shlex.split(words)]
+    warned = poolctl(*command, input="a\nb\n")
+    assert warning in warned.stderr and warned.stderr.count("\n") == 1
+    quiet = poolctl(*command, input="a\nb\n", env={"POOLD_HINTS": "0"})
+    assert (quiet.stdout, quiet.stderr) == (warned.stdout, "")
+
+
+@pytest.mark.parametrize("words", [
+    "grep -E a{1}", "sh -c {}", "sh -c 'echo {#} \"$1\"' _ {}", "-c 'echo \"$1\" ${#}'",
+    "-c 'grep -E \"[0-9]{3}\" \"$1\"'", "cut -d '|' -f1", "echo a:::b",
+])
+def test_what_is_meant_gets_none(poolctl, words):
+    assert poolctl("map", "--dry-run", *shlex.split(words), input="a\n").stderr == ""
+
+
+def items_file(folder, count):
+    (folder / "items").write_text("x\n" * count)
+    return (folder / "items").open()
+
+
+@pytest.mark.parametrize("flag", ["--wait", "--output"])
+def test_ctrl_c_on_a_terminal_holds_what_has_not_started(daemon, poolctl, gate, folder, flag):
+    daemon.start(ONE_WORKER)
+    held = gate()
+    other = daemon.submit(["true"], batch="b", delay=1000)
+    with items_file(folder, 4) as items, on_terminal(
+            poolctl, "map", flag, "-b", "b", "--append", *held.argv, stdin=items) as (client, text):
+        held.wait_started()
+        daemon.wait_pool(queued=3)
+        client.send_signal(signal.SIGINT)
+        assert client.wait(DEADLINE) == -signal.SIGINT
+        wait_for(lambda: "to end them all: poolctl cancel 2-5" in text())
+        assert "held 3 jobs" in text()
+        release = text().split("to go on: poolctl ")[1].splitlines()[0]
+    jobs = daemon.call("job.list")["jobs"]
+    assert [(job["state"], job["held"]) for job in jobs] == [
+        ("waiting", False), ("running", False), *[("waiting", True)] * 3]
+    held.release(count=4)
+    poolctl(*release.split())
+    poolctl("wait", "2-5")
+    assert daemon.job(other)["state"] == "waiting"
+
+
+def test_ctrl_c_lets_in_no_job_that_waited_for_room(daemon, poolctl, gate, folder):
+    daemon.start({"pools": {"default": {"max_size": 1, "queue_capacity": 2, "rejection": "block"}}})
+    held = gate()
+    with items_file(folder, 9) as items, on_terminal(poolctl, "map", "--wait", *held.argv,
+                                                     stdin=items) as (client, _):
+        daemon.wait_pool(blocked=1, queued=2)
+        client.send_signal(signal.SIGINT)
+        client.wait(DEADLINE)
+    daemon.wait_pool(blocked=0, queued=0, waiting=2, running=1)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_off_a_terminal_the_jobs_go_on_and_it_says_so(daemon, poolctl, gate, folder, number):
+    daemon.start(ONE_WORKER)
+    held = gate()
+    with items_file(folder, 3) as items:
+        client = poolctl.spawn("map", "--wait", "-b", "b", *held.argv, stdin=items,
+                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert client.stdout.readline() == "b:1\n"
+    client.send_signal(number)
+    assert "go on; to end them: poolctl cancel --batch b:1" in client.communicate()[1]
+    assert client.returncode == -number
+    held.release(count=3)
+    poolctl("wait", "-b", "b")
+
+
+def test_a_reader_that_leaves_is_told_that_the_jobs_go_on(daemon, poolctl):
+    daemon.start(ONE_WORKER)
+    client = poolctl.spawn("map", "--output", "echo", stdin=subprocess.PIPE)
+    client.stdout.close()
+    client.stdin.write("a\n")
+    client.stdin.close()
+    assert "the jobs of batch echo:1 go on" in client.stderr.read()
+    assert client.wait(DEADLINE) == -signal.SIGPIPE
