@@ -9,7 +9,8 @@ static const char overview_examples[] =
     "poolctl run -p build make -j4          # streams its output, and exits as it did\n"
     "poolctl ls\n"
     "poolctl logs -f 7\n"
-    "poolctl pool set default --core-size 4 --max-size 4\n";
+    "poolctl pool set default --core-size 4 --max-size 4\n"
+    "POOLD_HINTS=0 poolctl submit ./later   # no warnings of what may well be meant\n";
 
 static const char *value_name(const struct field *field)
 {

@@ -171,6 +171,7 @@ static json_t *take_message(struct link *link)
         report_die(EX_UNAVAILABLE, "what answers at %s is not poold: %s", link->paths.socket,
                    problem.text);
     buffer_consume(&link->in, (size_t)(end - text) + 1);
+    link->served = true;
     return message;
 }
 

@@ -45,6 +45,7 @@ struct link {
     int64_t last_id;
     json_t *keep; /* see link_keep() */
     int signal;
+    bool served; /* some daemon has sent a message */
     bool daemon_stopped;
     struct outage outage;
 };

@@ -15,8 +15,13 @@
 #include "common/random.h"
 #include "common/units.h"
 
+#define USER_SERVICE_SOCKET "/.local/state/poold/poold.sock"
+
 enum {
     PATIENCE_MS = 60000,
+    /* systemd keeps a service's socket open through a restart. So one that takes a connection,
+     * never answers and then closes is that of a service that has failed. */
+    SERVICE_PATIENCE_MS = 2000,
     FIRST_PAUSE_MS = 5,
     LONGEST_PAUSE_MS = 250,
     /* A daemon that restarts by itself must not find that we took its place. */
@@ -52,26 +57,34 @@ const char *rpc_client(void)
     return name;
 }
 
-static int64_t patience(void)
+static bool is_systemds(const struct link *link)
+{
+    return strcmp(link->paths.socket, PATHS_SYSTEM_SOCKET) == 0 && autostart_systemd_runs();
+}
+
+static bool may_be_user_service(const struct link *link)
+{
+    const char *tail = strstr(link->paths.socket, USER_SERVICE_SOCKET);
+    return tail && strcmp(tail, USER_SERVICE_SOCKET) == 0 && autostart_systemd_runs();
+}
+
+static int64_t patience(const struct link *link)
 {
     const char *text = getenv("POOLD_RECONNECT");
-    int64_t ms = PATIENCE_MS;
+    const bool failed_service =
+        link->generation > 0 && !link->served && (is_systemds(link) || may_be_user_service(link));
+    int64_t ms = failed_service ? SERVICE_PATIENCE_MS : PATIENCE_MS;
     struct error error;
     if (text && *text && !duration_parse(text, &ms, &error))
         report_die(EX_USAGE, "POOLD_RECONNECT: %s", error.message);
     return ms;
 }
 
-static bool is_systemds(const struct link *link)
-{
-    return strcmp(link->paths.socket, PATHS_SYSTEM_SOCKET) == 0 && autostart_systemd_runs();
-}
-
 void rpc_connect(struct link *link)
 {
     if (link->generation > 0)
         return;
-    patience(); /* A bad value is better refused now than in an outage. */
+    patience(link); /* A bad value is better refused now than in an outage. */
     int failure = link_connect(link);
     if (failure == 0)
         return;
@@ -80,7 +93,9 @@ void rpc_connect(struct link *link)
                    "cannot connect to %s: %s", link->paths.socket, strerror(-failure));
     if (!autostart_is_allowed(link))
         report_die(EX_UNAVAILABLE, "no daemon is running at %s%s", link->paths.socket,
-                   is_systemds(link) ? "; `systemctl enable --now poold` starts the service" : "");
+                   is_systemds(link) ? "; `systemctl enable --now poold` starts the service, and "
+                                       "`journalctl -u poold` says if it has failed"
+                                     : "");
     autostart_daemon(link);
 }
 
@@ -94,12 +109,15 @@ static bool outage_extend(struct link *link)
     else if (outage->pause < LONGEST_PAUSE_MS)
         outage->pause *= 2;
     outage->retry_at = now + outage->pause;
-    return link->never_give_up || now - outage->began < patience();
+    return link->never_give_up || now - outage->began < patience(link);
 }
 
 static const char *where_to_look(const struct link *link)
 {
-    return is_systemds(link) ? "; see `journalctl -u poold`" : "";
+    if (is_systemds(link))
+        return "; see `systemctl status poold` and `journalctl -u poold`";
+    return may_be_user_service(link) ? "; if it is a service, see `journalctl --user -u poold`"
+                                     : "";
 }
 
 /* Only to a terminal: elsewhere, stderr may be a job's and must stay as that wrote it. */
@@ -125,7 +143,7 @@ static void reconnect_later(struct link *link)
                     link->unreported);
     report_die(EX_UNAVAILABLE, "the daemon at %s %s, and was not back within %s%s",
                link->paths.socket, link->daemon_stopped ? "stopped" : "went away",
-               duration_format(patience()).text, where_to_look(link));
+               duration_format(patience(link)).text, where_to_look(link));
 }
 
 static void reconnect(struct link *link)

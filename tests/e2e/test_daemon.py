@@ -1,6 +1,7 @@
 """The daemon's life: stopping, starting again, and doing nothing."""
 
 import signal
+import subprocess
 
 import psutil
 import pytest
@@ -64,3 +65,11 @@ def test_an_idle_daemon_never_wakes(daemon, sync):
     poold = psutil.Process(daemon.pid)
     # The span is longer than the period of the flushes.
     wait_asleep(poold.pid, *(worker.pid for worker in poold.children()), seconds=2.5)
+
+
+def test_nothing_is_asked_of_the_kernel_that_linux_5_3_lacks(daemon, poolctl):
+    daemon.start()
+    traced = subprocess.run(["strace", "-e", "trace=getrandom", poolctl.program, "submit", "true"],
+                            env={**daemon.env, "ASAN_OPTIONS": "detect_leaks=0"}, check=True,
+                            capture_output=True, text=True).stderr
+    assert "getrandom(" in traced and "GRND_INSECURE" not in traced

@@ -192,6 +192,12 @@ def test_a_bad_config_fails_the_start_once(system):
     assert (system.show("ActiveState"), system.show("NRestarts")) == ("failed", "0")
 
 
+def test_a_service_that_fails_is_given_up_on_early(box):
+    box.write(box.config, "pools: {a: {max_size: 10x}}")
+    said = box("env", "POOLD_AUTOSTART=0", "poolctl", "ls", code=69)
+    assert "not back within 2s" in said and "journalctl" in said
+
+
 def test_the_status_line_lets_an_idle_daemon_sleep(system):
     system.systemctl("start", "poold")
     system("poolctl", "run", "true")

@@ -11,6 +11,7 @@ import pytest
 from harness import DEADLINE, RpcError, wait_for
 from harness.crashing import assert_calm, fault, lines, one_worker, verdict
 from harness.rpc import despite_failing
+from harness.terminal import on_terminal
 
 JOB = "echo $POOLD_JOB_ID >>runs"
 
@@ -86,6 +87,26 @@ def test_a_full_disk_refuses_submits_and_keeps_the_queue(daemon, gate, poolctl, 
     assert_calm(daemon)
     filler.unlink()
     check_resumed(daemon, held, jobs)
+
+
+def test_status_top_and_metrics_show_a_full_disk_and_failing(daemon, gate, poolctl, small_disk):
+    def shown(disk_low, failing, words):
+        assert f"\npoold_disk_low {disk_low}\n" in poolctl("metrics").stdout
+        assert f"\npoold_failing {failing}\n" in poolctl("metrics").stdout
+        assert words in poolctl("daemon", "status").stdout
+        with on_terminal(poolctl, "top") as (_, text):
+            wait_for(lambda: words in text())
+
+    held = gate()
+    busy_with_a_queue(daemon, held)
+    shown(0, 0, "running")
+    filler = small_disk()
+    shown(1, 0, "nearly full")
+    held.release()
+    wait_for(lambda: state(daemon) == "failing")
+    shown(1, 1, "failing")
+    filler.unlink()
+    wait_for(lambda: state(daemon) == "running")
 
 
 def test_the_queue_runs_on_while_results_fit_in_the_journal(daemon, gate, small_disk):

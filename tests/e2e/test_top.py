@@ -53,6 +53,14 @@ def terminal(daemon):
         opened.tmux("kill-server")
 
 
+def test_the_latest_line_of_either_stream_is_shown_without_escape_codes(daemon, terminal, gate):
+    held = gate()
+    daemon.submit(rf"echo begun; ({held.command}); printf '\033[1;31m50%%\033[0m\r' >&2; sleep 99")
+    terminal.expect(r" begun$")
+    held.release()
+    terminal.expect(r" 50%$")
+
+
 def test_it_shows_the_work_and_its_keys_read_and_cancel(daemon, terminal):
     daemon.run("exit 7", name="broken")
     job = daemon.submit(r"echo first; printf 'old\r\033[2Jlast\n'; exec sleep 99", pool="p",

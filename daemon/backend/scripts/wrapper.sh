@@ -117,8 +117,10 @@ end_group() {
         sleep 0.05
         read_clock
     done
+    names=
+    [ -n "$cut" ] || ! kill -0 "-$child" || names=$(pgrep -l -d ', ' -g "$child" | head -c 200)
     kill -KILL "-$child" || return 0
-    [ -n "$cut" ] || report "note processes that it left behind were ended"
+    [ -n "$cut" ] || report "note it left processes running, which were ended${names:+: $names}"
 }
 
 # hook NAME LINE HEED

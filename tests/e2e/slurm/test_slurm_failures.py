@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -184,3 +185,22 @@ def test_a_node_that_cannot_reach_the_spool(cluster, daemon):
                        str(cluster.spool)]
     record = cluster.serve().run("true")
     assert record["state"] == "failed" and "reach slurm.spool?" in record["reason"]
+
+
+def test_a_daemon_on_a_copy_leaves_the_originals_job_alone(cluster, sandbox, gate):
+    daemon, held, copy = cluster.serve(), gate(), sandbox.daemon()
+    job = daemon.submit(held.argv)
+    cluster.wait_reason(job, "is running")
+    subprocess.run(["cp", "-a", daemon.state, copy.state], check=True)
+    assert copy.start(daemon.config.read_text(), env=daemon.env).job(job)["state"] == "lost"
+    assert not list((copy.state / "slurm").iterdir())
+    copy.stop()
+    held.release(code=7)
+    assert verdict(daemon.wait(job)) == ("failed", 7, 1)
+
+
+def test_pwd_is_the_jobs_own_and_leftovers_are_named(cluster, folder):
+    daemon = cluster.serve()
+    job = daemon.run(["printenv", "PWD"], base_env={"PWD": "/", "PATH": "/usr/bin"})
+    assert daemon.output(job["id"]).decode() == f"{folder}\n"
+    assert daemon.run("sleep 99 &")["reason"].endswith(" sleep")
