@@ -43,9 +43,10 @@ static void add_pruned(json_t *summary, json_t *page, const json_t *result)
     add_count(summary, "total", pruned);
     add_count(summary, "pruned", pruned);
     const json_int_t rest = pruned - add_states(summary, json_object_get(result, "pruned_states"));
-    const bool remembered =
-        member_has(result, "forgotten_up_to") &&
-        member_int(result, "forgotten_up_to") < ids_next(pages, &(struct id_cursor){0});
+    json_auto_t *span = ids_span(pages);
+    const bool remembered = member_int(span, "last") <= member_int(result, "last_id") &&
+                            member_has(result, "forgotten_up_to") &&
+                            member_int(result, "forgotten_up_to") < member_int(span, "first");
     if (rest > 0 && remembered)
         add_count(json_object_get(summary, "states"), "succeeded", rest);
     else if (rest > 0)
@@ -113,6 +114,9 @@ json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct prog
     if (summary && first)
         member_set_int(summary, "first", first);
     for (size_t i = 0; i < count; i++) {
+        /* Then the first to end was that one. */
+        if (summary && any && json_object_size(json_object_get(calls[i].result, "pruned_states")))
+            json_object_set_new(summary, "first", json_null());
         if (summary && !any)
             add_pruned(summary, json_array_get(pages, i), calls[i].result);
         rpc_free(&calls[i]);

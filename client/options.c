@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
+#include "client/report.h"
 #include "client/suggest.h"
+#include "common/text.h"
 
 #define AT(member) .offset = offsetof(struct global_options, member)
 static const struct field global_fields[] = {
@@ -71,6 +73,11 @@ static const struct field *flag_field(const struct flag *flag)
 
 static bool flag_store(const struct flag *flag, const char *text, struct error *error)
 {
+    /* Other flags are often repeated on purpose, to override those of an alias. */
+    static const char *const taken_for_lists[] = {"cron", "command", "at", NULL};
+    if (field_given(flag->record, flag->index) &&
+        text_is_one_of(flag_field(flag)->name, taken_for_lists))
+        report_hint("--%s is given twice, and only the last counts", flag_field(flag)->name);
     if (flag->group->read)
         return flag->group->read(flag->index, text, flag->record, error);
     return field_read_text(flag->group->table, flag->index, text, flag->record, error);

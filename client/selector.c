@@ -8,6 +8,7 @@
 #include "client/member.h"
 #include "client/query.h"
 #include "client/report.h"
+#include "common/text.h"
 
 struct filters {
     uint64_t given;
@@ -67,6 +68,19 @@ json_int_t selector_parse_id(const char *word)
     return id;
 }
 
+static const char *advise_on(const char *word)
+{
+    static const char *const states[] = {"waiting",    "queued",       "running",
+                                         "succeeded",  "failed",       "cancelled",
+                                         "unfinished", "unsuccessful", NULL};
+    if (*word == '@' || strchr(word, ':'))
+        return "for a batch use --batch";
+    if (strchr(word, ','))
+        return "put blanks between ids";
+    return text_is_one_of(word, states) ? "for a state use --state"
+                                        : "for a name use --name, and for a batch --batch";
+}
+
 static json_t *parse_ids(const char *word)
 {
     const char *rest = word;
@@ -79,7 +93,7 @@ static json_t *parse_ids(const char *word)
             return json_pack("[II]", first, last);
     }
     report_die(EX_USAGE, "'%s' is neither a job id nor a range such as 9-12; %s", word,
-               *word == '@' ? "for a batch use --batch" : "for a name use --name");
+               advise_on(word));
 }
 
 json_t *selector_read(const struct invocation *invocation, size_t skip)
@@ -117,6 +131,8 @@ enum link_event selector_resolve(struct link *link, json_t *selector, json_t **p
         if (event != LINK_READY)
             return event;
         const json_t *page = rpc_result(&call), *ids = json_object_get(page, "ids");
+        if (!link->store)
+            link->store = json_incref(json_object_get(page, "store"));
         if (json_array_size(ids) > 0)
             json_array_append_new(*pages, ids_as_ranges(ids));
         if (!query_turn_page(params, page))

@@ -10,35 +10,67 @@
 #include "common/env.h"
 #include "common/paths.h"
 #include "common/pitfalls.h"
+#include "common/text.h"
 
-static bool exists_in(const char *cwd, const char *folder, const char *name)
+static bool is_program_in(const char *cwd, const char *folder, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s/%s", folder[0] == '/' ? "" : cwd, folder, name);
-    return access(path, F_OK) == 0;
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111);
 }
 
 static bool has_program(const struct job_spec *spec)
 {
     const char *word = buffer_text(&spec->argv);
     if (strchr(word, '/'))
-        return exists_in(spec->cwd.data, word[0] == '/' ? "/" : "", word);
+        return is_program_in(spec->cwd.data, word[0] == '/' ? "/" : "", word);
     const char *path = env_find(&spec->env, "PATH");
     if (!path)
         path = getenv("PATH");
     AUTO_FREE char *folders = xstrdup(path ? path : "/bin:/usr/bin");
     for (char *rest = folders; rest;)
-        if (exists_in(spec->cwd.data, strsep(&rest, ":"), word))
+        if (is_program_in(spec->cwd.data, strsep(&rest, ":"), word))
             return true;
     return false;
+}
+
+/* What the shell leaves over of --every 2 hours, --after 7 8 or --cron 0 3 * * *. */
+static bool check_not_stray_value(const char *word, struct error *error)
+{
+    static const char *const strays[] = {
+        "+",       "am",   "pm",    "today", "tomorrow", "seconds", "min",   "minute",
+        "minutes", "hour", "hours", "day",   "days",     "week",    "weeks", NULL};
+    const bool numeric = *word >= '0' && *word <= '9' && !word[strspn(word, "0123456789:apm")];
+    return (!numeric && !text_is_one_of(word, strays)) ||
+           error_set(error, ERROR_INVALID,
+                     "there is no program named '%s'; if it belongs to the value before it, put "
+                     "that in quotes",
+                     word);
+}
+
+static void check_late_options(const struct buffer *words)
+{
+    static const char *const ours[] = {"--at",   "--after", "--after-any",   "--hold",
+                                       "--cron", "--every", "--fixed-delay", NULL};
+    WORDS_FOREACH (word, words) {
+        if (strstr(word, "poolctl") || strcmp(word, "git") == 0)
+            return;
+        if (text_is_one_of(word, ours)) {
+            report_hint("%s goes to the job; poolctl's own options come before the command", word);
+            return;
+        }
+    }
 }
 
 void submission_check_words(const struct job_spec *spec)
 {
     struct error error;
     if ((!pitfalls_check_lone_word(spec, "-c LINE", &error) ||
-         !pitfalls_check_assignment(spec, "-e NAME=VALUE", &error)) &&
+         !pitfalls_check_assignment(spec, "-e NAME=VALUE", &error) ||
+         !check_not_stray_value(buffer_text(&spec->argv), &error)) &&
         !has_program(spec))
         report_die_of(&error);
+    check_late_options(spec->argv.length ? &spec->argv : &spec->args);
     struct buffer warnings = {0};
     pitfalls_of_job(spec, &warnings);
     report_hints(&warnings);
@@ -48,14 +80,16 @@ void submission_check_program(const struct job_spec *spec)
 {
     const char *word = buffer_text(&spec->argv);
     /* What it depends on may build the program; a placeholder may name it. */
-    if (!*word || *word == '~' || spec->after.length || spec->after_any.length ||
-        strchr(word, '{') || !paths_same_file(spec->cwd.data, spec->cwd.data) || has_program(spec))
+    const bool may_be_built = strchr(word, '/') && (spec->after.length || spec->after_any.length);
+    if (!*word || *word == '~' || may_be_built || strchr(word, '{') ||
+        !paths_same_file(spec->cwd.data, spec->cwd.data) || has_program(spec))
         return;
-    const bool here = !strchr(word, '/') && exists_in(spec->cwd.data, "", word);
-    report_hint(
-        "there is no program '%.200s'%s; %s%.200s", word, strchr(word, '/') ? "" : " on the PATH",
-        here ? "for the one here, write ./" : "the job fails unless there is one when it starts",
-        here ? word : "");
+    const bool here = !strchr(word, '/') && is_program_in(spec->cwd.data, "", word);
+    report_hint("there is no program '%.200s' %s; %s%.200s", word,
+                strchr(word, '/') ? "that can be executed" : "on the PATH",
+                here ? "for the one here, write ./"
+                     : "the job fails unless there is one when it starts",
+                here ? word : "");
 }
 
 /* A `while read` loop has begun to read its file, and shares its pipe with us. */
@@ -77,4 +111,11 @@ void submission_check_stdin(const struct job_spec *spec)
 {
     if (!field_given(spec, JOB_STDIN) && stdin_is_untouched())
         report_hint("the job does not get this command's stdin; --stdin passes it on");
+}
+
+void submission_check_stdout(const char *what, const char *instead)
+{
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode) && isatty(STDERR_FILENO))
+        report_hint("the file gets only %s; %s prints the output itself", what, instead);
 }

@@ -9,3 +9,5 @@ void submission_check_words(const struct job_spec *spec);
 void submission_check_program(const struct job_spec *spec);
 /* Warns if stdin has data that was probably meant for the job. */
 void submission_check_stdin(const struct job_spec *spec);
+/* Warns if a person has sent stdout to a file, which gets `what` and not the job's output. */
+void submission_check_stdout(const char *what, const char *instead);

@@ -46,6 +46,18 @@ static const char *list_keys(const struct field_table *table, const char *prefix
     return misplaced;
 }
 
+/* What other tools call a key comes before a likeness of letters. */
+static const char *guess_key(const char *key, const struct buffer *keys)
+{
+    static const char *const synonyms[][2] = {
+        {"cmd", "command"}, {"workers", "max_size"}, {"threads", "max_size"}, {"dir", "cwd"}};
+
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (strcmp(key, synonyms[i][0]) == 0)
+            return text_nearest(synonyms[i][1], keys);
+    return text_nearest(key, keys);
+}
+
 bool fields_unknown(const struct field_target *targets, size_t target_count, const char *prefix,
                     const char *key, struct error *error)
 {
@@ -58,7 +70,7 @@ bool fields_unknown(const struct field_target *targets, size_t target_count, con
 
         misplaced = found ? found : misplaced;
     }
-    const char *nearest = text_nearest(key, &keys);
+    const char *nearest = guess_key(key, &keys);
 
     if (misplaced || nearest)
         return error_set(error, ERROR_INVALID, "\"%s%.80s\"; did you mean \"%s%s\"?", prefix, key,

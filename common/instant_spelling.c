@@ -162,7 +162,8 @@ static bool take_named_date(const char **at, struct spelling *s)
                                      : !take_month(at, s) || !take_day_of_month(at, s))
         return false;
     const char *year = *at + strspn(*at, "," BLANKS);
-    if (take_digits(&year, 4, 4, &s->year))
+    /* In `Jul 31 2300` the number is a time of day. */
+    if (take_digits(&year, 4, 4, &s->year) && s->year >= 2020 && s->year <= 2099)
         *at = year;
     else
         s->year = -1;

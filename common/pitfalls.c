@@ -6,7 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/env.h"
 #include "common/shell_line.h"
+#include "common/text.h"
 
 bool pitfalls_are_wanted(void)
 {
@@ -27,14 +29,7 @@ PRINTF_LIKE(2) static void warn(struct buffer *warnings, const char *format, ...
     buffer_append_word(warnings, "");
 }
 
-static bool is_one_of(const char *word, const char *const *choices)
-{
-    while (*choices && strcmp(*choices, word) != 0)
-        choices++;
-    return *choices != NULL;
-}
-
-void pitfalls_of_line(const char *line, struct buffer *warnings)
+static void check_for_bash(const char *line, struct buffer *warnings)
 {
     const struct bashism *found = shell_line_bashism(line);
     AUTO_FREE char *shell = found ? realpath("/bin/sh", NULL) : NULL;
@@ -49,6 +44,32 @@ void pitfalls_of_line(const char *line, struct buffer *warnings)
          (int)(length - (found->text[length - 1] == ' ')), found->text,
          found->instead ? "write " : "", found->instead ? found->instead : "",
          found->instead ? ", or " : "");
+}
+
+void pitfalls_of_line(const char *line, struct buffer *warnings)
+{
+    AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
+
+    if (quoting[strlen(line)] != QUOTING_NONE && !strstr(line, "$(") && !strstr(line, "$'"))
+        warn(warnings, "a quote in the shell line is never closed");
+    check_for_bash(line, warnings);
+}
+
+void pitfalls_of_scheduled_job(const struct job_spec *spec, struct buffer *warnings)
+{
+    const char *line = buffer_text(&spec->command), *percent = strstr(line, "\\%");
+
+    if (percent && strstr(line, "date"))
+        warn(warnings, "%% needs no backslash here, unlike in a crontab; in quotes that one stays");
+    if (env_find(&spec->env, "CRON_TZ"))
+        warn(warnings, "CRON_TZ is only a variable here; `timezone` moves the times");
+    if (env_find(&spec->env, "MAILTO"))
+        warn(warnings, "MAILTO is only a variable here; output is kept, and not mailed");
+    if (*line && env_find(&spec->env, "SHELL"))
+        warn(warnings, "SHELL is only a variable here; /bin/sh runs the line");
+    WORDS_FOREACH (word, &spec->argv)
+        if (strstr(word, "$(date") && !shell_is_named(buffer_text(&spec->argv)))
+            warn(warnings, "no shell reads these words, so %.80s stays as it is", word);
 }
 
 void pitfalls_of_env(const struct buffer *env, struct buffer *warnings)
@@ -68,16 +89,16 @@ void pitfalls_of_env(const struct buffer *env, struct buffer *warnings)
 static void check_operators(char *const *argv, struct buffer *warnings)
 {
     static const char *const operators[] = {"|", ">", ">>", "<", "2>", "2>&1", "&&", "||", NULL};
-    static const char *const takers[] = {"tr",   "expr",   "test",     "[",     "ssh", "grep",
-                                         "echo", "printf", "parallel", "watch", NULL};
+    static const char *const takers[] = {"tr",   "expr",     "test",  "[", "ssh",
+                                         "grep", "parallel", "watch", NULL};
 
-    if (is_one_of(basename(argv[0]), takers))
+    if (text_is_one_of(basename(argv[0]), takers))
         return;
     for (size_t i = 1; argv[i]; i++) {
-        if (is_one_of(argv[i], operators) && argv[i - 1][0] != '-') {
+        if (text_is_one_of(argv[i], operators) && argv[i - 1][0] != '-') {
             warn(warnings,
-                 "no shell reads these words, so %s is just an argument of %.80s; give a "
-                 "shell line with -c, or as `command`",
+                 "no shell reads these words, so %s is just an argument of %.80s; use a "
+                 "shell line (-c, or `command` in a file)",
                  argv[i], argv[0]);
             return;
         }
@@ -90,6 +111,9 @@ void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings)
 
     pitfalls_of_line(buffer_text(&spec->command), warnings);
     pitfalls_of_env(&spec->env, warnings);
+    if (spec->args.length > 0 && !shell_line_parameters(buffer_text(&spec->command)))
+        warn(warnings, "the words after a shell line are only its $1, $2 and so on, and this one "
+                       "uses none; put them inside it, or add \"$@\"");
     if (!argv[0])
         return;
     if (strcmp(basename(argv[0]), "sh") == 0 && argv[1] && strcmp(argv[1], "-c") == 0 && argv[2])

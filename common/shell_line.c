@@ -1,9 +1,13 @@
 #include "common/shell_line.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "common/alloc.h"
+#include "common/text.h"
 
+/* How far before a == the [ of its test is looked for. */
+#define TEST_BYTES 100
 #define WORD_BREAKS " \t\n;&|()<>"
 
 static bool begins(const char *text, const char *start)
@@ -45,14 +49,48 @@ enum quoting *shell_line_quoting(const char *line)
         else if (now == QUOTING_NONE && begins(at, "<<"))
             document_follows = true;
     }
+    quoting[strlen(line)] = now;
     return quoting;
 }
 
 static bool is_command_start(const char *line, const char *at)
 {
+    if (*at == ' ' || *at == '\t')
+        return false;
     while (at > line && (at[-1] == ' ' || at[-1] == '\t'))
         at--;
     return at == line || strchr("\n;&|(", at[-1]);
+}
+
+/* `for NAME; do` goes through them all, and a sourced file or eval may. */
+static bool may_use_all(const char *at)
+{
+    if (!begins(at, "for "))
+        return begins(at, "shift") || begins(at, "getopts ") || begins(at, "eval ") ||
+               begins(at, ". ");
+    at += strlen("for ");
+    at += strcspn(at, WORD_BREAKS);
+    return !begins(at, " in");
+}
+
+unsigned shell_line_parameters(const char *line)
+{
+    AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
+    /* Quotes within "$(...)", and here-documents, are beyond what is followed. */
+    const bool sure = !strstr(line, "\"$(") && !strstr(line, "<<");
+    unsigned used = 0;
+
+    for (const char *at = line; *at; at++) {
+        if (sure && (quoting[at - line] == QUOTING_SINGLE || quoting[at - line] == QUOTING_INERT))
+            continue;
+        const char *name = *at == '$' ? at + 1 + strspn(at + 1, "{") : "";
+        if (*name >= '1' && *name <= '9')
+            used |= 1U << (*name - '0');
+        else if ((*name && strchr("@*#", *name)) ||
+                 (is_word_start(line, at) && is_command_start(line, at) && may_use_all(at)))
+            used |= SHELL_ALL_PARAMETERS;
+    }
+    return used;
 }
 
 /* {a,b} or {1..9} */
@@ -67,6 +105,7 @@ static bool is_brace_expansion(const char *line, const char *at)
 static const struct bashism *bashism_at(const char *line, const char *at, enum quoting quoting)
 {
     static const struct bashism random = {"$RANDOM", NULL}, braces = {"{a,b} or {1..9}", NULL};
+    static const struct bashism equality = {"== ", "="};
     static const struct bashism operators[] = {
         {"&>", ">FILE 2>&1"}, {"|&", "2>&1 |"}, {"<<<", NULL},      {"<(", NULL},
         {">(", NULL},         {"$'", "printf"}, {"[[ ", "[ and ]"},
@@ -83,6 +122,9 @@ static const struct bashism *bashism_at(const char *line, const char *at, enum q
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (begins(at, commands[i].text) && is_command_start(line, at))
             return &commands[i];
+    const size_t before = MIN((size_t)(at - line), TEST_BYTES);
+    if (begins(at, equality.text) && memmem(at - before, before, "[ ", 2))
+        return &equality;
     return is_brace_expansion(line, at) ? &braces : NULL;
 }
 
@@ -98,10 +140,7 @@ const struct bashism *shell_line_bashism(const char *line)
 
 bool shell_is_named(const char *program)
 {
-    static const char *const shells[] = {"sh", "dash", "bash", "zsh", "ksh", "ash"};
+    static const char *const shells[] = {"sh", "dash", "bash", "zsh", "ksh", "ash", NULL};
 
-    for (size_t i = 0; i < COUNT_OF(shells); i++)
-        if (strcmp(basename(program), shells[i]) == 0)
-            return true;
-    return false;
+    return text_is_one_of(basename(program), shells);
 }

@@ -10,8 +10,12 @@ enum quoting {
     QUOTING_INERT, /* after a backslash, in a comment, or from a here-document on */
 };
 
-/* One for each byte of the line, and for its NUL. To be freed. */
+/* One for each byte of the line, and for its NUL, which shows a quote left open. To be freed. */
 enum quoting *shell_line_quoting(const char *line);
+
+#define SHELL_ALL_PARAMETERS 1U
+/* Bit N is set if the line uses $N, up to 9; SHELL_ALL_PARAMETERS if it may use any, as by "$@". */
+unsigned shell_line_parameters(const char *line);
 
 struct bashism {
     const char *text;

@@ -116,6 +116,13 @@ void text_escape_json(struct buffer *out, const char *json, size_t length)
     buffer_append(out, json + copied, length - copied);
 }
 
+bool text_is_one_of(const char *word, const char *const *choices)
+{
+    while (*choices && strcmp(*choices, word) != 0)
+        choices++;
+    return *choices != NULL;
+}
+
 static int fold(char c)
 {
     return c == '-' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -158,6 +165,15 @@ static size_t edit_distance(const char *a, const char *b)
     return rows[a_length % 3][b_length];
 }
 
+/* One letter makes another word of a short one: stop and top, cmd and cwd. */
+static bool is_other_word(const char *word, const char *candidate)
+{
+    const size_t length = strlen(word);
+
+    return length < 3 || (length == 3 && strlen(candidate) == 3) ||
+           (length < 5 && fold(*word) != fold(*candidate));
+}
+
 const char *text_nearest(const char *word, const struct buffer *known)
 {
     const size_t length = strlen(word);
@@ -168,9 +184,7 @@ const char *text_nearest(const char *word, const struct buffer *known)
     WORDS_FOREACH (candidate, known) {
         size_t distance = edit_distance(word, candidate);
 
-        /* A short word with another first letter is another word: stop and top. */
-        if (distance > best ||
-            (distance > 0 && length < 5 && (length < 3 || fold(*word) != fold(*candidate))))
+        if (distance > best || (distance > 0 && is_other_word(word, candidate)))
             continue;
         tied = nearest && distance == best && (tied || strcmp(nearest, candidate) != 0);
         best = distance;

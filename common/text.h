@@ -15,6 +15,8 @@ void text_escape_json(struct buffer *out, const char *json, size_t length);
 /* Whether the bytes are UTF-8 without a NUL. */
 bool text_is_utf8(const char *data, size_t length);
 
+/* `choices` ends with NULL. */
+bool text_is_one_of(const char *word, const char *const *choices);
 /* Equality, ignoring case and - versus _. */
 bool text_same_word(const char *a, const char *b);
 /* The one of the `known` words that `word` is a likely typo of; NULL if there is none, or several.

@@ -10,6 +10,7 @@
 #include "client/gather.h"
 #include "client/ids.h"
 #include "client/member.h"
+#include "client/stall.h"
 #include "common/clock.h"
 
 enum { KEEP_STEP = 1000 };
@@ -118,6 +119,7 @@ void feed_run(struct feed *feed)
         .totals_at = feed->progress->bar ? clock_monotonic_ms() + PROGRESS_EVERY_MS : UNBOUNDED,
     };
     feed->pages = json_array();
+    stall_watch(feed->bulk->link, feed->waits ? feed->pages : NULL);
     struct gather *gather = gather_new(&final_output, feed->pages, &loop.calls[CALL_OUTPUT]);
     feed->submit = &loop.calls[CALL_SUBMIT];
     for (;;) {

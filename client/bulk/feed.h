@@ -12,6 +12,7 @@ struct feed {
     struct bulk *bulk;
     struct progress *progress;
     bool print_output;
+    bool waits; /* for the jobs, once they are submitted */
 
     struct call *submit; /* while feed_run() runs: the request that may be under way */
     json_t *pages;       /* the ids of the jobs taken, for the caller to release */

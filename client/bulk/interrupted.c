@@ -12,16 +12,14 @@
 
 enum { ANSWER_MS = 10000 };
 
-static struct {
-    struct feed *feed;
-    bool waits;
-} guarded;
+static const struct feed *guarded;
 
 /* Takes the answer to a submit that is under way, and hangs up on one that waits for room. */
 static void stop_feeding(const struct feed *feed)
 {
     struct link *link = feed->bulk->link;
     link->wake_fd = -1;
+    link->on_slow = NULL;
     link->bystanders = NULL;
     link->never_autostart = true;
     link->never_give_up = false;
@@ -79,22 +77,21 @@ static void say_last_words(const struct feed *feed, bool holds)
 
 static void before_dying(void)
 {
-    const struct feed *feed = guarded.feed;
+    const struct feed *feed = guarded;
     report_before_dying(NULL);
     const int number = feed->bulk->link->signal ? feed->bulk->link->signal : interrupt_take();
     if (!number)
         return;
     const bool on_terminal = isatty(STDERR_FILENO) || isatty(STDOUT_FILENO);
     if (feed->bulk->taken > 0 || (feed->submit && feed->submit->method))
-        say_last_words(feed, guarded.waits && number == SIGINT && on_terminal);
+        say_last_words(feed, feed->waits && number == SIGINT && on_terminal);
     if (!feed->bulk->gave_up_job) /* that has a message, and an exit code */
         interrupt_raise(number);
 }
 
-void interrupted_guard(struct feed *feed, bool waits)
+void interrupted_guard(struct feed *feed)
 {
-    guarded.feed = feed;
-    guarded.waits = waits;
+    guarded = feed;
     report_before_dying(feed ? before_dying : NULL);
     if (feed)
         interrupt_catch_for_last_words();

@@ -3,6 +3,6 @@
 
 #include "client/bulk/feed.h"
 
-/* From now on, such a `map` says that its jobs go on. If it `waits` for them, Ctrl-C on a terminal
+/* From now on, such a `map` says that its jobs go on. If it waits for them, Ctrl-C on a terminal
  * holds those that have not started instead. It still dies of the signal. NULL ends this. */
-void interrupted_guard(struct feed *feed, bool waits);
+void interrupted_guard(struct feed *feed);

@@ -5,6 +5,7 @@
 
 #include "client/bulk/encoding.h"
 #include "client/input.h"
+#include "client/report.h"
 #include "common/limits.h"
 
 enum { READY_BYTES = 1 << 20 };
@@ -61,6 +62,8 @@ static bool split(struct items *items)
         if (!take_item(items, at, (size_t)(stop - at)))
             return false;
     buffer_consume(&items->raw, items->raw.length - (size_t)(end - at));
+    if (items->ended && items->exact && items->lines == 0 && strchr(buffer_text(&items->raw), '\n'))
+        report_hint("the input has no NUL, so -0 makes one item of all its lines");
     if (items->ended && items->raw.length > 0)
         return take_item(items, items->raw.data, items->raw.length);
     return check_item(items, buffer_text(&items->raw), items->raw.length, &items->fault);

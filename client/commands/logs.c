@@ -4,6 +4,7 @@
 #include "client/ids.h"
 #include "client/report.h"
 #include "client/selector.h"
+#include "client/stall.h"
 
 struct logs_options {
     uint64_t given;
@@ -60,6 +61,7 @@ static int logs_run(struct invocation *invocation)
     struct link *link = invocation->link;
     json_auto_t *selector = selector_require(invocation, 0);
     json_auto_t *pages = selector_pages(link, selector);
+    stall_watch(link, options->follow ? pages : NULL);
     link_keep(link, ids_span(pages));
     return print_logs(link, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
 }

@@ -119,6 +119,8 @@ static void check_limit(const struct bulk *bulk)
 static int report_stop(const struct bulk *bulk, const struct items *items)
 {
     int code = bulk_conclude(bulk);
+    if (bulk->taken == 0 && !bulk->stopped && !items->faulty)
+        report_hint("there were no items on stdin, so batch %s got no job", bulk_batch(bulk));
     if (!bulk->stopped && !items->faulty)
         return code;
     bool full = bulk->stopped && bulk->refusal.reason == ERROR_REJECTED && !bulk->options->block;
@@ -143,6 +145,7 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
                         const struct pattern *pattern, struct items *items)
 {
     const struct map_options *options = invocation_record(invocation, &map_group);
+    invocation->link->holds_ids = true;
     struct bulk bulk = bulk_new(invocation, spec);
     AUTO_FREE char *name = choose_name(spec);
     check_options(&bulk, pattern);
@@ -156,23 +159,29 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     /* Output to the terminal, or through a pipe that may end there, would tear the bar. */
     struct progress progress =
         progress_new(options->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options->wait);
-    struct feed feed = {items, pattern, &bulk, &progress, .print_output = options->output};
-    interrupted_guard(&feed, options->wait || options->output);
+    struct feed feed = {items,
+                        pattern,
+                        &bulk,
+                        &progress,
+                        .print_output = options->output,
+                        .waits = options->wait || options->output};
+    interrupted_guard(&feed);
     feed_run(&feed);
     int code = report_stop(&bulk, items);
     if (!options->output && !invocation->json) {
         report_status(NULL);
         puts(bulk_batch(&bulk));
         output_flush();
+        submission_check_stdout("the batch's name", "--output");
     }
     json_auto_t *result =
         json_pack("{ss sI sI sI}", "batch", bulk_batch(&bulk), "taken", bulk.taken, "discarded",
                   bulk.discarded, "evicted", bulk.evicted);
-    int verdict = options->wait || options->output ? await_batch(&feed, result) : 0;
+    int verdict = feed.waits ? await_batch(&feed, result) : 0;
     if (invocation->json)
         output_json(result);
     output_flush();
-    interrupted_guard(NULL, false);
+    interrupted_guard(NULL);
     json_decref(feed.pages);
     bulk_free(&bulk);
     return code ? code : feed.cut ? EXIT_UNSUCCESSFUL : verdict;

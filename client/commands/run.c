@@ -5,6 +5,7 @@
 #include "client/link/rpc.h"
 #include "client/member.h"
 #include "client/report.h"
+#include "client/stall.h"
 #include "client/submission.h"
 #include "client/submission_check.h"
 
@@ -71,6 +72,7 @@ static int run_run(struct invocation *invocation)
     struct link *link = invocation->link;
     const struct job_spec *spec = submission_read(invocation);
     interrupt_catch();
+    link->holds_ids = true;
     json_auto_t *accepted = submission_send(link, spec);
     struct follow follow = {
         .id = member_int(accepted, "id"),
@@ -80,7 +82,12 @@ static int run_run(struct invocation *invocation)
         .later_attempts = true,
     };
     link_keep(link, json_pack("{sI sI}", "first", follow.id, "last", follow.id));
+    json_auto_t *pages = json_pack("[[[II]]]", follow.id, follow.id);
+    stall_watch(link, member_has(accepted, "run") ? NULL : pages);
     submission_check_stdin(spec);
+    if (member_has(accepted, "existing"))
+        report_hint("the key names job %lld, so this is its output, and nothing was queued",
+                    follow.id);
     if (member_is(accepted, "outcome", "caller-runs"))
         run_here(link, spec, accepted, &follow);
     else

@@ -11,6 +11,7 @@
 #include "client/view/moment.h"
 #include "common/account.h"
 #include "common/paths.h"
+#include "common/pitfalls.h"
 #include "common/schedule_fields.h"
 
 static int print_schedule(const struct invocation *invocation, const json_t *schedule)
@@ -22,7 +23,7 @@ static int print_schedule(const struct invocation *invocation, const json_t *sch
         output_json(schedule);
     else if (member_has(schedule, "next_run_at"))
         report_note("schedule %s: %s, next run at %s", name, state,
-                    moment_format(schedule, "next_run_at").text);
+                    moment_format_day(moment_read(schedule, "next_run_at")).text);
     else if (!member_has(schedule, "reason"))
         report_note("schedule %s: %s", name, state);
     return 0;
@@ -60,6 +61,9 @@ static void check_surroundings(const struct job_spec *job, const struct schedule
                                bool directory_named)
 {
     struct error error;
+    struct buffer warnings = {0};
+    pitfalls_of_scheduled_job(job, &warnings);
+    report_hints(&warnings);
     submission_check_program(job);
     submission_check_stdin(job);
     if (!directory_named)
@@ -96,8 +100,8 @@ static int schedule_add_run(struct invocation *invocation)
         rpc_call(link, "schedule.add", read_definition(invocation), RESEND_CHANGE);
     json_auto_t *daemon = rpc_call(link, "daemon.info", NULL, RESEND_READ);
     if (!member_bool(daemon, "service"))
-        report_warning("this daemon is not a service: after a reboot its schedules do not run "
-                       "until something starts it");
+        report_hint("this daemon is not a service: after a reboot its schedules do not run "
+                    "until something starts it");
     return print_schedule(invocation, schedule);
 }
 

@@ -37,14 +37,19 @@ static int print_result(const json_t *result, bool json)
     return output_write(STDOUT_FILENO, line.data, line.length);
 }
 
-static void check_existing(struct link *link, json_int_t id)
+/* For a job that its key found, or that has dependencies, and so may have ended already. */
+static void check_state(struct link *link, json_int_t id, bool existing)
 {
     AUTO_CALL struct call call = rpc_new("job.get", json_pack("{sI}", "id", id), RESEND_READ);
     rpc_finish(link, &call);
-    if (call.result && job_is_final(call.result) && !member_is(call.result, "state", "succeeded"))
+    if (!call.result || !job_is_final(call.result) || member_is(call.result, "state", "succeeded"))
+        return;
+    if (existing)
         report_hint("the key names job %lld, which ended as %s, so nothing was queued; `poolctl "
                     "retry %lld` runs it again",
                     id, member_text(call.result, "state"), id);
+    else if (member_is(call.result, "state", "skipped"))
+        job_remark(call.result);
 }
 
 static int submit_run(struct invocation *invocation)
@@ -64,9 +69,11 @@ static int submit_run(struct invocation *invocation)
         interrupt_catch();
     int failure = print_result(result, invocation->json);
     submission_check_stdin(spec);
-    if (member_has(result, "existing"))
-        check_existing(link, id);
-    else
+    if (!invocation->json)
+        submission_check_stdout("the job's id", "`run`");
+    if (member_has(result, "existing") || spec->after.length)
+        check_state(link, id, member_has(result, "existing"));
+    if (!member_has(result, "existing"))
         submission_check_program(spec);
     if (ours)
         json_decref(caller_run(link, spec, result, NULL));

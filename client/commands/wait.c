@@ -1,4 +1,3 @@
-#include <stdlib.h>
 
 #include "client/await.h"
 #include "client/batch.h"
@@ -8,6 +7,7 @@
 #include "client/output.h"
 #include "client/report.h"
 #include "client/selector.h"
+#include "client/stall.h"
 #include "client/view/summary.h"
 #include "common/clock.h"
 
@@ -65,9 +65,8 @@ static int time_out(const struct wait_options *options)
 
 static void check_own_job(struct link *link, const json_t *pages)
 {
-    const char *job = getenv("POOLD_JOB_ID"), *socket = getenv("POOLD_SOCKET");
-    const json_int_t id = job ? strtoll(job, NULL, 10) : 0;
-    if (id > 0 && socket && strcmp(socket, link_paths(link)->socket) == 0 && ids_include(pages, id))
+    const json_int_t id = stall_own_job(link);
+    if (id > 0 && ids_include(pages, id))
         report_hint("this runs within job %lld, and so waits for itself; name the others, or "
                     "submit it with --after",
                     id);
@@ -94,6 +93,9 @@ static int wait_run(struct invocation *invocation)
     bool by_first = count > 0 && (options->any || options->exit_code);
     if (by_first)
         link_keep(link, ids_span(pages));
+    if (count == 0 && member_has(selector, "ids") && json_object_size(selector) == 1)
+        report_hint("no job has one of those ids, so there is nothing to wait for");
+    stall_watch(link, pages);
     if (!options->any)
         check_own_job(link, pages);
 

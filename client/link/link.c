@@ -24,6 +24,7 @@ void link_free(struct link *link)
     link_close(link);
     paths_free(&link->paths);
     json_decref(link->keep);
+    json_decref(link->store);
 }
 
 const struct paths *link_paths(struct link *link)
@@ -62,7 +63,11 @@ int link_connect(struct link *link)
         close_pointee(&link->fd);
         return -errno;
     }
-    link->generation++;
+    if (link->generation++ == 0)
+        link->first_peer = link_peer(link);
+    if (link->holds_ids || link->store)
+        buffer_printf(&link->out, "{\"jsonrpc\":\"2.0\",\"id\":%d,\"method\":\"daemon.info\"}\n",
+                      LINK_STORE_REQUEST);
     send_keep(link);
     return 0;
 }

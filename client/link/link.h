@@ -23,6 +23,9 @@ struct outage {
     bool told;
 };
 
+/* The request by which each connection asks for the store's identity. */
+#define LINK_STORE_REQUEST (-1)
+
 struct link {
     /* For commands to set. */
     int64_t deadline; /* on the monotonic clock */
@@ -32,6 +35,13 @@ struct link {
     bool never_give_up;
     json_int_t unreported; /* a job that we ran, and whose result would be lost if we gave up */
     void (*on_event)(struct link *link, json_t *event); /* see event.subscribe */
+    /* The identity of the store whose ids the command holds. It dies if a later daemon has another.
+     * With `holds_ids`, the first connection asks for it. */
+    json_t *store;
+    bool holds_ids;
+    /* Called once, if calls are still unanswered at `slow_at`. It may make calls of its own. */
+    enum link_event (*on_slow)(struct link *link);
+    int64_t slow_at;
     /* Calls that are under way while other code uses the link. Their replies are kept for them. */
     struct call *bystanders;
     size_t bystander_count;
@@ -45,6 +55,7 @@ struct link {
     int64_t last_id;
     json_t *keep; /* see link_keep() */
     int signal;
+    pid_t first_peer;
     bool served; /* some daemon has sent a message */
     bool daemon_stopped;
     struct outage outage;

@@ -12,10 +12,9 @@
 #include "client/member.h"
 #include "client/report.h"
 #include "common/clock.h"
+#include "common/process.h"
 #include "common/random.h"
 #include "common/units.h"
-
-#define USER_SERVICE_SOCKET "/.local/state/poold/poold.sock"
 
 enum {
     PATIENCE_MS = 60000,
@@ -62,17 +61,19 @@ static bool is_systemds(const struct link *link)
     return strcmp(link->paths.socket, PATHS_SYSTEM_SOCKET) == 0 && autostart_systemd_runs();
 }
 
-static bool may_be_user_service(const struct link *link)
+/* The manager is the socket's peer until a daemon has taken it over. */
+static bool is_user_service(const struct link *link)
 {
-    const char *tail = strstr(link->paths.socket, USER_SERVICE_SOCKET);
-    return tail && strcmp(tail, USER_SERVICE_SOCKET) == 0 && autostart_systemd_runs();
+    struct process peer;
+    return link->first_peer > 1 && process_read(link->first_peer, &peer) == 0 &&
+           strcmp(peer.name, "systemd") == 0;
 }
 
 static int64_t patience(const struct link *link)
 {
     const char *text = getenv("POOLD_RECONNECT");
     const bool failed_service =
-        link->generation > 0 && !link->served && (is_systemds(link) || may_be_user_service(link));
+        link->generation > 0 && !link->served && (is_systemds(link) || is_user_service(link));
     int64_t ms = failed_service ? SERVICE_PATIENCE_MS : PATIENCE_MS;
     struct error error;
     if (text && *text && !duration_parse(text, &ms, &error))
@@ -116,8 +117,7 @@ static const char *where_to_look(const struct link *link)
 {
     if (is_systemds(link))
         return "; see `systemctl status poold` and `journalctl -u poold`";
-    return may_be_user_service(link) ? "; if it is a service, see `journalctl --user -u poold`"
-                                     : "";
+    return is_user_service(link) ? "; see `journalctl --user -u poold`" : "";
 }
 
 /* Only to a terminal: elsewhere, stderr may be a job's and must stay as that wrote it. */
@@ -240,9 +240,22 @@ static void take_progress(const struct link *link, struct call *calls, size_t co
     }
 }
 
+/* In another store the same ids are other jobs, or none. */
+static void check_store(struct link *link, const json_t *info)
+{
+    json_t *store = json_object_get(info, "store");
+    if (store && link->store && !json_equal(store, link->store))
+        report_die(EX_UNAVAILABLE, "the daemon came back with another state folder, or a copy, so "
+                                   "what became of the jobs is not known");
+    if (!link->store)
+        link->store = json_incref(store);
+}
+
 /* Whether the message answered one of the calls. */
 static bool take_message(struct link *link, struct call *calls, size_t count, const json_t *message)
 {
+    if (member_int(message, "id") == LINK_STORE_REQUEST)
+        check_store(link, json_object_get(message, "result"));
     if (member_has(message, "method")) {
         link->daemon_stopped |= member_is(message, "method", "daemon.stopped");
         if (member_is(message, "method", "job.progress"))
@@ -262,7 +275,7 @@ static bool take_message(struct link *link, struct call *calls, size_t count, co
     return false;
 }
 
-enum link_event rpc_advance(struct link *link, struct call *calls, size_t count)
+static enum link_event advance(struct link *link, struct call *calls, size_t count)
 {
     rpc_connect(link);
     for (;;) {
@@ -283,6 +296,40 @@ enum link_event rpc_advance(struct link *link, struct call *calls, size_t count)
         if (event != LINK_READY || take_message(link, calls, count, message))
             return event;
     }
+}
+
+static size_t count_answered(const struct call *calls, size_t count)
+{
+    size_t answered = 0;
+    for (size_t i = 0; i < count; i++)
+        answered += calls[i].answered;
+    return answered;
+}
+
+static enum link_event tell_of_slowness(struct link *link, struct call *calls, size_t count)
+{
+    enum link_event (*on_slow)(struct link *) = link->on_slow;
+    link->on_slow = NULL;
+    if (link->fd < 0 || link->bystanders)
+        return advance(link, calls, count);
+    const size_t answered = count_answered(calls, count);
+    link->bystanders = calls;
+    link->bystander_count = count;
+    const enum link_event event = on_slow(link);
+    link->bystanders = NULL;
+    const bool has_news = event != LINK_READY || count_answered(calls, count) > answered;
+    return has_news ? event : advance(link, calls, count);
+}
+
+enum link_event rpc_advance(struct link *link, struct call *calls, size_t count)
+{
+    const int64_t deadline = link->deadline;
+    if (!link->on_slow || link->slow_at >= deadline)
+        return advance(link, calls, count);
+    link->deadline = link->slow_at;
+    const enum link_event event = advance(link, calls, count);
+    link->deadline = deadline;
+    return event == LINK_DEADLINE ? tell_of_slowness(link, calls, count) : event;
 }
 
 void rpc_settle(struct link *link, struct call *calls, size_t count)

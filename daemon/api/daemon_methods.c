@@ -54,6 +54,7 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
                                            queued, "waiting", waiting, "finished",
                                            (json_int_t)engine->counts.finished));
     json_object_set_new(info, "socket_activated", json_boolean(engine->paths->socket_inherited));
+    json_object_set_new(info, "store", json_string(store_identity(engine->store)));
     json_object_set_new(info, "disk_low", json_boolean(disk_low));
     json_object_set_new(info, "service", json_boolean(engine->is_service));
     return call_reply(call, info);

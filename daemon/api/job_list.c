@@ -240,14 +240,15 @@ static bool visit_id(struct engine *engine, struct sweep *sweep, const struct ma
 
 static void select_done(struct engine *engine, struct task *task, const struct error *failure)
 {
-    (void)engine;
     struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
     if (failure) {
         call_fail(listing->call, failure);
         return;
     }
     end_range(listing);
-    AUTO_FREE char *opening = xasprintf("{\"count\":%" PRId64 ",\"ids\":", listing->count);
+    AUTO_FREE char *opening =
+        xasprintf("{\"store\":\"%s\",\"count\":%" PRId64 ",\"ids\":", store_identity(engine->store),
+                  listing->count);
     reply_page(listing, opening);
 }
 

@@ -98,9 +98,10 @@ static json_t *result_of(const struct awaiter *awaiter)
     for (size_t i = 0; i < awaiter->remarked_count; i++)
         json_array_append_new(remarked, json_integer(awaiter->remarked[i]));
     json_object_update_new(
-        result, json_pack("{so so sI}", "remarked", remarked, "pruned_states",
-                          record_of_states(awaiter->pruned), "forgotten_up_to",
-                          (json_int_t)store_pruned_forgotten(awaiter->call->engine->store)));
+        result,
+        json_pack("{sI so so sI}", "last_id", (json_int_t)awaiter->newest, "remarked", remarked,
+                  "pruned_states", record_of_states(awaiter->pruned), "forgotten_up_to",
+                  (json_int_t)store_pruned_forgotten(awaiter->call->engine->store)));
     return result;
 }
 

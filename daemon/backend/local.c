@@ -134,6 +134,10 @@ static void seek(struct executor *executor)
 {
     int socket = executor->channel ? -1 : traces_connect(executor->post.serial);
 
+    /* With its socket deleted, a signal is the only way left to have it end the job. */
+    if (socket < 0 && !executor->channel && errno == ENOENT && executor->stop_sent &&
+        !executor->claim.other_pids)
+        process_signal(executor->pid, SIGTERM);
     if (socket >= 0)
         executor->channel = channel_open(executor->post.loop, socket, on_report, executor);
     if (socket >= 0 && executor->channel) {

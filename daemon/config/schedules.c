@@ -75,6 +75,7 @@ static void warn_of_pitfalls(const struct reading *reading, const char *label,
     if (!pitfalls_check_assignment(job, "`env`", &error))
         buffer_append_word(&found, error.message);
     pitfalls_of_written_job(job, &found);
+    pitfalls_of_scheduled_job(job, &found);
     problems_add_each(warnings, reading->name->place, label, &found);
 }
 

@@ -263,10 +263,10 @@ bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
 
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower)
 {
-    for (const struct pool_worker *above = lender; above; above = above->lender)
-        if (above == borrower)
-            return false;
-    if (borrower->lender)
+    const struct pool_worker *owner = lender;
+    while (owner->lender)
+        owner = owner->lender;
+    if (borrower->lender || borrower == owner)
         return false;
     lender->borrower = borrower;
     borrower->lender = lender;

@@ -16,25 +16,30 @@ static struct set_entry entry_of(const struct job *job)
     return (struct set_entry){start_of(job->batch).key + INT32_MAX - job->spec.priority, job->id};
 }
 
-/* The batch's first entry from there on, or NULL. */
-static const struct set_entry *find(const struct ordered_set *set, int64_t batch,
-                                    struct set_entry from)
+/* Turns the order within a batch round. Doing it twice gives the entry back. */
+static struct set_entry reversed(struct set_entry entry)
 {
-    const struct set_entry *found = ordered_set_from(set, from);
+    return (struct set_entry){entry.key ^ UINT32_MAX, NO_JOB - entry.id};
+}
+
+/* The batch's first entry, or NULL. */
+static const struct set_entry *first_of(const struct ordered_set *set, int64_t batch)
+{
+    const struct set_entry *found = ordered_set_from(set, start_of(batch));
     return found && found->key >> PRIORITY_BITS == batch ? found : NULL;
 }
 
 static const struct set_entry *first_filed(const struct engine *engine, int64_t batch)
 {
-    return find(&engine->limits.filed, batch, start_of(batch));
+    return first_of(&engine->limits.filed, batch);
 }
 
-/* A queued job of the batch whose priority is below that of a filed one, or NULL. */
-static const struct set_entry *first_outranked(const struct engine *engine, int64_t batch)
+/* The batch's last queued job, if its priority is below that of a filed one; else 0. */
+static int64_t outranked_job(const struct engine *engine, int64_t batch)
 {
     const struct set_entry *filed = first_filed(engine, batch);
-    return filed ? find(&engine->limits.queued, batch, (struct set_entry){filed->key + 1, 0})
-                 : NULL;
+    const struct set_entry *last = filed ? first_of(&engine->limits.queued, batch) : NULL;
+    return last && reversed(*last).key > filed->key ? reversed(*last).id : 0;
 }
 
 static bool has_room(const struct batch *batch, int64_t besides)
@@ -51,11 +56,12 @@ static bool release(struct engine *engine, struct task *task)
     if (!loose)
         return false;
     const int64_t batch = loose->key;
-    const struct set_entry *next = has_room(store_batch(engine->store, batch), 0)
-                                       ? first_filed(engine, batch)
-                                       : first_outranked(engine, batch);
+    const struct set_entry *filed = first_filed(engine, batch);
+    const int64_t next = filed && has_room(store_batch(engine->store, batch), 0)
+                             ? filed->id
+                             : outranked_job(engine, batch);
     AUTO_JOB struct job job = {0};
-    if (next && store_job_load(engine->store, next->id, &job)) {
+    if (next && store_job_load(engine->store, next, &job)) {
         jobs_withdraw(engine, &job);
         jobs_review(engine, &job);
     } else {
@@ -75,7 +81,7 @@ void batch_limits_loosen(struct engine *engine, int64_t batch)
 
 static void loosen_if_outranked(struct engine *engine, int64_t batch)
 {
-    if (!engine->failing.now && first_outranked(engine, batch))
+    if (!engine->failing.now && outranked_job(engine, batch))
         batch_limits_loosen(engine, batch);
 }
 
@@ -106,10 +112,10 @@ void batch_limits_count_queued(struct engine *engine, const struct job *job, int
     if (!batch || !batch->limit)
         return;
     if (change < 0) {
-        ordered_set_remove(&engine->limits.queued, entry_of(job));
+        ordered_set_remove(&engine->limits.queued, reversed(entry_of(job)));
         return;
     }
-    ordered_set_add(&engine->limits.queued, entry_of(job));
+    ordered_set_add(&engine->limits.queued, reversed(entry_of(job)));
     loosen_if_outranked(engine, job->batch);
 }
 

@@ -8,7 +8,7 @@
 
 struct batch_limits {
     struct ordered_set filed;  /* jobs that only their batch's limit holds back */
-    struct ordered_set queued; /* those that it has let go, and that have yet to start */
+    struct ordered_set queued; /* those that it has let go and that have yet to start, last first */
     struct ordered_set loose;  /* batches that may have room for a filed job */
     struct task release;
 };

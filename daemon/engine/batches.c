@@ -90,9 +90,9 @@ void batches_note_move(struct engine *engine, const struct job *job, enum job_st
 
 static bool cancel_unstarted(struct engine *engine, struct sweep *sweep, const struct match *match)
 {
+    (void)sweep;
     AUTO_JOB struct job job = {0};
-    if (store_job_load(engine->store, match->id, &job) && job_state(&job) < STATE_RUNNING &&
-        job.batch == sweep->selector.batch)
+    if (store_job_load(engine->store, match->id, &job) && job_state(&job) < STATE_RUNNING)
         jobs_cancel(engine, &job, "its batch was halted after too many failures");
     return true;
 }
@@ -119,7 +119,8 @@ static void begin_halt(struct engine *engine, int64_t id)
         .task = {.step = sweep_step, .done = end_halt, .bars_start = true},
         .selector = {.batch = id,
                      .states = STATES(STATE_WAITING) | STATES(STATE_QUEUED),
-                     .uid = ANY_USER},
+                     .uid = ANY_USER,
+                     .without_keyed = true},
         .scan = {batch->first_job, batch->last_job, false},
         .visit = cancel_unstarted,
     };

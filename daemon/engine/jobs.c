@@ -95,20 +95,20 @@ void jobs_finish(struct engine *engine, struct job *job, enum job_state state, c
     jobs_move(engine, job, state);
 }
 
-static bool is_ready(const struct job *job)
+bool jobs_is_ready(const struct job *job)
 {
     return !job->due_at && !job->spec.hold && !job->pending_edges;
 }
 
 bool jobs_must_wait(struct engine *engine, const struct job *job)
 {
-    return !is_ready(job) || batch_limits_hold_back(engine, job);
+    return !jobs_is_ready(job) || batch_limits_hold_back(engine, job);
 }
 
 void jobs_file(struct engine *engine, const struct job *job)
 {
     /* One with a broken edge was left for a sweep that a crash ended, and is yet to be skipped. */
-    if (is_ready(job) || job->broken_edges)
+    if (jobs_is_ready(job) || job->broken_edges)
         batch_limits_file(engine, job);
     else
         delays_add(engine, job);

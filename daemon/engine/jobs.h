@@ -21,6 +21,8 @@ void jobs_move(struct engine *engine, struct job *job, enum job_state to);
 void jobs_begin_attempt(const struct engine *engine, struct job *job);
 /* Ends a job that is not running and is in no queue. */
 void jobs_finish(struct engine *engine, struct job *job, enum job_state state, const char *reason);
+/* Whether no hold, time or dependency keeps it back. */
+bool jobs_is_ready(const struct job *job);
 /* Whether a hold, a time, a dependency or its batch's limit keeps it from the queue. */
 bool jobs_must_wait(struct engine *engine, const struct job *job);
 /* Puts a waiting job where its time or its batch will find it. */

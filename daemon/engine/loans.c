@@ -154,24 +154,14 @@ static int64_t next_below(struct descent *descent, const struct job *job)
     return parent < 0 ? first_of_batch(descent, -parent, STATES_ALL) : parent;
 }
 
-static struct ticket find_awaited_indirectly(const struct worker *worker)
+/* After a restart, a job that had borrowed this place runs as a worker too many. */
+static bool adopt_borrower(struct worker *worker, struct pool_worker *other)
 {
-    struct descent descent = {worker->engine, LIMIT_LOAN_DEPTH};
-    AUTO_JOB struct job job = {0};
-    for (int64_t id = first_awaited(&descent, worker);
-         id && descent.steps_left-- > 0 && store_job_load(worker->engine->store, id, &job);
-         id = next_below(&descent, &job)) {
-        const bool here = pools_of_job(worker->engine, &job) == worker->pool;
-        if (here && job_state(&job) == STATE_QUEUED)
-            return job_ticket(&job);
-        if (here && job_state(&job) == STATE_RUNNING) /* it has a place of its own to lend */
-            break;
-    }
-    return (struct ticket){0};
+    struct pool *pool = &worker->pool->core;
+    return pool_size(pool) > pool->rules.max_size && pool_adopt_loan(pool, &worker->core, other);
 }
 
-/* After a restart, a job that had borrowed this place runs as a worker too many. */
-static bool find_borrower_again(struct worker *worker)
+static bool adopt_awaited_borrower(struct worker *worker)
 {
     struct pool *pool = &worker->pool->core;
     if (pool_size(pool) <= pool->rules.max_size)
@@ -182,39 +172,93 @@ static bool find_borrower_again(struct worker *worker)
         struct id_range range;
         const struct selector selector = awaited_by(loan, &range);
         TAILQ_FOREACH (other, &pool->busy, link)
-            if (selector_has_id(&selector, other->job) &&
-                pool_adopt_loan(pool, &worker->core, other))
+            if (selector_has_id(&selector, other->job) && adopt_borrower(worker, other))
                 return true;
     }
     return false;
 }
 
-static void admit_blocked(struct worker *worker)
+/* The lender's place under its batch's limit is lent with that in the pool. */
+static void pass_batch_limit(const struct worker *worker, struct job *job)
+{
+    struct engine *engine = worker->engine;
+    AUTO_JOB struct job lender = {0};
+    if (job_state(job) != STATE_WAITING || !jobs_is_ready(job) || job->broken_edges ||
+        !job->batch || sweep_bars(engine, job->id) ||
+        !store_job_load(engine->store, worker->core.job, &lender) || lender.batch != job->batch)
+        return;
+    jobs_withdraw(engine, job);
+    jobs_move(engine, job, STATE_QUEUED);
+    queue_add(&worker->pool->core.queue, job_ticket(job), false);
+}
+
+static struct ticket find_awaited_indirectly(struct worker *worker)
+{
+    struct descent descent = {worker->engine, LIMIT_LOAN_DEPTH};
+    AUTO_JOB struct job job = {0};
+    for (int64_t id = first_awaited(&descent, worker);
+         id && descent.steps_left-- > 0 && store_job_load(worker->engine->store, id, &job);
+         id = next_below(&descent, &job)) {
+        if (state_is_final(job_state(&job)) || pools_of_job(worker->engine, &job) != worker->pool)
+            continue;
+        pass_batch_limit(worker, &job);
+        if (job_state(&job) == STATE_QUEUED)
+            return job_ticket(&job);
+        struct worker *other = worker_of(worker->engine, id);
+        if (other) { /* which has a place of its own to lend */
+            adopt_borrower(worker, &other->core);
+            break;
+        }
+    }
+    return (struct ticket){0};
+}
+
+static bool do_all_wait(const struct pool *pool)
+{
+    const struct pool_worker *worker;
+    TAILQ_FOREACH (worker, &pool->busy, link)
+        if (LIST_EMPTY(&((const struct worker *)worker)->loans))
+            return false;
+    return true;
+}
+
+/* A job that waits for room would wait for ever if every other job waits too. */
+static void admit_blocked(const struct worker *worker)
 {
     const struct loan *loan;
     LIST_FOREACH (loan, &worker->loans, link) {
-        if (loan->blocker && loan->blocker->pool == worker->pool) {
-            loan->blocker->lender = &worker->core;
+        if (loan->blocker && loan->blocker->pool == worker->pool &&
+            do_all_wait(&worker->pool->core)) {
+            loan->blocker->forced = true;
             loan->blocker->retry(loan->blocker);
             return;
         }
     }
 }
 
-/* False if the worker's place is still free, while jobs are queued. */
+static bool has_backlog(const struct worker *worker)
+{
+    return queue_length(&worker->pool->core.queue) > 0 || worker->engine->limits.filed.count > 0;
+}
+
+/* False if the worker's place is still free, while some job might use it. */
 static bool lend(struct worker *worker, bool may_search)
 {
     struct pool *pool = &worker->pool->core;
-    if (!pool_can_lend(pool, &worker->core) || find_borrower_again(worker))
+    if (!pool_can_lend(pool, &worker->core) || adopt_awaited_borrower(worker))
         return true;
-    struct ticket next = find_awaited(worker);
-    if (!next.id && may_search && queue_length(&pool->queue) > 0)
+    /* Whether a worker too many is its borrower, only the search can tell. */
+    const bool surplus = pool_size(pool) > pool->rules.max_size;
+    if (surplus && !may_search)
+        return false;
+    struct ticket next = surplus ? (struct ticket){0} : find_awaited(worker);
+    if (!next.id && may_search && has_backlog(worker))
         next = find_awaited_indirectly(worker);
     if (next.id)
         pool_lend(pool, &worker->core, next, engine_now(worker->engine));
-    else
+    else if (!worker->core.borrower)
         admit_blocked(worker);
-    return worker->core.borrower || queue_length(&pool->queue) == 0;
+    return worker->core.borrower || !has_backlog(worker);
 }
 
 static void on_rested(uv_timer_t *timer)
@@ -251,9 +295,8 @@ void loans_describe(const struct engine *engine, int64_t job, struct buffer *tex
 {
     const struct worker *worker = worker_of(engine, job);
     if (worker && worker->core.lender)
-        buffer_printf(text, ", in the place of job %lld, which waits for it",
-                      (long long)worker->core.lender->job);
+        buffer_printf(text, ", in the place of job %lld", (long long)worker->core.lender->job);
     if (worker && worker->core.borrower)
-        buffer_printf(text, "; it has lent its place to job %lld, which it waits for",
+        buffer_printf(text, "; it has lent its place to job %lld, to wait for it",
                       (long long)worker->core.borrower->job);
 }

@@ -15,9 +15,9 @@ static int64_t slack(const struct engine *engine)
     return part < SLACK_MOST ? part : SLACK_MOST;
 }
 
-static bool is_over_count(const struct engine *engine)
+static bool is_over_count(const struct engine *engine, int64_t besides)
 {
-    return engine->counts.finished > engine->config->daemon.retain_jobs;
+    return engine->counts.finished - besides > engine->config->daemon.retain_jobs;
 }
 
 static void expect_expiry(struct engine *engine, int64_t at)
@@ -32,7 +32,7 @@ static void expect_expiry_of(struct engine *engine, int64_t finished_at)
         expect_expiry(engine, finished_at + engine->config->daemon.retain + slack(engine));
 }
 
-static bool is_pinned(const struct retention *retention, const struct job *job)
+static bool spare_if_pinned(struct retention *retention, const struct job *job)
 {
     struct retention_pin *pin;
     LIST_FOREACH (pin, &retention->pins, link) {
@@ -40,6 +40,7 @@ static bool is_pinned(const struct retention *retention, const struct job *job)
             (pin->uid == ANY_USER || pin->uid == job->uid) &&
             (!pin->batch || pin->batch == job->batch)) {
             pin->used = true;
+            retention->pinned++;
             return true;
         }
     }
@@ -51,11 +52,11 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
     struct retention *retention = CONTAINER_OF(sweep, struct retention, sweep);
     const bool expired = retention->began_at - match->finished_at >= engine->config->daemon.retain;
     AUTO_JOB struct job job = {0};
-    if (!expired && !is_over_count(engine)) {
+    if (!expired && !is_over_count(engine, retention->pinned)) {
         expect_expiry_of(engine, match->finished_at);
         return retention->by_age;
     }
-    if (!store_job_load(engine->store, match->id, &job) || is_pinned(retention, &job) ||
+    if (!store_job_load(engine->store, match->id, &job) || spare_if_pinned(retention, &job) ||
         prune_job(engine, &retention->pruning, &job))
         return true;
     retention->kept_expired |= expired;
@@ -125,6 +126,7 @@ static void on_timer(uv_timer_t *timer)
         retention->kept_expired = false;
     }
     retention->reclaiming = false;
+    retention->pinned = 0;
     retention->pruning = (struct pruning){0};
     retention->sweep =
         (struct sweep){.selector = {.states = STATES_FINAL, .uid = ANY_USER}, .visit = visit};
@@ -169,5 +171,5 @@ void retention_note_end(struct engine *engine)
     expect_expiry_of(engine, now);
     if (engine->retention.kept_expired)
         expect_expiry(engine, now + slack(engine));
-    arm(engine, is_over_count(engine));
+    arm(engine, is_over_count(engine, 0));
 }

@@ -26,6 +26,7 @@ struct retention {
     struct sweep sweep;
     struct pruning pruning;
     int64_t began_at;
+    int64_t pinned; /* passed over so far; newer jobs are not to go in their stead */
     bool by_age, reclaiming;
 };
 

@@ -176,7 +176,7 @@ void submit_leave_line(struct blocker *blocker)
     TAILQ_REMOVE(&blocker->pool->blocked, blocker, link);
     blocker->pool->blocked_count--;
     blocker->pool = NULL;
-    blocker->lender = NULL;
+    blocker->forced = false;
 }
 
 static enum verdict judge(struct engine *engine, const struct submission *submission,
@@ -194,16 +194,13 @@ static enum verdict judge(struct engine *engine, const struct submission *submis
     return pool_judge(core, offer);
 }
 
-/* The submitter runs within a job, which would wait for ever if it held the place that it needs. */
-static bool start_in_lent_place(struct engine *engine, const struct submission *submission,
-                                struct draft *draft, struct admission *admission)
+static bool force_into_queue(struct engine *engine, const struct submission *submission,
+                             struct draft *draft, struct admission *admission)
 {
-    struct pool *core = &draft->pool->core;
     *admission = (struct admission){.verdict = VERDICT_ACCEPTED, .id = draft->job.id};
-    set_first_state(engine, draft, VERDICT_ACCEPTED, false);
+    draft->job.latest.state = STATE_QUEUED;
     store_new(engine, submission, draft);
-    queue_add(&core->queue, job_ticket(&draft->job), true);
-    pool_lend(core, submission->blocker->lender, job_ticket(&draft->job), engine_now(engine));
+    pool_admit(&draft->pool->core, job_ticket(&draft->job), engine_now(engine));
     return true;
 }
 
@@ -218,8 +215,8 @@ static bool offer_to_pool(struct engine *engine, const struct submission *submis
         .block = submission->block,
     };
     admission->verdict = judge(engine, submission, draft, &offer);
-    if (admission->verdict == VERDICT_BLOCKED && submission->blocker && submission->blocker->lender)
-        return start_in_lent_place(engine, submission, draft, admission);
+    if (admission->verdict == VERDICT_BLOCKED && submission->blocker && submission->blocker->forced)
+        return force_into_queue(engine, submission, draft, admission);
     if (admission->verdict == VERDICT_BLOCKED) {
         join_line(draft->pool, submission->blocker);
         return true;

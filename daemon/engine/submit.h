@@ -7,8 +7,8 @@
 /* A submitter in line for room in a pool. */
 struct blocker {
     TAILQ_ENTRY(blocker) link;
-    struct hosted_pool *pool;   /* NULL when not in line */
-    struct pool_worker *lender; /* only for a retry that is not to be blocked: see loans.h */
+    struct hosted_pool *pool; /* NULL when not in line */
+    bool forced;              /* its next job joins the queue although that is full: see loans.c */
     /* Submits again. Unless that is blocked too, it calls submit_leave_line(). */
     void (*retry)(struct blocker *blocker);
 };

@@ -1,10 +1,13 @@
 /* Opening and closing the database. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "daemon/store/inspect.h"
 #include "daemon/store/sql.h"
 
@@ -23,6 +26,21 @@ bool store_is_in_place(const struct store *store, struct error *error)
                              store_file_names[i], store->folder, getpid());
     }
     return true;
+}
+
+/* An inode's number is soon used again, so the time of its birth counts too. */
+static uint64_t identify_database(void)
+{
+    struct statx status = {0};
+    statx(AT_FDCWD, DATABASE, 0, STATX_INO | STATX_BTIME, &status);
+    const uint64_t parts[] = {status.stx_ino, (uint64_t)status.stx_btime.tv_sec,
+                              status.stx_btime.tv_nsec};
+    return hash_bytes(parts, sizeof(parts));
+}
+
+const char *store_identity(const struct store *store)
+{
+    return store->identity;
 }
 
 static bool open_lanes(struct store *store, struct error *error)
@@ -75,6 +93,7 @@ static bool attach(struct store *store, const char *folder, struct error *error)
         return false;
     const bool done = set_up(store, version, error);
     store->folder = folder;
+    snprintf(store->identity, sizeof(store->identity), "%016" PRIx64, identify_database());
     for (size_t i = 0; i < STORE_FILES; i++)
         stat(store_file_names[i], &store->opened[i]);
     return inspect_reads(store, folder, error) && done;

@@ -129,11 +129,11 @@ static sqlite3_stmt *match_window(struct store *store, const struct selector *se
         "SELECT id, state, finished_at, reason IS NOT NULL FROM jobs NOT INDEXED"
         " WHERE id BETWEEN ?1 AND ?2"
         " AND (?3 >> state) & 1 AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
-        " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7 OR EXISTS"
+        " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7 OR NOT ?8 AND EXISTS"
         "  (SELECT 1 FROM keyed_members AS keyed WHERE job = jobs.id AND keyed.batch = ?7))"
         " ORDER BY id",
-        "iiiitti", window.first, window.last, (int64_t)selector->states, selector->uid,
-        selector->pool, selector->name, selector->batch);
+        "iiiittii", window.first, window.last, (int64_t)selector->states, selector->uid,
+        selector->pool, selector->name, selector->batch, (int64_t)selector->without_keyed);
 }
 
 size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,

@@ -20,6 +20,7 @@ struct selector {
     int64_t batch;     /* 0 for any */
     unsigned states;
     int64_t uid;
+    bool without_keyed; /* the batch's keyed members do not match */
 };
 
 #define SELECTOR_ALL ((struct selector){.states = STATES_ALL, .uid = ANY_USER})

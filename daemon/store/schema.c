@@ -75,7 +75,9 @@ static const char *const steps[] = {
     "CREATE INDEX keyed_by_batch ON keyed_members (batch, state, joined_after);"
     "CREATE TABLE pruned_failures (id INTEGER PRIMARY KEY, first INT, last INT, uid INT, state "
     "INT);"
-    "CREATE INDEX pruned_by_last ON pruned_failures (last);",
+    "CREATE INDEX pruned_by_last ON pruned_failures (last);"
+    "INSERT INTO meta SELECT 'pruned_forgotten', max(ifnull((SELECT max(id) FROM jobs), 0),"
+    "  ifnull((SELECT value FROM meta WHERE name = 'last_id'), 0));",
 };
 
 int64_t schema_version(void)

@@ -58,6 +58,7 @@ struct checkpoint {
 struct store {
     sqlite3 *db;
     const char *folder;
+    char identity[17];
     struct stat opened[STORE_FILES];
     struct journal journal;
     struct checkpoint checkpoint;

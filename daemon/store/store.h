@@ -25,6 +25,9 @@ extern const char *const store_file_names[STORE_FILES];
 /* Whether its folder still has the very files that it has open. */
 bool store_is_in_place(const struct store *store, struct error *error);
 
+/* Differs once the database has been made anew, or replaced by a copy. */
+const char *store_identity(const struct store *store);
+
 /* Whether there are changes to commit, or an error to report. */
 bool store_pending(const struct store *store);
 /* Rises with each write. */

@@ -78,6 +78,11 @@ def test_a_suggestion_is_right_or_absent(daemon, poolctl, words, meant):
     assert f"did you mean '{meant}'" in said if meant else said and "did you mean" not in said
 
 
+def test_a_key_of_another_tool_gets_the_right_suggestion(daemon):
+    said = daemon.check({"pools": {"p": {"workers": 4}}, "schedules": {"s": {"cmd": "x"}}}).stderr
+    assert 'did you mean "max_size"' in said and 'did you mean "command"' in said
+
+
 def test_a_refusal_lists_the_pools_that_the_user_may_use(machine):
     said = machine.ctl("second", "submit", "true", code=77).stderr
     assert "but may use service or shared" in said

@@ -204,6 +204,17 @@ def test_a_job_whose_record_was_deleted_is_adopted(daemon, gate):
     assert attempts(daemon, job) == ["failed", "succeeded"]
 
 
+def test_a_job_whose_worker_cannot_be_reached_can_still_be_cancelled(daemon, gate):
+    daemon.start()
+    held = gate()
+    job = daemon.submit(held.argv)
+    pid = held.wait_started()
+    daemon.kill()
+    shutil.rmtree(daemon.state / "workers")
+    daemon.start().call("job.cancel", ids=[job])
+    assert daemon.wait(job)["state"] == "lost" and not alive(pid)
+
+
 def test_a_job_without_record_or_worker_is_killed_before_the_next_attempt(daemon, gate):
     daemon.start()
     held = gate()

@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import resource
+import shlex
 import subprocess
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -56,7 +57,7 @@ def test_input_that_the_job_does_not_get_is_pointed_out(daemon, poolctl, folder)
     daemon.start()
     (folder / "words").write_text("b\na\n")
     for script in ('"$0" run sort <words', '"$0" submit sort <words >/dev/null',
-                   '{ cat words; : >sent; } | { until [ -e sent ]; do :; done; exec "$0" run sort; }'):
+                   '(cat words; : >sent) | (until [ -e sent ]; do :; done; exec "$0" run sort)'):
         done = shell(poolctl, daemon, script)
         assert done.stdout == "" and "--stdin" in done.stderr, script
     for script in ('while read -r w; do "$0" run echo "$w"; done <words',
@@ -137,11 +138,48 @@ def test_an_assignment_is_no_program(daemon, poolctl, folder):
 
 def test_a_missing_program_is_named_at_submit_with_what_cannot_be_seen(daemon, poolctl, folder):
     daemon.start()
-    (folder / "my-script").touch()
+    (folder / "my-script").touch(0o755)
     assert r"no program 'true\xe2\x80\x8e'" in poolctl("submit", "true\u200e").stderr
     assert r"true\xe2\x80\x8e: not found" in poolctl("run", "true\u200e", code=127).stderr
     assert "write ./my-script" in poolctl("submit", "my-script").stderr
-    assert poolctl("submit", "--after", 1, "./built-by-then").stderr == ""
+    assert "no program" not in poolctl("submit", "--after", 1, "./built-by-then").stderr
+
+
+@pytest.mark.parametrize("words, warning", [
+    ("submit true --at 8pm", "--at goes to the job"),
+    ("submit -c sort words", "this one uses none"),
+    ("submit -c \"echo 'open\"", "never closed"),
+    ("submit --after 1 true", "job 2 skipped"),
+    ("submit ./poold.yaml", "that can be executed"),
+    ("run --key k false", "the key names job 1"),
+    ("wait 90-99", "nothing to wait for"),
+    ("schedule add s --cron @yearly --cron @monthly true", "only the last counts"),
+    ("schedule add s --cron @yearly -e CRON_TZ=UTC true", "`timezone` moves the times"),
+    ("schedule add s --cron @yearly -c 'date \"+\\%F\"'", "needs no backslash"),
+    ("schedule add s --cron @yearly touch '$(date +%F)'", "stays as it is"),
+])
+def test_other_slips_get_a_warning(daemon, poolctl, words, warning):
+    daemon.start().run(["false"], key="k")
+    assert warning in poolctl(*shlex.split(words), code=None).stderr
+
+
+@pytest.mark.parametrize("words", ["submit --at 9am tomorrow true", "submit --after 1 2 true",
+                                   "schedule add s --every 2 hours true"])
+def test_a_value_that_lacks_its_quotes_is_refused(poolctl, words):
+    assert "put that in quotes" in poolctl(*words.split(), code=64).stderr
+
+
+@pytest.mark.parametrize("words", ["wait", "logs -f 1", "run --hold true", "map --output true"])
+def test_a_wait_for_a_job_that_cannot_start_says_why(daemon, poolctl, words):
+    daemon.start().submit(["true"], hold=True)
+    daemon.call("pool.pause", pool="default")
+    client = poolctl.spawn(*words.split(), stdin=subprocess.PIPE)
+    client.stdin.write("a\n" if "map" in words else "")
+    client.stdin.close()
+    assert ("which is paused" if "map" in words else "it is held") in client.stderr.readline()
+    daemon.call("job.release", all=True)
+    daemon.call("pool.resume", pool="default")
+    assert client.wait(DEADLINE) == 0
 
 
 def test_a_day_alone_is_its_midnight_and_the_reply_shows_it(daemon, poolctl):

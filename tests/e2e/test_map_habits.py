@@ -27,6 +27,33 @@ def test_a_placeholder_in_a_line_is_refused_with_a_spelling_that_works(daemon, p
         "a b.md": "a b", "c'd.md": "c'd"}
 
 
+@pytest.mark.parametrize("words, advice", [
+    ("-c 'mv \"$1\" {}.bak'", "-c 'mv \"$1\" \"$1\".bak'"),
+    ("-c 'sort \"$1\" >\"$2\"' {} {.}.out", "the item is $1 already"),
+    ("-c 'mv \"$1\" \"$2\"' {.}.bak --dry-run", "options come before"),
+    ("-c {}", "map sh -c {}"),
+    ("mv {} out/{1.}.md", "no placeholder {1.}"),
+    ("mv {} {..}.md", "no placeholder {..}"),
+    ("mv {} '{= s/a/b/ =}'", "no placeholder {= s/a/b/ =}"),
+])
+def test_what_would_destroy_files_is_refused(poolctl, words, advice):
+    assert advice in poolctl("map", "--dry-run", *shlex.split(words), code=64).stderr
+
+
+def test_an_input_of_the_wrong_shape_is_pointed_out(daemon, poolctl):
+    daemon.start()
+    assert "no items on stdin" in poolctl("map", "true").stderr
+    assert "no NUL" in poolctl("map", "-0", "true", input="a\nb\n").stderr
+
+
+def test_a_file_that_gets_only_the_batchs_name_is_pointed_out(daemon, poolctl, folder):
+    daemon.start()
+    with items_file(folder, 1) as items, (folder / "sums").open("w") as sums, on_terminal(
+            poolctl, "map", "md5sum", stdin=items, stdout=sums) as (client, text):
+        wait_for(lambda: "--output prints the output" in text())
+        assert client.wait(DEADLINE) == 0
+
+
 @pytest.mark.parametrize("word", [":::", "::::", ":::+"])
 def test_parallels_sources_are_refused(daemon, poolctl, word):
     daemon.start()
@@ -38,7 +65,11 @@ def test_parallels_sources_are_refused(daemon, poolctl, word):
 @pytest.mark.parametrize("words, warning", [
     ("-c 'find \"$1\" -exec ls {} +'", "{} stays as it is"),
     ("touch {1}", "{1} stays as it is"),
-    ("touch out/{2.}.png", "{2.} stays as it is"),
+    ("touch out/{2}.png", "{2} stays as it is"),
+    ("ssh host echo {}", "would run the item as code"),
+    ("gzip {} --wait", "--wait goes to the job"),
+    ("-c 'cp \"$1\" \"$2\"'", "a parameter past $1"),
+    ("-c \"awk '{print \\$1}'\"", "does not use the item"),
     ("env CARD={%} ls", "{%} stays as it is"),
     ("-c 'touch {1}'", "{1} stays as it is"),
     ("sh -c 'echo {}'", "stays text with map -c 'echo \"$1\"'"),
@@ -60,6 +91,7 @@ def test_what_seldom_is_meant_gets_one_warning(poolctl, words, warning):
 @pytest.mark.parametrize("words", [
     "grep -E a{1}", "sh -c {}", "sh -c 'echo {#} \"$1\"' _ {}", "-c 'echo \"$1\" ${#}'",
     "-c 'grep -E \"[0-9]{3}\" \"$1\"'", "cut -d '|' -f1", "echo a:::b",
+    "-c 'for f; do wc \"$f\"; done'", "ssh -p 22 {} uptime", "-c 'echo \"${1//}\"'", "echo {1..3}",
 ])
 def test_what_is_meant_gets_none(poolctl, words):
     assert poolctl("map", "--dry-run", *shlex.split(words), input="a\n").stderr == ""

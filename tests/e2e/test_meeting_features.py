@@ -1,6 +1,7 @@
 """Features that are each simple, and that must also hold together."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -53,7 +54,7 @@ def test_a_keyed_failure_counts_for_the_new_batch_once_it_is_pruned(daemon, pool
 
 @pytest.mark.parametrize("program, code, expected", [
     ("false", 1, {"failed": 1, "succeeded": 1}), ("true", 0, {"succeeded": 2})])
-def test_a_wait_never_forgets_a_job_that_it_selected(daemon, poolctl, gate, program, code, expected):
+def test_a_wait_never_forgets_what_it_selected(daemon, poolctl, gate, program, code, expected):
     daemon.start()
     held = gate()
     daemon.run([program])
@@ -76,6 +77,28 @@ def test_a_result_that_is_no_longer_known_is_no_success(daemon, poolctl):
     poolctl("release", 2)
     assert json.loads(client.communicate(timeout=DEADLINE)[0])["unknown"] == 1
     assert client.returncode == 1
+
+
+def test_a_wait_does_not_take_another_stores_jobs_for_its_own(daemon):
+    daemon.start().submit(["false"], hold=True)
+    client = start_wait(daemon, 1)
+    daemon.stop()
+    shutil.rmtree(daemon.state)
+    daemon.start().run(["true"])
+    assert "another state folder" in client.communicate(timeout=DEADLINE)[1]
+    assert client.returncode == 69
+
+
+def test_a_halt_leaves_a_keyed_member_alone(daemon, poolctl, gate):
+    daemon.start()
+    held = gate()
+    daemon.call("batch.open", name="b", halt=1)
+    first = daemon.submit(held.argv, batch="b")
+    daemon.submit(["true"], batch="b", hold=True)
+    for batch in None, "b":
+        keyed = daemon.submit(["true"], key="k", after_any=[first], batch=batch)
+    held.release(code=1)
+    assert daemon.wait(keyed)["state"] == "succeeded"
 
 
 def test_map_counts_its_jobs_that_were_pruned_while_it_read(daemon, poolctl):
@@ -102,8 +125,8 @@ def test_retention_spares_what_a_client_is_still_to_read(daemon, poolctl, gate, 
     if restart:
         daemon.kill()
         daemon.start()
-    daemon.submit(["true"], name="witness")
-    wait_for(lambda: daemon.count(name="witness") == 0, "retention to run")
+    daemon.call("job.await", ids=daemon.submit_many([{"argv": ["true"]}] * 11, name="later"))
+    wait_for(lambda: daemon.count(name="later") == 10, "retention to run")
     held.release()
     assert client.communicate(timeout=DEADLINE) == (items, "")
     assert client.returncode == 0
@@ -150,6 +173,14 @@ def test_priority_orders_the_jobs_of_a_limited_batch(daemon, poolctl, folder, re
     poolctl("pool", "resume", "default")
     poolctl("wait", "-b", "b")
     assert (folder / "order").read_text().split() == list("53142")
+
+
+def test_it_is_the_last_queued_job_that_gives_way_to_a_higher_priority(daemon, poolctl):
+    daemon.start()
+    poolctl("pool", "pause", "default")
+    poolctl("map", "-j", 3, "true", input="x\n" * 5)
+    poolctl("set", 5, "--priority", 5)
+    wait_for(lambda: states(daemon) == ["queued", "queued", "waiting", "waiting", "queued"])
 
 
 @pytest.mark.parametrize("words", [[], ["--tail", 1], ["-f"]])

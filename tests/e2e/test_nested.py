@@ -37,11 +37,39 @@ def test_a_pool_full_of_jobs_that_wait_finishes(daemon, script):
 
 
 @pytest.mark.parametrize("capacity", [0, 2])
-def test_a_submit_that_waits_for_room_borrows_the_place_too(daemon, capacity):
+def test_a_submit_that_would_wait_for_room_for_ever_is_let_in(daemon, capacity):
     daemon.start(pool(1, queue_capacity=capacity, rejection="block"))
     outer = nested(daemon, "seq 6 | $P map --output echo")
     assert daemon.wait(outer)["state"] == "succeeded"
     assert daemon.output(outer) == b"1\n2\n3\n4\n5\n6\n"
+
+
+def test_a_submit_alone_borrows_no_place(daemon, gate):
+    daemon.start(pool(1, queue_capacity=0, rejection="block"))
+    held = gate()
+    nested(daemon, f"$P submit true; {held.command}")
+    held.wait_started()
+    assert daemon.job(2)["state"] == "queued"
+
+
+def test_a_place_under_a_batchs_limit_is_lent_too(daemon):
+    daemon.start(pool(4))
+    daemon.call("batch.open", name="b", limit=2)
+    outer = [nested(daemon, "$P run -b b true", batch="b") for _ in range(3)]
+    assert [daemon.wait(job)["state"] for job in outer] == ["succeeded"] * 3
+
+
+def test_a_restart_finds_a_borrower_that_is_only_a_dependency(daemon, poolctl, gate):
+    daemon.start(pool(1))
+    inner = gate()
+    outer = nested(daemon, '$P run --after @$(seq 2 | $P map "$@") true', *inner.argv)
+    inner.wait_started()
+    poolctl("daemon", "restart")
+    wait_for(lambda: "lent its place to job 2" in poolctl("why", outer).stdout)
+    daemon.reconnect()
+    assert daemon.job(3)["state"] == "queued"
+    inner.release(count=2)
+    assert daemon.wait(outer)["state"] == "succeeded"
 
 
 @pytest.mark.parametrize("crash", [False, True])

@@ -13,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(quoting[i] == QUOTING_NONE);
     const struct bashism *found = shell_line_bashism(line);
     assert(!found || strchr(line, found->text[0]));
+    assert(shell_line_parameters(line) <= SHELL_ALL_PARAMETERS || strchr(line, '$'));
 
     AUTO_BUFFER struct buffer shown = {0};
     terminal_plain_line(&shown, (const char *)data, size);

@@ -29,6 +29,8 @@ static const char *const bashisms[][2] = {
     {"touch a{1..3}", "{a,b} or {1..9}"},
     {"cp x{,.bak}", "{a,b} or {1..9}"},
     {"sleep \"$RANDOM\"", "$RANDOM"},
+    {"[ a == b ]", "== "},
+    {"echo $((a == b))", NULL},
     {"diff <(a) b", "<("},
     {"echo '&>' \"&>\" \\&> x # &>", NULL},
     {"a & >x; b >x 2>&1", NULL},
@@ -43,6 +45,20 @@ START_TEST(bashisms_are_found_only_where_a_shell_reads_them)
     ck_assert_pstr_eq(found ? found->text : NULL, bashisms[_i][1]);
 }
 
+static const struct {
+    const char *line;
+    unsigned used;
+} parameters[] = {
+    {"cp \"$1\" ${3%.c}", 1 << 1 | 1 << 3},     {"awk '{print $1}' \\$2 # $3", 0},
+    {"exec sort \"$@\"", SHELL_ALL_PARAMETERS}, {"for f; do :; done", SHELL_ALL_PARAMETERS},
+    {"for f in a b; do echo shift; done", 0},
+};
+
+START_TEST(the_parameters_that_a_line_uses_are_found)
+{
+    ck_assert_uint_eq(shell_line_parameters(parameters[_i].line), parameters[_i].used);
+}
+
 int main(void)
 {
     Suite *suite = suite_create("shell_line");
@@ -51,6 +67,7 @@ int main(void)
     tcase_add_loop_test(tests, quoting_is_followed, 0, COUNT_OF(quotings));
     tcase_add_loop_test(tests, bashisms_are_found_only_where_a_shell_reads_them, 0,
                         COUNT_OF(bashisms));
+    tcase_add_loop_test(tests, the_parameters_that_a_line_uses_are_found, 0, COUNT_OF(parameters));
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }

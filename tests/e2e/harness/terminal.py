@@ -16,7 +16,7 @@ def on_terminal(poolctl: Poolctl, *words: Word,
     """Gives the process, and a function that returns all that it has written so far."""
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
-    client = poolctl.spawn(*words, **{"stdin": theirs, **options}, stdout=theirs, stderr=theirs,
+    client = poolctl.spawn(*words, **{"stdin": theirs, "stdout": theirs, **options}, stderr=theirs,
                            env={"TERM": "xterm"})
     written = bytearray()
 

@@ -1,0 +1,61 @@
+#include "client/stall.h"
+
+#include <stdlib.h>
+
+#include "client/member.h"
+#include "client/report.h"
+#include "common/clock.h"
+
+enum { SLOW_MS = 1000 };
+
+static json_t *watched;
+
+json_int_t stall_own_job(struct link *link)
+{
+    const char *job = getenv("POOLD_JOB_ID"), *socket = getenv("POOLD_SOCKET");
+    return job && socket && strcmp(socket, link_paths(link)->socket) == 0 ? strtoll(job, NULL, 10)
+                                                                          : 0;
+}
+
+static void explain(struct link *link, const json_t *why)
+{
+    static const char *const causes[] = {"held", "paused", "pool-missing", "no-worker"};
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (member_is(why, "cause", causes[i]))
+            report_hint("job %lld does not start: %s; %s", member_int(why, "id"),
+                        member_text(why, "reason"), member_text(why, "advice"));
+    const json_t *parents = json_object_get(why, "waits_for");
+    const json_int_t own = stall_own_job(link);
+    for (size_t i = 0; own && i < json_array_size(parents); i++)
+        if (json_integer_value(json_array_get(parents, i)) == own)
+            report_hint("job %lld depends on job %lld, which this wait keeps from ending",
+                        member_int(why, "id"), own);
+}
+
+static enum link_event on_slow(struct link *link)
+{
+    if (json_array_size(watched) == 0)
+        return LINK_READY;
+    AUTO_CALL struct call list =
+        rpc_new("job.list",
+                json_pack("{sO s[ss] si}", "ids", json_array_get(watched, 0), "state", "waiting",
+                          "queued", "limit", 1),
+                RESEND_READ);
+    enum link_event event = rpc_advance(link, &list, 1);
+    const json_t *job = json_array_get(json_object_get(list.result, "jobs"), 0);
+    if (!job)
+        return event;
+    AUTO_CALL struct call why =
+        rpc_new("job.why", json_pack("{sI}", "id", member_int(job, "id")), RESEND_READ);
+    event = rpc_advance(link, &why, 1);
+    explain(link, why.result);
+    return event;
+}
+
+void stall_watch(struct link *link, json_t *pages)
+{
+    json_decref(watched);
+    watched = json_incref(pages);
+    link->on_slow = pages ? on_slow : NULL;
+    link->slow_at = clock_monotonic_ms() + SLOW_MS;
+}
