@@ -16,7 +16,9 @@ static volatile sig_atomic_t pending;
 static void on_signal(int number)
 {
     int saved = errno;
-    pending = number;
+    /* Ctrl-C also ends the reader of a pipe. */
+    if (number != SIGPIPE || !pending)
+        pending = number;
     eventfd_write(event, 1);
     errno = saved;
 }

@@ -6,7 +6,7 @@
 #include "client/report.h"
 #include "common/clock.h"
 
-enum { SLOW_MS = 1000 };
+enum { SLOW_MS = 1000, MAX_HOPS = 8 };
 
 static json_t *watched;
 
@@ -43,12 +43,14 @@ static enum link_event on_slow(struct link *link)
                 RESEND_READ);
     enum link_event event = rpc_advance(link, &list, 1);
     const json_t *job = json_array_get(json_object_get(list.result, "jobs"), 0);
-    if (!job)
-        return event;
-    AUTO_CALL struct call why =
-        rpc_new("job.why", json_pack("{sI}", "id", member_int(job, "id")), RESEND_READ);
-    event = rpc_advance(link, &why, 1);
-    explain(link, why.result);
+    /* The cause may lie with what the job depends on. */
+    json_int_t id = member_int(job, "id");
+    for (int hops = 0; id && hops < MAX_HOPS; hops++) {
+        AUTO_CALL struct call why = rpc_new("job.why", json_pack("{sI}", "id", id), RESEND_READ);
+        event = rpc_advance(link, &why, 1);
+        explain(link, why.result);
+        id = json_integer_value(json_array_get(json_object_get(why.result, "waits_for"), 0));
+    }
     return event;
 }
 

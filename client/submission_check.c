@@ -10,6 +10,7 @@
 #include "common/env.h"
 #include "common/paths.h"
 #include "common/pitfalls.h"
+#include "common/shell_line.h"
 #include "common/text.h"
 
 static bool is_program_in(const char *cwd, const char *folder, const char *name)
@@ -74,6 +75,14 @@ void submission_check_words(const struct job_spec *spec)
     struct buffer warnings = {0};
     pitfalls_of_job(spec, &warnings);
     report_hints(&warnings);
+}
+
+void submission_check_parameters(const struct job_spec *spec)
+{
+    const char *line = buffer_text(&spec->command);
+    if (spec->args.length == 0 && shell_line_parameters(line) > SHELL_ALL_PARAMETERS &&
+        !strstr(line, "()") && !strstr(line, "set ") && !strstr(line, ":-"))
+        report_hint("$1 and its like are empty in this line, since no words follow it");
 }
 
 void submission_check_program(const struct job_spec *spec)

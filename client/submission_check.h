@@ -5,6 +5,8 @@
 
 /* Dies if its words cannot be meant, and warns if they hardly are. */
 void submission_check_words(const struct job_spec *spec);
+/* Not for `map`, which gives each job a word: warns of a $1 that nothing sets. */
+void submission_check_parameters(const struct job_spec *spec);
 /* For a job whose result nobody waits for: warns if its program is not to be found. */
 void submission_check_program(const struct job_spec *spec);
 /* Warns if stdin has data that was probably meant for the job. */

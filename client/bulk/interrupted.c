@@ -1,6 +1,8 @@
 #include "client/bulk/interrupted.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/ids.h"
@@ -75,6 +77,21 @@ static void say_last_words(const struct feed *feed, bool holds)
     report_note("to end them all: %s", cancel.data);
 }
 
+/* In a pipeline such as `2>&1 | tee`, whose reader Ctrl-C has ended too, stderr becomes it. */
+static bool find_terminal(void)
+{
+    if (isatty(STDERR_FILENO))
+        return true;
+    const int terminal = open("/dev/tty", O_WRONLY | O_CLOEXEC);
+    const bool in_front = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    struct stat output;
+    if (in_front && fstat(STDERR_FILENO, &output) == 0 && S_ISFIFO(output.st_mode))
+        dup2(terminal, STDERR_FILENO);
+    if (terminal >= 0)
+        close(terminal);
+    return in_front || isatty(STDOUT_FILENO);
+}
+
 static void before_dying(void)
 {
     const struct feed *feed = guarded;
@@ -82,9 +99,9 @@ static void before_dying(void)
     const int number = feed->bulk->link->signal ? feed->bulk->link->signal : interrupt_take();
     if (!number)
         return;
-    const bool on_terminal = isatty(STDERR_FILENO) || isatty(STDOUT_FILENO);
+    const bool by_keyboard = number == SIGINT && find_terminal();
     if (feed->bulk->taken > 0 || (feed->submit && feed->submit->method))
-        say_last_words(feed, feed->waits && number == SIGINT && on_terminal);
+        say_last_words(feed, feed->waits && by_keyboard);
     if (!feed->bulk->gave_up_job) /* that has a message, and an exit code */
         interrupt_raise(number);
 }

@@ -1,5 +1,6 @@
 #include "client/bulk/pattern.h"
 
+#include "client/report.h"
 #include "common/json.h"
 
 enum part { PART_WHOLE, PART_STEM, PART_BASE, PART_FOLDER, PART_BASE_STEM, PART_NUMBER, PART_NONE };
@@ -72,6 +73,15 @@ static void append_part(struct buffer *out, enum part part, const char *item, lo
     }
 }
 
+/* With the item a/, `rm -r out/{/}` takes all of out. */
+static void warn_of_empty(enum part part, const char *item)
+{
+    static bool warned;
+    if (!warned && *item)
+        report_hint("%s is empty for the item %.200s", placeholders[part], item);
+    warned = warned || *item;
+}
+
 void pattern_fill(const struct pattern *pattern, const char *item, long long number,
                   struct buffer *words)
 {
@@ -83,7 +93,10 @@ void pattern_fill(const struct pattern *pattern, const char *item, long long num
             buffer_append(words, plain, (size_t)(at - plain));
             if (part == PART_NONE)
                 break;
+            const size_t before = words->length;
             append_part(words, part, item, number);
+            if (words->length == before)
+                warn_of_empty(part, item);
             at += strlen(placeholders[part]);
         }
         buffer_append(words, "", 1);

@@ -84,6 +84,7 @@ static int run_run(struct invocation *invocation)
     link_keep(link, json_pack("{sI sI}", "first", follow.id, "last", follow.id));
     json_auto_t *pages = json_pack("[[[II]]]", follow.id, follow.id);
     stall_watch(link, member_has(accepted, "run") ? NULL : pages);
+    submission_check_parameters(spec);
     submission_check_stdin(spec);
     if (member_has(accepted, "existing"))
         report_hint("the key names job %lld, so this is its output, and nothing was queued",

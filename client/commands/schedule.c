@@ -65,6 +65,7 @@ static void check_surroundings(const struct job_spec *job, const struct schedule
     pitfalls_of_scheduled_job(job, &warnings);
     report_hints(&warnings);
     submission_check_program(job);
+    submission_check_parameters(job);
     submission_check_stdin(job);
     if (!directory_named)
         check_directory(job);

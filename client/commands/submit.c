@@ -68,6 +68,7 @@ static int submit_run(struct invocation *invocation)
     if (ours)
         interrupt_catch();
     int failure = print_result(result, invocation->json);
+    submission_check_parameters(spec);
     submission_check_stdin(spec);
     if (!invocation->json)
         submission_check_stdout("the job's id", "`run`");

@@ -11,9 +11,34 @@
 
 #include "common/paths.h"
 
+/* A child that a killed daemon was starting holds its socket until it executes its program. */
+#define CONNECT_TRIES 30
+#define CONNECT_PAUSE_US 10000
+
 static int new_socket(void)
 {
     return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+static bool peer_has_died(int fd)
+{
+    struct ucred peer = {0};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+    AUTO_FREE char *program = xasprintf("/proc/%d/exe", peer.pid);
+    return access(program, F_OK) < 0 && errno == ENOENT;
+}
+
+/* 0 if something listens there, and otherwise an errno. */
+static int try_connect(const struct sockaddr_un *address)
+{
+    for (int tries = 1;; tries++) {
+        AUTO_CLOSE int fd = new_socket();
+        if (connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0)
+            return errno == EAGAIN ? 0 : errno;
+        if (tries == CONNECT_TRIES || !peer_has_died(fd))
+            return 0;
+        usleep(CONNECT_PAUSE_US);
+    }
 }
 
 bool listener_check_free(const char *path, struct error *error)
@@ -26,12 +51,12 @@ bool listener_check_free(const char *path, struct error *error)
         return true;
     if (!S_ISSOCK(status.st_mode))
         return error_set(error, ERROR_UNAVAILABLE, "%s exists and is not a socket", path);
-    AUTO_CLOSE int fd = new_socket();
-    if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN)
+    const int failure = try_connect(&address);
+    if (failure == 0)
         return error_set(error, ERROR_UNAVAILABLE, "another daemon is already running on %s", path);
-    return errno == ECONNREFUSED || errno == ENOENT ||
+    return failure == ECONNREFUSED || failure == ENOENT ||
            error_set(error, ERROR_UNAVAILABLE, "cannot use the socket %s: %s", path,
-                     strerror(errno));
+                     strerror(failure));
 }
 
 static int bind_anew(const char *path, struct error *error)

@@ -182,6 +182,22 @@ def test_a_wait_for_a_job_that_cannot_start_says_why(daemon, poolctl, words):
     assert client.wait(DEADLINE) == 0
 
 
+def test_a_wait_names_the_held_job_behind_a_chain(daemon, poolctl):
+    last = first = daemon.start().submit(["true"], hold=True)
+    for _ in range(3):
+        last = daemon.submit(["true"], after=[last])
+    client = poolctl.spawn("wait", last)
+    assert f"job {first} does not start" in client.stderr.readline()
+    daemon.call("job.release", all=True)
+    assert client.wait(DEADLINE) == 0
+
+
+@pytest.mark.parametrize("verb", ["run", "submit", "schedule add s --every 1h"])
+def test_a_parameter_that_nothing_sets_is_pointed_out(daemon, poolctl, verb):
+    daemon.start()
+    assert "are empty in this line" in poolctl(*verb.split(), "-c", 'echo "out/$1"').stderr
+
+
 def test_a_day_alone_is_its_midnight_and_the_reply_shows_it(daemon, poolctl):
     daemon.start()
     zone, env = ZoneInfo("Asia/Tokyo"), {"TZ": "Asia/Tokyo"}

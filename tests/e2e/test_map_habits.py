@@ -1,8 +1,11 @@
 """Habits from GNU parallel and xargs either work in map, or are refused or warned of at once."""
 
+import fcntl
+import pty
 import shlex
 import signal
 import subprocess
+import termios
 
 import pytest
 
@@ -31,6 +34,11 @@ def test_a_placeholder_in_a_line_is_refused_with_a_spelling_that_works(daemon, p
     ("-c 'mv \"$1\" {}.bak'", "-c 'mv \"$1\" \"$1\".bak'"),
     ("-c 'sort \"$1\" >\"$2\"' {} {.}.out", "the item is $1 already"),
     ("-c 'mv \"$1\" \"$2\"' {.}.bak --dry-run", "options come before"),
+    ("-c 'find . -name x; mv \"$1\" {}.bak'", "mv \"$1\" \"$1\".bak"),
+    ("-c 'find {} -exec rm -r {} +'", "-c 'find \"$1\" -exec rm -r {} +'"),
+    ("-c 'find . -exec rm -r {} +'", "{} is not the item"),
+    ("sh -c 'rm -r \"out/$1\"'", "would be $0 for sh, and $1 empty"),
+    ("bash -c 'rm -r \"out/$1\"' {}", "would be $0 for bash"),
     ("-c {}", "map sh -c {}"),
     ("mv {} out/{1.}.md", "no placeholder {1.}"),
     ("mv {} {..}.md", "no placeholder {..}"),
@@ -75,7 +83,10 @@ def test_parallels_sources_are_refused(daemon, poolctl, word):
     ("sh -c 'echo {}'", "stays text with map -c 'echo \"$1\"'"),
     ("nice bash -ec 'cp {} {.}'", "bash -c 'cp \"$1\" \"$2\"' _ '{}' '{.}'"),
     ("perl -e 'print \"{}\"'", "would run the item as code"),
-    ("sh -c 'echo $1'", "will be $0"),
+    ("sh -c 'rm \"$@\"' {}", "will be $0"),
+    ("-c 'ls \"$1\" | parallel mv {} {.}'", "{} stays as it is"),
+    ("-c 'go list -f \"{{.}}\" \"$1\"'", "{.} stays as it is"),
+    ("find {} -exec rm {} ';'", "not what find finds"),
     ("-c gzip", "does not use the item"),
     ("gzip {} '>' {}.gz", "> is just an argument"),
     ("-e FILE={} true", "placeholders stay as they are in --env"),
@@ -92,9 +103,16 @@ def test_what_seldom_is_meant_gets_one_warning(poolctl, words, warning):
     "grep -E a{1}", "sh -c {}", "sh -c 'echo {#} \"$1\"' _ {}", "-c 'echo \"$1\" ${#}'",
     "-c 'grep -E \"[0-9]{3}\" \"$1\"'", "cut -d '|' -f1", "echo a:::b",
     "-c 'for f; do wc \"$f\"; done'", "ssh -p 22 {} uptime", "-c 'echo \"${1//}\"'", "echo {1..3}",
+    "sh -c 'cat \"$0\"'", "sh -c 'cat \"$1\"' {} {}", "parallel cp {} ::: a b",
+    "-c 'cp \"$1\" \"${2:-.}\"'", "perl -pi -e 's{a}{..}' {}",
 ])
 def test_what_is_meant_gets_none(poolctl, words):
     assert poolctl("map", "--dry-run", *shlex.split(words), input="a\n").stderr == ""
+
+
+def test_a_placeholder_that_comes_out_empty_is_pointed_out_once(poolctl):
+    warned = poolctl("map", "--dry-run", "rm", "-r", "out/{/}", input="a\nb/\nc/\n")
+    assert warned.stderr == "poolctl: warning: {/} is empty for the item b/\n"
 
 
 def items_file(folder, count):
@@ -125,6 +143,28 @@ def test_ctrl_c_on_a_terminal_holds_what_has_not_started(daemon, poolctl, gate, 
     assert daemon.job(other)["state"] == "waiting"
 
 
+def test_ctrl_c_on_a_pipeline_speaks_to_the_terminal(daemon, poolctl, gate, folder):
+    daemon.start(ONE_WORKER)
+    held = gate()
+    ours, theirs = pty.openpty()
+    with items_file(folder, 3) as items, open(ours, "r+b", 0) as keys, open(theirs) as terminal:
+
+        def take_terminal():
+            fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+        client = poolctl.spawn("map", "--wait", "-b", "b", *held.argv, stdin=items,
+                               stderr=subprocess.STDOUT, start_new_session=True,
+                               preexec_fn=take_terminal)
+        assert client.stdout.readline() == "b:1\n"
+        client.stdout.close()
+        held.wait_started()
+        keys.write(b"\x03")
+        assert client.wait(DEADLINE) == -signal.SIGINT
+        assert b"held 2 jobs" in keys.readline()
+    daemon.wait_pool(waiting=2, running=1)
+
+
 def test_ctrl_c_lets_in_no_job_that_waited_for_room(daemon, poolctl, gate, folder):
     daemon.start({"pools": {"default": {"max_size": 1, "queue_capacity": 2, "rejection": "block"}}})
     held = gate()
@@ -142,6 +182,7 @@ def test_off_a_terminal_the_jobs_go_on_and_it_says_so(daemon, poolctl, gate, fol
     held = gate()
     with items_file(folder, 3) as items:
         client = poolctl.spawn("map", "--wait", "-b", "b", *held.argv, stdin=items,
+                               start_new_session=True,
                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     assert client.stdout.readline() == "b:1\n"
     client.send_signal(number)

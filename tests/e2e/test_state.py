@@ -3,9 +3,11 @@
 import contextlib
 import socket
 import sqlite3
+import subprocess
 
 import pytest
 
+from harness import DEADLINE
 from harness.crashing import contents, one_worker, survey, verdict, wait_gone
 from harness.processes import descendants
 
@@ -16,6 +18,17 @@ def refusal(daemon, *options):
     done = daemon.run_to_exit(*options)
     assert done.returncode == 69, done
     return done.stderr
+
+
+def test_a_socket_that_a_killed_daemons_child_holds_for_a_moment_is_taken(daemon):
+    with socket.socket(socket.AF_UNIX) as left:
+        left.settimeout(DEADLINE)
+        left.bind(str(daemon.socket))
+        subprocess.run(["true"], preexec_fn=left.listen, check=True)
+        daemon.launch()
+        left.accept()[0].close()
+    daemon.reconnect()
+    assert daemon.call("daemon.info")["pid"] == daemon.pid
 
 
 @pytest.mark.parametrize("moved", [[], ["--socket"], ["--state-dir"]])
