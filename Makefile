@@ -13,18 +13,15 @@ DAEMON := $(call objects,daemon/*.c $(patsubst %,daemon/%/*.c,api engine backend
 WORKER := $(call objects,daemon/worker/*.c)
 CLIENT := $(call objects,client/*.c client/*/*.c)
 
-# libresolv has base64.
-JSON_LIBS := -ljansson -lresolv
-
 PROGRAMS := poold poolctl poold-worker
 
 all: $(PROGRAMS:%=$(BUILD)/%)
 
 $(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 -lsystemd
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 -lsystemd
 
 $(BUILD)/poolctl: $(CLIENT) $(BUILD)/libcommon.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS)
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson
 
 $(BUILD)/poold-worker: $(WORKER) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^

@@ -1,7 +1,6 @@
 #include "common/json.h"
 
-#include <resolv.h>
-
+#include "common/base64.h"
 #include "common/text.h"
 #include "common/units.h"
 
@@ -17,7 +16,7 @@ json_t *json_bytes(const char *data, size_t length)
     AUTO_FREE char *encoded = xreallocarray(NULL, size, 1);
     json_t *object = xcheck(json_object());
 
-    b64_ntop((const unsigned char *)data, length, encoded, size);
+    base64_encode(data, length, encoded, size);
     json_object_set_new_nocheck(object, "base64", json_stringn_nocheck(encoded, size - 1));
     return object;
 }
@@ -35,7 +34,7 @@ bool json_bytes_read(const json_t *value, struct buffer *out)
     if (!encoded || json_object_size(value) != 1 || strlen(encoded) != json_string_length(member))
         return false;
     size_t size = json_string_length(member) / 4 * 3 + 3;
-    int length = b64_pton(encoded, (unsigned char *)buffer_reserve(out, size), size);
+    int length = base64_decode(encoded, buffer_reserve(out, size), size);
 
     buffer_commit(out, length < 0 ? 0 : (size_t)length);
     return length >= 0;

@@ -6,6 +6,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include "common/base64.h"
 #include "common/log.h"
 #include "common/open_files.h"
 #include "common/version.h"
@@ -57,6 +58,7 @@ static void prepare_process(void)
     umask(077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    base64_load();
 }
 
 /* Returns the phase that the engine ended in, having closed it. */

@@ -14,7 +14,7 @@ $(BUILD)/libpoold.a: $(filter-out %/daemon/main.o,$(DAEMON)) $(COMMON)
 
 $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libpoold.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(JSON_LIBS) -luv -lyaml -lsqlite3 \
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 \
 		-lcheck_pic -lsubunit -lm
 
 # The back end looks for the worker next to the running program.
