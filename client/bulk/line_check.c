@@ -32,7 +32,7 @@ static struct line line_read(const char *text)
     struct line line = {text, shell_line_quoting(text), xcalloc(strlen(text) + 1, sizeof(bool))};
     bool filled = false;
     for (size_t i = 0; text[i]; i++) {
-        const char before = i > 0 ? text[i - 1] : ' ';
+        const int before = i > 0 ? text[i - 1] : ' ';
         if (line.quoting[i] == QUOTING_NONE && strchr(";&|)\n", text[i]) && before != '>')
             filled = false;
         else if (line.quoting[i] == QUOTING_NONE && strchr(" \t\n;&|(/", before))
