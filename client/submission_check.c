@@ -81,7 +81,7 @@ void submission_check_parameters(const struct job_spec *spec)
 {
     const char *line = buffer_text(&spec->command);
     if (spec->args.length == 0 && shell_line_parameters(line) > SHELL_ALL_PARAMETERS &&
-        !strstr(line, "()") && !strstr(line, "set ") && !strstr(line, ":-"))
+        !shell_line_may_supply_parameters(line))
         report_hint("$1 and its like are empty in this line, since no words follow it");
 }
 
@@ -91,7 +91,7 @@ void submission_check_program(const struct job_spec *spec)
     /* What it depends on may build the program; a placeholder may name it. */
     const bool may_be_built = strchr(word, '/') && (spec->after.length || spec->after_any.length);
     if (!*word || *word == '~' || may_be_built || strchr(word, '{') ||
-        !paths_same_file(spec->cwd.data, spec->cwd.data) || has_program(spec))
+        access(spec->cwd.data, F_OK) < 0 || has_program(spec))
         return;
     const bool here = !strchr(word, '/') && is_program_in(spec->cwd.data, "", word);
     report_hint("there is no program '%.200s' %s; %s%.200s", word,

@@ -188,12 +188,13 @@ static bool take_named_day(const char **at, struct spelling *s)
 
 static bool take_later(const char **at, struct spelling *s)
 {
-    s->has_later = take(at, "+") || take_word(at, "in", 0);
+    if (!take(at, "+") && !take_word(at, "in", 0))
+        return false;
     take_blanks(at);
     const char *duration = *at;
     *at += strlen(*at);
     /* A bare number would be seconds, or else the hours of an offset. */
-    return s->has_later && strpbrk(duration, "smhdwSMHDW") &&
+    return strpbrk(duration, "smhdwSMHDW") &&
            duration_parse(duration, &s->later, &(struct error){0});
 }
 

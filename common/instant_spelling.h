@@ -14,7 +14,6 @@ struct spelling {
     bool has_offset;
     int offset;    /* seconds east */
     int64_t later; /* milliseconds to add */
-    bool has_later;
 };
 
 /* A day, a time of day or both, in either order; or `now`; then perhaps `+ DURATION`. Or `in

@@ -93,6 +93,11 @@ unsigned shell_line_parameters(const char *line)
     return used;
 }
 
+bool shell_line_may_supply_parameters(const char *line)
+{
+    return strstr(line, "()") || strstr(line, "set ") || strstr(line, ":-");
+}
+
 /* {a,b} or {1..9} */
 static bool is_brace_expansion(const char *line, const char *at)
 {

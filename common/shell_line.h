@@ -16,6 +16,8 @@ enum quoting *shell_line_quoting(const char *line);
 #define SHELL_ALL_PARAMETERS 1U
 /* Bit N is set if the line uses $N, up to 9; SHELL_ALL_PARAMETERS if it may use any, as by "$@". */
 unsigned shell_line_parameters(const char *line);
+/* A function and `set` have parameters of their own, and ${2:-x} does without. */
+bool shell_line_may_supply_parameters(const char *line);
 
 struct bashism {
     const char *text;

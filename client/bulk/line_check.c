@@ -169,8 +169,7 @@ void line_check_positions(const struct job_spec *spec)
     }
     if ((used & SHELL_ALL_PARAMETERS) || last > 9)
         return;
-    /* A function and `set` have parameters of their own, and ${2:-x} does without. */
-    if (used >> last > 1 && !strstr(line, "()") && !strstr(line, "set ") && !strstr(line, ":-"))
+    if (used >> last > 1 && !shell_line_may_supply_parameters(line))
         report_hint("the line uses a parameter past $%u, which is its last", last);
     /* In quotes it may be meant for a trap. */
     const bool unused = used >> last == 0 && !strstr(line, (char[]){'$', (char)('0' + last), 0});

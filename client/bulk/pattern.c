@@ -26,17 +26,28 @@ size_t pattern_find(const char **at)
     return part == PART_NONE ? 0 : strlen(placeholders[part]);
 }
 
+bool pattern_has_placeholder(const char *word)
+{
+    return find_placeholder(&word) != PART_NONE;
+}
+
+bool pattern_appends_item(const struct buffer *argv)
+{
+    WORDS_FOREACH (word, argv)
+        if (pattern_has_placeholder(word))
+            return false;
+    return true;
+}
+
 struct pattern pattern_new(const struct job_spec *spec)
 {
-    bool has_line = field_given(spec, JOB_COMMAND), placed = has_line;
+    const bool has_line = field_given(spec, JOB_COMMAND);
     struct pattern pattern = {.field = has_line ? "args" : "argv"};
     if (has_line)
         buffer_append_word(&pattern.words, placeholders[PART_WHOLE]);
-    WORDS_FOREACH (word, has_line ? &spec->args : &spec->argv) {
-        placed |= pattern_find(&(const char *){word}) > 0;
+    WORDS_FOREACH (word, has_line ? &spec->args : &spec->argv)
         buffer_append_word(&pattern.words, word);
-    }
-    if (!placed)
+    if (!has_line && pattern_appends_item(&spec->argv))
         buffer_append_word(&pattern.words, placeholders[PART_WHOLE]);
     return pattern;
 }

@@ -10,6 +10,9 @@ struct pattern {
 
 /* Moves *at to the next placeholder and returns its length, or to the end and returns 0. */
 size_t pattern_find(const char **at);
+bool pattern_has_placeholder(const char *word);
+/* Whether none of a program's words has one, so that the item goes after them. */
+bool pattern_appends_item(const struct buffer *argv);
 
 struct pattern pattern_new(const struct job_spec *spec);
 void pattern_free(struct pattern *pattern);

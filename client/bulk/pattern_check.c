@@ -10,11 +10,6 @@
 #include "common/shell_line.h"
 #include "common/text.h"
 
-static bool has_placeholder(const char *word)
-{
-    return pattern_find(&word) > 0;
-}
-
 /* The word that `program` runs as code, if the words from it on are like `sh -c CODE`. */
 static char *const *find_code(char *const *program)
 {
@@ -53,7 +48,7 @@ static void warn_of_pasting(const char *shell, const char *code)
 /* The first word after a shell's code is $0. With only the item there, $1 is empty. */
 static void check_item_as_name(const char *shell, char *const *code, bool appends_item)
 {
-    const bool only_item = code[1] ? !code[2] && has_placeholder(code[1]) : appends_item;
+    const bool only_item = code[1] ? !code[2] && pattern_has_placeholder(code[1]) : appends_item;
     const unsigned used = shell_line_parameters(*code);
     if (!only_item || strstr(*code, "$0") || strstr(*code, "${0") || !used)
         return;
@@ -81,9 +76,7 @@ static size_t measure_foreign(const char *at)
     const char *close = strchr(at, '}');
     const size_t digits = strspn(at + 1, "0123456789"), marks = strspn(at + 1 + digits, "./+");
     const char *ours = at;
-    if (!close)
-        return 0;
-    if (close[1] == '{' || close[1] == '}')
+    if (!close || close[1] == '{' || close[1] == '}')
         return 0;
     const bool foreign = (marks > 0 && at + 1 + digits + marks == close) ||
                          (strncmp(at, "{%.", 3) == 0 && isalnum((unsigned char)close[-1])) ||
@@ -140,7 +133,7 @@ static void check_words(const struct buffer *words)
     }
     WORDS_FOREACH (word, words) {
         checking = checking && !strstr(word, "parallel") && check_unknown_placeholders(word, NULL);
-        if (has_placeholder(last) &&
+        if (pattern_has_placeholder(last) &&
             (strcmp(word, "--wait") == 0 || strcmp(word, "--dry-run") == 0))
             report_hint("%s goes to the job; map's own options come before the command", word);
         last = word;
@@ -152,7 +145,7 @@ static void check_remote(const struct buffer *argv)
 {
     size_t plain = 0;
     WORDS_FOREACH (word, argv) {
-        if (has_placeholder(word) && (plain > 2 || strchr(word, ' '))) {
+        if (pattern_has_placeholder(word) && (plain > 2 || strchr(word, ' '))) {
             report_hint("ssh hands its words to a shell, which would run the item as code");
             return;
         }
@@ -181,9 +174,7 @@ static void check_programs(const struct buffer *words)
         check_remote(words);
     if (strcmp(program, "find") == 0)
         check_find(words);
-    bool appends_item = true;
-    WORDS_FOREACH (word, words)
-        appends_item = appends_item && !has_placeholder(word);
+    const bool appends_item = pattern_appends_item(words);
     AUTO_FREE char **argv = buffer_vector(words);
     for (char *const *word = argv; *word; word++)
         if (find_code(word))
@@ -193,7 +184,7 @@ static void check_programs(const struct buffer *words)
 static void check_option(const char *flag, const struct buffer *words)
 {
     WORDS_FOREACH (word, words)
-        if (has_placeholder(word))
+        if (pattern_has_placeholder(word))
             report_hint("placeholders stay as they are in %s; only the command's words take them",
                         flag);
 }
@@ -208,7 +199,7 @@ void pattern_check(const struct job_spec *spec)
         const char *line = spec->command.data;
         AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
         if (strstr(line, "parallel") || check_unknown_placeholders(line, quoting) ||
-            has_placeholder(line))
+            pattern_has_placeholder(line))
             line_check_placeholders(spec);
     }
     check_programs(&spec->argv);

@@ -1,4 +1,3 @@
-
 #include "client/await.h"
 #include "client/batch.h"
 #include "client/ids.h"
