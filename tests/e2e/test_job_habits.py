@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from harness import DEADLINE
+from harness import DEADLINE, first_line
 
 HOME = pwd.getpwuid(os.geteuid()).pw_dir
 QUIET = {"POOLD_HINTS": "0"}
@@ -176,7 +176,7 @@ def test_a_wait_for_a_job_that_cannot_start_says_why(daemon, poolctl, words):
     client = poolctl.spawn(*words.split(), stdin=subprocess.PIPE)
     client.stdin.write("a\n" if "map" in words else "")
     client.stdin.close()
-    assert ("which is paused" if "map" in words else "it is held") in client.stderr.readline()
+    assert ("which is paused" if "map" in words else "it is held") in first_line(client.stderr)
     daemon.call("job.release", all=True)
     daemon.call("pool.resume", pool="default")
     assert client.wait(DEADLINE) == 0
@@ -187,7 +187,7 @@ def test_a_wait_names_the_held_job_behind_a_chain(daemon, poolctl):
     for _ in range(3):
         last = daemon.submit(["true"], after=[last])
     client = poolctl.spawn("wait", last)
-    assert f"job {first} does not start" in client.stderr.readline()
+    assert f"job {first} does not start" in first_line(client.stderr)
     daemon.call("job.release", all=True)
     assert client.wait(DEADLINE) == 0
 

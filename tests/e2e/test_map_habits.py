@@ -9,10 +9,9 @@ import termios
 
 import pytest
 
-from harness import DEADLINE, wait_for
+from harness import DEADLINE, first_line, wait_for
+from harness.crashing import one_worker
 from harness.terminal import on_terminal
-
-ONE_WORKER = {"pools": {"default": {"max_size": 1}}}
 
 
 @pytest.mark.parametrize("line", ['mv "$1" {.}.md', 'mv "$1" "{.}.md"', "mv {} '{/.}.md'"])
@@ -122,7 +121,7 @@ def items_file(folder, count):
 
 @pytest.mark.parametrize("flag", ["--wait", "--output"])
 def test_ctrl_c_on_a_terminal_holds_what_has_not_started(daemon, poolctl, gate, folder, flag):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     held = gate()
     other = daemon.submit(["true"], batch="b", delay=1000)
     with items_file(folder, 4) as items, on_terminal(
@@ -144,13 +143,13 @@ def test_ctrl_c_on_a_terminal_holds_what_has_not_started(daemon, poolctl, gate, 
 
 
 def test_ctrl_c_on_a_pipeline_speaks_to_the_terminal(daemon, poolctl, gate, folder):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     held = gate()
     ours, theirs = pty.openpty()
-    with items_file(folder, 3) as items, open(ours, "r+b", 0) as keys, open(theirs) as terminal:
+    with items_file(folder, 3) as items, open(ours, "r+b", 0) as keys, open(theirs, "w") as tty:
 
         def take_terminal():
-            fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+            fcntl.ioctl(tty, termios.TIOCSCTTY, 0)
             signal.signal(signal.SIGINT, signal.SIG_DFL)
 
         client = poolctl.spawn("map", "--wait", "-b", "b", *held.argv, stdin=items,
@@ -161,7 +160,8 @@ def test_ctrl_c_on_a_pipeline_speaks_to_the_terminal(daemon, poolctl, gate, fold
         held.wait_started()
         keys.write(b"\x03")
         assert client.wait(DEADLINE) == -signal.SIGINT
-        assert b"held 2 jobs" in keys.readline()
+        print(file=tty, flush=True)  # or the echoed ^C could be a line that never ends
+        assert b"held 2 jobs" in first_line(keys)
     daemon.wait_pool(waiting=2, running=1)
 
 
@@ -178,7 +178,7 @@ def test_ctrl_c_lets_in_no_job_that_waited_for_room(daemon, poolctl, gate, folde
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_off_a_terminal_the_jobs_go_on_and_it_says_so(daemon, poolctl, gate, folder, number):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     held = gate()
     with items_file(folder, 3) as items:
         client = poolctl.spawn("map", "--wait", "-b", "b", *held.argv, stdin=items,
@@ -186,14 +186,15 @@ def test_off_a_terminal_the_jobs_go_on_and_it_says_so(daemon, poolctl, gate, fol
                                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     assert client.stdout.readline() == "b:1\n"
     client.send_signal(number)
-    assert "go on; to end them: poolctl cancel --batch b:1" in client.communicate()[1]
+    said = client.communicate(timeout=DEADLINE)[1]
+    assert "go on; to end them: poolctl cancel --batch b:1" in said
     assert client.returncode == -number
     held.release(count=3)
     poolctl("wait", "-b", "b")
 
 
 def test_a_reader_that_leaves_is_told_that_the_jobs_go_on(daemon, poolctl):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     client = poolctl.spawn("map", "--output", "echo", stdin=subprocess.PIPE)
     client.stdout.close()
     client.stdin.write("a\n")

@@ -7,9 +7,8 @@ import subprocess
 import pytest
 
 from harness import DEADLINE, wait_for
+from harness.crashing import one_worker
 from harness.waits import start_wait
-
-ONE_WORKER = {"pools": {"default": {"max_size": 1}}}
 
 
 def states(daemon):
@@ -134,7 +133,7 @@ def test_retention_spares_what_a_client_is_still_to_read(daemon, poolctl, gate, 
 
 
 def test_a_restart_does_not_halt_a_batch_again(daemon, poolctl):
-    daemon.start(ONE_WORKER)
+    daemon.start(one_worker())
     poolctl("map", "--wait", "-b", "b", "-j", 1, "--halt", 1, "test", "a", "=", input="b\na\na\n",
             code=1)
     poolctl("pool", "pause", "default")

@@ -7,9 +7,9 @@ from .processes import alive
 from .rpc import Client, Json, RpcError, wire
 from .sandbox import NOBODY, ROOT, Sandbox
 from .stamps import SELDOM, ms
-from .waiting import DEADLINE, given_time, wait_for
+from .waiting import DEADLINE, first_line, given_time, wait_for
 
 __all__ = [
     "DEADLINE", "NOBODY", "ROOT", "SELDOM", "Client", "Daemon", "Gate", "Json", "Poolctl",
-    "RpcError", "Sandbox", "alive", "given_time", "ms", "wait_for", "wire",
+    "RpcError", "Sandbox", "alive", "first_line", "given_time", "ms", "wait_for", "wire",
 ]

@@ -1,7 +1,8 @@
 """Waiting for a condition."""
 
+import select
 import time
-from typing import Callable, Optional, TypeVar
+from typing import IO, AnyStr, Callable, Optional, TypeVar
 
 T = TypeVar("T")
 
@@ -19,6 +20,12 @@ def wait_for(condition: Callable[[], Optional[T]], what: str = "", timeout: floa
         time.sleep(pause)
         pause = min(pause * 1.5, 0.05)
     return value
+
+
+def first_line(stream: IO[AnyStr]) -> AnyStr:
+    """Fails, rather than hangs, if nothing comes."""
+    assert select.select([stream], [], [], DEADLINE)[0], "nothing was written"
+    return stream.readline()
 
 
 def given_time(seconds: float, check: Callable[[], object]) -> None:
