@@ -84,7 +84,7 @@ bool call_is_heard(const struct call *call)
     return call->id && call->connection && !call->connection->deaf;
 }
 
-static void post(struct call *call)
+static void setup(struct call *call)
 {
     unpark(call);
     account(call, -1);
@@ -108,7 +108,7 @@ bool call_reply_text(struct call *call, const struct buffer *result)
         buffer_append(&call->reply, result->data, result->length);
         buffer_append(&call->reply, "}\n", 2);
     }
-    post(call);
+    setup(call);
     return true;
 }
 
@@ -144,7 +144,7 @@ void call_fail_with(struct call *call, int code, const struct error *error, json
         call_format_error(&call->reply, call->id, code, error, data);
     else
         json_decref(data);
-    post(call);
+    setup(call);
 }
 
 void call_fail(struct call *call, const struct error *error)

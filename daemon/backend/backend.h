@@ -33,8 +33,8 @@ struct executor_events {
     void (*gone)(void *owner);
 };
 
-/* The seat that an executor fills. */
-struct post {
+/* Whose an executor is, and where its events go. */
+struct executor_setup {
     uv_loop_t *loop;
     const struct executor_events *events;
     void *owner;
@@ -70,7 +70,7 @@ enum evidence {
 struct backend {
     /* Starts an idle executor. Once this returns, recover() can tell whether it began an attempt.
      * NULL on failure, with nothing left behind. */
-    struct executor *(*hire)(const struct post *post, struct error *error);
+    struct executor *(*spawn)(const struct executor_setup *setup, struct error *error);
     /* Called once the start is committed. Copies what it needs. */
     void (*run)(struct executor *executor, const struct launch *launch);
     /* Ends the attempt as ENDING_CANCELLED or ENDING_INTERRUPTED. Harmless if it has ended. */
@@ -85,7 +85,7 @@ struct backend {
     /* Lets go and frees it: an idle executor exits, a busy one finishes. No event follows. */
     void (*release)(struct executor *executor);
     /* Sets *executor for EVIDENCE_ALIVE and *outcome for EVIDENCE_ENDED. */
-    enum evidence (*recover)(const struct post *post, const struct claim *claim,
+    enum evidence (*recover)(const struct executor_setup *setup, const struct claim *claim,
                              struct executor **executor, struct outcome *outcome);
     /* Removes the traces of a released executor, once all that it did is committed. */
     void (*forget)(int64_t serial);

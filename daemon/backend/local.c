@@ -28,7 +28,7 @@
 #define WAITING_SIGNALS_MAX 1024
 
 struct executor {
-    struct post post;
+    struct executor_setup setup;
     char *pool;
     pid_t pid;
     struct claim claim;
@@ -46,13 +46,13 @@ struct executor {
 static void on_report(void *owner, const struct link_report *report);
 static void on_seek_timer(uv_timer_t *timer);
 
-static struct executor *executor_new(const struct post *post)
+static struct executor *executor_new(const struct executor_setup *setup)
 {
     struct executor *executor = xcalloc(1, sizeof *executor);
 
-    executor->post = *post;
-    executor->post.pool = executor->pool = xstrdup(post->pool);
-    uv_timer_init(post->loop, &executor->timer);
+    executor->setup = *setup;
+    executor->setup.pool = executor->pool = xstrdup(setup->pool);
+    uv_timer_init(setup->loop, &executor->timer);
     executor->timer.data = executor;
     return executor;
 }
@@ -101,7 +101,7 @@ static void continue_if_stopped(const struct executor *executor)
     if (local_spawn_is_stopped(executor->pid) && process_signal(executor->pid, SIGCONT))
         log_warning("worker %" PRIu32 " of pool %s was stopped by a signal; it is continued, for "
                     "the sake of job %" PRId64,
-                    executor->post.slot, executor->pool, executor->claim.job);
+                    executor->setup.slot, executor->pool, executor->claim.job);
 }
 
 static void on_overdue(uv_timer_t *timer)
@@ -112,7 +112,7 @@ static void on_overdue(uv_timer_t *timer)
 /* While seeking, the timer has other work, and does this on the side. */
 static void watch_for_overdue(struct executor *executor)
 {
-    const int64_t left = executor->due - (int64_t)uv_now(executor->post.loop);
+    const int64_t left = executor->due - (int64_t)uv_now(executor->setup.loop);
 
     if (!executor->seeking && executor->due != UNBOUNDED)
         uv_timer_start(&executor->timer, on_overdue, (uint64_t)MAX(left, 0), OVERDUE_CHECK_MS);
@@ -120,7 +120,8 @@ static void watch_for_overdue(struct executor *executor)
 
 static void expect_end(struct executor *executor, int64_t within)
 {
-    executor->due = within == UNBOUNDED ? UNBOUNDED : (int64_t)uv_now(executor->post.loop) + within;
+    executor->due =
+        within == UNBOUNDED ? UNBOUNDED : (int64_t)uv_now(executor->setup.loop) + within;
     watch_for_overdue(executor);
 }
 
@@ -132,14 +133,14 @@ static void seek_later(struct executor *executor)
 
 static void seek(struct executor *executor)
 {
-    int socket = executor->channel ? -1 : traces_connect(executor->post.serial);
+    int socket = executor->channel ? -1 : traces_connect(executor->setup.serial);
 
     /* With its socket deleted, a signal is the only way left to have it end the job. */
     if (socket < 0 && !executor->channel && errno == ENOENT && executor->stop_sent &&
         !executor->claim.other_pids)
         process_signal(executor->pid, SIGTERM);
     if (socket >= 0)
-        executor->channel = channel_open(executor->post.loop, socket, on_report, executor);
+        executor->channel = channel_open(executor->setup.loop, socket, on_report, executor);
     if (socket >= 0 && executor->channel) {
         AUTO_BUFFER struct buffer message = {0};
 
@@ -152,13 +153,13 @@ static void seek(struct executor *executor)
 
 static void warn_of_silence(struct executor *executor, int obstacle)
 {
-    const struct post *post = &executor->post;
+    const struct executor_setup *setup = &executor->setup;
 
-    if (executor->warned || uv_now(post->loop) - executor->seek_began < SILENCE_WARNING_MS)
+    if (executor->warned || uv_now(setup->loop) - executor->seek_began < SILENCE_WARNING_MS)
         return;
     executor->warned = true;
     log_warning("worker %" PRIu32 " of pool %s %s%s; job %" PRId64 " keeps its slot meanwhile",
-                post->slot, post->pool, obstacle ? "cannot be examined: " : "is alive but silent",
+                setup->slot, setup->pool, obstacle ? "cannot be examined: " : "is alive but silent",
                 obstacle ? strerror(obstacle) : "", executor->claim.job);
 }
 
@@ -167,10 +168,10 @@ static void on_seek_timer(uv_timer_t *timer)
     struct executor *executor = timer->data;
     struct finding finding;
 
-    evidence_gather(executor->post.serial, &executor->claim, &finding);
+    evidence_gather(executor->setup.serial, &executor->claim, &finding);
     if (finding.evidence != EVIDENCE_ALIVE) {
         hang_up(executor);
-        executor->post.events->gone(executor->post.owner);
+        executor->setup.events->gone(executor->setup.owner);
         return;
     }
     warn_of_silence(executor, finding.obstacle);
@@ -193,7 +194,7 @@ static void on_hang_up(struct executor *executor)
 {
     hang_up(executor);
     if (!executor->seeking)
-        executor->post.events->gone(executor->post.owner);
+        executor->setup.events->gone(executor->setup.owner);
 }
 
 static void on_report(void *owner, const struct link_report *report)
@@ -214,24 +215,24 @@ static void on_report(void *owner, const struct link_report *report)
         executor->busy = false;
         uv_timer_stop(&executor->timer);
         fault_point("backend-ended");
-        executor->post.events->ended(executor->post.owner, &report->outcome);
+        executor->setup.events->ended(executor->setup.owner, &report->outcome);
     }
 }
 
-static struct executor *local_hire(const struct post *post, struct error *error)
+static struct executor *local_hire(const struct executor_setup *setup, struct error *error)
 {
     pid_t pid = 0;
-    int socket = local_spawn(post, &pid, error);
+    int socket = local_spawn(setup, &pid, error);
 
     if (socket < 0)
         return NULL;
-    struct executor *executor = executor_new(post);
+    struct executor *executor = executor_new(setup);
     executor->pid = pid;
-    executor->channel = channel_open(post->loop, socket, on_report, executor);
+    executor->channel = channel_open(setup->loop, socket, on_report, executor);
     if (!executor->channel) {
         error_set(error, ERROR_UNAVAILABLE, "cannot watch a worker: %s", strerror(errno));
         local_release(executor);
-        traces_remove(post->serial);
+        traces_remove(setup->serial);
         return NULL;
     }
     fault_point("backend-hired");
@@ -246,7 +247,7 @@ static void local_run(struct executor *executor, const struct launch *launch)
     executor->busy = true;
     executor->stop_sent = false;
     expect_end(executor, launch->spec->timeout);
-    local_order_write(&message, launch, executor->pool, executor->post.slot);
+    local_order_write(&message, launch, executor->pool, executor->setup.slot);
     fault_point("backend-run");
     if (executor->channel)
         channel_send(executor->channel, &message);
@@ -286,22 +287,22 @@ static bool local_describe(const struct executor *executor, struct buffer *text)
     return true;
 }
 
-static enum evidence local_recover(const struct post *post, const struct claim *claim,
+static enum evidence local_recover(const struct executor_setup *setup, const struct claim *claim,
                                    struct executor **adopted, struct outcome *outcome)
 {
     struct finding finding;
 
-    evidence_gather(post->serial, claim, &finding);
+    evidence_gather(setup->serial, claim, &finding);
     if (finding.evidence == EVIDENCE_ENDED)
         *outcome = finding.outcome;
     if (finding.evidence != EVIDENCE_ALIVE)
         return finding.evidence;
 
-    struct executor *executor = executor_new(post);
+    struct executor *executor = executor_new(setup);
     executor->pid = finding.worker;
     executor->claim = *claim;
     executor->busy = executor->seeking = true;
-    executor->seek_began = uv_now(post->loop);
+    executor->seek_began = uv_now(setup->loop);
     expect_end(executor, claim->timeout);
     seek(executor);
     *adopted = executor;
@@ -309,7 +310,7 @@ static enum evidence local_recover(const struct post *post, const struct claim *
 }
 
 const struct backend local_backend = {
-    .hire = local_hire,
+    .spawn = local_hire,
     .run = local_run,
     .stop = local_stop,
     .signal = local_signal,

@@ -102,17 +102,17 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, const int *fds)
     return result;
 }
 
-static int spawn_process(const struct post *post, const int *fds, pid_t *pid)
+static int spawn_process(const struct executor_setup *setup, const int *fds, pid_t *pid)
 {
     char program[] = WORKER_PROGRAM, slot[16];
-    AUTO_FREE char *pool = xstrdup(post->pool);
+    AUTO_FREE char *pool = xstrdup(setup->pool);
     char *argv[] = {program, pool, slot, NULL};
     char *envp[COUNT_OF(passed_variables)] = {0};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t all;
 
-    snprintf(slot, sizeof slot, "%" PRIu32, post->slot);
+    snprintf(slot, sizeof slot, "%" PRIu32, setup->slot);
     pick_variables(envp);
     /* sigfillset() leaves out libc's own signals, which the worker would then ignore. */
     memset(&all, 0xff, sizeof all);
@@ -128,28 +128,29 @@ static int spawn_process(const struct post *post, const int *fds, pid_t *pid)
     return result;
 }
 
-static int give_up(const struct post *post, struct error *error, const char *action, int cause)
+static int give_up(const struct executor_setup *setup, struct error *error, const char *action,
+                   int cause)
 {
-    traces_remove(post->serial);
+    traces_remove(setup->serial);
     error_set(error, ERROR_UNAVAILABLE, "cannot %s: %s", action, strerror(cause));
     return -1;
 }
 
-int local_spawn(const struct post *post, pid_t *pid, struct error *error)
+int local_spawn(const struct executor_setup *setup, pid_t *pid, struct error *error)
 {
     int ends[2];
 
     /* The serial may have been drawn before, for a commit that never happened. */
-    traces_remove(post->serial);
-    AUTO_CLOSE int record = traces_create_record(post->serial);
+    traces_remove(setup->serial);
+    AUTO_CLOSE int record = traces_create_record(setup->serial);
     if (record < 0)
-        return give_up(post, error, "write a worker's record", errno);
-    AUTO_CLOSE int listener = traces_listen(post->serial);
+        return give_up(setup, error, "write a worker's record", errno);
+    AUTO_CLOSE int listener = traces_listen(setup->serial);
     if (listener < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return give_up(post, error, "make a worker's socket", errno);
+        return give_up(setup, error, "make a worker's socket", errno);
 
     int fds[] = {record, listener, ends[0]};
-    int result = fault_point("backend-spawn") ? EAGAIN : spawn_process(post, fds, pid);
+    int result = fault_point("backend-spawn") ? EAGAIN : spawn_process(setup, fds, pid);
     close(ends[0]);
     if (result == 0) {
         open_files_lower(*pid);
@@ -157,5 +158,5 @@ int local_spawn(const struct post *post, pid_t *pid, struct error *error)
     }
     close(ends[1]);
     AUTO_FREE char *action = xasprintf("start %s", worker_path);
-    return give_up(post, error, action, result);
+    return give_up(setup, error, action, result);
 }

@@ -5,6 +5,6 @@
 
 bool local_spawn_start(uv_loop_t *loop, struct error *error);
 /* Returns our end of the link, or -1 with nothing left behind. */
-int local_spawn(const struct post *post, pid_t *pid, struct error *error);
+int local_spawn(const struct executor_setup *setup, pid_t *pid, struct error *error);
 /* Whether this is a worker that a signal has stopped. */
 bool local_spawn_is_stopped(pid_t worker);

@@ -44,7 +44,7 @@ void seat_wake(struct seat *seat)
 void seat_send(struct seat *seat, struct errand_plan plan)
 {
     plan.owner = seat;
-    seat->errand = errand_start(seat->post.loop, &plan);
+    seat->errand = errand_start(seat->setup.loop, &plan);
     if (seat->errand)
         return;
     snprintf(seat->now.trouble, sizeof seat->now.trouble, "cannot start a process: %s",
@@ -71,7 +71,7 @@ void seat_end(struct seat *seat, struct outcome outcome)
         outcome.streams[stream] =
             copy_total(&seat->now.copy, stream, seat->now.report.sizes[stream]);
     seat_clear(seat);
-    seat->post.events->ended(seat->post.owner, &outcome);
+    seat->setup.events->ended(seat->setup.owner, &outcome);
 }
 
 void seat_fail(struct seat *seat, enum ending ending, const char *what)
@@ -93,19 +93,19 @@ void seat_give_back(struct seat *seat)
         log_warning("pool %s: job %" PRId64 " goes back to the queue: %s", seat->pool,
                     seat->now.intent.facts.job, seat->now.trouble);
     seat->now.intent.facts.may_run = false;
-    intent_update(seat->post.serial, &seat->now.intent);
+    intent_update(seat->setup.serial, &seat->now.intent);
     seat_clear(seat);
-    seat->post.events->gone(seat->post.owner);
+    seat->setup.events->gone(seat->setup.owner);
 }
 
-static struct executor *slurm_hire(const struct post *post, struct error *error)
+static struct executor *slurm_hire(const struct executor_setup *setup, struct error *error)
 {
     struct seat *seat = xcalloc(1, sizeof *seat);
 
     (void)error;
-    seat->post = *post;
-    seat->post.pool = seat->pool = xstrdup(post->pool);
-    uv_timer_init(post->loop, &seat->timer);
+    seat->setup = *setup;
+    seat->setup.pool = seat->pool = xstrdup(setup->pool);
+    uv_timer_init(setup->loop, &seat->timer);
     seat->timer.data = seat;
     return (struct executor *)seat;
 }
@@ -114,7 +114,7 @@ static void slurm_run(struct executor *executor, const struct launch *launch)
 {
     struct seat *seat = seat_of(executor);
 
-    slurm_order_write(launch, &seat->post, &seat->now.intent, &seat->now.order);
+    slurm_order_write(launch, &seat->setup, &seat->now.intent, &seat->now.order);
     seat->now.stage = STAGE_RECORD;
     seat_wake(seat);
 }
@@ -126,7 +126,7 @@ static void slurm_stop(struct executor *executor, enum ending ending)
     if (seat->now.stage == STAGE_IDLE || seat->now.stop)
         return;
     seat->now.stop = ending;
-    seat->now.stopped_at = uv_now(seat->post.loop);
+    seat->now.stopped_at = uv_now(seat->setup.loop);
     buffer_printf(&seat->now.orders, "stop %s\n",
                   ending == ENDING_CANCELLED ? "cancelled" : "interrupted");
     seat_wake(seat);
@@ -172,7 +172,7 @@ static bool slurm_describe(const struct executor *executor, struct buffer *text)
 
 static void slurm_settle(struct executor *executor)
 {
-    intent_discard(seat_of(executor)->post.serial);
+    intent_discard(seat_of(executor)->setup.serial);
 }
 
 static void on_released(uv_handle_t *timer)
@@ -190,11 +190,11 @@ static void slurm_release(struct executor *executor)
 }
 
 /* The intent is flushed before sbatch runs, so its word holds across a reboot too. */
-static enum evidence slurm_recover(const struct post *post, const struct claim *claim,
+static enum evidence slurm_recover(const struct executor_setup *setup, const struct claim *claim,
                                    struct executor **adopted, struct outcome *outcome)
 {
     struct intent intent = {0};
-    const int result = intent_load(post->serial, &intent);
+    const int result = intent_load(setup->serial, &intent);
 
     if (result < 0 && result != -ENOENT) {
         *outcome = outcome_without_status(ENDING_LOST);
@@ -207,7 +207,7 @@ static enum evidence slurm_recover(const struct post *post, const struct claim *
         intent_free(&intent);
         return EVIDENCE_NOT_STARTED;
     }
-    *adopted = slurm_hire(post, NULL);
+    *adopted = slurm_hire(setup, NULL);
     struct seat *seat = seat_of(*adopted);
     seat->now.intent = intent;
     copy_resume(&seat->now.copy, &intent.facts);
@@ -216,7 +216,7 @@ static enum evidence slurm_recover(const struct post *post, const struct claim *
 }
 
 const struct backend slurm_backend = {
-    .hire = slurm_hire,
+    .spawn = slurm_hire,
     .run = slurm_run,
     .stop = slurm_stop,
     .signal = slurm_signal,

@@ -23,7 +23,7 @@ static void tell_placement(struct seat *seat)
     if (placement.id == now->told.id && (now->told.started_at || !placement.started_at))
         return;
     now->told = placement;
-    seat->post.events->placed(seat->post.owner, &placement);
+    seat->setup.events->placed(seat->setup.owner, &placement);
 }
 
 static void learn_id(struct seat *seat, int64_t id)
@@ -32,7 +32,7 @@ static void learn_id(struct seat *seat, int64_t id)
         return;
     seat->now.intent.facts.slurm_id = id;
     seat->now.trouble[0] = '\0';
-    intent_update(seat->post.serial, &seat->now.intent);
+    intent_update(seat->setup.serial, &seat->now.intent);
 }
 
 static void on_answered(struct inquiry *inquiry, const struct listing *listing)
@@ -43,7 +43,7 @@ static void on_answered(struct inquiry *inquiry, const struct listing *listing)
     if (!listing || now->over)
         return;
     const bool changed = strcmp(listing->state, now->listing.state) != 0;
-    const bool overdue = now->stop && uv_now(seat->post.loop) - now->stopped_at >
+    const bool overdue = now->stop && uv_now(seat->setup.loop) - now->stopped_at >
                                           (uint64_t)now->intent.facts.patience;
     now->listing = *listing;
     learn_id(seat, listing->id);
@@ -59,7 +59,7 @@ void seat_follow(struct seat *seat)
 
     now->stage = STAGE_FOLLOW;
     now->inquiry = (struct inquiry){
-        .facts = &now->intent.facts, .serial = seat->post.serial, .answered = on_answered};
+        .facts = &now->intent.facts, .serial = seat->setup.serial, .answered = on_answered};
     slurm_queue_inquire(&now->inquiry);
     seat_wake(seat);
 }
@@ -83,7 +83,7 @@ static void rest(struct seat *seat)
     struct passage *now = &seat->now;
     const bool pending = !now->report.started_at && strcmp(now->listing.state, "PENDING") == 0;
     const uint64_t most =
-        (PAUSE_MOST_MS + (uint64_t)seat->post.slot * PAUSE_PER_SLOT_MS) * (pending ? 10 : 1);
+        (PAUSE_MOST_MS + (uint64_t)seat->setup.slot * PAUSE_PER_SLOT_MS) * (pending ? 10 : 1);
 
     now->pause = MIN(MAX(now->pause + now->pause / 4, PAUSE_LEAST_MS), most);
     seat_sleep(seat, now->pause);
@@ -140,7 +140,7 @@ static void on_visited(void *owner, int status, const struct buffer *output)
     if (whole && now->piece.length) {
         now->pause = 0;
         if (!copy_take(&now->copy, &now->intent.facts, now->piece, output->data + head))
-            intent_update(seat->post.serial, &now->intent);
+            intent_update(seat->setup.serial, &now->intent);
         fault_point("slurm-copied");
     }
     const bool more =

@@ -47,7 +47,7 @@ static void write_environment(struct buffer *out, const char *name, const struct
 }
 
 static void write_environments(struct buffer *out, const struct launch *launch,
-                               const struct post *post)
+                               const struct executor_setup *setup)
 {
     AUTO_BUFFER struct buffer own = {0};
     AUTO_BUFFER struct buffer place = {0};
@@ -56,7 +56,7 @@ static void write_environments(struct buffer *out, const struct launch *launch,
     const struct buffer *job[] = {&launch->spec->base_env, &place, &launch->spec->env, pool, &own};
     const struct buffer *hook[] = {&launch->account->login_env, pool, &own};
 
-    env_add_identity(&own, launch->job, launch->attempt, post->pool, post->slot, launch->socket);
+    env_add_identity(&own, launch->job, launch->attempt, setup->pool, setup->slot, launch->socket);
     if (env_find(&launch->spec->base_env, "PWD"))
         env_add(&place, "PWD", buffer_text(&launch->spec->cwd));
     env_merge(&env, job, COUNT_OF(job));
@@ -65,7 +65,8 @@ static void write_environments(struct buffer *out, const struct launch *launch,
     write_environment(out, "hook", &env);
 }
 
-static void write_job(struct buffer *out, const struct launch *launch, const struct post *post)
+static void write_job(struct buffer *out, const struct launch *launch,
+                      const struct executor_setup *setup)
 {
     const struct job_spec *spec = launch->spec;
     AUTO_BUFFER struct buffer words = {0};
@@ -79,7 +80,7 @@ static void write_job(struct buffer *out, const struct launch *launch, const str
     assign(out, "cwd", &spec->cwd);
     assign(out, "before", &launch->settings->hooks.before);
     assign(out, "after", &launch->settings->hooks.after);
-    write_environments(out, launch, post);
+    write_environments(out, launch, setup);
     job_spec_words(spec, &words);
     buffer_printf(out, "set --");
     WORDS_FOREACH (word, &words) {
@@ -127,8 +128,8 @@ static void write_sbatch(struct buffer *out, const struct pool_settings *pool,
     buffer_append_word(out, intent->folder.data);
 }
 
-void slurm_order_write(const struct launch *launch, const struct post *post, struct intent *intent,
-                       struct slurm_order *order)
+void slurm_order_write(const struct launch *launch, const struct executor_setup *setup,
+                       struct intent *intent, struct slurm_order *order)
 {
     const struct pool_settings *pool = launch->settings;
     const struct job_spec *spec = launch->spec;
@@ -150,7 +151,7 @@ void slurm_order_write(const struct launch *launch, const struct post *post, str
         buffer_printf(&intent->folder, "%s/" DEFAULT_SPOOL "/", launch->account->home);
     buffer_append_word(&intent->folder, facts->token);
     errand_identity(launch->account, &intent->identity);
-    write_job(&order->job, launch, post);
+    write_job(&order->job, launch, setup);
     buffer_set(&order->input, spec->input.data, spec->input.length);
     write_sbatch(&order->sbatch, pool, intent);
 }

@@ -12,6 +12,6 @@ struct slurm_order {
 };
 
 /* Both outputs start zeroed. Each call draws a new token. */
-void slurm_order_write(const struct launch *launch, const struct post *post, struct intent *intent,
-                       struct slurm_order *order);
+void slurm_order_write(const struct launch *launch, const struct executor_setup *setup,
+                       struct intent *intent, struct slurm_order *order);
 void slurm_order_free(struct slurm_order *order);

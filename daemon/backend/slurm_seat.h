@@ -17,7 +17,7 @@
 enum stage { STAGE_IDLE, STAGE_RECORD, STAGE_PREPARE, STAGE_FLUSH, STAGE_SUBMIT, STAGE_FOLLOW };
 
 struct seat {
-    struct post post;
+    struct executor_setup setup;
     char *pool;
     uv_timer_t timer;
     struct errand *errand;

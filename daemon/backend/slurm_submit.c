@@ -46,7 +46,7 @@ static void on_submitted(void *owner, int status, const struct buffer *output)
     now->trouble[0] = '\0';
     now->intent.facts.slurm_id = status == 0 ? find_id(buffer_text(output)) : 0;
     if (now->intent.facts.slurm_id) {
-        intent_update(seat->post.serial, &now->intent);
+        intent_update(seat->setup.serial, &now->intent);
     } else {
         errand_message(output, now->trouble, sizeof now->trouble);
         now->over = now->refused = !is_passing(status, buffer_text(output));
@@ -78,7 +78,7 @@ static void prepare(struct seat *seat)
 {
     AUTO_BUFFER struct buffer wrapper = {0};
     const struct passage *now = &seat->now;
-    const struct intent_path path = intent_path(seat->post.serial);
+    const struct intent_path path = intent_path(seat->setup.serial);
 
     buffer_set_text(&wrapper, script_wrapper);
     seat_send(seat, (struct errand_plan){.script = script_prepare,
@@ -91,8 +91,8 @@ static void prepare(struct seat *seat)
 
 static void record(struct seat *seat)
 {
-    intent_discard(seat->post.serial);
-    const int result = intent_create(seat->post.serial, &seat->now.intent);
+    intent_discard(seat->setup.serial);
+    const int result = intent_create(seat->setup.serial, &seat->now.intent);
     if (result < 0) {
         snprintf(seat->now.trouble, sizeof seat->now.trouble,
                  "cannot write to the state folder: %s", strerror(-result));
@@ -109,11 +109,11 @@ static void flush(struct seat *seat)
     AUTO_BUFFER struct buffer words = {0};
 
     seat->now.intent.facts.may_run = true;
-    if (intent_update(seat->post.serial, &seat->now.intent) < 0) {
+    if (intent_update(seat->setup.serial, &seat->now.intent) < 0) {
         seat_give_back(seat);
         return;
     }
-    buffer_append_word(&words, intent_path(seat->post.serial).text);
+    buffer_append_word(&words, intent_path(seat->setup.serial).text);
     seat_send(seat, (struct errand_plan){.script = "sync \"$1\" " INTENT_FOLDER " .",
                                          .words = &words,
                                          .callback = on_step_done});
@@ -122,7 +122,7 @@ static void flush(struct seat *seat)
 /* Its output is held back, so that our death cannot end sbatch with SIGPIPE. */
 static void submit(struct seat *seat)
 {
-    const struct intent_path path = intent_path(seat->post.serial);
+    const struct intent_path path = intent_path(seat->setup.serial);
 
     seat_send(seat, (struct errand_plan){
                         .script = "said=$(timeout -k 5 120 sbatch \"$@\" 2>&1); status=$?\n"

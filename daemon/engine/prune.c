@@ -8,10 +8,10 @@
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
 #include "daemon/store/keyed_members.h"
+#include "daemon/store/log_removals.h"
 #include "daemon/store/pruned.h"
-#include "daemon/store/shreds.h"
 
-#define LIST_BYTES (4096 * sizeof(struct shred))
+#define LIST_BYTES (4096 * sizeof(struct log_removal))
 
 struct shred_list {
     struct effect effect;
@@ -24,12 +24,12 @@ struct shred_list {
 static void shred_files(uv_work_t *work)
 {
     const struct buffer *shreds = &CONTAINER_OF(work, struct shred_list, work)->shreds;
-    for (size_t at = 0; at < shreds->length; at += sizeof(struct shred)) {
-        struct shred shred;
-        memcpy(&shred, shreds->data + at, sizeof(shred));
-        for (int64_t attempt = 1; attempt <= shred.attempts; attempt++)
+    for (size_t at = 0; at < shreds->length; at += sizeof(struct log_removal)) {
+        struct log_removal removal;
+        memcpy(&removal, shreds->data + at, sizeof(removal));
+        for (int64_t attempt = 1; attempt <= removal.attempts; attempt++)
             for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-                log_file_remove((struct log_name){shred.job, attempt, stream});
+                log_file_remove((struct log_name){removal.job, attempt, stream});
     }
 }
 
@@ -42,10 +42,10 @@ static void free_list(struct shred_list *list)
 
 static void strike_off(const struct shred_list *list)
 {
-    for (size_t at = 0; at < list->shreds.length; at += sizeof(struct shred)) {
-        struct shred shred;
-        memcpy(&shred, list->shreds.data + at, sizeof(shred));
-        store_shred_remove(list->engine->store, shred.job);
+    for (size_t at = 0; at < list->shreds.length; at += sizeof(struct log_removal)) {
+        struct log_removal removal;
+        memcpy(&removal, list->shreds.data + at, sizeof(removal));
+        store_log_removal_remove(list->engine->store, removal.job);
     }
 }
 
@@ -74,7 +74,7 @@ static void on_committed(struct effect *effect, const struct error *failure)
         free_list(list);
         return;
     }
-    fault_point("before-shred");
+    fault_point("before-log-removal");
     if (STAILQ_EMPTY(&shredder->ready)) {
         STAILQ_INIT(&shredder->ready);
         uv_queue_work(list->engine->loop, &list->work, shred_files, on_shredded);
@@ -82,7 +82,7 @@ static void on_committed(struct effect *effect, const struct error *failure)
     STAILQ_INSERT_TAIL(&shredder->ready, list, link);
 }
 
-static void shred_later(struct engine *engine, struct shred shred)
+static void shred_later(struct engine *engine, struct log_removal removal)
 {
     struct shredder *shredder = &engine->shredder;
     if (!shredder->filling || shredder->filled_in != store_commits(engine->store) ||
@@ -94,13 +94,13 @@ static void shred_later(struct engine *engine, struct shred shred)
         shredder->lists++;
         outbox_add(engine, &shredder->filling->effect);
     }
-    buffer_append(&shredder->filling->shreds, &shred, sizeof(shred));
+    buffer_append(&shredder->filling->shreds, &removal, sizeof(removal));
 }
 
 void prune_resume(struct engine *engine)
 {
-    for (struct shred shred = {0}; store_shred_next(engine->store, &shred);)
-        shred_later(engine, shred);
+    for (struct log_removal removal = {0}; store_log_removal_next(engine->store, &removal);)
+        shred_later(engine, removal);
     engine->shredder.filling = NULL; /* that list waits for no commit, so nothing may join it */
 }
 
@@ -153,9 +153,9 @@ bool prune_job(struct engine *engine, struct pruning *pruning, const struct job 
     jobs_count(engine, job, -1);
     store_job_delete(engine->store, job);
     if (may_have_logs(job)) {
-        const struct shred shred = {job->id, job->latest.number};
-        store_shred_add(engine->store, shred);
-        shred_later(engine, shred);
+        const struct log_removal removal = {job->id, job->latest.number};
+        store_log_removal_add(engine->store, removal);
+        shred_later(engine, removal);
     }
     return true;
 }

@@ -23,11 +23,11 @@ static void dismiss(struct worker *worker)
     order_give(worker, ORDER_DISMISS, 0);
 }
 
-static struct post post_of(struct worker *worker)
+static struct executor_setup setup_of(struct worker *worker)
 {
     static const struct executor_events events = {
         .placed = on_placed, .ended = worker_ended, .gone = on_gone};
-    return (struct post){
+    return (struct executor_setup){
         .loop = worker->engine->loop,
         .events = &events,
         .owner = worker,
@@ -55,9 +55,9 @@ static struct pool_worker *hire(struct pool *core, uint32_t slot)
     struct hosted_pool *pool = HOSTED(core);
     struct worker *worker =
         worker_new(pool, slot, pool->settings.backend, ++pool->engine->last_serial);
-    const struct post post = post_of(worker);
+    const struct executor_setup setup = setup_of(worker);
     struct error error;
-    worker->executor = backend_get(worker->kind)->hire(&post, &error);
+    worker->executor = backend_get(worker->kind)->spawn(&setup, &error);
     if (worker->executor) {
         pool->trouble[0] = '\0';
         return &worker->core;
@@ -153,13 +153,13 @@ static struct claim claim_of(const struct engine *engine, const struct job *job)
 /* The one recovery, for start-up and for a worker's death alike. */
 static enum evidence investigate(struct worker *worker, struct job *job)
 {
-    const struct post post = post_of(worker);
+    const struct executor_setup setup = setup_of(worker);
     const struct claim claim = claim_of(worker->engine, job);
     struct outcome outcome;
     const enum evidence evidence =
         worker->engine->predecessor.original
             ? EVIDENCE_FOREIGN
-            : backend_get(worker->kind)->recover(&post, &claim, &worker->executor, &outcome);
+            : backend_get(worker->kind)->recover(&setup, &claim, &worker->executor, &outcome);
     if (evidence == EVIDENCE_FOREIGN)
         jobs_disown(worker->engine, job);
     else if (evidence == EVIDENCE_ENDED)

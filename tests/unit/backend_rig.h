@@ -38,20 +38,20 @@ static void on_gone(void *owner)
 }
 
 static const struct executor_events events = {.ended = on_ended, .gone = on_gone};
-static struct post post = {.events = &events, .pool = "build", .slot = 3, .serial = 9};
+static struct executor_setup setup = {.events = &events, .pool = "build", .slot = 3, .serial = 9};
 
 static void set_up(void)
 {
     struct error error;
 
     scratch_enter();
-    post.loop = uv_default_loop();
-    ck_assert(backends_start(post.loop, &error));
+    setup.loop = uv_default_loop();
+    ck_assert(backends_start(setup.loop, &error));
     backend = backend_get(BACKEND_LOCAL);
     fields_default(&pool_fields, &settings);
     spec.timeout = spec.kill_grace = spec.max_output = UNBOUNDED;
     buffer_set_text(&spec.cwd, scratch_path);
-    executor = backend->hire(&post, &error);
+    executor = backend->spawn(&setup, &error);
     ck_assert_msg(executor, "%s", error.message);
     worker = backend->pid(executor);
 }
@@ -67,8 +67,8 @@ static void tear_down(void)
 {
     release();
     WAIT_UNTIL(process_start_ticks(worker) == 0);
-    uv_run(post.loop, UV_RUN_DEFAULT);
-    backend->forget(post.serial);
+    uv_run(setup.loop, UV_RUN_DEFAULT);
+    backend->forget(setup.serial);
     ck_assert_int_eq(rmdir("workers"), 0);
     scratch_leave();
 }
@@ -96,14 +96,14 @@ static void start(const char *line)
 static enum event next_event(void)
 {
     for (event = EVENT_NONE; event == EVENT_NONE;)
-        uv_run(post.loop, UV_RUN_ONCE);
+        uv_run(setup.loop, UV_RUN_ONCE);
     return event;
 }
 
 static enum evidence recover(void)
 {
     release();
-    return backend->recover(&post, &claim, &executor, &outcome);
+    return backend->recover(&setup, &claim, &executor, &outcome);
 }
 
 /* Recovers until the worker is found dead. */

@@ -3,11 +3,11 @@
 
 #include "daemon/store/store.h"
 
-struct shred {
+struct log_removal {
     int64_t job, attempts;
 };
 
-void store_shred_add(struct store *store, struct shred shred);
-void store_shred_remove(struct store *store, int64_t job);
+void store_log_removal_add(struct store *store, struct log_removal removal);
+void store_log_removal_remove(struct store *store, int64_t job);
 /* Moves on to the one with the next higher id. False if there is none. */
-bool store_shred_next(struct store *store, struct shred *shred);
+bool store_log_removal_next(struct store *store, struct log_removal *removal);

@@ -1,0 +1,25 @@
+#include "daemon/store/log_removals.h"
+
+#include "daemon/store/sql.h"
+
+void store_log_removal_add(struct store *store, struct log_removal removal)
+{
+    sql_change(store, sql_prepare(store, "INSERT INTO shreds VALUES (?, ?)", "ii", removal.job,
+                                  removal.attempts));
+}
+
+void store_log_removal_remove(struct store *store, int64_t job)
+{
+    sql_change(store, sql_prepare(store, "DELETE FROM shreds WHERE job = ?", "i", job));
+}
+
+bool store_log_removal_next(struct store *store, struct log_removal *removal)
+{
+    sqlite3_stmt *row = sql_prepare(
+        store, "SELECT job, attempts FROM shreds WHERE job > ? ORDER BY job", "i", removal->job);
+    if (!sql_step(store, row))
+        return false;
+    *removal = (struct log_removal){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+    sql_finish(row);
+    return true;
+}
