@@ -55,4 +55,4 @@ clean:
 .PHONY: all demo timeline clean
 MAKEFLAGS += --no-print-directory
 
-include .ci/packages.mk .ci/lint.mk .ci/install.mk tests/rules.mk tests/fuzz/rules.mk
+include mk/packages.mk mk/lint.mk mk/install.mk tests/rules.mk tests/fuzz/rules.mk

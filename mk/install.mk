@@ -94,7 +94,7 @@ dist: | packages
 deb: | packages
 	$(RM) -r $(BUILD)/deb
 	mkdir -p $(BUILD)/deb/source
-	cp -a Makefile .ci client common config daemon debian docs systemd tests $(BUILD)/deb/source
+	cp -a Makefile client common config daemon debian docs mk systemd tests $(BUILD)/deb/source
 	cd $(BUILD)/deb/source && env -u MAKEFLAGS -u MAKELEVEL dpkg-buildpackage -b --no-sign
 	$(RM) -r $(BUILD)/deb/source
 

@@ -1,6 +1,6 @@
 # `make lint` and `make format`. Included by the Makefile.
 
-files = $(sort $(shell find daemon client common tests docs .ci -type f \( $(1) \) 2>/dev/null))
+files = $(sort $(shell find daemon client common tests docs mk .ci -type f \( $(1) \) 2>/dev/null))
 C_SOURCES = $(call files,-name '*.c')
 C_FILES = $(call files,-name '*.[ch]')
 SHELL_SCRIPTS = $(shell grep -lE '^.!/.*\b(ba)?sh$$' $(call files,-perm -u+x -o -name '*.sh')) \

@@ -28,10 +28,10 @@ PACKAGES_fuzz := $(PACKAGES_demo) clang libclang-rt-dev llvm
 WANTED_PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))
 
 packages:
-	@$(if $(WANTED_PACKAGES),.ci/install-packages $(WANTED_PACKAGES),:)
+	@$(if $(WANTED_PACKAGES),mk/install-packages $(WANTED_PACKAGES),:)
 
 $(BUILD)/libraries-found: | packages
-	@.ci/check-packages '$(CC) $(CPPFLAGS)' $(LIBRARIES)
+	@mk/check-packages '$(CC) $(CPPFLAGS)' $(LIBRARIES)
 	@mkdir -p $(@D) && touch $@
 
 .PHONY: packages
