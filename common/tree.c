@@ -18,7 +18,7 @@
 
 #include "common/capture.h"
 #include "common/clock.h"
-#include "common/family.h"
+#include "common/descendants.h"
 #include "common/outcome_reason.h"
 #include "common/spawn.h"
 #include "common/units.h"
@@ -33,7 +33,7 @@ struct tree {
     const struct tree_command *command;
     const struct tree_host *host;
     struct outcome *outcome;
-    struct family family;
+    struct descendants descendants;
     struct capture captures[STREAM_COUNT];
     int writing_ends[STREAM_COUNT];
     int child_events;
@@ -52,8 +52,8 @@ static void enter(struct tree *tree, enum phase phase, int64_t duration)
 
 static void reap(struct tree *tree)
 {
-    family_reap(&tree->family, tree->outcome);
-    if (tree->phase == PHASE_RUNNING && !tree->family.main)
+    descendants_reap(&tree->descendants, tree->outcome);
+    if (tree->phase == PHASE_RUNNING && !tree->descendants.main)
         enter(tree, PHASE_LINGERING, LINGER_MS);
 }
 
@@ -61,7 +61,7 @@ static void note_leftovers(struct tree *tree)
 {
     AUTO_BUFFER struct buffer names = {0};
 
-    family_name(&tree->family, &names);
+    descendants_describe(&tree->descendants, &names);
     outcome_add_reason(tree->outcome, "it left processes running, which were ended%s%s",
                        names.length ? ": " : "", buffer_text(&names));
 }
@@ -71,25 +71,25 @@ void tree_stop(struct tree *tree, enum ending ending)
     if (tree->phase >= PHASE_ENDING)
         return;
     reap(tree);
-    if (tree->family.extinct)
+    if (tree->descendants.all_ended)
         return;
     if (tree->phase == PHASE_LINGERING)
         note_leftovers(tree);
     else
         tree->outcome->ending = (int32_t)ending;
-    family_signal(&tree->family, SIGTERM);
-    family_signal(&tree->family, SIGCONT);
+    descendants_signal(&tree->descendants, SIGTERM);
+    descendants_signal(&tree->descendants, SIGCONT);
     enter(tree, PHASE_ENDING, tree->command->kill_grace);
 }
 
 void tree_signal(struct tree *tree, int number)
 {
-    family_signal(&tree->family, number);
+    descendants_signal(&tree->descendants, number);
 }
 
 static void kill_all(struct tree *tree)
 {
-    if (!family_signal(&tree->family, SIGKILL) && !tree->family.main) {
+    if (!descendants_signal(&tree->descendants, SIGKILL) && !tree->descendants.main) {
         outcome_add_reason(tree->outcome, "processes of another user could not be ended");
         tree->given_up = true;
     }
@@ -100,7 +100,7 @@ static void kill_all(struct tree *tree)
 
 static void meet_deadline(struct tree *tree)
 {
-    if (tree->family.extinct || clock_monotonic_ms() < tree->deadline)
+    if (tree->descendants.all_ended || clock_monotonic_ms() < tree->deadline)
         return;
     if (tree->phase >= PHASE_ENDING) {
         kill_all(tree);
@@ -114,7 +114,7 @@ static void meet_deadline(struct tree *tree)
 
 static int wait_ms(const struct tree *tree)
 {
-    if (tree->family.backlog)
+    if (tree->descendants.backlog)
         return 0;
     if (tree->deadline == UNBOUNDED)
         return -1;
@@ -146,7 +146,7 @@ static void turn(struct tree *tree)
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (fds[stream].revents)
             capture_pump(&tree->captures[stream]);
-    if (fds[POLL_CHILDREN].revents || tree->family.backlog)
+    if (fds[POLL_CHILDREN].revents || tree->descendants.backlog)
         reap(tree);
     serve_host(tree, fds + POLL_HOST, watched);
     meet_deadline(tree);
@@ -167,7 +167,7 @@ static bool start(struct tree *tree)
 {
     bool merged = tree->command->merge_output;
 
-    tree->child_events = family_begin(&tree->family, tree->host->dedicated);
+    tree->child_events = descendants_begin(&tree->descendants, tree->host->dedicated);
     if (tree->child_events < 0) {
         outcome_add_reason(tree->outcome, "cannot watch processes: %s", strerror(errno));
         return false;
@@ -179,9 +179,9 @@ static bool start(struct tree *tree)
     int outputs[] = {tree->writing_ends[STREAM_STDOUT],
                      tree->writing_ends[merged ? STREAM_STDOUT : STREAM_STDERR]};
     enter(tree, PHASE_RUNNING, tree->command->timeout);
-    tree->family.main = spawn_command(tree->command, tree->host, outputs, tree->outcome);
-    tree->family.extinct = !tree->family.main;
-    return tree->family.main != 0;
+    tree->descendants.main = spawn_command(tree->command, tree->host, outputs, tree->outcome);
+    tree->descendants.all_ended = !tree->descendants.main;
+    return tree->descendants.main != 0;
 }
 
 static void finish_stream(struct tree *tree, enum stream stream)
@@ -211,10 +211,10 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
     *outcome = outcome_without_status(ENDING_NATURAL);
     if (!start(&tree))
         outcome->ending = ENDING_NOT_RUN;
-    while (!tree.family.extinct && !tree.given_up)
+    while (!tree.descendants.all_ended && !tree.given_up)
         turn(&tree);
     outcome->finished_at = clock_wall_ms();
     finish_stream(&tree, STREAM_STDOUT);
     finish_stream(&tree, STREAM_STDERR);
-    family_end(&tree.family);
+    descendants_end(&tree.descendants);
 }

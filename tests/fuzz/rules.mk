@@ -9,8 +9,8 @@ FUZZ := BUILD=$(BUILD)/fuzz CC=clang WARNINGS= \
 	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
 # The real back ends and the code that starts processes are left out, so no input can run anything.
-FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c common/spawn.c common/tree.c \
-	common/family.c),$(DAEMON) $(COMMON)) \
+FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backend/*/*.c \
+	common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
 	$(call objects,tests/fuzz/stand_in.c daemon/backend/slurm_report.c client/view/terminal.c)
 
 $(BUILD)/libfuzzed.a: $(FUZZED)

@@ -1,28 +1,28 @@
 /* The processes of one tree: the main one, and every descendant.
  *
  * As a subreaper we inherit orphans, so nothing escapes by setsid or a double fork, and the tree
- * has ended exactly when we have no child. The exception is strangers: children that were there
- * before the tree. */
+ * has ended exactly when we have no child. Children that we had before the tree started are
+ * unrelated to it, and do not count. */
 #pragma once
 
 #include "common/outcome.h"
 #include "common/process.h"
 
-struct family {
+struct descendants {
     pid_t main; /* 0 once it is reaped */
-    struct process_list strangers;
+    struct process_list unrelated;
     bool dedicated, watching;
-    bool extinct;
+    bool all_ended;
     bool backlog; /* more children may be waiting to be reaped */
 };
 
 /* Call before the main process starts. Returns a descriptor, not to be closed, that is readable
  * when there may be something to reap; or -1 with errno set. */
-int family_begin(struct family *family, bool dedicated);
+int descendants_begin(struct descendants *descendants, bool dedicated);
 /* Adds the usage of those that ended, and the status of the main process, to *outcome. */
-void family_reap(struct family *family, struct outcome *outcome);
+void descendants_reap(struct descendants *descendants, struct outcome *outcome);
 /* Appends "sleep (pid 7), ..." for the first few that live. */
-void family_name(const struct family *family, struct buffer *out);
+void descendants_describe(const struct descendants *descendants, struct buffer *out);
 /* False if all that remain are beyond our rights, as after sudo. */
-bool family_signal(struct family *family, int number);
-void family_end(struct family *family);
+bool descendants_signal(struct descendants *descendants, int number);
+void descendants_end(struct descendants *descendants);
