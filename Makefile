@@ -9,8 +9,8 @@ ALL_LDFLAGS := -Wl,--gc-sections -Wl,--as-needed $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMON := $(call objects,common/*.c)
-DAEMON := $(call objects,daemon/*.c $(patsubst %,daemon/%/*.c,api engine backend store config core))
-WORKER := $(call objects,daemon/worker/*.c)
+WORKER := $(call objects,daemon/worker/*.c daemon/worker/*/*.c)
+DAEMON := $(filter-out $(WORKER),$(call objects,daemon/*.c daemon/*/*.c daemon/*/*/*.c))
 CLIENT := $(call objects,client/*.c client/*/*.c)
 
 PROGRAMS := poold poolctl poold-worker
@@ -33,7 +33,8 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/obj/daemon/backend/slurm_scripts.o: $(wildcard daemon/backend/scripts/*.sh)
+# The assembler embeds these scripts, so the compiler's list of dependencies lacks them.
+$(filter %scripts.o,$(DAEMON)): $(shell find daemon/backend -name '*.sh')
 
 -include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))
 

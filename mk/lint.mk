@@ -7,7 +7,7 @@ SHELL_SCRIPTS = $(shell grep -lE '^.!/.*\b(ba)?sh$$' $(call files,-perm -u+x -o 
 	client/completion/poolctl.bash debian/poold.postrm debian/poold.prerm
 TYPED_PYTHON = $(call files,-name '*.py' ! -name 'test_*')
 
-LINTS := $(addprefix lint-,format layers shell python warnings tidy)
+LINTS := $(addprefix lint-,format layers cycles shell python warnings tidy)
 
 lint: $(LINTS)
 $(LINTS) format: | packages
@@ -20,6 +20,11 @@ lint-format:
 
 lint-layers:
 	$(PYTHON) .ci/check_layers.py
+
+# `make lint-cycles FOLDER=daemon/engine` checks one folder.
+FOLDER := daemon client common
+lint-cycles: $(call objects,$(filter $(addsuffix %,$(FOLDER)),$(C_SOURCES)))
+	$(PYTHON) .ci/check_cycles.py $(BUILD)/obj $(FOLDER)
 
 lint-shell:
 	shellcheck $(SHELL_SCRIPTS)
