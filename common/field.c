@@ -3,11 +3,6 @@
 
 #include <stdlib.h>
 
-static bool is_number(const struct field *field)
-{
-    return field->type < FIELD_NAME;
-}
-
 static void *member(const struct field *field, void *record)
 {
     return (char *)record + field->offset;
@@ -27,18 +22,6 @@ static bool finish_read(bool read, const struct field *field, size_t index, void
     return true;
 }
 
-bool field_wrong_type(const json_t *value, const char *expected, struct error *error)
-{
-    static const char *const nouns[] = {
-        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
-        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number",  [JSON_TRUE] = "true",
-        [JSON_FALSE] = "false",      [JSON_NULL] = "null",
-    };
-
-    return error_set(error, ERROR_INVALID, "expected %s, not %s", expected,
-                     nouns[value ? json_typeof(value) : JSON_NULL]);
-}
-
 int field_find(const struct field_table *table, const char *name)
 {
     for (size_t i = 0; i < table->count; i++)
@@ -52,7 +35,7 @@ static bool store_json(const struct field *field, const json_t *value, void *rec
 {
     struct buffer bytes = {0};
 
-    if (is_number(field))
+    if (field_is_number(field))
         return field_number_from_json(field, value, member(field, record), error);
     if (field->type == FIELD_JSON) {
         *(const json_t **)member(field, record) = value;
@@ -80,7 +63,7 @@ bool field_read_json(const struct field_table *table, size_t index, const json_t
 static bool store_text(const struct field *field, const char *text, void *record,
                        struct error *error)
 {
-    if (is_number(field))
+    if (field_is_number(field))
         return field_number_from_text(field, text, member(field, record), error);
     if (field->type == FIELD_JSON)
         return error_set(error, ERROR_INVALID, "can only be given in JSON");
@@ -102,11 +85,20 @@ json_t *field_to_json(const struct field_table *table, size_t index, const void 
 
     if (!field_given(record, index) && !field->fallback && !field->derived)
         return json_null();
-    if (is_number(field))
+    if (field_is_number(field))
         return field_number_to_json(field, *(const int64_t *)value);
     if (field->type == FIELD_JSON)
         return json_deep_copy(*(const json_t *const *)value);
     return field_bytes_to_json(field, value);
+}
+
+size_t fields_count_given(const struct field_table *table, const void *record)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < table->count; i++)
+        count += field_given(record, i);
+    return count;
 }
 
 void fields_default(const struct field_table *table, void *record)
@@ -130,7 +122,7 @@ static void overlay(const struct field_table *table, void *onto, const void *fro
 
         if (!field_given(from, i))
             continue;
-        if (is_number(field))
+        if (field_is_number(field))
             *(int64_t *)member(field, onto) = *(const int64_t *)value;
         else if (field->type == FIELD_JSON)
             *(const json_t **)member(field, onto) = *(const json_t *const *)value;
@@ -158,7 +150,7 @@ size_t fields_bytes(const struct field_table *table, const void *record)
     size_t bytes = 0;
 
     for (const struct field *field = table->fields; field < table->fields + table->count; field++)
-        if (!is_number(field) && field->type != FIELD_JSON)
+        if (!field_is_number(field) && field->type != FIELD_JSON)
             bytes += ((const struct buffer *)const_member(field, record))->capacity;
     return bytes;
 }
@@ -168,8 +160,8 @@ void fields_free(const struct field_table *table, void *record)
     for (size_t i = 0; i < table->count; i++) {
         const struct field *field = &table->fields[i];
 
-        if (!is_number(field) && field->type != FIELD_JSON)
+        if (!field_is_number(field) && field->type != FIELD_JSON)
             buffer_free(member(field, record));
     }
-    *(uint64_t *)record = 0;
+    memset(record, 0, FIELD_GIVEN_WORDS(table->count) * sizeof(uint64_t));
 }

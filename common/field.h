@@ -1,7 +1,8 @@
 /* A field is described once, in a table that JSON, YAML, flags and output all read.
  *
- * A record is a struct whose first member is `uint64_t given`: bit N says that the table's
- * Nth field was set. A zeroed record has nothing given. */
+ * A record is the struct that a table fills. Its first member is `uint64_t given`, in which bit N
+ * says that the table's Nth field was set. Where a table may pass 64 fields it is an array instead,
+ * of FIELD_GIVEN_WORDS(). A zeroed record has nothing given. */
 #pragma once
 
 #include <jansson.h>
@@ -35,6 +36,16 @@ enum field_type {
     FIELD_JSON,
 };
 
+/* Ways in which a field differs from the usual one. All but the first two are for job fields. */
+enum field_tag {
+    TAG_NO_FLAG = 1 << 0,     /* poolctl has no flag for it */
+    TAG_SWITCH = 1 << 1,      /* its flag takes no value, although it is not a boolean */
+    TAG_UNSHARED = 1 << 2,    /* `map` cannot give all its jobs the same, and so has no such flag */
+    TAG_UNSCHEDULED = 1 << 3, /* a schedule cannot have it */
+    TAG_PRIVATE = 1 << 4,     /* may be secret or large: left out of records, and stored apart */
+    TAG_UNRECORDED = 1 << 5,  /* a job's record leaves it out, or has it in a form of its own */
+};
+
 /* A Java class that stands for a choice. */
 struct field_alias {
     const char *name;
@@ -55,26 +66,47 @@ struct field {
     const struct field_alias *aliases; /* ends with a NULL name */
     bool derived;           /* has a value even if not given: the record's owner works it out */
     const char *value_name; /* for help, where the type's own says too little: "FILE" */
+    unsigned tags;          /* of enum field_tag */
 };
 
 struct field_table {
     const struct field *fields;
-    size_t count; /* at most 64 */
+    size_t count;
 };
 
 #define FIELD_TABLE(array)                                                                         \
     {                                                                                              \
         (array), COUNT_OF(array)                                                                   \
     }
+#define FIELD_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FIELD_GIVEN_WORDS(count) (((count) + 63) / 64)
+
+/* A large table is a macro that lists ROW(id, name, type, member, options...), where the options
+ * are members of struct field. As ROW, these make its enum and the members of its record. */
+#define FIELD_ID(id, ...) id,
+#define FIELD_MEMBER(id, name, type, member, ...)                                                  \
+    __typeof__(__builtin_choose_expr(type < FIELD_NAME, (int64_t)0, (struct buffer){0})) member;
+#define FIELD_SKIP(...)
 
 static inline bool field_given(const void *record, size_t index)
 {
-    return (*(const uint64_t *)record >> index) & 1;
+    return ((const uint64_t *)record)[index / 64] >> index % 64 & 1;
 }
 
 static inline void field_mark_given(void *record, size_t index)
 {
-    *(uint64_t *)record |= UINT64_C(1) << index;
+    ((uint64_t *)record)[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+/* Leaves the value as it is. */
+static inline void field_clear_given(void *record, size_t index)
+{
+    ((uint64_t *)record)[index / 64] &= ~(UINT64_C(1) << index % 64);
+}
+
+static inline bool field_is_number(const struct field *field)
+{
+    return field->type < FIELD_NAME;
 }
 
 /* The index of a field, or -1. */
@@ -111,6 +143,9 @@ bool fields_unknown(const struct field_target *targets, size_t target_count, con
 /* Adds the given fields to `object`, or all of them, nested by their dotted names. */
 void fields_write_given(const struct field_table *table, const void *record, json_t *object);
 void fields_write_all(const struct field_table *table, const void *record, json_t *object);
+/* The same for one field. */
+void field_write(const struct field_table *table, size_t index, const void *record, json_t *object);
+size_t fields_count_given(const struct field_table *table, const void *record);
 /* Sets each field that is not given to its default, and leaves it not given. */
 void fields_default(const struct field_table *table, void *record);
 /* Copies the given fields of `from` over `onto`. */

@@ -22,6 +22,18 @@ static const char *const type_nouns[] = {
     [FIELD_SIGNAL] = "a signal's name or number",
 };
 
+bool field_wrong_type(const json_t *value, const char *expected, struct error *error)
+{
+    static const char *const nouns[] = {
+        [JSON_OBJECT] = "an object", [JSON_ARRAY] = "an array", [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "a number", [JSON_REAL] = "a number",  [JSON_TRUE] = "true",
+        [JSON_FALSE] = "false",      [JSON_NULL] = "null",
+    };
+
+    return error_set(error, ERROR_INVALID, "expected %s, not %s", expected,
+                     nouns[value ? json_typeof(value) : JSON_NULL]);
+}
+
 static int find_word(const char *const *words, const char *text)
 {
     for (int i = 0; words[i]; i++)

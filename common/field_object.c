@@ -139,8 +139,7 @@ bool fields_read(const json_t *object, const struct field_target *targets, size_
     return true;
 }
 
-static void write_field(const struct field_table *table, size_t index, const void *record,
-                        json_t *object)
+void field_write(const struct field_table *table, size_t index, const void *record, json_t *object)
 {
     const char *name = table->fields[index].name;
 
@@ -161,11 +160,11 @@ void fields_write_given(const struct field_table *table, const void *record, jso
 {
     for (size_t i = 0; i < table->count; i++)
         if (field_given(record, i))
-            write_field(table, i, record, object);
+            field_write(table, i, record, object);
 }
 
 void fields_write_all(const struct field_table *table, const void *record, json_t *object)
 {
     for (size_t i = 0; i < table->count; i++)
-        write_field(table, i, record, object);
+        field_write(table, i, record, object);
 }

@@ -3,58 +3,88 @@
 
 #include "common/field.h"
 
-/* In the order of job_fields. A stored job has `given` by these numbers: only append. */
-enum job_field {
-    JOB_ARGV,
-    JOB_COMMAND,
-    JOB_ARGS,
-    JOB_POOL,
-    JOB_NAME,
-    JOB_CWD,
-    JOB_UMASK,
-    JOB_BASE_ENV,
-    JOB_ENV,
-    JOB_STDIN,
-    JOB_MERGE_OUTPUT,
-    JOB_PRIORITY,
-    JOB_TIMEOUT,
-    JOB_KILL_GRACE,
-    JOB_MAX_OUTPUT,
-    JOB_RETRIES,
-    JOB_RETRY_DELAY,
-    JOB_REQUEUE,
-    JOB_KEY,
-    JOB_BATCH,
-    JOB_AFTER,
-    JOB_AFTER_ANY,
-    JOB_HOLD,
-    JOB_DELAY,
-    JOB_AT,
-};
+#define DEFAULT_POOL "default"
+
+/* To add a field, add a row at the end. From it come the JOB_ constant, the member of struct
+ * job_spec, the key in YAML and JSON, the flag with its help and completion, its storage, and its
+ * place in the job's record. Jobs that were stored without it have its default.
+ *
+ *   ROW(id, name, type, member, options...)               the options are those of struct field
+ *   POOL_ROW(id, name, type, member, default, options...) also a key in a pool's `defaults`
+ *
+ * The default of a POOL_ROW is text or NULL, and takes the place of `.fallback`.
+ *
+ * Stored jobs depend on the order of the rows up to JOB_AT. Of later rows they depend on the name,
+ * the type, the default and the order of the choices. */
+/* clang-format off */
+#define JOB_FIELDS(ROW, POOL_ROW) \
+    ROW(JOB_ARGV, "argv", FIELD_WORDS, argv, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
+        .help = "The program and its arguments, run with no shell") \
+    ROW(JOB_COMMAND, "command", FIELD_BYTES, command, .flag = 'c', .value_name = "LINE", \
+        .tags = TAG_UNRECORDED, .help = "A line for /bin/sh") \
+    ROW(JOB_ARGS, "args", FIELD_WORDS, args, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
+        .help = "The command's $1, $2 and so on") \
+    ROW(JOB_POOL, "pool", FIELD_NAME, pool, .fallback = DEFAULT_POOL, .flag = 'p', \
+        .tags = TAG_UNRECORDED, .help = "The pool to run in") \
+    ROW(JOB_NAME, "name", FIELD_LABEL, name, .flag = 'n', \
+        .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "A label to select the job by") \
+    ROW(JOB_CWD, "cwd", FIELD_BYTES, cwd, .flag = 'C', .value_name = "DIR", .derived = true, \
+        .tags = TAG_UNRECORDED, .help = "The directory to run in") \
+    ROW(JOB_UMASK, "umask", FIELD_UMASK, umask, .fallback = "022", \
+        .help = "The file creation mask, in octal") \
+    ROW(JOB_BASE_ENV, "base_env", FIELD_ENV, base_env, .tags = TAG_NO_FLAG | TAG_PRIVATE, \
+        .help = "The environment to start from") \
+    ROW(JOB_ENV, "env", FIELD_ENV, env, .flag = 'e', .tags = TAG_PRIVATE, \
+        .help = "Set a variable; K alone passes on the caller's") \
+    ROW(JOB_STDIN, "stdin", FIELD_DATA, input, .max = LIMIT_STDIN_BYTES, .flag = 'i', \
+        .tags = TAG_SWITCH | TAG_UNSHARED | TAG_PRIVATE, .help = "Store stdin, as the job's input") \
+    ROW(JOB_MERGE_OUTPUT, "merge_output", FIELD_BOOL, merge_output, .derived = true, \
+        .help = "Send stderr to stdout, in order") \
+    ROW(JOB_PRIORITY, "priority", FIELD_INT, priority, .min = INT32_MIN, .max = INT32_MAX, \
+        .derived = true, .tags = TAG_UNRECORDED, .help = "Higher runs first") \
+    POOL_ROW(JOB_TIMEOUT, "timeout", FIELD_DURATION, timeout, "none", .min = 1, .unbounded = true, \
+        .help = "End the job after this long") \
+    POOL_ROW(JOB_KILL_GRACE, "kill_grace", FIELD_DURATION, kill_grace, "10s", \
+        .help = "The time between TERM and KILL") \
+    POOL_ROW(JOB_MAX_OUTPUT, "max_output", FIELD_SIZE, max_output, "1GiB", .unbounded = true, \
+        .help = "How much of each output stream to keep") \
+    POOL_ROW(JOB_RETRIES, "retries", FIELD_INT, retries, "0", .max = LIMIT_RETRIES, \
+        .help = "How often to try again after a failure") \
+    POOL_ROW(JOB_RETRY_DELAY, "retry_delay", FIELD_DURATION, retry_delay, "1s", \
+        .help = "The wait before the first retry; it doubles") \
+    ROW(JOB_REQUEUE, "requeue", FIELD_BOOL, requeue, .derived = true, \
+        .help = "Run again if a stop or a reboot cuts it short") \
+    ROW(JOB_KEY, "key", FIELD_LABEL, key, .tags = TAG_UNSHARED | TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "Make no second job with this key") \
+    /* NAME or NAME:N. A stored job has the batch's id instead. */ \
+    ROW(JOB_BATCH, "batch", FIELD_LABEL, batch, .flag = 'b', .tags = TAG_UNRECORDED, \
+        .help = "The batch to join") \
+    ROW(JOB_AFTER, "after", FIELD_REFS, after, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "Ids or @batch that must succeed first") \
+    ROW(JOB_AFTER_ANY, "after_any", FIELD_REFS, after_any, \
+        .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "Ids or @batch that must end first") \
+    ROW(JOB_HOLD, "hold", FIELD_BOOL, hold, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "Wait for `release`") \
+    /* In place of these two, a stored job has a due time. */ \
+    ROW(JOB_DELAY, "delay", FIELD_DURATION, delay, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "Start no sooner than this from now") \
+    ROW(JOB_AT, "at", FIELD_TIME, at, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "Start no sooner than 8pm, 'friday 20:00' or '2027-03-01 09:00'")
+/* clang-format on */
+
+enum job_field { JOB_FIELDS(FIELD_ID, FIELD_ID) JOB_FIELD_COUNT };
 
 struct job_spec {
     uint64_t given;
-    struct buffer argv, command, args;
-    struct buffer pool, name;
-    struct buffer cwd;
-    int64_t umask;
-    struct buffer base_env, env;
-    struct buffer input; /* the field `stdin` */
-    int64_t merge_output;
-    int64_t priority; /* fits an int32_t */
-    int64_t timeout, kill_grace, max_output;
-    int64_t retries, retry_delay;
-    int64_t requeue;
-    struct buffer key;
-    struct buffer batch; /* NAME or NAME:N */
-    struct buffer after, after_any;
-    int64_t hold;
-    int64_t delay, at; /* a stored job has a due time instead */
+    JOB_FIELDS(FIELD_MEMBER, FIELD_MEMBER)
 };
 
-/* Only `pool` and `umask` have defaults here; the pool's `defaults` give the others. */
 extern const struct field_table job_fields;
 
+/* Adds the given fields to `object`: those with TAG_PRIVATE, or the others. */
+void job_spec_write_part(const struct job_spec *spec, bool private_part, json_t *object);
+/* Adds the fields that a job's record shows as they are, whether given or not. */
+void job_spec_write_settings(const struct job_spec *spec, json_t *record);
 /* The rules that span fields: one of argv and command, args only with command, a program that
  * is not empty, a cwd that begins with / or ~/, not both delay and at. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);

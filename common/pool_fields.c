@@ -5,15 +5,6 @@
 
 #include "common/limits.h"
 
-#define AT(member) offsetof(struct pool_settings, member)
-
-static const char *const queues[] = {"priority", "fifo", "direct", NULL};
-static const char *const growths[] = {"queue-first", "eager", NULL};
-static const char *const rejections[] = {"abort",          "caller-runs", "discard",
-                                         "discard-oldest", "block",       NULL};
-static const char *const backends[] = {"local", "slurm", NULL};
-static const char *const io_classes[] = {"realtime", "best-effort", "idle", NULL};
-
 static const struct field_alias java_queues[] = {
     {"PriorityBlockingQueue", QUEUE_PRIORITY},
     {"LinkedBlockingQueue", QUEUE_FIFO},
@@ -32,97 +23,32 @@ static const struct field_alias java_policies[] = {
     {NULL, 0},
 };
 
+#define ROW(id, name, type, member, ...)                                                           \
+    {name, type, offsetof(struct pool_settings, member), __VA_ARGS__},
+#define DEFAULTS_ROW(id, name, type, member, text, ...)                                            \
+    ROW(id, "defaults." name, type, defaults.member, __VA_ARGS__, .fallback = text, .flag = 0,     \
+        .tags = 0)
+
+/* A key under `defaults` takes the options of the job's field, and then overrides some. */
+#pragma GCC diagnostic ignored "-Woverride-init"
 static const struct field fields[] = {
-    [POOL_CORE_SIZE] = {"core_size", FIELD_INT, AT(core_size), .max = LIMIT_WORKERS,
-                        .derived = true,
-                        .help = "Workers that start before any job queues, and stay"},
-    [POOL_MAX_SIZE] = {"max_size", FIELD_INT, AT(max_size), .min = 1, .max = LIMIT_WORKERS,
-                       .derived = true, .help = "The most workers"},
-    [POOL_KEEP_ALIVE] = {"keep_alive", FIELD_DURATION, AT(keep_alive), .fallback = "60s",
-                         .help = "How long a surplus worker stays idle"},
-    [POOL_CORE_TIMEOUT] = {"core_timeout", FIELD_BOOL, AT(core_timeout), .fallback = "false",
-                           .help = "Idle core workers retire too"},
-    [POOL_PRESTART] = {"prestart", FIELD_BOOL, AT(prestart), .fallback = "false",
-                       .help = "Start the core workers at once"},
-    [POOL_QUEUE] = {"queue", FIELD_CHOICE, AT(queue), .choices = queues, .aliases = java_queues,
-                    .fallback = "priority", .help = "The kind of queue"},
-    [POOL_QUEUE_CAPACITY] = {"queue_capacity", FIELD_INT, AT(queue_capacity), .max = INT32_MAX,
-                             .unbounded = true, .fallback = "unbounded",
-                             .help = "The most queued jobs; 0 means direct"},
-    [POOL_GROWTH] = {"growth", FIELD_CHOICE, AT(growth), .choices = growths,
-                     .fallback = "queue-first", .help = "Whether to queue or to grow first"},
-    [POOL_REJECTION] = {"rejection", FIELD_CHOICE, AT(rejection), .choices = rejections,
-                        .aliases = java_policies, .fallback = "abort",
-                        .help = "What a full pool does with a job"},
-    [POOL_BACKEND] = {"backend", FIELD_CHOICE, AT(backend), .choices = backends,
-                      .fallback = "local", .help = "Where jobs run"},
-    [POOL_ALLOW] = {"allow", FIELD_WORDS, AT(allow),
-                    .help = "A user or @group who may use the pool besides root"},
-    [POOL_WORKER_USER] = {"worker.user", FIELD_LABEL, AT(worker.user),
-                          .help = "The user that jobs run as, in place of their submitter"},
-    [POOL_WORKER_NICE] = {"worker.nice", FIELD_INT, AT(worker.nice), .min = -20, .max = 19,
-                          .help = "Jobs' nice value"},
-    [POOL_WORKER_IO_CLASS] = {"worker.io_class", FIELD_CHOICE, AT(worker.io_class),
-                              .choices = io_classes, .help = "Jobs' I/O scheduling class"},
-    [POOL_WORKER_CPUS] = {"worker.cpus", FIELD_CPUS, AT(worker.cpus),
-                          .help = "The CPUs that jobs may use, as in 0-3,8"},
-    [POOL_WORKER_ENV] = {"worker.env", FIELD_ENV, AT(worker.env),
-                         .help = "Set a variable, as NAME=VALUE, over the job's own"},
-    [POOL_LIMIT_NOFILE] = {"worker.limits.nofile", FIELD_INT, AT(worker.limits.nofile),
-                           .max = INT32_MAX, .unbounded = true,
-                           .help = "The most open files of a process"},
-    [POOL_LIMIT_AS] = {"worker.limits.as", FIELD_SIZE, AT(worker.limits.as), .unbounded = true,
-                       .help = "The largest address space of a process"},
-    [POOL_LIMIT_CPU] = {"worker.limits.cpu", FIELD_DURATION, AT(worker.limits.cpu), .min = 1000,
-                        .unbounded = true, .help = "The most CPU time of a process"},
-    [POOL_LIMIT_CORE] = {"worker.limits.core", FIELD_SIZE, AT(worker.limits.core),
-                         .unbounded = true, .help = "The largest core dump"},
-    [POOL_LIMIT_FSIZE] = {"worker.limits.fsize", FIELD_SIZE, AT(worker.limits.fsize),
-                          .unbounded = true, .help = "The largest file that a job may write"},
-    [POOL_LIMIT_NPROC] = {"worker.limits.nproc", FIELD_INT, AT(worker.limits.nproc),
-                          .max = INT32_MAX, .unbounded = true,
-                          .help = "The most processes of the job's user"},
-    [POOL_LIMIT_STACK] = {"worker.limits.stack", FIELD_SIZE, AT(worker.limits.stack),
-                          .unbounded = true, .help = "The largest stack of a process"},
-    [POOL_HOOK_BEFORE] = {"hooks.before", FIELD_BYTES, AT(hooks.before), .value_name = "LINE",
-                          .help = "A shell line to run before each attempt"},
-    [POOL_HOOK_AFTER] = {"hooks.after", FIELD_BYTES, AT(hooks.after), .value_name = "LINE",
-                         .help = "A shell line to run after each attempt"},
-    [POOL_HOOK_TIMEOUT] = {"hooks.timeout", FIELD_DURATION, AT(hooks.timeout), .min = 1,
-                           .fallback = "1m", .help = "End a hook after this long"},
-    [POOL_DEFAULT_TIMEOUT] = {"defaults.timeout", FIELD_DURATION, AT(defaults.timeout), .min = 1,
-                              .unbounded = true, .fallback = "none",
-                              .help = "End a job after this long"},
-    [POOL_DEFAULT_KILL_GRACE] = {"defaults.kill_grace", FIELD_DURATION, AT(defaults.kill_grace),
-                                 .fallback = "10s", .help = "The time between TERM and KILL"},
-    [POOL_DEFAULT_MAX_OUTPUT] = {"defaults.max_output", FIELD_SIZE, AT(defaults.max_output),
-                                 .unbounded = true, .fallback = "1GiB",
-                                 .help = "How much of each output stream to keep"},
-    [POOL_DEFAULT_RETRIES] = {"defaults.retries", FIELD_INT, AT(defaults.retries),
-                              .max = LIMIT_RETRIES, .fallback = "0",
-                              .help = "How often to try again after a failure"},
-    [POOL_DEFAULT_RETRY_DELAY] = {"defaults.retry_delay", FIELD_DURATION, AT(defaults.retry_delay),
-                                  .fallback = "1s",
-                                  .help = "The wait before the first retry; it doubles"},
-    [POOL_SLURM_PARTITION] = {"slurm.partition", FIELD_LABEL, AT(slurm.partition),
-                              .help = "The Slurm partition to submit to"},
-    [POOL_SLURM_ACCOUNT] = {"slurm.account", FIELD_LABEL, AT(slurm.account),
-                            .help = "The Slurm account to charge"},
-    [POOL_SLURM_CPUS] = {"slurm.cpus", FIELD_INT, AT(slurm.cpus), .min = 1, .max = INT16_MAX,
-                         .help = "The CPUs to ask Slurm for, for each job"},
-    [POOL_SLURM_MEMORY] = {"slurm.memory", FIELD_SIZE, AT(slurm.memory), .min = 1,
-                           .help = "The memory to ask Slurm for, for each job"},
-    [POOL_SLURM_GPUS] = {"slurm.gpus", FIELD_INT, AT(slurm.gpus), .max = INT16_MAX,
-                         .help = "The GPUs to ask Slurm for, for each job"},
-    [POOL_SLURM_TIME] = {"slurm.time", FIELD_DURATION, AT(slurm.time), .min = 1000,
-                         .help = "Slurm's time limit for each job"},
-    [POOL_SLURM_ARGS] = {"slurm.args", FIELD_WORDS, AT(slurm.args),
-                         .help = "Another option for sbatch, as --name=value"},
-    [POOL_SLURM_SPOOL] = {"slurm.spool", FIELD_LABEL, AT(slurm.spool),
-                          .help = "A folder that this machine and the nodes share"},
+    /* clang-format off */
+    POOL_FIELDS(ROW, DEFAULTS_ROW)
+    [POOL_DEFAULT_JOB_TIMEOUT].help = "End a job after this long",
+    /* clang-format on */
 };
 
 const struct field_table pool_fields = FIELD_TABLE(fields);
+
+void pool_settings_fill_job(const struct pool_settings *settings, struct job_spec *spec)
+{
+#define FILL(id, name, type, member, ...)                                                          \
+    if (!field_given(spec, id))                                                                    \
+        spec->member = settings->defaults.member;                                                  \
+    if (field_given(settings, POOL_DEFAULT_##id))                                                  \
+        field_mark_given(spec, id);
+    JOB_FIELDS(FIELD_SKIP, FILL)
+}
 
 /* The CPUs that this process may use, as nproc(1) counts them. */
 static int64_t cpu_count(void)

@@ -1,9 +1,8 @@
 /* A pool's settings, as the config file and pool.update give them. */
 #pragma once
 
-#include "common/field.h"
+#include "common/job_fields.h"
 
-#define DEFAULT_POOL "default"
 /* Why a setting that names other users is refused. */
 #define NEEDS_ROOT                                                                                 \
     "only a daemon that runs as root can serve as another user; remove it, or be root"
@@ -20,48 +19,90 @@ enum rejection_kind {
 enum io_class { IO_CLASS_REALTIME, IO_CLASS_BEST_EFFORT, IO_CLASS_IDLE };
 enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
 
-/* In the order of pool_fields. */
-enum pool_field {
-    POOL_CORE_SIZE,
-    POOL_MAX_SIZE,
-    POOL_KEEP_ALIVE,
-    POOL_CORE_TIMEOUT,
-    POOL_PRESTART,
-    POOL_QUEUE,
-    POOL_QUEUE_CAPACITY,
-    POOL_GROWTH,
-    POOL_REJECTION,
-    POOL_BACKEND,
-    POOL_ALLOW,
-    POOL_WORKER_USER,
-    POOL_WORKER_NICE,
-    POOL_WORKER_IO_CLASS,
-    POOL_WORKER_CPUS,
-    POOL_WORKER_ENV,
-    POOL_LIMIT_NOFILE,
-    POOL_LIMIT_AS,
-    POOL_LIMIT_CPU,
-    POOL_LIMIT_CORE,
-    POOL_LIMIT_FSIZE,
-    POOL_LIMIT_NPROC,
-    POOL_LIMIT_STACK,
-    POOL_HOOK_BEFORE,
-    POOL_HOOK_AFTER,
-    POOL_HOOK_TIMEOUT,
-    POOL_DEFAULT_TIMEOUT,
-    POOL_DEFAULT_KILL_GRACE,
-    POOL_DEFAULT_MAX_OUTPUT,
-    POOL_DEFAULT_RETRIES,
-    POOL_DEFAULT_RETRY_DELAY,
-    POOL_SLURM_PARTITION,
-    POOL_SLURM_ACCOUNT,
-    POOL_SLURM_CPUS,
-    POOL_SLURM_MEMORY,
-    POOL_SLURM_GPUS,
-    POOL_SLURM_TIME,
-    POOL_SLURM_ARGS,
-    POOL_SLURM_SPOOL,
-};
+/* Rows are as in JOB_FIELDS, which also has the keys under `defaults`. A new one needs its member
+ * in struct pool_settings. */
+/* clang-format off */
+#define POOL_FIELDS(ROW, DEFAULTS_ROW) \
+    ROW(POOL_CORE_SIZE, "core_size", FIELD_INT, core_size, .max = LIMIT_WORKERS, .derived = true, \
+        .help = "Workers that start before any job queues, and stay") \
+    ROW(POOL_MAX_SIZE, "max_size", FIELD_INT, max_size, .min = 1, .max = LIMIT_WORKERS, \
+        .derived = true, .help = "The most workers") \
+    ROW(POOL_KEEP_ALIVE, "keep_alive", FIELD_DURATION, keep_alive, .fallback = "60s", \
+        .help = "How long a surplus worker stays idle") \
+    ROW(POOL_CORE_TIMEOUT, "core_timeout", FIELD_BOOL, core_timeout, .fallback = "false", \
+        .help = "Idle core workers retire too") \
+    ROW(POOL_PRESTART, "prestart", FIELD_BOOL, prestart, .fallback = "false", \
+        .help = "Start the core workers at once") \
+    ROW(POOL_QUEUE, "queue", FIELD_CHOICE, queue, \
+        .choices = FIELD_CHOICES("priority", "fifo", "direct"), .aliases = java_queues, \
+        .fallback = "priority", .help = "The kind of queue") \
+    ROW(POOL_QUEUE_CAPACITY, "queue_capacity", FIELD_INT, queue_capacity, .max = INT32_MAX, \
+        .unbounded = true, .fallback = "unbounded", \
+        .help = "The most queued jobs; 0 means direct") \
+    ROW(POOL_GROWTH, "growth", FIELD_CHOICE, growth, \
+        .choices = FIELD_CHOICES("queue-first", "eager"), .fallback = "queue-first", \
+        .help = "Whether to queue or to grow first") \
+    ROW(POOL_REJECTION, "rejection", FIELD_CHOICE, rejection, \
+        .choices = FIELD_CHOICES("abort", "caller-runs", "discard", "discard-oldest", "block"), \
+        .aliases = java_policies, .fallback = "abort", \
+        .help = "What a full pool does with a job") \
+    ROW(POOL_BACKEND, "backend", FIELD_CHOICE, backend, \
+        .choices = FIELD_CHOICES("local", "slurm"), .fallback = "local", \
+        .help = "Where jobs run") \
+    ROW(POOL_ALLOW, "allow", FIELD_WORDS, allow, \
+        .help = "A user or @group who may use the pool besides root") \
+    ROW(POOL_WORKER_USER, "worker.user", FIELD_LABEL, worker.user, \
+        .help = "The user that jobs run as, in place of their submitter") \
+    ROW(POOL_WORKER_NICE, "worker.nice", FIELD_INT, worker.nice, .min = -20, .max = 19, \
+        .help = "Jobs' nice value") \
+    ROW(POOL_WORKER_IO_CLASS, "worker.io_class", FIELD_CHOICE, worker.io_class, \
+        .choices = FIELD_CHOICES("realtime", "best-effort", "idle"), \
+        .help = "Jobs' I/O scheduling class") \
+    ROW(POOL_WORKER_CPUS, "worker.cpus", FIELD_CPUS, worker.cpus, \
+        .help = "The CPUs that jobs may use, as in 0-3,8") \
+    ROW(POOL_WORKER_ENV, "worker.env", FIELD_ENV, worker.env, \
+        .help = "Set a variable, as NAME=VALUE, over the job's own") \
+    ROW(POOL_LIMIT_NOFILE, "worker.limits.nofile", FIELD_INT, worker.limits.nofile, \
+        .max = INT32_MAX, .unbounded = true, .help = "The most open files of a process") \
+    ROW(POOL_LIMIT_AS, "worker.limits.as", FIELD_SIZE, worker.limits.as, .unbounded = true, \
+        .help = "The largest address space of a process") \
+    ROW(POOL_LIMIT_CPU, "worker.limits.cpu", FIELD_DURATION, worker.limits.cpu, .min = 1000, \
+        .unbounded = true, .help = "The most CPU time of a process") \
+    ROW(POOL_LIMIT_CORE, "worker.limits.core", FIELD_SIZE, worker.limits.core, .unbounded = true, \
+        .help = "The largest core dump") \
+    ROW(POOL_LIMIT_FSIZE, "worker.limits.fsize", FIELD_SIZE, worker.limits.fsize, \
+        .unbounded = true, .help = "The largest file that a job may write") \
+    ROW(POOL_LIMIT_NPROC, "worker.limits.nproc", FIELD_INT, worker.limits.nproc, .max = INT32_MAX, \
+        .unbounded = true, .help = "The most processes of the job's user") \
+    ROW(POOL_LIMIT_STACK, "worker.limits.stack", FIELD_SIZE, worker.limits.stack, \
+        .unbounded = true, .help = "The largest stack of a process") \
+    ROW(POOL_HOOK_BEFORE, "hooks.before", FIELD_BYTES, hooks.before, .value_name = "LINE", \
+        .help = "A shell line to run before each attempt") \
+    ROW(POOL_HOOK_AFTER, "hooks.after", FIELD_BYTES, hooks.after, .value_name = "LINE", \
+        .help = "A shell line to run after each attempt") \
+    ROW(POOL_HOOK_TIMEOUT, "hooks.timeout", FIELD_DURATION, hooks.timeout, .min = 1, \
+        .fallback = "1m", .help = "End a hook after this long") \
+    JOB_FIELDS(FIELD_SKIP, DEFAULTS_ROW) \
+    ROW(POOL_SLURM_PARTITION, "slurm.partition", FIELD_LABEL, slurm.partition, \
+        .help = "The Slurm partition to submit to") \
+    ROW(POOL_SLURM_ACCOUNT, "slurm.account", FIELD_LABEL, slurm.account, \
+        .help = "The Slurm account to charge") \
+    ROW(POOL_SLURM_CPUS, "slurm.cpus", FIELD_INT, slurm.cpus, .min = 1, .max = INT16_MAX, \
+        .help = "The CPUs to ask Slurm for, for each job") \
+    ROW(POOL_SLURM_MEMORY, "slurm.memory", FIELD_SIZE, slurm.memory, .min = 1, \
+        .help = "The memory to ask Slurm for, for each job") \
+    ROW(POOL_SLURM_GPUS, "slurm.gpus", FIELD_INT, slurm.gpus, .max = INT16_MAX, \
+        .help = "The GPUs to ask Slurm for, for each job") \
+    ROW(POOL_SLURM_TIME, "slurm.time", FIELD_DURATION, slurm.time, .min = 1000, \
+        .help = "Slurm's time limit for each job") \
+    ROW(POOL_SLURM_ARGS, "slurm.args", FIELD_WORDS, slurm.args, \
+        .help = "Another option for sbatch, as --name=value") \
+    ROW(POOL_SLURM_SPOOL, "slurm.spool", FIELD_LABEL, slurm.spool, \
+        .help = "A folder that this machine and the nodes share")
+/* clang-format on */
+
+#define POOL_DEFAULT_ID(id, ...) POOL_DEFAULT_##id,
+enum pool_field { POOL_FIELDS(FIELD_ID, POOL_DEFAULT_ID) POOL_FIELD_COUNT };
 
 struct pool_settings {
     uint64_t given;
@@ -83,7 +124,7 @@ struct pool_settings {
         int64_t timeout;
     } hooks;
     struct {
-        int64_t timeout, kill_grace, max_output, retries, retry_delay;
+        JOB_FIELDS(FIELD_SKIP, FIELD_MEMBER)
     } defaults;
     struct {
         struct buffer partition, account;
@@ -93,6 +134,10 @@ struct pool_settings {
 };
 
 extern const struct field_table pool_fields;
+
+/* Gives the job the pool's `defaults` for what it leaves open; it borrows their buffers. A default
+ * that the pool was given counts as given to the job. */
+void pool_settings_fill_job(const struct pool_settings *settings, struct job_spec *spec);
 
 /* Fills in the defaults, a missing size from the other or the CPU count, and `direct` for a
  * capacity of 0 and the reverse; then checks the rules that span fields. `given` is not changed.
