@@ -55,7 +55,7 @@ bool command_find(const char *family, const char *word, const struct command **c
     return refuse_unknown(family, word, error);
 }
 
-uint64_t command_unlisted(const struct command *command, const struct option_group *group)
+unsigned command_unlisted(const struct command *command, const struct option_group *group)
 {
     return group->hidden | (command && group->table == &job_fields ? command->unfit_flags : 0);
 }

@@ -8,15 +8,13 @@
 
 #define COMMAND_GROUPS 4
 #define ANY_NUMBER SIZE_MAX
-#define FIELD_BIT(index) (UINT64_C(1) << (index))
 
 /* Each field of the table is a flag: worker.io_class is --worker-io-class. */
 struct option_group {
     const char *title; /* in help; NULL continues the group before it */
     const struct field_table *table;
     size_t record_size;
-    uint64_t hidden;     /* the bits of the fields that are not flags */
-    uint64_t switches;   /* and of those that take no value, although they are not booleans */
+    unsigned hidden;     /* fields with any of these tags are not flags */
     bool boolean_values; /* `--flag true` works as well as `--flag=true` */
     /* Takes the place of field_read_text(). */
     bool (*read)(size_t index, const char *text, void *record, struct error *error);
@@ -45,7 +43,7 @@ struct command {
     const struct option_group *groups[COMMAND_GROUPS];
     bool takes_command; /* options stop at the first operand, after `own_operands` */
     size_t own_operands;
-    uint64_t unfit_flags; /* the bits of the job fields that it refuses, which help leaves out */
+    unsigned unfit_flags; /* the tags of the job fields that it refuses, which help leaves out */
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);
     /* Whether the exit code is a job's, which makes 125 of every error of ours. */
@@ -114,8 +112,8 @@ bool command_find(const char *family, const char *word, const struct command **c
                   struct error *error);
 bool command_is_in(const struct command *command, const char *family);
 
-/* The bits of the group's fields that help and completion leave out. */
-uint64_t command_unlisted(const struct command *command, const struct option_group *group);
+/* The tags of the group's fields that help and completion leave out. */
+unsigned command_unlisted(const struct command *command, const struct option_group *group);
 
 /* The record that one of the command's groups filled. */
 void *invocation_record(const struct invocation *invocation, const struct option_group *group);

@@ -46,11 +46,11 @@ static void offer_commands(const struct completion *completion, const char *fami
 
 static void offer_group(const struct completion *completion, const struct option_group *group)
 {
-    const uint64_t unlisted = command_unlisted(completion->line.invocation.command, group);
+    const unsigned unlisted = command_unlisted(completion->line.invocation.command, group);
     for (size_t i = 0; i < group->table->count; i++) {
         const struct field *field = &group->table->fields[i];
         AUTO_FREE char *flag = xasprintf("--%s", option_name(field).text);
-        if (!(unlisted & FIELD_BIT(i)))
+        if (!(unlisted & field->tags))
             offer(completion, flag, field->help ? field->help : "");
     }
 }

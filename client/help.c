@@ -65,12 +65,12 @@ static void print_option(FILE *out, const struct option_group *group, size_t ind
     print_wrapped(out, column, buffer_text(&text));
 }
 
-static void print_group(FILE *out, const struct option_group *group, uint64_t left_out)
+static void print_group(FILE *out, const struct option_group *group, unsigned left_out)
 {
     if (group->title)
         fprintf(out, "\n%s:\n", group->title);
     for (size_t i = 0; i < group->table->count; i++)
-        if (!(left_out & FIELD_BIT(i)))
+        if (!(left_out & group->table->fields[i].tags))
             print_option(out, group, i);
 }
 

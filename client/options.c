@@ -46,7 +46,8 @@ struct option_name option_name(const struct field *field)
 
 bool option_takes_value(const struct option_group *group, size_t index)
 {
-    return group->table->fields[index].type != FIELD_BOOL && !(group->switches & FIELD_BIT(index));
+    const struct field *field = &group->table->fields[index];
+    return field->type != FIELD_BOOL && !(field->tags & TAG_SWITCH);
 }
 
 /* The Nth flag that is allowed at this point, if there are so many. */
@@ -56,7 +57,7 @@ static bool flag_at(struct command_line *line, size_t n, struct flag *flag)
     for (size_t i = 0; command && i < COMMAND_GROUPS && command->groups[i]; i++) {
         const struct option_group *group = command->groups[i];
         for (size_t index = 0; index < group->table->count; index++) {
-            if (!(group->hidden & FIELD_BIT(index)) && n-- == 0) {
+            if (!(group->hidden & group->table->fields[index].tags) && n-- == 0) {
                 *flag = (struct flag){group, index, line->invocation.records[i]};
                 return true;
             }

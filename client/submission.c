@@ -61,8 +61,7 @@ const struct option_group submission_job_group = {
     .title = "Job options",
     .table = &job_fields,
     .record_size = sizeof(struct job_spec),
-    .hidden = FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BASE_ENV),
-    .switches = FIELD_BIT(JOB_STDIN),
+    .hidden = TAG_NO_FLAG,
     .read = read_job_flag,
 };
 
@@ -70,8 +69,7 @@ const struct option_group submission_shared_group = {
     .title = "Job options",
     .table = &job_fields,
     .record_size = sizeof(struct job_spec),
-    .hidden = FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BASE_ENV) |
-              FIELD_BIT(JOB_STDIN) | FIELD_BIT(JOB_KEY),
+    .hidden = TAG_NO_FLAG | TAG_UNSHARED,
     .read = read_job_flag,
 };
 

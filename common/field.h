@@ -38,7 +38,7 @@ enum field_type {
 
 /* Ways in which a field differs from the usual one. All but the first two are for job fields. */
 enum field_tag {
-    TAG_NO_FLAG = 1 << 0,     /* poolctl has no flag for it */
+    TAG_NO_FLAG = 1 << 0,     /* not a flag, where a group of options hides this tag */
     TAG_SWITCH = 1 << 1,      /* its flag takes no value, although it is not a boolean */
     TAG_UNSHARED = 1 << 2,    /* `map` cannot give all its jobs the same, and so has no such flag */
     TAG_UNSCHEDULED = 1 << 3, /* a schedule cannot have it */

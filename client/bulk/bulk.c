@@ -18,9 +18,9 @@ static const struct field bulk_fields[] = {
                       .help = "Run at most N of the batch's jobs at once"},
     [OPTION_HALT] = {"halt", FIELD_INT, AT(halt), .min = 1,
                      .help = "After N failures, cancel what has not started and take no more"},
-    [OPTION_APPEND] = {"append", FIELD_BOOL, AT(append),
+    [OPTION_APPEND] = {"append", FIELD_BOOL, AT(append), .tags = TAG_NO_FLAG,
                        .help = "Join the latest batch of that name instead of opening one"},
-    [OPTION_BLOCK] = {"block", FIELD_BOOL, AT(block),
+    [OPTION_BLOCK] = {"block", FIELD_BOOL, AT(block), .tags = TAG_NO_FLAG,
                       .help = "Wait for room in a full pool, whatever its policy"},
 };
 static const struct field_table bulk_table = FIELD_TABLE(bulk_fields);
@@ -32,7 +32,7 @@ const struct option_group bulk_batch_group = {
     .title = "Options",
     .table = &bulk_table,
     .record_size = sizeof(struct bulk_options),
-    .hidden = FIELD_BIT(OPTION_APPEND) | FIELD_BIT(OPTION_BLOCK),
+    .hidden = TAG_NO_FLAG,
 };
 
 void bulk_pin(struct link *link, json_t *refs, json_t *pins)
@@ -62,7 +62,9 @@ struct bulk bulk_new(const struct invocation *invocation, const struct job_spec 
         .room = LIMIT_BULK_JOBS,
     };
     struct job_spec shared = *defaults;
-    shared.given &= ~(FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_BATCH));
+    field_clear_given(&shared, JOB_ARGV);
+    field_clear_given(&shared, JOB_ARGS);
+    field_clear_given(&shared, JOB_BATCH);
     fields_write_given(&job_fields, &shared, bulk.defaults);
     json_auto_t *pins = json_object();
     bulk_pin(bulk.link, json_object_get(bulk.defaults, "after"), pins);

@@ -44,7 +44,9 @@ static void print_command(const struct job_spec *spec, const struct buffer *fill
     bool has_line = field_given(spec, JOB_COMMAND);
     struct job_spec job = {.command = spec->command};
     *(has_line ? &job.args : &job.argv) = *filled;
-    job.given = has_line ? FIELD_BIT(JOB_COMMAND) | FIELD_BIT(JOB_ARGS) : FIELD_BIT(JOB_ARGV);
+    field_mark_given(&job, has_line ? JOB_ARGS : JOB_ARGV);
+    if (has_line)
+        field_mark_given(&job, JOB_COMMAND);
     AUTO_BUFFER struct buffer line = {0};
     if (json) {
         json_auto_t *object = json_object();

@@ -62,7 +62,7 @@ static void warn_of_pitfalls(const struct pool_settings *settings)
 static int pool_set_run(struct invocation *invocation)
 {
     const struct pool_settings *settings = invocation_record(invocation, &settings_group);
-    if (!settings->given)
+    if (fields_count_given(&pool_fields, settings) == 0)
         report_die(EX_USAGE, "pool set needs a setting, such as --core-size 4");
     json_t *params = selector_of_pool(invocation->operands[0]);
     fields_write_given(&pool_fields, settings, params);

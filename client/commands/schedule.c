@@ -154,7 +154,7 @@ const struct command command_schedule_add = {
     .groups = {&timing_group, &add_group, &submission_job_group, &submission_env_group},
     .takes_command = true,
     .own_operands = 1,
-    .unfit_flags = SCHEDULE_UNFIT_FIELDS,
+    .unfit_flags = TAG_UNSCHEDULED,
     .run = schedule_add_run,
 };
 

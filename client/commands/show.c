@@ -79,14 +79,14 @@ static void print_progress(const json_t *job)
 
 static void print_settings(const json_t *job)
 {
-    const uint64_t shown_elsewhere =
-        FIELD_BIT(JOB_ARGV) | FIELD_BIT(JOB_COMMAND) | FIELD_BIT(JOB_ARGS) | FIELD_BIT(JOB_POOL) |
-        FIELD_BIT(JOB_NAME) | FIELD_BIT(JOB_CWD) | FIELD_BIT(JOB_BASE_ENV) | FIELD_BIT(JOB_ENV) |
-        FIELD_BIT(JOB_BATCH);
+    static const bool shown_elsewhere[JOB_FIELD_COUNT] = {
+        [JOB_ARGV] = true,     [JOB_COMMAND] = true, [JOB_ARGS] = true,
+        [JOB_POOL] = true,     [JOB_NAME] = true,    [JOB_CWD] = true,
+        [JOB_BASE_ENV] = true, [JOB_ENV] = true,     [JOB_BATCH] = true};
     sheet_heading("Settings");
     for (size_t i = 0; i < job_fields.count; i++) {
         const struct field *field = &job_fields.fields[i];
-        if ((shown_elsewhere & FIELD_BIT(i)) || json_is_false(json_object_get(job, field->name)))
+        if (shown_elsewhere[i] || json_is_false(json_object_get(job, field->name)))
             continue;
         AUTO_BUFFER struct buffer value = {0};
         settings_append_value(&value, field, job);

@@ -196,12 +196,12 @@ APPLY(set)
 
 static bool read_settings(struct change *change, struct error *error)
 {
-    const uint64_t settable = UINT64_C(1) << JOB_POOL | UINT64_C(1) << JOB_PRIORITY;
     struct job_spec *settings = &change->settings;
     if (json_is_object(change->params.set) &&
         !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
         return error_prefix(error, "set: ");
-    if (!settings->given || (settings->given & ~settable))
+    const size_t settable = field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY);
+    if (!settable || fields_count_given(&job_fields, settings) > settable)
         return error_set(error, ERROR_INVALID,
                          "set: must be an object with priority, pool or both");
     return !settings->pool.length ||

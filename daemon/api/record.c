@@ -61,21 +61,15 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
 
 static void put_spec(json_t *record, const struct job_spec *spec)
 {
-    static const enum job_field settings[] = {
-        JOB_CWD,        JOB_PRIORITY,   JOB_UMASK,   JOB_MERGE_OUTPUT, JOB_TIMEOUT,
-        JOB_KILL_GRACE, JOB_MAX_OUTPUT, JOB_RETRIES, JOB_RETRY_DELAY,  JOB_REQUEUE,
-    };
     if (spec->argv.length) {
         put(record, "argv", json_words(&spec->argv));
     } else {
         put(record, "command", json_bytes(spec->command.data, spec->command.length));
         put(record, "args", json_words(&spec->args));
     }
-    struct job_spec in_force = *spec;
-    in_force.given = UINT64_MAX;
-    for (size_t i = 0; i < COUNT_OF(settings); i++)
-        put(record, job_fields.fields[settings[i]].name,
-            field_to_json(&job_fields, settings[i], &in_force));
+    field_write(&job_fields, JOB_CWD, spec, record);
+    field_write(&job_fields, JOB_PRIORITY, spec, record);
+    job_spec_write_settings(spec, record);
 }
 
 struct wait_cause {

@@ -9,19 +9,14 @@
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
 
-#define PRIVATE_FIELDS                                                                             \
-    (UINT64_C(1) << JOB_BASE_ENV | UINT64_C(1) << JOB_ENV | UINT64_C(1) << JOB_STDIN)
-
 static void encode(const struct definition *definition, enum definition_part part,
                    struct buffer *text)
 {
     json_auto_t *object = json_object();
-    struct job_spec job = *definition->job;
-    job.given &= part == PART_PRIVATE ? PRIVATE_FIELDS : ~PRIVATE_FIELDS;
     if (part == PART_TIMING)
         fields_write_given(&schedule_fields, definition->timing, object);
     else
-        fields_write_given(&job_fields, &job, object);
+        job_spec_write_part(definition->job, part == PART_PRIVATE, object);
     json_append(text, object);
 }
 

@@ -23,7 +23,8 @@ static void keep_other_size(const struct pool_settings *from_file, struct pool_s
     if (!field_given(settings, POOL_MAX_SIZE))
         settings->max_size =
             settings->core_size > from_file->max_size ? settings->core_size : from_file->max_size;
-    settings->given |= UINT64_C(1) << POOL_CORE_SIZE | UINT64_C(1) << POOL_MAX_SIZE;
+    field_mark_given(settings, POOL_CORE_SIZE);
+    field_mark_given(settings, POOL_MAX_SIZE);
 }
 
 static bool compose(const struct pool_settings *from_file, json_t *overrides,

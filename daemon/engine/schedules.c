@@ -246,7 +246,7 @@ static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spe
         return error_set(error, ERROR_UNAVAILABLE, "its definition cannot be read");
     /* The pool's queue may have been changed since. */
     if (pools_find(schedule->engine, schedule->row.pool)->settings.queue != QUEUE_PRIORITY) {
-        spec->given &= ~(UINT64_C(1) << JOB_PRIORITY);
+        field_clear_given(spec, JOB_PRIORITY);
         spec->priority = 0;
     }
     const struct submission submission = {

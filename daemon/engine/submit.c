@@ -51,20 +51,6 @@ bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *sp
     return true;
 }
 
-static void fill_defaults(const struct hosted_pool *pool, struct job_spec *spec)
-{
-    if (!field_given(spec, JOB_TIMEOUT))
-        spec->timeout = pool->settings.defaults.timeout;
-    if (!field_given(spec, JOB_KILL_GRACE))
-        spec->kill_grace = pool->settings.defaults.kill_grace;
-    if (!field_given(spec, JOB_MAX_OUTPUT))
-        spec->max_output = pool->settings.defaults.max_output;
-    if (!field_given(spec, JOB_RETRIES))
-        spec->retries = pool->settings.defaults.retries;
-    if (!field_given(spec, JOB_RETRY_DELAY))
-        spec->retry_delay = pool->settings.defaults.retry_delay;
-}
-
 static bool draft_job(struct engine *engine, const struct submission *submission,
                       struct draft *draft, struct error *error)
 {
@@ -81,7 +67,7 @@ static bool draft_job(struct engine *engine, const struct submission *submission
     if (!draft->pool || !users_check_allowed(engine, job->uid, draft->pool, error) ||
         !submit_check_pool(draft->pool, spec, error))
         return false;
-    fill_defaults(draft->pool, &job->spec);
+    pool_settings_fill_job(&draft->pool->settings, &job->spec);
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(engine, job->uid), &draft->home);

@@ -84,7 +84,7 @@ static void set_pool(const char *name, const char *value)
 static void start(const char *line)
 {
     buffer_set_text(&spec.command, line);
-    spec.given |= 1 << JOB_COMMAND;
+    field_mark_given(&spec, JOB_COMMAND);
     backend->run(executor, &(struct launch){.job = ++claim.job,
                                             .attempt = 1,
                                             .spec = &spec,
