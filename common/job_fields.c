@@ -5,9 +5,10 @@
 
 #define ROW(id, name, type, member, ...)                                                           \
     {name, type, offsetof(struct job_spec, member), __VA_ARGS__},
+#define IS_TEXT(fallback) _Generic(fallback, void * : false, default : true)
 /* With a default, the pool always has a value for the job. */
 #define POOL_ROW(id, name, type, member, fallback, ...)                                            \
-    ROW(id, name, type, member, .derived = _Generic(fallback, void *: false, default: true), __VA_ARGS__)
+    ROW(id, name, type, member, .derived = IS_TEXT(fallback), __VA_ARGS__)
 
 static const struct field fields[] = {JOB_FIELDS(ROW, POOL_ROW)};
 

@@ -75,7 +75,7 @@
 enum job_field { JOB_FIELDS(FIELD_ID, FIELD_ID) JOB_FIELD_COUNT };
 
 struct job_spec {
-    uint64_t given;
+    uint64_t given[FIELD_GIVEN_WORDS(JOB_FIELD_COUNT)];
     JOB_FIELDS(FIELD_MEMBER, FIELD_MEMBER)
 };
 

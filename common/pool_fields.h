@@ -105,7 +105,7 @@ enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
 enum pool_field { POOL_FIELDS(FIELD_ID, POOL_DEFAULT_ID) POOL_FIELD_COUNT };
 
 struct pool_settings {
-    uint64_t given;
+    uint64_t given[FIELD_GIVEN_WORDS(POOL_FIELD_COUNT)];
     int64_t core_size, max_size;
     int64_t keep_alive, core_timeout, prestart;
     int64_t queue, queue_capacity, growth, rejection;

@@ -3,37 +3,37 @@
 
 #include "common/job_fields.h"
 
-/* In the order of schedule_fields. */
-enum schedule_field {
-    SCHEDULE_EVERY,
-    SCHEDULE_FIXED_DELAY,
-    SCHEDULE_CRON,
-    SCHEDULE_TIMEZONE,
-    SCHEDULE_INITIAL_DELAY,
-    SCHEDULE_MISSED,
-    SCHEDULE_ON_FAILURE,
-    SCHEDULE_USER,
-};
+/* clang-format off */
+#define SCHEDULE_FIELDS(ROW) \
+    ROW(SCHEDULE_EVERY, "every", FIELD_DURATION, every, .min = 1, .help = "Run at this fixed rate") \
+    ROW(SCHEDULE_FIXED_DELAY, "fixed_delay", FIELD_DURATION, fixed_delay, .min = 1, \
+        .help = "Run this long after the last run ended") \
+    ROW(SCHEDULE_CRON, "cron", FIELD_LABEL, cron, \
+        .help = "Run at the times of a crontab expression") \
+    ROW(SCHEDULE_TIMEZONE, "timezone", FIELD_LABEL, timezone, \
+        .help = "The zone for cron, if not the machine's") \
+    ROW(SCHEDULE_INITIAL_DELAY, "initial_delay", FIELD_DURATION, initial_delay, .fallback = "0s", \
+        .help = "The wait before the first run; not for cron") \
+    ROW(SCHEDULE_MISSED, "missed", FIELD_CHOICE, missed, .fallback = "once", \
+        .choices = FIELD_CHOICES("once", "all", "skip"), .help = "Which missed runs are made up") \
+    ROW(SCHEDULE_ON_FAILURE, "on_failure", FIELD_CHOICE, on_failure, .fallback = "continue", \
+        .choices = FIELD_CHOICES("continue", "stop"), \
+        .help = "What a failed run does to the series") \
+    ROW(SCHEDULE_USER, "user", FIELD_LABEL, user, \
+        .help = "For root: the user that the runs run as")
+/* clang-format on */
 
+enum schedule_field { SCHEDULE_FIELDS(FIELD_ID) };
 enum { MAKE_UP_ONCE, MAKE_UP_ALL, MAKE_UP_NONE };
 enum { ON_FAILURE_CONTINUE, ON_FAILURE_STOP };
 
 struct schedule_spec {
     uint64_t given;
-    int64_t every, fixed_delay;
-    struct buffer cron, timezone;
-    int64_t initial_delay;
-    int64_t missed, on_failure;
-    struct buffer user;
+    SCHEDULE_FIELDS(FIELD_MEMBER)
 };
 
 extern const struct field_table schedule_fields;
 
-/* The job fields that a schedule cannot have. */
-#define SCHEDULE_UNFIT_FIELDS                                                                      \
-    (UINT64_C(1) << JOB_NAME | UINT64_C(1) << JOB_KEY | UINT64_C(1) << JOB_AFTER |                 \
-     UINT64_C(1) << JOB_AFTER_ANY | UINT64_C(1) << JOB_HOLD | UINT64_C(1) << JOB_DELAY |           \
-     UINT64_C(1) << JOB_AT)
-
-/* Fails, with the reason, if this field is one of them and is given, or is a numbered batch. */
+/* Fails, with the reason, if the job gives this field although it has TAG_UNSCHEDULED, or if the
+ * field is the batch and names a numbered one. */
 bool schedule_check_job_field(const struct job_spec *job, size_t index, struct error *error);

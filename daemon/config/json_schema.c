@@ -109,11 +109,11 @@ static void mapping_add(json_t *mapping, const char *name, json_t *schema)
     mapping_add(json_object_get(properties, group), name + length + 1, schema);
 }
 
-/* Returns the mapping. `left_out` has a bit for each field that does not belong. */
-static json_t *with_fields(json_t *mapping, const struct field_table *table, uint64_t left_out)
+/* Returns the mapping. Fields with any of the tags in `left_out` are not added. */
+static json_t *with_fields(json_t *mapping, const struct field_table *table, unsigned left_out)
 {
     for (size_t i = 0; i < table->count; i++)
-        if (!(left_out >> i & 1))
+        if (!(table->fields[i].tags & left_out))
             mapping_add(mapping, table->fields[i].name, field_schema(&table->fields[i]));
     return mapping;
 }
@@ -156,8 +156,7 @@ json_t *json_schema_build(void)
     mapping_add(schema, "daemon", with_fields(mapping_new(), &daemon_fields, 0));
     mapping_add(schema, "pools", by_name(with_fields(mapping_new(), &pool_fields, 0)));
     json_t *schedule = with_fields(mapping_new(), &schedule_fields, 0);
-    mapping_add(schema, "schedules",
-                by_name(with_fields(schedule, &job_fields, SCHEDULE_UNFIT_FIELDS)));
+    mapping_add(schema, "schedules", by_name(with_fields(schedule, &job_fields, TAG_UNSCHEDULED)));
     json_object_set_new(schema, "definitions", definitions_new());
     return schema;
 }

@@ -1,12 +1,14 @@
 /* Fills records from a YAML mapping, by their field tables. */
 #pragma once
 
-#include "common/field.h"
+#include <sys/param.h>
+
+#include "common/pool_fields.h"
 #include "daemon/config/document.h"
 
 /* Where a record's fields were written, by index. Zero for one that was not. */
 struct record_places {
-    struct place of[64];
+    struct place of[MAX((int)JOB_FIELD_COUNT, (int)POOL_FIELD_COUNT)]; /* the largest tables */
 };
 
 /* Reads each key into the target that knows it, and reports every mistake. `name` is what the

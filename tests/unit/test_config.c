@@ -88,7 +88,7 @@ START_TEST(an_empty_file_gives_the_defaults)
     ck_assert_uint_eq(config->pool_count, 1);
     ck_assert_str_eq(config->pools[0].name, "default");
     ck_assert_int_ge(config->pools[0].settings.core_size, 1);
-    ck_assert_uint_eq(config->pools[0].settings.given, 0);
+    ck_assert_uint_eq(fields_count_given(&pool_fields, &config->pools[0].settings), 0);
     ck_assert_int_eq(config->daemon.stop_grace, 30000);
 }
 END_TEST

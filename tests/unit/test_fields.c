@@ -160,7 +160,6 @@ START_TEST(tables_are_complete_and_in_order)
     const struct field_table *tables[] = {&job_fields, &pool_fields};
 
     for (size_t t = 0; t < COUNT_OF(tables); t++) {
-        ck_assert_uint_le(tables[t]->count, 64);
         for (size_t i = 0; i < tables[t]->count; i++) {
             const struct field *field = &tables[t]->fields[i];
 
