@@ -4,7 +4,7 @@
  * they go round a ring, whose contents (the stream's tail) are appended at the end. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/tree_options.h"
 
 struct capture {
     const struct tree_host *host;

@@ -7,13 +7,13 @@
 #include <strings.h>
 #include <time.h>
 
-#include "common/instant_spelling.h"
+#include "common/instant_syntax.h"
 
 #define DAY INT64_C(86400)
 #define EXACT_FORMS "RFC 3339, such as 2027-03-01T09:00:00Z, or @ and epoch seconds"
 #define LOCAL_FORMS "8pm, 20:00, tomorrow, friday 20:00, 2027-03-01 09:00, now + 2h, " EXACT_FORMS
 
-static bool refuse_spelling(const char *text, const char *forms, struct error *error)
+static bool refuse_syntax(const char *text, const char *forms, struct error *error)
 {
     const size_t digits = strspn(text, "0123456789");
     const bool day_or_month = digits >= 1 && digits <= 2 && text[digits] &&
@@ -35,16 +35,16 @@ static int64_t offset_at(int64_t instant)
 }
 
 /* The instants of a local time by the offsets before and after it. They differ near a change. */
-struct readings {
+struct candidates {
     int64_t by_old, by_new;
     bool old_holds, new_holds;
 };
 
-static struct readings readings_of(int64_t local)
+static struct candidates candidates_of(int64_t local)
 {
     const int64_t old = offset_at(local - DAY), new = offset_at(local + DAY);
-    return (struct readings){local - old, local - new, offset_at(local - old) == old,
-                             offset_at(local - new) == new};
+    return (struct candidates){local - old, local - new, offset_at(local - old) == old,
+                               offset_at(local - new) == new};
 }
 
 static void format_offset(char out[static 8], int64_t offset)
@@ -55,7 +55,7 @@ static void format_offset(char out[static 8], int64_t offset)
 
 static bool resolve(const char *text, int64_t local, int64_t *instant, struct error *error)
 {
-    const struct readings r = readings_of(local);
+    const struct candidates r = candidates_of(local);
     if (!r.old_holds && !r.new_holds)
         return error_set(error, ERROR_INVALID,
                          "\"%.80s\" does not exist here: the clocks skip it when they go forward",
@@ -72,14 +72,14 @@ static bool resolve(const char *text, int64_t local, int64_t *instant, struct er
                      text, first, second);
 }
 
-static int64_t time_of_day(const struct spelling *s)
+static int64_t time_of_day(const struct instant_syntax *s)
 {
     return (s->hour * INT64_C(60) + s->minute) * 60 + s->second;
 }
 
-static bool has_passed(const struct spelling *s, int64_t midnight, int64_t now)
+static bool has_passed(const struct instant_syntax *s, int64_t midnight, int64_t now)
 {
-    const struct readings r = readings_of(midnight + time_of_day(s));
+    const struct candidates r = candidates_of(midnight + time_of_day(s));
     return (r.new_holds ? r.by_new : r.by_old) * 1000 + s->ms <= now;
 }
 
@@ -97,7 +97,7 @@ static struct tm date_of(int64_t midnight)
 }
 
 /* As for at(1), `4pm + 3 days` counts from today, whatever the time is. */
-static int64_t relative_midnight(const struct spelling *s, int64_t now)
+static int64_t relative_midnight(const struct instant_syntax *s, int64_t now)
 {
     const int64_t today = midnight_before(now);
     const bool passed = has_passed(s, today, now);
@@ -110,7 +110,7 @@ static int64_t relative_midnight(const struct spelling *s, int64_t now)
     return today + (tomorrow ? DAY : 0);
 }
 
-static bool midnight_in_year(const struct spelling *s, int year, int64_t *midnight)
+static bool midnight_in_year(const struct instant_syntax *s, int year, int64_t *midnight)
 {
     struct tm date = {.tm_year = year - 1900, .tm_mon = s->month - 1, .tm_mday = s->day_of_month};
     *midnight = timegm(&date);
@@ -118,7 +118,7 @@ static bool midnight_in_year(const struct spelling *s, int year, int64_t *midnig
 }
 
 /* False if the calendar has no such day. A date without a year is the next one, or today. */
-static bool find_midnight(const struct spelling *s, int64_t now, int64_t *midnight)
+static bool find_midnight(const struct instant_syntax *s, int64_t now, int64_t *midnight)
 {
     if (s->day != DAY_DATE) {
         *midnight = relative_midnight(s, now);
@@ -132,8 +132,8 @@ static bool find_midnight(const struct spelling *s, int64_t now, int64_t *midnig
 }
 
 /* Whole days are added on the calendar, so that they keep the time of day. */
-static bool place(const char *text, const struct spelling *s, int64_t now, int64_t *ms,
-                  struct error *error)
+static bool to_epoch_ms(const char *text, const struct instant_syntax *s, int64_t now, int64_t *ms,
+                        struct error *error)
 {
     int64_t midnight = 0;
     if (s->hour > 23 || s->minute > 59 || s->second > 60)
@@ -152,18 +152,18 @@ static bool place(const char *text, const struct spelling *s, int64_t now, int64
 static bool parse(const char *text, const int64_t *now, int64_t *ms, struct error *error)
 {
     const char *forms = now ? LOCAL_FORMS : EXACT_FORMS;
-    struct spelling s;
+    struct instant_syntax s;
     if (*text == '@')
-        return spelling_read_epoch(text + 1, ms) || refuse_spelling(text, forms, error);
-    if (!spelling_read(text, &s))
-        return refuse_spelling(text, forms, error);
+        return instant_syntax_read_epoch(text + 1, ms) || refuse_syntax(text, forms, error);
+    if (!instant_syntax_read(text, &s))
+        return refuse_syntax(text, forms, error);
     if (!now && !s.has_offset)
         return error_set(error, ERROR_INVALID, "\"%.80s\" has no time zone; use %s", text, forms);
     if (now && s.day == DAY_NONE && !s.has_clock) {
         *ms = *now + s.later;
         return true;
     }
-    return place(text, &s, now ? *now : 0, ms, error);
+    return to_epoch_ms(text, &s, now ? *now : 0, ms, error);
 }
 
 static bool parse_in_range(const char *text, const int64_t *now, int64_t *ms, struct error *error)

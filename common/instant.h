@@ -10,5 +10,5 @@
 
 /* RFC 3339 or @epoch: the forms that mean the same in every zone. */
 bool instant_parse(const char *text, int64_t *ms, struct error *error);
-/* Also the forms of instant_spelling.h, such as `8pm` (the next one), in this process's zone. */
+/* Also the forms of instant_syntax.h, such as `8pm` (the next one), in this process's zone. */
 bool instant_parse_local(const char *text, int64_t now, int64_t *ms, struct error *error);

@@ -12,9 +12,9 @@
 
 bool pitfalls_are_wanted(void)
 {
-    const char *wish = getenv("POOLD_HINTS");
+    const char *setting = getenv("POOLD_HINTS");
 
-    return !wish || strcmp(wish, "0") != 0;
+    return !setting || strcmp(setting, "0") != 0;
 }
 
 PRINTF_LIKE(2) static void warn(struct buffer *warnings, const char *format, ...)

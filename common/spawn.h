@@ -1,7 +1,7 @@
 /* Starts the main process of a tree. */
 #pragma once
 
-#include "common/tree.h"
+#include "common/tree_options.h"
 
 /* Starts the command with `outputs` as its stdout and stderr, and returns its pid. On failure,
  * returns 0 and gives *outcome an exit code and a reason. */

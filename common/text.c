@@ -123,14 +123,14 @@ bool text_is_one_of(const char *word, const char *const *choices)
     return *choices != NULL;
 }
 
-static int fold(char c)
+static int normalize(char c)
 {
     return c == '-' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
 bool text_same_word(const char *a, const char *b)
 {
-    for (; *a && fold(*a) == fold(*b); a++)
+    for (; *a && normalize(*a) == normalize(*b); a++)
         b++;
     return *a == *b;
 }
@@ -156,9 +156,9 @@ static size_t edit_distance(const char *a, const char *b)
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
             row[j] = least(least(above[j], row[j - 1]) + 1,
-                           above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1])));
-            if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
-                fold(a[i - 2]) == fold(b[j - 1]))
+                           above[j - 1] + (normalize(a[i - 1]) != normalize(b[j - 1])));
+            if (i > 1 && j > 1 && normalize(a[i - 1]) == normalize(b[j - 2]) &&
+                normalize(a[i - 2]) == normalize(b[j - 1]))
                 row[j] = least(row[j], two_above[j - 2] + 1);
         }
     }
@@ -171,7 +171,7 @@ static bool is_other_word(const char *word, const char *candidate)
     const size_t length = strlen(word);
 
     return length < 3 || (length == 3 && strlen(candidate) == 3) ||
-           (length < 5 && fold(*word) != fold(*candidate));
+           (length < 5 && normalize(*word) != normalize(*candidate));
 }
 
 const char *text_nearest(const char *word, const struct buffer *known)

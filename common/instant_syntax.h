@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct spelling {
+struct instant_syntax {
     enum { DAY_NONE, DAY_TODAY, DAY_TOMORROW, DAY_OF_WEEK, DAY_DATE } day;
     int weekday;                   /* from Sunday, as 0 */
     bool next;                     /* so it is not today */
@@ -18,6 +18,6 @@ struct spelling {
 
 /* A day, a time of day or both, in either order; or `now`; then perhaps `+ DURATION`. Or `in
  * DURATION`. The numbers are not checked. */
-bool spelling_read(const char *text, struct spelling *spelling);
+bool instant_syntax_read(const char *text, struct instant_syntax *syntax);
 /* What follows the @ of epoch seconds. */
-bool spelling_read_epoch(const char *text, int64_t *ms);
+bool instant_syntax_read_epoch(const char *text, int64_t *ms);

@@ -1,5 +1,5 @@
 /* Each take_ function moves past what it has read. After a failure, only take_part() goes back. */
-#include "common/instant_spelling.h"
+#include "common/instant_syntax.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -67,7 +67,7 @@ static bool take_fraction(const char **at, int *ms)
 }
 
 /* 20:00, 20:00:30.5, 8pm or 8:30 pm. */
-static bool take_numeric_clock(const char **at, struct spelling *s)
+static bool take_numeric_clock(const char **at, struct instant_syntax *s)
 {
     if (!take_digits(at, 1, 2, &s->hour))
         return false;
@@ -85,7 +85,7 @@ static bool take_numeric_clock(const char **at, struct spelling *s)
     return fits;
 }
 
-static bool take_clock(const char **at, struct spelling *s)
+static bool take_clock(const char **at, struct instant_syntax *s)
 {
     if (s->has_clock)
         return false;
@@ -102,7 +102,7 @@ static bool take_clock(const char **at, struct spelling *s)
     return s->hour || take_word(at, "midnight", 0) || take_numeric_clock(at, s);
 }
 
-static bool take_offset(const char **at, struct spelling *s)
+static bool take_offset(const char **at, struct instant_syntax *s)
 {
     if (s->day != DAY_DATE || s->year < 0 || !s->has_clock)
         return false;
@@ -123,7 +123,7 @@ static bool take_offset(const char **at, struct spelling *s)
     return sign && hours < 24 && minutes < 60 && is_end(*at);
 }
 
-static bool take_numeric_date(const char **at, struct spelling *s)
+static bool take_numeric_date(const char **at, struct instant_syntax *s)
 {
     if (s->day != DAY_NONE)
         return false;
@@ -133,7 +133,7 @@ static bool take_numeric_date(const char **at, struct spelling *s)
            (!take(at, "T") || take_clock(at, s));
 }
 
-static bool take_month(const char **at, struct spelling *s)
+static bool take_month(const char **at, struct instant_syntax *s)
 {
     static const char *const months[] = {"january",  "february", "march",  "april",     "may",
                                          "june",     "july",     "august", "september", "october",
@@ -144,7 +144,7 @@ static bool take_month(const char **at, struct spelling *s)
     return found;
 }
 
-static bool take_day_of_month(const char **at, struct spelling *s)
+static bool take_day_of_month(const char **at, struct instant_syntax *s)
 {
     take_blanks(at);
     if (!take_digits(at, 1, 2, &s->day_of_month))
@@ -153,7 +153,7 @@ static bool take_day_of_month(const char **at, struct spelling *s)
 }
 
 /* Jul 31 or 31 July, and perhaps a year. */
-static bool take_named_date(const char **at, struct spelling *s)
+static bool take_named_date(const char **at, struct instant_syntax *s)
 {
     if (s->day != DAY_NONE)
         return false;
@@ -170,7 +170,7 @@ static bool take_named_date(const char **at, struct spelling *s)
     return true;
 }
 
-static bool take_named_day(const char **at, struct spelling *s)
+static bool take_named_day(const char **at, struct instant_syntax *s)
 {
     static const char *const weekdays[] = {"sunday",   "monday", "tuesday",  "wednesday",
                                            "thursday", "friday", "saturday", NULL};
@@ -186,7 +186,7 @@ static bool take_named_day(const char **at, struct spelling *s)
     return take_name(at, weekdays, &s->weekday);
 }
 
-static bool take_later(const char **at, struct spelling *s)
+static bool take_later(const char **at, struct instant_syntax *s)
 {
     if (!take(at, "+") && !take_word(at, "in", 0))
         return false;
@@ -198,13 +198,13 @@ static bool take_later(const char **at, struct spelling *s)
            duration_parse(duration, &s->later, &(struct error){0});
 }
 
-static bool take_part(const char **at, struct spelling *s)
+static bool take_part(const char **at, struct instant_syntax *s)
 {
-    static bool (*const parts[])(const char **at, struct spelling *s) = {
+    static bool (*const parts[])(const char **at, struct instant_syntax *s) = {
         take_offset, take_numeric_date, take_named_date, take_named_day, take_clock, take_later};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const char *tried = *at;
-        struct spelling with = *s;
+        struct instant_syntax with = *s;
         if (parts[i](&tried, &with)) {
             *at = tried;
             *s = with;
@@ -214,24 +214,24 @@ static bool take_part(const char **at, struct spelling *s)
     return false;
 }
 
-bool spelling_read(const char *text, struct spelling *spelling)
+bool instant_syntax_read(const char *text, struct instant_syntax *syntax)
 {
-    *spelling = (struct spelling){0};
+    *syntax = (struct instant_syntax){0};
     if (take_word(&text, "now", 0)) {
         take_blanks(&text);
-        return !*text || take_later(&text, spelling);
+        return !*text || take_later(&text, syntax);
     }
     do {
         if (take_word(&text, "at", 0) || take_word(&text, "on", 0))
             take_blanks(&text);
-        if (!take_part(&text, spelling))
+        if (!take_part(&text, syntax))
             return false;
         text += strspn(text, "," BLANKS);
     } while (*text);
     return true;
 }
 
-bool spelling_read_epoch(const char *text, int64_t *ms)
+bool instant_syntax_read_epoch(const char *text, int64_t *ms)
 {
     const size_t count = strspn(text, "0123456789");
     int64_t seconds = 0;

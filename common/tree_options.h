@@ -1,0 +1,51 @@
+/* What tree_run() is to run, and the callbacks that it makes. */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "common/buffer.h"
+#include "common/outcome.h"
+
+#define TREE_WATCH_MAX 4
+
+struct tree;
+
+struct tree_command {
+    const struct buffer *words; /* the first is looked up on the PATH of `env` */
+    const struct buffer *env;   /* K=V words: the whole environment */
+    const struct buffer *input; /* NULL or empty: /dev/null */
+    const char *cwd;
+    bool cwd_optional; /* if it cannot be entered, run in / */
+    mode_t umask;
+    bool merge_output;
+    bool dies_with_parent;                   /* the main process is killed if the caller dies */
+    int64_t timeout, kill_grace, max_output; /* each may be UNBOUNDED */
+};
+
+/* What the caller lends to a run. Only one of `keep` and `open_log` is required. */
+struct tree_host {
+    void *context;
+    /* Saves system calls. The caller promises that its other descriptors close on exec, that it
+     * starts no other children, handles or ignores no signal, and has /dev/null as its stdin. */
+    bool dedicated;
+
+    /* Takes the next bytes of a stream's log, at most 64 KiB, and returns how many it kept. Fewer
+     * than `length` cuts the stream there; its tail is still offered at the end. */
+    size_t (*keep)(void *context, enum stream stream, const char *data, size_t length);
+    /* Instead of `keep`: called on a stream's first byte for a file, which the run fills and
+     * closes. Negative on failure. The stream is cut if the state folder's disk runs low. */
+    int (*open_log)(void *context, enum stream stream);
+
+    /* Before each wait: fills in up to TREE_WATCH_MAX descriptors, and returns how many. */
+    size_t (*watch)(void *context, struct pollfd *fds);
+    /* After a wait in which any of them had an event. Timeouts stand still while this blocks. */
+    void (*ready)(void *context, struct tree *tree, const struct pollfd *fds, size_t count);
+
+    /* Called in the vfork child, in its new session and before it looks at any path, so it may
+     * only make system calls. Returns NULL, or with errno set what could not be done, such as
+     * "set the nice value". */
+    const char *(*prepare)(void *context);
+};
