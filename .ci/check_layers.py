@@ -7,6 +7,10 @@ from typing import Iterator
 
 ROOT = Path(__file__).resolve().parents[1]
 
+# The folders of the client, lowest first. Each may include those before it.
+CLIENT = [f"client/{name}" for name in
+          "io view rpc cli jobs logs submit bulk top timeline commands".split()]
+
 # What a folder may include besides itself and libc: prefixes of paths, and <libraries>.
 USES: dict[str, list[str]] = {
     "daemon": ["daemon/", "common/", "<uv>", "<jansson>", "<systemd>"],
@@ -19,7 +23,9 @@ USES: dict[str, list[str]] = {
     "daemon/store": ["daemon/core/", "common/", "<sqlite3>"],
     "daemon/config": ["daemon/core/", "common/", "<yaml>", "<jansson>"],
     "daemon/core": [],
-    "client": ["common/", "<jansson>", "<libsmartcols>"],
+    "client": ["client/", "common/", "<jansson>"],
+    **{folder: [*(f"{below}/" for below in CLIENT[:at]), "common/", "<jansson>", "<libsmartcols>"]
+       for at, folder in enumerate(CLIENT)},
     "common": ["<jansson>"],
 }
 LIBRARIES = {use for uses in USES.values() for use in uses if use.startswith("<")}
@@ -29,7 +35,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<path>[^"]+)"|<(?P<system>\w+))')
 def violations(source: Path) -> Iterator[str]:
     name = source.relative_to(ROOT)
     layer = next(str(folder) for folder in name.parents if str(folder) in USES)
-    if layer == "daemon" and str(name.parent) != layer:
+    if layer in ("daemon", "client") and str(name.parent) != layer:
         yield f"{name}: its folder has no row in {Path(__file__).name}"
         return
     allowed = (f"{layer}/", *USES[layer])

@@ -5,17 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/complete.h"
-#include "client/help.h"
-#include "client/options.h"
-#include "client/output.h"
-#include "client/report.h"
+#include "client/cli/complete.h"
+#include "client/cli/help.h"
+#include "client/cli/options.h"
+#include "client/command_table.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
 #include "common/random.h"
 #include "common/version.h"
 
 /* A closed standard descriptor would be taken by the socket. What fills its place is open the
  * wrong way round, so that using it still fails. */
-static void plug_standard_descriptors(void)
+static void reserve_standard_descriptors(void)
 {
     struct pollfd standard[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
     poll(standard, COUNT_OF(standard), 0);
@@ -27,11 +28,11 @@ static void plug_standard_descriptors(void)
 
 static int run_command(struct command_line *line)
 {
-    struct link link = link_new(options_paths(line));
-    line->invocation.link = &link;
+    struct conn conn = conn_new(options_paths(line));
+    line->invocation.conn = &conn;
     int code = line->invocation.command->run(&line->invocation);
-    line->invocation.link = NULL;
-    link_free(&link);
+    line->invocation.conn = NULL;
+    conn_free(&conn);
     return code;
 }
 
@@ -41,7 +42,7 @@ static int dispatch(struct command_line *line)
     if (command && command->exits_as_job && command->exits_as_job(&line->invocation))
         report_exit_as_job();
     if (line->globals.help) {
-        help_print(stdout, line->family, command);
+        help_print(stdout, command_table, line->parent, command);
         return 0;
     }
     if (line->failed)
@@ -51,7 +52,7 @@ static int dispatch(struct command_line *line)
         return 0;
     }
     if (!command) {
-        help_print(stderr, line->family, NULL);
+        help_print(stderr, command_table, line->parent, NULL);
         return EX_USAGE;
     }
     return run_command(line);
@@ -59,16 +60,16 @@ static int dispatch(struct command_line *line)
 
 int main(int argc, char **argv)
 {
-    plug_standard_descriptors();
+    reserve_standard_descriptors();
     /* Or jansson opens /dev/urandom for one. */
     json_object_seed((size_t)random_number());
 
     if (argc > 1 && strcmp(argv[1], COMPLETE_WORD) == 0) {
-        complete_print(argc - 1, argv + 1);
+        complete_print(command_table, argc - 1, argv + 1);
         return 0;
     }
     struct command_line line = {0};
-    options_parse(&line, argc, argv);
+    options_parse(&line, command_table, argc, argv);
     int code = dispatch(&line);
     output_flush();
     options_free(&line);

@@ -1,9 +1,9 @@
 #include "client/bulk/bulk.h"
 
-#include "client/batch.h"
-#include "client/caller.h"
-#include "client/member.h"
-#include "client/report.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/batch.h"
+#include "client/submit/caller_runs.h"
 #include "common/env.h"
 #include "common/json.h"
 #include "common/limits.h"
@@ -35,15 +35,15 @@ const struct option_group bulk_batch_group = {
     .hidden = TAG_NO_FLAG,
 };
 
-void bulk_pin(struct link *link, json_t *refs, json_t *pins)
+void bulk_pin(struct conn *conn, json_t *refs, json_t *pins)
 {
     for (size_t i = 0; i < json_array_size(refs); i++) {
         const char *ref = json_string_value(json_array_get(refs, i));
         if (!ref || *ref != '@')
             continue;
-        if (!member_has(pins, ref)) {
+        if (!json_has(pins, ref)) {
             AUTO_CALL struct call call = batch_get_call(ref + 1);
-            rpc_finish(link, &call);
+            rpc_finish(conn, &call);
             /* An unknown one is left for the check, which says where it is. */
             json_auto_t *name = call.result ? batch_full_name(ref + 1, call.result) : NULL;
             json_object_set_new(pins, ref,
@@ -56,7 +56,7 @@ void bulk_pin(struct link *link, json_t *refs, json_t *pins)
 struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults)
 {
     struct bulk bulk = {
-        .link = invocation->link,
+        .conn = invocation->conn,
         .options = invocation_record(invocation, &bulk_group),
         .defaults = json_object(),
         .room = LIMIT_BULK_JOBS,
@@ -67,8 +67,8 @@ struct bulk bulk_new(const struct invocation *invocation, const struct job_spec 
     field_clear_given(&shared, JOB_BATCH);
     fields_write_given(&job_fields, &shared, bulk.defaults);
     json_auto_t *pins = json_object();
-    bulk_pin(bulk.link, json_object_get(bulk.defaults, "after"), pins);
-    bulk_pin(bulk.link, json_object_get(bulk.defaults, "after_any"), pins);
+    bulk_pin(bulk.conn, json_object_get(bulk.defaults, "after"), pins);
+    bulk_pin(bulk.conn, json_object_get(bulk.defaults, "after_any"), pins);
     return bulk;
 }
 
@@ -79,27 +79,27 @@ void bulk_free(struct bulk *bulk)
     buffer_free(&bulk->jobs);
 }
 
-json_t *bulk_open_batch(struct link *link, const char *name, const struct bulk_options *options)
+json_t *bulk_open_batch(struct conn *conn, const char *name, const struct bulk_options *options)
 {
     json_t *params = json_pack("{so sb ss si}", "name", json_bytes(name, strlen(name)), "append",
                                options->append != 0, "client", rpc_client(), "seq", 0);
     if (options->limit)
-        member_set_int(params, "limit", options->limit);
+        json_set_int(params, "limit", options->limit);
     if (options->halt)
-        member_set_int(params, "halt", options->halt);
-    return rpc_call(link, "batch.open", params, RESEND_CHANGE);
+        json_set_int(params, "halt", options->halt);
+    return rpc_call(conn, "batch.open", params, RESEND_CHANGE);
 }
 
 void bulk_open(struct bulk *bulk, const char *name)
 {
-    json_auto_t *batch = bulk_open_batch(bulk->link, name, bulk->options);
+    json_auto_t *batch = bulk_open_batch(bulk->conn, name, bulk->options);
     json_object_set(bulk->defaults, "batch", json_object_get(batch, "name"));
     buffer_free(&bulk->defaults_text);
 }
 
 const char *bulk_batch(const struct bulk *bulk)
 {
-    return member_text(bulk->defaults, "batch");
+    return json_get_text(bulk->defaults, "batch");
 }
 
 bool bulk_add(struct bulk *bulk, const char *job, size_t length)
@@ -147,10 +147,10 @@ bool bulk_check(struct bulk *bulk, size_t *index, struct error *error)
 {
     AUTO_CALL struct call call = begin_call(bulk);
     buffer_printf(&call.text, ",\"check\":true}");
-    rpc_finish(bulk->link, &call);
+    rpc_finish(bulk->conn, &call);
     empty_request(bulk);
     const json_t *data = json_object_get(call.refusal, "data");
-    *index = member_has(data, "index") ? (size_t)member_int(data, "index") : SIZE_MAX;
+    *index = json_has(data, "index") ? (size_t)json_get_int(data, "index") : SIZE_MAX;
     return call.result || rpc_error(&call, error);
 }
 
@@ -178,26 +178,26 @@ static void run_here(struct bulk *bulk, size_t index, const json_t *result)
     json_auto_t *accepted =
         json_pack("{sO sO}", "id", json_array_get(json_object_get(result, "ids"), index), "run",
                   json_object_get(result, "run"));
-    json_decref(caller_run(bulk->link, &spec, accepted, NULL));
+    json_decref(caller_runs_job(bulk->conn, &spec, accepted, NULL));
     fields_free(&job_fields, &spec);
     fields_free(&job_fields, &own);
-    bulk->gave_up_job = bulk->link->signal != 0;
+    bulk->gave_up_job = bulk->conn->signal != 0;
     if (bulk->gave_up_job)
-        report_die(EXIT_SIGNAL_BASE + bulk->link->signal,
+        report_die(EXIT_SIGNAL_BASE + bulk->conn->signal,
                    "stopped running job %lld on %s; batch %s took %lld job%s",
-                   member_int(accepted, "id"), signal_format(bulk->link->signal).text,
+                   json_get_int(accepted, "id"), signal_format(bulk->conn->signal).text,
                    bulk_batch(bulk), bulk->taken, report_plural(bulk->taken));
 }
 
 static void take_refusal(struct bulk *bulk, const json_t *refusal, size_t taken)
 {
     /* The next request finds out whether it lasts. */
-    if (member_is(refusal, "reason", "unavailable") && taken > 0)
+    if (json_text_is(refusal, "reason", "unavailable") && taken > 0)
         return;
     bulk->stopped = true;
-    bulk->halted = member_is(refusal, "reason", "halted");
-    error_set(&bulk->refusal, error_reason_parse(member_text(refusal, "reason")), "%s",
-              member_text(refusal, "message"));
+    bulk->halted = json_text_is(refusal, "reason", "halted");
+    error_set(&bulk->refusal, error_reason_parse(json_get_text(refusal, "reason")), "%s",
+              json_get_text(refusal, "message"));
 }
 
 const json_t *bulk_take(struct bulk *bulk, const struct call *call)
@@ -205,24 +205,24 @@ const json_t *bulk_take(struct bulk *bulk, const struct call *call)
     const json_t *result = call->result, *ids = json_object_get(result, "ids");
     size_t taken = json_array_size(ids);
     bulk->taken += (json_int_t)taken;
-    bulk->discarded += member_int(result, "discarded");
-    bulk->evicted += member_int(result, "evicted");
-    bulk->existing += member_int(result, "existing");
-    bulk->shut_down |= member_has(result, "shut_down");
+    bulk->discarded += json_get_int(result, "discarded");
+    bulk->evicted += json_get_int(result, "evicted");
+    bulk->existing += json_get_int(result, "existing");
+    bulk->shut_down |= json_has(result, "shut_down");
     if (!result)
         bulk->stopped = !rpc_error(call, &bulk->refusal);
-    else if (member_has(result, "refusal"))
+    else if (json_has(result, "refusal"))
         take_refusal(bulk, json_object_get(result, "refusal"), taken);
     /* What the daemon leaves is sent and read in vain, so offer little more than it takes. */
     if (taken < bulk->count || bulk->count == bulk->room)
         bulk->room = taken * 2 + 1 < LIMIT_BULK_JOBS ? taken * 2 + 1 : LIMIT_BULK_JOBS;
-    if (taken > 0 && member_has(result, "run"))
+    if (taken > 0 && json_has(result, "run"))
         run_here(bulk, taken - 1, result);
     empty_request(bulk);
     return ids;
 }
 
-int bulk_conclude(const struct bulk *bulk)
+int bulk_report_result(const struct bulk *bulk)
 {
     if (bulk->discarded)
         report_warning("%lld of the jobs %s discarded: the pool is %s", bulk->discarded,

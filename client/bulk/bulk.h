@@ -2,8 +2,8 @@
  * few of a request: the caller adds the rest to the next. */
 #pragma once
 
-#include "client/command.h"
-#include "client/link/rpc.h"
+#include "client/cli/command.h"
+#include "client/rpc/rpc.h"
 #include "common/job_fields.h"
 
 struct bulk_options {
@@ -16,7 +16,7 @@ extern const struct option_group bulk_group;
 extern const struct option_group bulk_batch_group;
 
 struct bulk {
-    struct link *link;
+    struct conn *conn;
     const struct bulk_options *options;
     json_t *defaults;            /* with the batch's full name, once it is open */
     struct buffer defaults_text; /* made when first needed */
@@ -34,13 +34,13 @@ struct bulk {
 struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults);
 void bulk_free(struct bulk *bulk);
 /* Returns the result of batch.open, or dies. */
-json_t *bulk_open_batch(struct link *link, const char *name, const struct bulk_options *options);
+json_t *bulk_open_batch(struct conn *conn, const char *name, const struct bulk_options *options);
 /* Opens the batch that the jobs go into. */
 void bulk_open(struct bulk *bulk, const char *name);
 const char *bulk_batch(const struct bulk *bulk);
 /* Makes @NAME:N of each @NAME in an array of dependencies, so that a batch that is opened later
  * does not take its place. `pins` remembers the answers. */
-void bulk_pin(struct link *link, json_t *refs, json_t *pins);
+void bulk_pin(struct conn *conn, json_t *refs, json_t *pins);
 
 /* Adds a job's JSON to the next request. False if that is full. */
 bool bulk_add(struct bulk *bulk, const char *job, size_t length);
@@ -52,4 +52,4 @@ const json_t *bulk_take(struct bulk *bulk, const struct call *call);
  * SIZE_MAX if it does not say. */
 bool bulk_check(struct bulk *bulk, size_t *index, struct error *error);
 /* Warns of discarded jobs. Returns the exit code. */
-int bulk_conclude(const struct bulk *bulk);
+int bulk_report_result(const struct bulk *bulk);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "client/bulk/encoding.h"
-#include "client/input.h"
-#include "client/report.h"
+#include "client/io/input.h"
+#include "client/io/report.h"
 #include "common/limits.h"
 
 enum { READY_BYTES = 1 << 20 };

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "client/bulk/encoding.h"
-#include "client/input.h"
-#include "client/report.h"
+#include "client/io/input.h"
+#include "client/io/report.h"
 #include "common/clock.h"
 #include "common/instant.h"
 #include "common/job_fields.h"
@@ -103,7 +103,7 @@ static void make_list(json_t *job, const char *name)
     json_object_set_new(job, name, list);
 }
 
-static void anchor_directory(struct reader *reader, json_t *job)
+static void make_cwd_absolute(struct reader *reader, json_t *job)
 {
     AUTO_BUFFER struct buffer cwd = {0};
     if (!json_bytes_read(json_object_get(job, "cwd"), &cwd) || *buffer_text(&cwd) == '/' ||
@@ -175,7 +175,7 @@ static bool check_job(struct reader *reader, json_t *job)
 static void add_job(struct reader *reader, json_t *job)
 {
     struct job_file *file = reader->file;
-    anchor_directory(reader, job);
+    make_cwd_absolute(reader, job);
     resolve_start_time(reader, job);
     for (size_t i = 0; i < JOB_FILE_LISTS; i++)
         make_list(job, job_file_lists[i]);

@@ -22,11 +22,11 @@ static json_t *index_names(const struct job_file *file)
     json_t *names = json_object();
     for (size_t i = 0; i < file->count; i++) {
         const char *name = json_string_value(file->jobs[i].name);
-        json_t *bearers = json_object_get(names, name);
-        if (name && !bearers)
+        json_t *indexes = json_object_get(names, name);
+        if (name && !indexes)
             json_object_set_new(names, name, json_pack("[I]", (json_int_t)i));
-        else if (json_array_size(bearers) == 1)
-            json_array_append_new(bearers, json_integer((json_int_t)i));
+        else if (json_array_size(indexes) == 1)
+            json_array_append_new(indexes, json_integer((json_int_t)i));
     }
     return names;
 }
@@ -38,14 +38,14 @@ static bool resolve(const struct job_file *file, const json_t *names, json_t *li
     const char *word = json_string_value(json_array_get(list, at));
     if (!word)
         return true;
-    json_t *bearers = json_object_get(names, word);
-    if (json_array_size(bearers) > 1)
+    json_t *indexes = json_object_get(names, word);
+    if (json_array_size(indexes) > 1)
         return error_set(error, ERROR_INVALID,
                          "\"%.80s\" is ambiguous: the jobs on lines %zu and %zu have that name",
-                         word, file->jobs[job_order_target(bearers)].line,
-                         file->jobs[json_integer_value(json_array_get(bearers, 1))].line);
-    if (bearers)
-        return json_array_set(list, at, bearers) == 0;
+                         word, file->jobs[job_order_target(indexes)].line,
+                         file->jobs[json_integer_value(json_array_get(indexes, 1))].line);
+    if (indexes)
+        return json_array_set(list, at, indexes) == 0;
     enum ref_kind kind = ref_parse(word).kind;
     return kind == REF_IDS || kind == REF_BATCH || file->incomplete ||
            error_set(error, ERROR_INVALID, "no job in the file is named \"%.80s\"", word);

@@ -5,8 +5,8 @@
 #include <sysexits.h>
 
 #include "client/bulk/pattern.h"
-#include "client/job.h"
-#include "client/report.h"
+#include "client/io/report.h"
+#include "client/view/job.h"
 #include "common/json.h"
 #include "common/shell_line.h"
 
@@ -17,12 +17,13 @@ struct line {
 };
 
 /* Whether the word is one after which a command has placeholders of its own. */
-static bool is_filler(const char *word)
+static bool expands_placeholders(const char *word)
 {
-    static const char *const fillers[] = {"-exec", "-execdir", "-ok",      "-okdir", "xargs",
-                                          "fd",    "fdfind",   "parallel", "map"};
-    for (size_t i = 0; i < COUNT_OF(fillers); i++)
-        if (strncmp(word, fillers[i], strlen(fillers[i])) == 0 && word[strlen(fillers[i])] == ' ')
+    static const char *const programs[] = {"-exec", "-execdir", "-ok",      "-okdir", "xargs",
+                                           "fd",    "fdfind",   "parallel", "map"};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        if (strncmp(word, programs[i], strlen(programs[i])) == 0 &&
+            word[strlen(programs[i])] == ' ')
             return true;
     return false;
 }
@@ -36,7 +37,7 @@ static struct line line_read(const char *text)
         if (line.quoting[i] == QUOTING_NONE && strchr(";&|)\n", text[i]) && before != '>')
             filled = false;
         else if (line.quoting[i] == QUOTING_NONE && strchr(" \t\n;&|(/", before))
-            filled = filled || is_filler(text + i);
+            filled = filled || expands_placeholders(text + i);
         line.filled[i] = filled;
     }
     return line;
@@ -108,7 +109,7 @@ static json_t *with_references(const struct line *line, const struct buffer *arg
     return words;
 }
 
-void line_append_safe_spelling(struct buffer *spelling, const char *text, bool as_sh)
+void line_append_safe_form(struct buffer *safe_form, const char *text, bool as_sh)
 {
     AUTO_LINE struct line line = line_read(text);
     json_auto_t *words = with_references(&line, &(struct buffer){0});
@@ -116,7 +117,7 @@ void line_append_safe_spelling(struct buffer *spelling, const char *text, bool a
         json_array_insert_new(words, 1, json_string("{}"));
         json_array_insert_new(words, 1, json_string("_"));
     }
-    job_append_words(spelling, words);
+    job_append_words(safe_form, words);
 }
 
 static noreturn void refuse(const struct line *line, const struct buffer *args)
@@ -124,13 +125,13 @@ static noreturn void refuse(const struct line *line, const struct buffer *args)
     if (strcmp(line->text, "{}") == 0)
         report_die(EX_USAGE, "nothing is pasted into a -c line, where the item is \"$1\"; to run "
                              "each item as a shell line: map sh -c {}");
-    AUTO_BUFFER struct buffer spelling = {0};
+    AUTO_BUFFER struct buffer safe_form = {0};
     json_auto_t *words = with_references(line, args);
-    job_append_words(&spelling, words);
+    job_append_words(&safe_form, words);
     report_die(EX_USAGE,
                "nothing is pasted into a -c line, where a shell would parse it; the item is "
                "\"$1\", and other placeholders follow the line: -c %s",
-               spelling.data);
+               safe_form.data);
 }
 
 void line_check_placeholders(const struct job_spec *spec)

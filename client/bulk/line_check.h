@@ -9,4 +9,4 @@ void line_check_positions(const struct job_spec *spec);
 
 /* Appends, quoted, a line that refers to the item instead, and the words that follow it. `as_sh`
  * asks for those of `sh -c`, and otherwise they are those of `map -c`. */
-void line_append_safe_spelling(struct buffer *spelling, const char *text, bool as_sh);
+void line_append_safe_form(struct buffer *safe_form, const char *text, bool as_sh);

@@ -1,73 +1,73 @@
-#include "client/bulk/interrupted.h"
+#include "client/bulk/map_interrupt.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/ids.h"
-#include "client/interrupt.h"
-#include "client/member.h"
-#include "client/report.h"
-#include "client/view/summary.h"
+#include "client/io/interrupt.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/ids.h"
+#include "client/jobs/summary.h"
 #include "common/clock.h"
 
 enum { ANSWER_MS = 10000 };
 
-static const struct feed *guarded;
+static const struct map_loop *guarded;
 
 /* Takes the answer to a submit that is under way, and hangs up on one that waits for room. */
-static void stop_feeding(const struct feed *feed)
+static void stop_submitting(const struct map_loop *map)
 {
-    struct link *link = feed->bulk->link;
-    link->wake_fd = -1;
-    link->on_slow = NULL;
-    link->bystanders = NULL;
-    link->never_autostart = true;
-    link->never_give_up = false;
-    if (feed->submit && !feed->bulk->gave_up_job) {
-        rpc_settle(link, feed->submit, 1);
-        const json_t *ids = json_object_get(feed->submit->result, "ids");
+    struct conn *conn = map->bulk->conn;
+    conn->wake_fd = -1;
+    conn->on_slow = NULL;
+    conn->other_calls = NULL;
+    conn->never_autostart = true;
+    conn->never_give_up = false;
+    if (map->submit && !map->bulk->gave_up_job) {
+        rpc_settle(conn, map->submit, 1);
+        const json_t *ids = json_object_get(map->submit->result, "ids");
         for (size_t i = 0; i < json_array_size(ids); i++)
-            ids_append(feed->pages, json_integer_value(json_array_get(ids, i)));
+            ids_append(map->pages, json_integer_value(json_array_get(ids, i)));
     }
-    link_close(link);
+    conn_close(conn);
 }
 
-static json_int_t hold_unstarted(const struct feed *feed)
+static json_int_t hold_unstarted(const struct map_loop *map)
 {
-    struct link *link = feed->bulk->link;
+    struct conn *conn = map->bulk->conn;
     json_int_t count = 0;
-    link->deadline = clock_monotonic_ms() + ANSWER_MS;
-    for (size_t i = 0; i < json_array_size(feed->pages); i++) {
+    conn->deadline = clock_monotonic_ms() + ANSWER_MS;
+    for (size_t i = 0; i < json_array_size(map->pages); i++) {
         json_auto_t *result =
-            rpc_call(link, "job.hold", json_pack("{sO}", "ids", json_array_get(feed->pages, i)),
+            rpc_call(conn, "job.hold", json_pack("{sO}", "ids", json_array_get(map->pages, i)),
                      RESEND_CHANGE);
-        count += member_int(result, "count");
+        count += json_get_int(result, "count");
     }
     return count;
 }
 
-static void spell(struct buffer *line, const struct feed *feed, const char *verb)
+static void append_command(struct buffer *line, const struct map_loop *map, const char *verb)
 {
-    json_auto_t *selector = feed_selector(feed);
-    if (summary_spell_command(line, feed->bulk->link, verb, selector, feed->pages))
+    json_auto_t *selector = map_loop_selector(map);
+    if (summary_append_command(line, map->bulk->conn, verb, selector, map->pages))
         return;
     buffer_clear(line);
     json_object_del(selector, "ids");
-    summary_spell_command(line, feed->bulk->link, verb, selector, feed->pages);
+    summary_append_command(line, map->bulk->conn, verb, selector, map->pages);
 }
 
-static void say_last_words(const struct feed *feed, bool holds)
+static void report_remaining_jobs(const struct map_loop *map, bool holds)
 {
     AUTO_BUFFER struct buffer release = {0}, cancel = {0};
     if (holds)
-        stop_feeding(feed);
-    const json_int_t held = holds ? hold_unstarted(feed) : 0;
-    spell(&release, feed, "release");
-    spell(&cancel, feed, "cancel");
+        stop_submitting(map);
+    const json_int_t held = holds ? hold_unstarted(map) : 0;
+    append_command(&release, map, "release");
+    append_command(&cancel, map, "cancel");
     if (held == 0) {
-        report_hint("the jobs of batch %s go on; to end them: %s", bulk_batch(feed->bulk),
+        report_hint("the jobs of batch %s go on; to end them: %s", bulk_batch(map->bulk),
                     cancel.data);
         return;
     }
@@ -94,22 +94,22 @@ static bool find_terminal(void)
 
 static void before_dying(void)
 {
-    const struct feed *feed = guarded;
+    const struct map_loop *map = guarded;
     report_before_dying(NULL);
-    const int number = feed->bulk->link->signal ? feed->bulk->link->signal : interrupt_take();
+    const int number = map->bulk->conn->signal ? map->bulk->conn->signal : interrupt_take();
     if (!number)
         return;
     const bool by_keyboard = number == SIGINT && find_terminal();
-    if (feed->bulk->taken > 0 || (feed->submit && feed->submit->method))
-        say_last_words(feed, feed->waits && by_keyboard);
-    if (!feed->bulk->gave_up_job) /* that has a message, and an exit code */
+    if (map->bulk->taken > 0 || (map->submit && map->submit->method))
+        report_remaining_jobs(map, map->waits && by_keyboard);
+    if (!map->bulk->gave_up_job) /* that has a message, and an exit code */
         interrupt_raise(number);
 }
 
-void interrupted_guard(struct feed *feed)
+void map_interrupt_guard(struct map_loop *map)
 {
-    guarded = feed;
-    report_before_dying(feed ? before_dying : NULL);
-    if (feed)
-        interrupt_catch_for_last_words();
+    guarded = map;
+    report_before_dying(map ? before_dying : NULL);
+    if (map)
+        interrupt_catch_for_cleanup();
 }

@@ -2,57 +2,57 @@
  * and more are read while it is under way, so a slow producer's items leave at once and a fast
  * one's by the thousand. The calls for output and for the bar's totals run beside it: a submit that
  * waits for room holds up neither. */
-#include "client/bulk/feed.h"
+#include "client/bulk/map_loop.h"
 
 #include <unistd.h>
 
-#include "client/batch.h"
-#include "client/gather.h"
-#include "client/ids.h"
-#include "client/member.h"
-#include "client/stall.h"
+#include "client/io/json.h"
+#include "client/jobs/batch.h"
+#include "client/jobs/ids.h"
+#include "client/jobs/stall.h"
+#include "client/logs/log_mux.h"
 #include "common/clock.h"
 
 enum { KEEP_STEP = 1000 };
-enum { CALL_SUBMIT, CALL_TOTALS, CALL_OUTPUT, CALL_COUNT = CALL_OUTPUT + GATHER_CALLS };
+enum { CALL_SUBMIT, CALL_TOTALS, CALL_OUTPUT, CALL_COUNT = CALL_OUTPUT + LOG_MUX_CALLS };
 
 struct loop {
-    struct feed *feed;
+    struct map_loop *map;
     struct call calls[CALL_COUNT];
     int64_t totals_at;
 };
 
-static bool is_feeding(const struct feed *feed)
+static bool is_submitting(const struct map_loop *map)
 {
-    return !feed->bulk->stopped && (!feed->items->ended || feed->items->count > 0);
+    return !map->bulk->stopped && (!map->items->ended || map->items->count > 0);
 }
 
-static struct call next_request(const struct feed *feed)
+static struct call next_request(const struct map_loop *map)
 {
     AUTO_BUFFER struct buffer words = {0};
     AUTO_BUFFER struct buffer job = {0};
-    const char *item = items_first(feed->items);
-    for (size_t i = 0; i < feed->items->count; i++, item += strlen(item) + 1) {
-        pattern_fill(feed->pattern, item, feed->bulk->taken + (long long)i + 1, &words);
-        pattern_write_job(feed->pattern, &words, &job);
-        if (!bulk_add(feed->bulk, job.data, job.length))
+    const char *item = items_first(map->items);
+    for (size_t i = 0; i < map->items->count; i++, item += strlen(item) + 1) {
+        pattern_fill(map->pattern, item, map->bulk->taken + (long long)i + 1, &words);
+        pattern_write_job(map->pattern, &words, &job);
+        if (!bulk_add(map->bulk, job.data, job.length))
             break;
     }
-    return bulk_submit_call(feed->bulk);
+    return bulk_submit_call(map->bulk);
 }
 
 static void take_ids(struct loop *loop)
 {
-    struct feed *feed = loop->feed;
-    struct link *link = feed->bulk->link;
+    struct map_loop *map = loop->map;
+    struct conn *conn = map->bulk->conn;
     /* We may have to run a job now, which takes the link. */
-    link->bystanders = loop->calls;
-    link->bystander_count = CALL_COUNT;
-    const json_t *ids = bulk_take(feed->bulk, &loop->calls[CALL_SUBMIT]);
-    link->bystanders = NULL;
+    conn->other_calls = loop->calls;
+    conn->other_call_count = CALL_COUNT;
+    const json_t *ids = bulk_take(map->bulk, &loop->calls[CALL_SUBMIT]);
+    conn->other_calls = NULL;
     for (size_t i = 0; i < json_array_size(ids); i++)
-        ids_append(feed->pages, json_integer_value(json_array_get(ids, i)));
-    items_drop(feed->items, json_array_size(ids));
+        ids_append(map->pages, json_integer_value(json_array_get(ids, i)));
+    items_drop(map->items, json_array_size(ids));
     rpc_free(&loop->calls[CALL_SUBMIT]);
 }
 
@@ -61,86 +61,86 @@ static void advance_submit(struct loop *loop)
     struct call *call = &loop->calls[CALL_SUBMIT];
     if (call->answered)
         take_ids(loop);
-    if (!call->method && !loop->feed->bulk->stopped && loop->feed->items->count > 0)
-        *call = next_request(loop->feed);
+    if (!call->method && !loop->map->bulk->stopped && loop->map->items->count > 0)
+        *call = next_request(loop->map);
 }
 
 static void advance_bar(struct loop *loop)
 {
-    struct feed *feed = loop->feed;
+    struct map_loop *map = loop->map;
     struct call *call = &loop->calls[CALL_TOTALS];
     if (call->answered) {
         /* Not over the items that someone is typing. */
-        if (feed->items->ended || !isatty(STDIN_FILENO))
-            progress_draw(feed->progress, call->result, member_int(call->result, "total"),
-                          is_feeding(feed));
+        if (map->items->ended || !isatty(STDIN_FILENO))
+            progress_draw(map->progress, call->result, json_get_int(call->result, "total"),
+                          is_submitting(map));
         rpc_free(call);
         loop->totals_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
     } else if (loop->totals_at != UNBOUNDED && clock_monotonic_ms() >= loop->totals_at) {
-        *call = batch_get_call(bulk_batch(feed->bulk));
+        *call = batch_get_call(bulk_batch(map->bulk));
         loop->totals_at = UNBOUNDED;
     }
 }
 
 /* Retention must spare the jobs whose output is still to be printed, and need spare no others. */
-static void keep_unread(const struct feed *feed, json_int_t first)
+static void keep_unread(const struct map_loop *map, json_int_t first)
 {
-    struct link *link = feed->bulk->link;
-    if (!link->keep || first - member_int(link->keep, "first") >= KEEP_STEP)
-        link_keep(link, json_pack("{sI ss}", "first", first, "batch", bulk_batch(feed->bulk)));
+    struct conn *conn = map->bulk->conn;
+    if (!conn->keep || first - json_get_int(conn->keep, "first") >= KEEP_STEP)
+        conn_keep(conn, json_pack("{sI ss}", "first", first, "batch", bulk_batch(map->bulk)));
 }
 
 static void wait_for_event(struct loop *loop)
 {
-    struct feed *feed = loop->feed;
-    struct link *link = feed->bulk->link;
-    link->wake_fd = !feed->bulk->stopped && items_are_wanted(feed->items) ? STDIN_FILENO : -1;
-    link->deadline = loop->totals_at;
+    struct map_loop *map = loop->map;
+    struct conn *conn = map->bulk->conn;
+    conn->wake_fd = !map->bulk->stopped && items_are_wanted(map->items) ? STDIN_FILENO : -1;
+    conn->deadline = loop->totals_at;
     bool calling = false;
     for (size_t i = 0; i < CALL_COUNT; i++)
         calling |= loop->calls[i].method && !loop->calls[i].answered;
     /* With nothing to ask, a daemon that is away is no concern of ours. */
-    enum link_event event =
-        calling ? rpc_advance(link, loop->calls, CALL_COUNT) : link_sleep(link, UNBOUNDED);
-    link->wake_fd = -1;
-    link->deadline = UNBOUNDED;
-    if (event == LINK_WOKEN)
-        items_read(feed->items);
-    else if (event != LINK_READY && event != LINK_DEADLINE)
-        rpc_die_of(link, event);
+    enum conn_event event =
+        calling ? rpc_advance(conn, loop->calls, CALL_COUNT) : conn_sleep(conn, UNBOUNDED);
+    conn->wake_fd = -1;
+    conn->deadline = UNBOUNDED;
+    if (event == CONN_WOKEN)
+        items_read(map->items);
+    else if (event != CONN_READY && event != CONN_DEADLINE)
+        rpc_die_of(conn, event);
 }
 
-void feed_run(struct feed *feed)
+void map_loop_run(struct map_loop *map)
 {
-    static const struct gather_options final_output = {.follow.tail = UNBOUNDED,
-                                                       .once_final = true};
+    static const struct log_mux_options final_output = {.reader.tail = UNBOUNDED,
+                                                        .once_final = true};
     struct loop loop = {
-        .feed = feed,
-        .totals_at = feed->progress->bar ? clock_monotonic_ms() + PROGRESS_EVERY_MS : UNBOUNDED,
+        .map = map,
+        .totals_at = map->progress->bar ? clock_monotonic_ms() + PROGRESS_EVERY_MS : UNBOUNDED,
     };
-    feed->pages = json_array();
-    stall_watch(feed->bulk->link, feed->waits ? feed->pages : NULL);
-    struct gather *gather = gather_new(&final_output, feed->pages, &loop.calls[CALL_OUTPUT]);
-    feed->submit = &loop.calls[CALL_SUBMIT];
+    map->pages = json_array();
+    stall_watch(map->bulk->conn, map->waits ? map->pages : NULL);
+    struct log_mux *mux = log_mux_new(&final_output, map->pages, &loop.calls[CALL_OUTPUT]);
+    map->submit = &loop.calls[CALL_SUBMIT];
     for (;;) {
         advance_submit(&loop);
         advance_bar(&loop);
-        bool printing = feed->print_output && gather_advance(gather);
-        if (!printing && !is_feeding(feed))
+        bool printing = map->print_output && log_mux_advance(mux);
+        if (!printing && !is_submitting(map))
             break;
-        if (feed->print_output)
-            keep_unread(feed, gather_first_unread(gather));
+        if (map->print_output)
+            keep_unread(map, log_mux_first_unread(mux));
         wait_for_event(&loop);
     }
-    feed->submit = NULL;
+    map->submit = NULL;
     rpc_free(&loop.calls[CALL_TOTALS]);
-    feed->cut = !gather_finish(gather);
+    map->cut = !log_mux_finish(mux);
 }
 
-json_t *feed_selector(const struct feed *feed)
+json_t *map_loop_selector(const struct map_loop *map)
 {
-    json_t *selector = json_pack("{ss}", "batch", bulk_batch(feed->bulk));
-    if (feed->bulk->options->append)
-        json_object_set(selector, "ids", feed->pages);
+    json_t *selector = json_pack("{ss}", "batch", bulk_batch(map->bulk));
+    if (map->bulk->options->append)
+        json_object_set(selector, "ids", map->pages);
     return selector;
 }

@@ -6,7 +6,7 @@
 #include "client/bulk/pattern.h"
 #include "client/view/progress.h"
 
-struct feed {
+struct map_loop {
     struct items *items;
     const struct pattern *pattern;
     struct bulk *bulk;
@@ -14,13 +14,13 @@ struct feed {
     bool print_output;
     bool waits; /* for the jobs, once they are submitted */
 
-    struct call *submit; /* while feed_run() runs: the request that may be under way */
+    struct call *submit; /* while map_loop_run() runs: the request that may be under way */
     json_t *pages;       /* the ids of the jobs taken, for the caller to release */
     bool cut;            /* some of their output was missing */
 };
 
 /* Returns when the items have run out or one was refused, and with `print_output` when the jobs
  * have been printed too. */
-void feed_run(struct feed *feed);
+void map_loop_run(struct map_loop *map);
 /* The selector of its jobs: the batch, and their ids if it holds others too. */
-json_t *feed_selector(const struct feed *feed);
+json_t *map_loop_selector(const struct map_loop *map);

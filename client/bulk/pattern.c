@@ -1,6 +1,6 @@
 #include "client/bulk/pattern.h"
 
-#include "client/report.h"
+#include "client/io/report.h"
 #include "common/json.h"
 
 enum part { PART_WHOLE, PART_STEM, PART_BASE, PART_FOLDER, PART_BASE_STEM, PART_NUMBER, PART_NONE };

@@ -6,7 +6,7 @@
 
 #include "client/bulk/line_check.h"
 #include "client/bulk/pattern.h"
-#include "client/report.h"
+#include "client/io/report.h"
 #include "common/shell_line.h"
 #include "common/text.h"
 
@@ -38,11 +38,11 @@ static bool pastes_item(const char *code)
 
 static void warn_of_pasting(const char *shell, const char *code)
 {
-    AUTO_BUFFER struct buffer spelling = {0};
+    AUTO_BUFFER struct buffer safe_form = {0};
     const bool is_ours = strcmp(basename(shell), "sh") == 0;
-    line_append_safe_spelling(&spelling, code, !is_ours);
+    line_append_safe_form(&safe_form, code, !is_ours);
     report_hint("%s would run the item as code; it stays text with %s -c %s", shell,
-                is_ours ? "map" : shell, spelling.data);
+                is_ours ? "map" : shell, safe_form.data);
 }
 
 /* The first word after a shell's code is $0. With only the item there, $1 is empty. */
@@ -71,7 +71,7 @@ static void check_code(const char *program, char *const *code, bool appends_item
 }
 
 /* The length of one of GNU parallel's that is nobody's plain text: {1.}, {..}, {%.c}, {= =}. */
-static size_t measure_foreign(const char *at)
+static size_t unsupported_length(const char *at)
 {
     const char *close = strchr(at, '}');
     const size_t digits = strspn(at + 1, "0123456789"), marks = strspn(at + 1 + digits, "./+");
@@ -86,7 +86,7 @@ static size_t measure_foreign(const char *at)
 
 /* The length of {%}; or of a {1} that `leads` a name, and so is no count in a regular expression.
  */
-static size_t measure_doubtful(const char *at, bool leads)
+static size_t doubtful_length(const char *at, bool leads)
 {
     const size_t digits = strspn(at + 1, "0123456789");
     if (strncmp(at, "{%}", 3) == 0)
@@ -102,14 +102,14 @@ static bool check_unknown_placeholders(const char *word, const enum quoting *quo
         const bool leads =
             at == word || strchr("/_", at[-1]) ||
             (quoting && quoting[at - word - 1] == QUOTING_NONE && strchr(" \t\n<>\"'", at[-1]));
-        if ((at == word || !strchr("$}", at[-1])) && measure_foreign(at))
+        if ((at == word || !strchr("$}", at[-1])) && unsupported_length(at))
             report_die(EX_USAGE,
                        "map has no placeholder %.*s, so every job would get that very "
                        "text; it has {} {.} {/} {//} {/.} {#}",
-                       (int)measure_foreign(at), at);
-        if (measure_doubtful(at, leads)) {
+                       (int)unsupported_length(at), at);
+        if (doubtful_length(at, leads)) {
             report_hint("%.*s stays as it is: the input has no columns, and the item is %s",
-                        (int)measure_doubtful(at, leads), at, item);
+                        (int)doubtful_length(at, leads), at, item);
             return false;
         }
     }

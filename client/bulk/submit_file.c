@@ -3,12 +3,12 @@
  * position. */
 #include "client/bulk/submit_file.h"
 
-#include "client/batch.h"
 #include "client/bulk/bulk.h"
 #include "client/bulk/job_order.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/submission.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/batch.h"
+#include "client/submit/submission.h"
 #include "common/json.h"
 
 struct plan {
@@ -57,7 +57,7 @@ static void check_with_daemon(struct plan *plan)
     json_auto_t *pins = json_object();
     for (size_t i = 0; i < file->count; i++)
         for (size_t list = 0; list < JOB_FILE_LISTS; list++)
-            bulk_pin(plan->bulk.link, file->jobs[i].lists[list], pins);
+            bulk_pin(plan->bulk.conn, file->jobs[i].lists[list], pins);
     for (size_t first = 0; first < file->count;) {
         size_t count = 0, index;
         while (first + count < file->count && add_job(plan, &file->jobs[first + count], SIZE_MAX))
@@ -85,7 +85,7 @@ static void send_jobs(struct plan *plan)
             if (!add_job(plan, &jobs[plan->order[at]], first))
                 break;
         AUTO_CALL struct call call = bulk_submit_call(bulk);
-        rpc_finish(bulk->link, &call);
+        rpc_finish(bulk->conn, &call);
         const json_t *ids = bulk_take(bulk, &call);
         for (size_t i = 0; i < json_array_size(ids); i++)
             jobs[plan->order[first++]].id = json_integer_value(json_array_get(ids, i));
@@ -108,10 +108,10 @@ static void print_ids(const struct plan *plan, bool json)
     output_flush();
 }
 
-static int conclude(const struct plan *plan)
+static int report_result(const struct plan *plan)
 {
     const struct bulk *bulk = &plan->bulk;
-    int code = bulk_conclude(bulk);
+    int code = bulk_report_result(bulk);
     if (!bulk->stopped) {
         AUTO_FREE char *found =
             xasprintf(", of which %lld had been submitted before, by their keys", bulk->existing);
@@ -156,9 +156,9 @@ int submit_file(struct invocation *invocation, const char *path)
     AUTO_FREE char *stem = batch_name_from(strncmp(path, "/dev/", 5) == 0 ? "" : path, "jobs");
     bulk_open(&plan.bulk, field_given(defaults, JOB_BATCH) ? buffer_text(&defaults->batch) : stem);
     send_jobs(&plan);
-    submission_tell_start(defaults);
+    submission_report_start(defaults);
     print_ids(&plan, invocation->json);
-    int code = conclude(&plan);
+    int code = report_result(&plan);
     bulk_free(&plan.bulk);
     job_file_free(&plan.file);
     return code;

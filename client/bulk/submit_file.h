@@ -1,7 +1,7 @@
 /* submit --file. */
 #pragma once
 
-#include "client/command.h"
+#include "client/cli/command.h"
 
 /* Returns the exit code. */
 int submit_file(struct invocation *invocation, const char *path);

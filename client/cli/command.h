@@ -1,9 +1,7 @@
-/* A command is described once; parsing and help both read the description.
- *
- * To add one, define `const struct command command_NAME` in commands/ and add it to COMMANDS. */
+/* A command is described once. Parsing, help and completion all read the description. */
 #pragma once
 
-#include "client/link/link.h"
+#include "client/rpc/conn.h"
 #include "common/field.h"
 
 #define COMMAND_GROUPS 4
@@ -25,16 +23,17 @@ struct option_group {
     .table = &(const struct field_table)FIELD_TABLE(fields), .record_size = sizeof(record_type)
 
 struct invocation {
+    const struct command *const *commands; /* all that there are, up to a NULL */
     const struct command *command;
     void *records[COMMAND_GROUPS]; /* one for each of the command's groups */
     const char **operands;
     size_t operand_count;
     bool json;
-    struct link *link;
+    struct conn *conn;
 };
 
 struct command {
-    const char *name;     /* "ls", or a family and a member: "pool set" */
+    const char *name;     /* "ls", or a parent and a subcommand: "pool set" */
     const char *operands; /* as the usage line shows them */
     size_t min_operands, max_operands;
     const char *summary;
@@ -43,7 +42,7 @@ struct command {
     const struct option_group *groups[COMMAND_GROUPS];
     bool takes_command; /* options stop at the first operand, after `own_operands` */
     size_t own_operands;
-    unsigned unfit_flags; /* the tags of the job fields that it refuses, which help leaves out */
+    unsigned refused_tags; /* the tags of the job fields that it refuses, which help leaves out */
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);
     /* Whether the exit code is a job's, which makes 125 of every error of ours. */
@@ -52,65 +51,12 @@ struct command {
     int (*run)(struct invocation *invocation);
 };
 
-/* In the order of the help. */
-/* clang-format off */
-#define COMMANDS(ROW) \
-    ROW(submit) \
-    ROW(run) \
-    ROW(map) \
-    ROW(wait) \
-    ROW(ls) \
-    ROW(show) \
-    ROW(why) \
-    ROW(logs) \
-    ROW(cancel) \
-    ROW(signal) \
-    ROW(retry) \
-    ROW(hold) \
-    ROW(release) \
-    ROW(set) \
-    ROW(prune) \
-    ROW(batches) \
-    ROW(batch_new) \
-    ROW(pools) \
-    ROW(pool_show) \
-    ROW(pool_set) \
-    ROW(pool_reset) \
-    ROW(pool_pause) \
-    ROW(pool_resume) \
-    ROW(pool_prestart) \
-    ROW(pool_shutdown) \
-    ROW(pool_start) \
-    ROW(schedules) \
-    ROW(schedule_add) \
-    ROW(schedule_next) \
-    ROW(schedule_run) \
-    ROW(schedule_pause) \
-    ROW(schedule_resume) \
-    ROW(schedule_rm) \
-    ROW(top) \
-    ROW(timeline) \
-    ROW(events) \
-    ROW(metrics) \
-    ROW(daemon_status) \
-    ROW(daemon_start) \
-    ROW(daemon_stop) \
-    ROW(daemon_restart) \
-    ROW(daemon_reload) \
-    ROW(help)
-/* clang-format on */
-
-#define COMMAND_DECLARE(name) extern const struct command command_##name;
-COMMANDS(COMMAND_DECLARE)
-
-/* Ends with NULL. */
-extern const struct command *const commands[];
-
-/* Looks up the first word, or the word that follows `family`. Sets *command, or leaves it NULL
- * if the word names a family. An unknown word is an error, with what it may have meant. */
-bool command_find(const char *family, const char *word, const struct command **command,
-                  struct error *error);
-bool command_is_in(const struct command *command, const char *family);
+/* Looks up the first word, or the word that follows `parent`. Sets *command, or leaves it NULL
+ * if the word is a parent, such as "pool". An unknown word is an error, with a suggestion. */
+bool command_find(const struct command *const *commands, const char *parent, const char *word,
+                  const struct command **command, struct error *error);
+/* The name without `parent`; NULL if it has another. With a NULL parent, the whole name. */
+const char *command_name_within(const struct command *command, const char *parent);
 
 /* The tags of the group's fields that help and completion leave out. */
 unsigned command_unlisted(const struct command *command, const struct option_group *group);

@@ -1,21 +1,21 @@
-#include "client/complete.h"
+#include "client/cli/complete.h"
 
 #include <stdio.h>
 
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/options.h"
-#include "client/query.h"
+#include "client/cli/options.h"
+#include "client/io/json.h"
+#include "client/rpc/query.h"
+#include "client/rpc/rpc.h"
 #include "common/clock.h"
 #include "common/text.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:-"
 
-enum { PATIENCE_MS = 2000, JOBS_OFFERED = 100, DESCRIPTION_BYTES = 100 };
+enum { TIMEOUT_MS = 2000, JOBS_OFFERED = 100, DESCRIPTION_BYTES = 100 };
 
 struct completion {
     struct command_line line;
-    struct link link;
+    struct conn conn;
     const char *typed;
     int lead; /* so much of `typed` is kept in front of a candidate: `--pool=` */
 };
@@ -30,16 +30,17 @@ static void offer(const struct completion *completion, const char *word, const c
     printf("%.*s%s\t%s\n", completion->lead, completion->typed, word, buffer_text(&shown));
 }
 
-static void offer_commands(const struct completion *completion, const char *family)
+static void offer_commands(const struct completion *completion, const char *parent)
 {
+    const struct command *const *commands = completion->line.invocation.commands;
     for (size_t i = 0; commands[i]; i++) {
-        if (family && !command_is_in(commands[i], family))
+        const char *name = command_name_within(commands[i], parent);
+        if (!name)
             continue;
-        const char *name = commands[i]->name + (family ? strlen(family) + 1 : 0);
         AUTO_FREE char *word = xasprintf("%.*s", (int)strcspn(name, " "), name);
         if (!strchr(name, ' '))
             offer(completion, word, commands[i]->summary);
-        else if (i == 0 || !command_is_in(commands[i - 1], word))
+        else if (i == 0 || !command_name_within(commands[i - 1], word))
             offer(completion, word, "");
     }
 }
@@ -65,32 +66,33 @@ static void offer_flags(const struct completion *completion)
 
 static void offer_names(struct completion *completion, const char *method, const char *member)
 {
-    json_auto_t *items = query_all(&completion->link, method, member);
+    json_auto_t *items = query_all(&completion->conn, method, member);
     size_t i;
     const json_t *item;
     json_array_foreach (items, i, item)
-        offer(completion, member_text(item, "name"), "");
+        offer(completion, json_get_text(item, "name"), "");
 }
 
 static const char *job_title(const json_t *job)
 {
     const char *program = json_string_value(json_array_get(json_object_get(job, "argv"), 0));
-    if (member_has(job, "name"))
-        return member_text(job, "name");
-    return program ? program : member_text(job, "command");
+    if (json_has(job, "name"))
+        return json_get_text(job, "name");
+    return program ? program : json_get_text(job, "command");
 }
 
 static void offer_listed(struct completion *completion, const char *order, json_t *states)
 {
     json_auto_t *result =
-        rpc_call(&completion->link, "job.list",
+        rpc_call(&completion->conn, "job.list",
                  json_pack("{ss so si}", "order", order, "state", states, "limit", JOBS_OFFERED),
                  RESEND_NEVER);
     size_t i;
     const json_t *job;
     json_array_foreach (json_object_get(result, "jobs"), i, job) {
-        AUTO_FREE char *id = xasprintf("%lld", member_int(job, "id"));
-        AUTO_FREE char *description = xasprintf("%s %s", member_text(job, "state"), job_title(job));
+        AUTO_FREE char *id = xasprintf("%lld", json_get_int(job, "id"));
+        AUTO_FREE char *description =
+            xasprintf("%s %s", json_get_text(job, "state"), job_title(job));
         offer(completion, id, description);
     }
 }
@@ -121,9 +123,9 @@ static void offer_operands(struct completion *completion, const struct invocatio
     const char *usage = command->operands ? command->operands : "";
     if (invocation->operand_count >= command->max_operands || command->takes_command)
         return;
-    if (command == &command_help)
+    if (strstr(usage, "COMMAND"))
         offer_commands(completion, invocation->operand_count ? invocation->operands[0] : NULL);
-    else if (command_is_in(command, "schedule"))
+    else if (command_name_within(command, "schedule"))
         offer_names(completion, "schedule.list", "schedules");
     else if (strstr(usage, "BATCH"))
         offer_names(completion, "batch.list", "batches");
@@ -152,10 +154,10 @@ static void complete_word(struct completion *completion, size_t position)
     else if (command)
         offer_operands(completion, invocation);
     else if (!completion->line.failed)
-        offer_commands(completion, completion->line.family);
+        offer_commands(completion, completion->line.parent);
 }
 
-void complete_print(int argc, char **argv)
+void complete_print(const struct command *const *commands, int argc, char **argv)
 {
     if (argc < 2)
         return;
@@ -170,14 +172,14 @@ void complete_print(int argc, char **argv)
     } else {
         argv[--argc] = NULL;
     }
-    options_parse(&completion.line, argc, argv);
-    completion.link = link_new(options_paths(&completion.line));
-    completion.link.never_autostart = true;
-    completion.link.deadline = clock_monotonic_ms() + PATIENCE_MS;
-    if (completion.line.wanting)
-        complete_value(&completion, completion.line.wanting);
+    options_parse(&completion.line, commands, argc, argv);
+    completion.conn = conn_new(options_paths(&completion.line));
+    completion.conn.never_autostart = true;
+    completion.conn.deadline = clock_monotonic_ms() + TIMEOUT_MS;
+    if (completion.line.lacks_value)
+        complete_value(&completion, completion.line.lacks_value);
     else if (!equals)
         complete_word(&completion, (size_t)argc);
-    link_free(&completion.link);
+    conn_free(&completion.conn);
     options_free(&completion.line);
 }

@@ -8,7 +8,9 @@
  */
 #pragma once
 
+#include "client/cli/command.h"
+
 #define COMPLETE_WORD "__complete"
 
 /* argv[0] is COMPLETE_WORD. */
-void complete_print(int argc, char **argv);
+void complete_print(const struct command *const *commands, int argc, char **argv);

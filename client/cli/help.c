@@ -1,6 +1,6 @@
-#include "client/help.h"
+#include "client/cli/help.h"
 
-#include "client/options.h"
+#include "client/cli/options.h"
 
 enum { HELP_WIDTH = 80, HELP_INDENT = 32 };
 
@@ -97,27 +97,28 @@ static void print_command(FILE *out, const struct command *command)
     print_indented(out, command->examples);
 }
 
-static void print_list(FILE *out, const char *family)
+static void print_list(FILE *out, const struct command *const *commands, const char *parent)
 {
-    fprintf(out, "Usage: poolctl %s%sCOMMAND [OPTIONS] ...\n\nCommands:\n", family ? family : "",
-            family ? " " : "");
+    fprintf(out, "Usage: poolctl %s%sCOMMAND [OPTIONS] ...\n\nCommands:\n", parent ? parent : "",
+            parent ? " " : "");
     for (size_t i = 0; commands[i]; i++)
-        if (!family || command_is_in(commands[i], family))
+        if (command_name_within(commands[i], parent))
             fprintf(out, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
     print_group(out, &global_group, 0);
     fputs("\nExamples:\n", out);
-    if (!family)
+    if (!parent)
         print_indented(out, overview_examples);
-    for (size_t i = 0; family && commands[i]; i++)
-        if (command_is_in(commands[i], family))
+    for (size_t i = 0; parent && commands[i]; i++)
+        if (command_name_within(commands[i], parent))
             print_indented(out, commands[i]->examples);
     fputs("\n'poolctl help COMMAND' shows a command's options and examples.\n", out);
 }
 
-void help_print(FILE *out, const char *family, const struct command *command)
+void help_print(FILE *out, const struct command *const *commands, const char *parent,
+                const struct command *command)
 {
     if (command)
         print_command(out, command);
     else
-        print_list(out, family);
+        print_list(out, commands, parent);
 }

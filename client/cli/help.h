@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "client/command.h"
+#include "client/cli/command.h"
 
-/* For the command, or if that is NULL for the family, or if that is NULL too for poolctl. */
-void help_print(FILE *out, const char *family, const struct command *command);
+/* Describes `command`. If that is NULL, lists the subcommands of `parent`, or all commands. */
+void help_print(FILE *out, const struct command *const *commands, const char *parent,
+                const struct command *command);

@@ -1,9 +1,9 @@
-#include "client/options.h"
+#include "client/cli/options.h"
 
 #include <stdlib.h>
 
-#include "client/report.h"
-#include "client/suggest.h"
+#include "client/cli/suggest.h"
+#include "client/io/report.h"
 #include "common/text.h"
 
 #define AT(member) .offset = offsetof(struct global_options, member)
@@ -90,7 +90,7 @@ static bool flag_apply(struct parser *parser, const struct flag *flag, const cha
     struct error *error = &parser->error;
     if (option_takes_value(flag->group, flag->index)) {
         if (!value && !*parser->next) {
-            parser->line->wanting = flag_field(flag);
+            parser->line->lacks_value = flag_field(flag);
             return error_set(error, ERROR_INVALID, "--%s needs a value",
                              option_name(flag_field(flag)).text);
         }
@@ -158,11 +158,12 @@ static bool parse_command_word(struct parser *parser, const char *word)
 {
     struct command_line *line = parser->line;
     struct invocation *invocation = &line->invocation;
-    if (!command_find(line->family, word, &invocation->command, &parser->error))
+    if (!command_find(invocation->commands, line->parent, word, &invocation->command,
+                      &parser->error))
         return false;
     const struct command *command = invocation->command;
     if (!command)
-        line->family = word;
+        line->parent = word;
     for (size_t i = 0; command && i < COMMAND_GROUPS && command->groups[i]; i++)
         invocation->records[i] = xcalloc(1, command->groups[i]->record_size);
     return true;
@@ -192,10 +193,12 @@ static bool check_operands(const struct invocation *invocation, struct error *er
     return true;
 }
 
-void options_parse(struct command_line *line, int argc, char *const *argv)
+void options_parse(struct command_line *line, const struct command *const *commands, int argc,
+                   char *const *argv)
 {
     struct parser parser = {.line = line, .next = argc > 0 ? argv + 1 : argv};
     struct invocation *invocation = &line->invocation;
+    invocation->commands = commands;
     invocation->operands = xcalloc((size_t)argc + 1, sizeof *invocation->operands);
     while (*parser.next) {
         const char *word = *parser.next++;

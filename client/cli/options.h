@@ -1,7 +1,7 @@
 /* The command line, read by the descriptions in command.h. */
 #pragma once
 
-#include "client/command.h"
+#include "client/cli/command.h"
 
 struct global_options {
     uint64_t given;
@@ -14,17 +14,18 @@ extern const struct option_group global_group;
 
 struct command_line {
     struct global_options globals;
-    const char *family;           /* "pool", also when no member follows */
-    struct invocation invocation; /* its command is NULL if none was named */
-    bool options_over;            /* by `--`, or by the program's name */
-    const struct field *wanting;  /* the last word was this flag, without its value */
+    const char *parent;              /* "pool", also when no member follows */
+    struct invocation invocation;    /* its command is NULL if none was named */
+    bool options_over;               /* by `--`, or by the program's name */
+    const struct field *lacks_value; /* the last word was this flag, without its value */
     bool failed;
     struct error error; /* the first one */
 };
 
 /* Fills a zeroed `line`. It reads on after an error, since a later word can decide the exit code
  * or ask for help. */
-void options_parse(struct command_line *line, int argc, char *const *argv);
+void options_parse(struct command_line *line, const struct command *const *commands, int argc,
+                   char *const *argv);
 struct path_options options_paths(const struct command_line *line);
 void options_free(struct command_line *line);
 

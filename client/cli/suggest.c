@@ -1,4 +1,4 @@
-#include "client/suggest.h"
+#include "client/cli/suggest.h"
 
 #include "common/text.h"
 
@@ -42,9 +42,9 @@ static const struct synonym option_synonyms[] = {
     {"--retry", "retries"},
 };
 
-const char *suggest_command(const char *family, const char *word, const struct buffer *known)
+const char *suggest_command(const char *parent, const char *word, const struct buffer *known)
 {
-    AUTO_FREE char *typed = family ? xasprintf("%s %s", family, word) : xstrdup(word);
+    AUTO_FREE char *typed = parent ? xasprintf("%s %s", parent, word) : xstrdup(word);
     for (size_t i = 0; i < COUNT_OF(command_synonyms); i++)
         if (strcmp(typed, command_synonyms[i].theirs) == 0)
             return command_synonyms[i].ours;

@@ -1,14 +1,14 @@
 #include <unistd.h>
 
-#include "client/batch.h"
 #include "client/bulk/bulk.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/query.h"
-#include "client/report.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/batch.h"
+#include "client/rpc/query.h"
 #include "client/view/table.h"
 #include "client/view/tally.h"
+#include "client/view/timestamp.h"
 
 static const struct column columns[] = {
     {.title = "BATCH"},         {.title = "STATE"},        {"TOTAL", .right = true},
@@ -18,15 +18,15 @@ static const struct column columns[] = {
 
 static void add_state(struct table *table, const json_t *batch)
 {
-    if (member_bool(batch, "halted"))
+    if (json_get_bool(batch, "halted"))
         table_cell(table, COLOUR_RED, "halted");
-    else if (member_int(batch, "total") == 0)
+    else if (json_get_int(batch, "total") == 0)
         table_cell(table, COLOUR_DIM, "empty");
-    else if (member_int(batch, "running") > 0)
+    else if (json_get_int(batch, "running") > 0)
         table_cell(table, COLOUR_CYAN, "running");
-    else if (tally_ended(batch) < member_int(batch, "total"))
-        table_cell(table, COLOUR_YELLOW, member_int(batch, "queued") > 0 ? "queued" : "waiting");
-    else if (tally_unsuccessful(batch) > 0)
+    else if (job_count_ended(batch) < json_get_int(batch, "total"))
+        table_cell(table, COLOUR_YELLOW, json_get_int(batch, "queued") > 0 ? "queued" : "waiting");
+    else if (job_count_unsuccessful(batch) > 0)
         table_cell(table, COLOUR_RED, "failed");
     else
         table_cell(table, COLOUR_GREEN, "succeeded");
@@ -35,17 +35,17 @@ static void add_state(struct table *table, const json_t *batch)
 static void add_row(struct table *table, const json_t *batch)
 {
     static const char *const counts[] = {"total", "waiting", "queued", "running", "succeeded"};
-    const bool others = geteuid() == 0 && !member_is(batch, "user", "root");
-    AUTO_FREE char *name = xasprintf("%s%s%s", others ? member_text(batch, "user") : "",
-                                     others ? "/" : "", member_text(batch, "name"));
+    const bool others = geteuid() == 0 && !json_text_is(batch, "user", "root");
+    AUTO_FREE char *name = xasprintf("%s%s%s", others ? json_get_text(batch, "user") : "",
+                                     others ? "/" : "", json_get_text(batch, "name"));
     table_cell(table, NULL, name);
     add_state(table, batch);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         table_number(table, batch, counts[i]);
-    json_int_t failed = tally_unsuccessful(batch);
+    json_int_t failed = job_count_unsuccessful(batch);
     AUTO_FREE char *text = xasprintf("%lld", failed);
     table_cell(table, failed ? COLOUR_RED : NULL, text);
-    table_cell(table, NULL, moment_format_brief(batch, "created_at").text);
+    table_cell(table, NULL, timestamp_brief(batch, "created_at").text);
 }
 
 static json_t *list_named(const struct invocation *invocation)
@@ -53,7 +53,7 @@ static json_t *list_named(const struct invocation *invocation)
     json_t *batches = json_array();
     for (size_t i = 0; i < invocation->operand_count; i++) {
         AUTO_CALL struct call call = batch_get_call(invocation->operands[i]);
-        rpc_finish(invocation->link, &call);
+        rpc_finish(invocation->conn, &call);
         json_array_append(batches, rpc_result(&call));
     }
     return batches;
@@ -63,7 +63,7 @@ static int batches_run(struct invocation *invocation)
 {
     json_auto_t *batches = invocation->operand_count
                                ? list_named(invocation)
-                               : query_all(invocation->link, "batch.list", "batches");
+                               : query_all(invocation->conn, "batch.list", "batches");
     if (invocation->json) {
         output_json(batches);
         return 0;
@@ -92,12 +92,12 @@ const struct command command_batches = {
 
 static int batch_new_run(struct invocation *invocation)
 {
-    json_auto_t *batch = bulk_open_batch(invocation->link, invocation->operands[0],
+    json_auto_t *batch = bulk_open_batch(invocation->conn, invocation->operands[0],
                                          invocation_record(invocation, &bulk_batch_group));
     if (invocation->json)
         output_json(batch);
     else
-        puts(member_text(batch, "name"));
+        puts(json_get_text(batch, "name"));
     return 0;
 }
 

@@ -1,13 +1,13 @@
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/selector.h"
 
 static int cancel_run(struct invocation *invocation)
 {
     json_auto_t *result =
-        rpc_call(invocation->link, "job.cancel", selector_require(invocation, 0), RESEND_CHANGE);
-    json_int_t count = member_int(result, "count");
+        rpc_call(invocation->conn, "job.cancel", selector_require(invocation, 0), RESEND_CHANGE);
+    json_int_t count = json_get_int(result, "count");
     if (invocation->json)
         output_json(result);
     else if (count == 0)

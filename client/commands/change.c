@@ -1,8 +1,8 @@
 /* retry, hold, release, set and prune: a method on a selector, and a count. */
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/selector.h"
 
 struct change {
     const char *method;
@@ -15,23 +15,23 @@ struct change {
 static int apply(const struct invocation *invocation, const struct change *change, json_t *params)
 {
     /* Filters may match nothing, but a job that is named is meant. */
-    bool named = member_has(params, "ids") && !member_has(params, "state") &&
-                 !member_has(params, "older_than");
-    bool chosen = member_has(params, "state") ||
+    bool named =
+        json_has(params, "ids") && !json_has(params, "state") && !json_has(params, "older_than");
+    bool chosen = json_has(params, "state") ||
                   (json_array_size(json_object_get(params, "ids")) == 1 &&
                    json_is_integer(json_array_get(json_object_get(params, "ids"), 0)));
-    json_auto_t *result = rpc_call(invocation->link, change->method, params, change->resend);
-    json_int_t count = member_int(result, "count"), refused = member_int(result, "refused");
+    json_auto_t *result = rpc_call(invocation->conn, change->method, params, change->resend);
+    json_int_t count = json_get_int(result, "count"), refused = json_get_int(result, "refused");
     if (invocation->json)
         output_json(result);
     else if (count > 0)
         report_note("%s %lld job%s", change->done, count, report_plural(count));
-    if (member_int(result, "succeeded") > 0 && !chosen)
+    if (json_get_int(result, "succeeded") > 0 && !chosen)
         report_hint("%lld of them had succeeded; --state unsuccessful leaves such jobs out",
-                    member_int(result, "succeeded"));
+                    json_get_int(result, "succeeded"));
     if (refused > 0)
         report_note("%lld job%s not %s: %s", refused, refused == 1 ? " was" : "s were",
-                    change->done, member_text(result, "reason"));
+                    change->done, json_get_text(result, "reason"));
     else if (count == 0)
         report_note("no %s matches", change->eligible);
     return count == 0 && (refused > 0 || named) ? EXIT_UNSUCCESSFUL : 0;
@@ -117,11 +117,11 @@ static int set_run(struct invocation *invocation)
     const struct set_options *options = invocation_record(invocation, &set_group);
     json_t *params = selector_require(invocation, 0), *set = json_object();
     if (field_given(options, SET_PRIORITY))
-        member_set_int(set, "priority", options->priority);
+        json_set_int(set, "priority", options->priority);
     if (field_given(options, SET_POOL)) {
         json_object_set_new(set, "pool", json_string(buffer_text(&options->to_pool)));
-    } else if (member_has(params, "pool") &&
-               (member_has(params, "ids") || (!options->given && json_object_size(params) > 1))) {
+    } else if (json_has(params, "pool") &&
+               (json_has(params, "ids") || (!options->given && json_object_size(params) > 1))) {
         json_object_set(set, "pool", json_object_get(params, "pool"));
         json_object_del(params, "pool");
     }

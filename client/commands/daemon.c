@@ -1,28 +1,28 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "client/command.h"
-#include "client/link/autostart.h"
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/view/moment.h"
-#include "client/view/sheet.h"
+#include "client/cli/command.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/rpc/autostart.h"
+#include "client/rpc/rpc.h"
+#include "client/view/details.h"
+#include "client/view/timestamp.h"
 #include "common/clock.h"
 #include "common/process.h"
 
 enum { LABEL = 8, RESTART_POLL_MS = 10 };
 
-static json_t *get_info(struct link *link)
+static json_t *get_info(struct conn *conn)
 {
-    return rpc_call(link, "daemon.info", NULL, RESEND_READ);
+    return rpc_call(conn, "daemon.info", NULL, RESEND_READ);
 }
 
 /* Another failure is left for the first call to meet and report. */
-static bool is_absent(struct link *link)
+static bool is_absent(struct conn *conn)
 {
-    return link_is_absent(link_connect(link));
+    return conn_is_absent(conn_connect(conn));
 }
 
 static void quote_lines(const json_t *lines)
@@ -34,10 +34,10 @@ static void quote_lines(const json_t *lines)
 }
 
 /* rpc_call() for the methods that read the config file. */
-static json_t *call_with_config(struct link *link, const char *method, enum resend resend)
+static json_t *call_with_config(struct conn *conn, const char *method, enum resend resend)
 {
     AUTO_CALL struct call call = rpc_new(method, NULL, resend);
-    rpc_finish(link, &call);
+    rpc_finish(conn, &call);
     const json_t *errors = json_object_get(json_object_get(call.refusal, "data"), "errors");
     if (!errors)
         return json_incref(rpc_result(&call));
@@ -47,29 +47,29 @@ static json_t *call_with_config(struct link *link, const char *method, enum rese
 
 static int daemon_status_run(struct invocation *invocation)
 {
-    invocation->link->never_autostart = true;
-    json_auto_t *info = get_info(invocation->link);
+    invocation->conn->never_autostart = true;
+    json_auto_t *info = get_info(invocation->conn);
     if (invocation->json) {
         output_json(info);
         return 0;
     }
-    const bool healthy = member_is(info, "state", "running") && !member_has(info, "reason");
-    sheet_row(LABEL, "state", healthy ? COLOUR_GREEN : COLOUR_YELLOW, "%s%s",
-              member_text(info, "state"),
-              member_bool(info, "disk_low") ? " (disk nearly full)" : "");
-    sheet_bytes(LABEL, "reason", json_object_get(info, "reason"));
-    sheet_row(LABEL, "pid", NULL, "%lld", member_int(info, "pid"));
-    sheet_row(LABEL, "version", NULL, "%s (protocol %lld)", member_text(info, "version"),
-              member_int(info, "protocol"));
-    sheet_row(LABEL, "since", NULL, "%s", moment_format(info, "started_at").text);
-    sheet_row(LABEL, "jobs", NULL, "%lld running, %lld queued, %lld waiting, %lld finished",
-              member_int(info, "running"), member_int(info, "queued"), member_int(info, "waiting"),
-              member_int(info, "finished"));
-    sheet_row(LABEL, "pools", NULL, "%lld", member_int(info, "pools"));
-    sheet_bytes(LABEL, "sync", json_object_get(info, "sync"));
-    sheet_bytes(LABEL, "config", json_object_get(info, "config"));
-    sheet_bytes(LABEL, "folder", json_object_get(info, "state_dir"));
-    sheet_bytes(LABEL, "socket", json_object_get(info, "socket"));
+    const bool healthy = json_text_is(info, "state", "running") && !json_has(info, "reason");
+    details_row(LABEL, "state", healthy ? COLOUR_GREEN : COLOUR_YELLOW, "%s%s",
+                json_get_text(info, "state"),
+                json_get_bool(info, "disk_low") ? " (disk nearly full)" : "");
+    details_bytes(LABEL, "reason", json_object_get(info, "reason"));
+    details_row(LABEL, "pid", NULL, "%lld", json_get_int(info, "pid"));
+    details_row(LABEL, "version", NULL, "%s (protocol %lld)", json_get_text(info, "version"),
+                json_get_int(info, "protocol"));
+    details_row(LABEL, "since", NULL, "%s", timestamp_format(info, "started_at").text);
+    details_row(LABEL, "jobs", NULL, "%lld running, %lld queued, %lld waiting, %lld finished",
+                json_get_int(info, "running"), json_get_int(info, "queued"),
+                json_get_int(info, "waiting"), json_get_int(info, "finished"));
+    details_row(LABEL, "pools", NULL, "%lld", json_get_int(info, "pools"));
+    details_bytes(LABEL, "sync", json_object_get(info, "sync"));
+    details_bytes(LABEL, "config", json_object_get(info, "config"));
+    details_bytes(LABEL, "folder", json_object_get(info, "state_dir"));
+    details_bytes(LABEL, "socket", json_object_get(info, "socket"));
     return 0;
 }
 
@@ -90,7 +90,7 @@ static const struct option_group start_group = {
 static int print_info_if_asked(const struct invocation *invocation)
 {
     if (invocation->json) {
-        json_auto_t *info = get_info(invocation->link);
+        json_auto_t *info = get_info(invocation->conn);
         output_json(info);
     }
     return 0;
@@ -99,15 +99,15 @@ static int print_info_if_asked(const struct invocation *invocation)
 static int daemon_start_run(struct invocation *invocation)
 {
     const struct start_options *options = invocation_record(invocation, &start_group);
-    struct link *link = invocation->link;
-    link->options.config = options->config.data;
-    link->never_autostart = true;
-    bool absent = is_absent(link);
+    struct conn *conn = invocation->conn;
+    conn->options.config = options->config.data;
+    conn->never_autostart = true;
+    bool absent = is_absent(conn);
     if (absent)
-        autostart_daemon(link);
-    json_auto_t *info = get_info(link);
+        autostart_daemon(conn);
+    json_auto_t *info = get_info(conn);
     if (!absent)
-        report_note("the daemon is already running (pid %lld)%s", member_int(info, "pid"),
+        report_note("the daemon is already running (pid %lld)%s", json_get_int(info, "pid"),
                     options->given ? ", so --config has no effect" : "");
     if (invocation->json)
         output_json(info);
@@ -131,9 +131,9 @@ static const struct option_group stop_group = {
 };
 
 /* From another pid namespace there is no process to watch, only the connection. */
-static void await_exit(struct link *link, int process)
+static void await_exit(struct conn *conn, int process)
 {
-    for (json_t *message = NULL; link_receive(link, &message) == LINK_READY;)
+    for (json_t *message = NULL; conn_receive(conn, &message) == CONN_READY;)
         json_decref(message);
     struct pollfd exited = {.fd = process, .events = POLLIN};
     while (process >= 0 && poll(&exited, 1, -1) < 0 && errno == EINTR)
@@ -143,23 +143,23 @@ static void await_exit(struct link *link, int process)
 static int daemon_stop_run(struct invocation *invocation)
 {
     const struct stop_options *options = invocation_record(invocation, &stop_group);
-    struct link *link = invocation->link;
-    link->never_autostart = true;
+    struct conn *conn = invocation->conn;
+    conn->never_autostart = true;
     /* Opened while the daemon is known to live, so that the pid cannot be another's. */
-    json_auto_t *info = get_info(link);
-    const bool activated = member_bool(info, "socket_activated");
-    pid_t pid = (pid_t)member_int(info, "pid");
-    if (activated && pid != link_peer(link)) {
+    json_auto_t *info = get_info(conn);
+    const bool activated = json_get_bool(info, "socket_activated");
+    pid_t pid = (pid_t)json_get_int(info, "pid");
+    if (activated && pid != conn_peer(conn)) {
         /* This connection is older than the daemon, so its peer is not the daemon. */
-        link_close(link);
-        link_connect(link);
+        conn_close(conn);
+        conn_connect(conn);
     }
-    AUTO_CLOSE int process = pid == link_peer(link) ? process_open(pid) : -1;
+    AUTO_CLOSE int process = pid == conn_peer(conn) ? process_open(pid) : -1;
     json_auto_t *result = rpc_call(
-        link, "daemon.stop",
+        conn, "daemon.stop",
         json_pack("{sb sb}", "drain", options->drain != 0, "keep_jobs", options->keep_jobs != 0),
         RESEND_NEVER);
-    await_exit(link, process);
+    await_exit(conn, process);
     if (invocation->json)
         output_json(result);
     else
@@ -172,18 +172,18 @@ static int daemon_stop_run(struct invocation *invocation)
 
 static int daemon_restart_run(struct invocation *invocation)
 {
-    struct link *link = invocation->link;
-    link->never_autostart = true;
-    if (is_absent(link)) {
-        autostart_daemon(link);
+    struct conn *conn = invocation->conn;
+    conn->never_autostart = true;
+    if (is_absent(conn)) {
+        autostart_daemon(conn);
         return print_info_if_asked(invocation);
     }
-    json_auto_t *leaving = call_with_config(link, "daemon.restart", RESEND_NEVER);
+    json_auto_t *leaving = call_with_config(conn, "daemon.restart", RESEND_NEVER);
     for (;;) {
-        json_auto_t *info = get_info(link);
-        if (!member_is(info, "instance", member_text(leaving, "instance")))
+        json_auto_t *info = get_info(conn);
+        if (!json_text_is(info, "instance", json_get_text(leaving, "instance")))
             break;
-        link_sleep(link, clock_monotonic_ms() + RESTART_POLL_MS);
+        conn_sleep(conn, clock_monotonic_ms() + RESTART_POLL_MS);
     }
     if (!invocation->json)
         report_note("restarted the daemon");
@@ -192,7 +192,7 @@ static int daemon_restart_run(struct invocation *invocation)
 
 static int daemon_reload_run(struct invocation *invocation)
 {
-    json_auto_t *result = call_with_config(invocation->link, "daemon.reload", RESEND_CHANGE);
+    json_auto_t *result = call_with_config(invocation->conn, "daemon.reload", RESEND_CHANGE);
     quote_lines(json_object_get(result, "warnings"));
     if (invocation->json)
         output_json(result);

@@ -1,23 +1,23 @@
 #include <unistd.h>
 
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/selector.h"
 
-static void print_event(struct link *link, json_t *event)
+static void print_event(struct conn *conn, json_t *event)
 {
     static bool subscribed_before;
-    if (member_is(event, "type", "subscribed")) {
-        link->outage = (struct outage){0};
+    if (json_text_is(event, "type", "subscribed")) {
+        conn->outage = (struct outage){0};
         if (subscribed_before) {
             report_warning("the daemon restarted or was cut off: events may have been missed");
             json_object_set_new(event, "type", json_string("gap"));
         }
         subscribed_before = true;
-    } else if (member_is(event, "type", "missed")) {
+    } else if (json_text_is(event, "type", "missed")) {
         report_warning("the reader fell behind, and missed %lld events",
-                       member_int(event, "count"));
+                       json_get_int(event, "count"));
     }
     output_json_line(event);
     output_flush();
@@ -25,16 +25,16 @@ static void print_event(struct link *link, json_t *event)
 
 static int events_run(struct invocation *invocation)
 {
-    struct link *link = invocation->link;
+    struct conn *conn = invocation->conn;
     AUTO_CALL struct call call =
         rpc_new("event.subscribe", selector_read(invocation, 0), RESEND_READ);
-    link->on_event = print_event;
-    link->watch_stdout = true;
-    enum link_event event = rpc_advance(link, &call, 1);
-    if (event == LINK_NO_READER)
+    conn->on_event = print_event;
+    conn->watch_stdout = true;
+    enum conn_event event = rpc_advance(conn, &call, 1);
+    if (event == CONN_NO_READER)
         return 0;
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
+    if (event != CONN_READY)
+        rpc_die_of(conn, event);
     /* The only answer is a refusal. */
     rpc_result(&call);
     return 0;

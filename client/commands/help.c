@@ -1,17 +1,17 @@
-#include "client/help.h"
-#include "client/report.h"
+#include "client/cli/help.h"
+#include "client/io/report.h"
 
 static int help_run(struct invocation *invocation)
 {
-    const char *family = NULL;
+    const char *parent = NULL;
     const struct command *command = NULL;
     for (size_t i = 0; i < invocation->operand_count && !command; i++) {
         struct error error;
-        if (!command_find(family, invocation->operands[i], &command, &error))
+        if (!command_find(invocation->commands, parent, invocation->operands[i], &command, &error))
             report_die_of(&error);
-        family = invocation->operands[i];
+        parent = invocation->operands[i];
     }
-    help_print(stdout, family, command);
+    help_print(stdout, invocation->commands, parent, command);
     return 0;
 }
 

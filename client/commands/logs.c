@@ -1,10 +1,10 @@
 #include <signal.h>
 
-#include "client/gather.h"
-#include "client/ids.h"
-#include "client/report.h"
-#include "client/selector.h"
-#include "client/stall.h"
+#include "client/io/report.h"
+#include "client/jobs/ids.h"
+#include "client/jobs/selector.h"
+#include "client/jobs/stall.h"
+#include "client/logs/log_mux.h"
 
 struct logs_options {
     uint64_t given;
@@ -25,10 +25,10 @@ static const struct option_group logs_group = {
 };
 
 /* False if some of the output is missing. */
-static bool print_logs(struct link *link, const struct logs_options *options, const json_t *pages)
+static bool print_logs(struct conn *conn, const struct logs_options *options, const json_t *pages)
 {
-    const struct gather_options wanted = {
-        .follow =
+    const struct log_mux_options wanted = {
+        .reader =
             {
                 .attempt = options->attempt,
                 .tail = field_given(options, LOGS_TAIL) ? options->tail : UNBOUNDED,
@@ -38,19 +38,19 @@ static bool print_logs(struct link *link, const struct logs_options *options, co
         .tag = options->tag,
         .live = options->follow && options->tag && selector_count(pages) > 1,
     };
-    size_t count = wanted.live ? GATHER_LIVE_CALLS : GATHER_CALLS;
+    size_t count = wanted.live ? LOG_MUX_LIVE_CALLS : LOG_MUX_CALLS;
     AUTO_FREE struct call *calls = xcalloc(count, sizeof *calls);
-    struct gather *gather = gather_new(&wanted, pages, calls);
-    link->watch_stdout = options->follow;
-    while (gather_advance(gather)) {
-        link->deadline = gather_deadline(gather);
-        enum link_event event = rpc_advance(link, calls, count);
-        if (event == LINK_NO_READER)
+    struct log_mux *mux = log_mux_new(&wanted, pages, calls);
+    conn->watch_stdout = options->follow;
+    while (log_mux_advance(mux)) {
+        conn->deadline = log_mux_deadline(mux);
+        enum conn_event event = rpc_advance(conn, calls, count);
+        if (event == CONN_NO_READER)
             raise(SIGPIPE); /* as our next write would */
-        if (event != LINK_READY && event != LINK_DEADLINE)
-            rpc_die_of(link, event);
+        if (event != CONN_READY && event != CONN_DEADLINE)
+            rpc_die_of(conn, event);
     }
-    return gather_finish(gather);
+    return log_mux_finish(mux);
 }
 
 static int logs_run(struct invocation *invocation)
@@ -58,12 +58,12 @@ static int logs_run(struct invocation *invocation)
     if (invocation->json)
         report_die(EX_USAGE, "logs has no --json: its stdout is the job's");
     const struct logs_options *options = invocation_record(invocation, &logs_group);
-    struct link *link = invocation->link;
+    struct conn *conn = invocation->conn;
     json_auto_t *selector = selector_require(invocation, 0);
-    json_auto_t *pages = selector_pages(link, selector);
-    stall_watch(link, options->follow ? pages : NULL);
-    link_keep(link, ids_span(pages));
-    return print_logs(link, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
+    json_auto_t *pages = selector_pages(conn, selector);
+    stall_watch(conn, options->follow ? pages : NULL);
+    conn_keep(conn, ids_span(pages));
+    return print_logs(conn, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
 }
 
 const struct command command_logs = {

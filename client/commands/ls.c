@@ -1,18 +1,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/query.h"
-#include "client/report.h"
-#include "client/selector.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/selector.h"
+#include "client/rpc/query.h"
+#include "client/view/job.h"
 #include "client/view/table.h"
+#include "client/view/timestamp.h"
 
 /* What a terminal gets unless it asks for more. */
 enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
-enum { REMARKS_MOST = 5 };
+enum { REMARKED_MAX = 5 };
 
 enum { USER_COLUMN = 4 };
 
@@ -48,7 +48,7 @@ static void begin_table(struct listing *listing)
 static void note_users(struct listing *listing, const json_t *jobs)
 {
     for (size_t i = 0; !listing->with_users && i < json_array_size(jobs); i++) {
-        if (member_is(json_array_get(jobs, i), "user", "root") || geteuid() != 0)
+        if (json_text_is(json_array_get(jobs, i), "user", "root") || geteuid() != 0)
             continue;
         listing->with_users = true;
         table_free(listing->table);
@@ -59,43 +59,43 @@ static void note_users(struct listing *listing, const json_t *jobs)
 /* When it started; or, in one word, why it has not. */
 static struct short_text start_of(const json_t *job)
 {
-    if (member_is(job, "cause", "held"))
+    if (json_text_is(job, "cause", "held"))
         return (struct short_text){"held"};
-    if (member_is(job, "cause", "dependency"))
+    if (json_text_is(job, "cause", "dependency"))
         return (struct short_text){"dependent"};
-    if (member_is(job, "cause", "time"))
+    if (json_text_is(job, "cause", "time"))
         return (struct short_text){"delayed"};
-    if (member_is(job, "cause", "batch-limit"))
+    if (json_text_is(job, "cause", "batch-limit"))
         return (struct short_text){"batch-limit"};
-    return moment_format_brief(job, "started_at");
+    return timestamp_brief(job, "started_at");
 }
 
 static void add_row(const struct listing *listing, json_t *job)
 {
-    if (member_is(job, "state", "succeeded") && member_has(job, "reason"))
+    if (json_text_is(job, "state", "succeeded") && json_has(job, "reason"))
         json_array_append(listing->remarked, job);
-    if (json_array_size(listing->remarked) > REMARKS_MOST)
+    if (json_array_size(listing->remarked) > REMARKED_MAX)
         json_array_remove(listing->remarked, 0);
     struct table *table = listing->table;
     AUTO_BUFFER struct buffer command = {0};
     job_append_command(&command, job);
     table_number(table, job, "id");
-    table_cell(table, job_colour(job), member_text(job, "state"));
+    table_cell(table, job_colour(job), json_get_text(job, "state"));
     table_cell(table, NULL, job_status(job).text);
-    table_cell(table, NULL, member_text(job, "pool"));
+    table_cell(table, NULL, json_get_text(job, "pool"));
     if (listing->with_users)
-        table_cell(table, NULL, member_text(job, "user"));
-    table_cell(table, NULL, member_text(job, "name"));
+        table_cell(table, NULL, json_get_text(job, "user"));
+    table_cell(table, NULL, json_get_text(job, "name"));
     table_cell(table, NULL, start_of(job).text);
     table_cell(table, NULL, job_run_time(job).text);
     table_cell(table, NULL, buffer_text(&command));
 }
 
-static void print_json(struct link *link, json_t *params)
+static void print_json(struct conn *conn, json_t *params)
 {
     size_t count = 0;
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(link, "job.list", json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_call(conn, "job.list", json_incref(params), RESEND_READ);
         const json_t *jobs = json_object_get(page, "jobs");
         for (size_t i = 0; i < json_array_size(jobs); i++)
             output_json_element(count++, json_array_get(jobs, i));
@@ -106,11 +106,11 @@ static void print_json(struct link *link, json_t *params)
 }
 
 /* A page at a time. Returns how many there were. */
-static size_t show_all(struct link *link, json_t *params, struct listing *listing)
+static size_t show_all(struct conn *conn, json_t *params, struct listing *listing)
 {
     size_t count = 0;
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(link, "job.list", json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_call(conn, "job.list", json_incref(params), RESEND_READ);
         const json_t *jobs = json_object_get(page, "jobs");
         note_users(listing, jobs);
         for (size_t i = 0; i < json_array_size(jobs); i++)
@@ -123,44 +123,44 @@ static size_t show_all(struct link *link, json_t *params, struct listing *listin
 }
 
 /* `states` is stolen, and may be NULL. */
-static json_t *first_page(struct link *link, json_t *selector, json_t *states, const char *order,
+static json_t *first_page(struct conn *conn, json_t *selector, json_t *states, const char *order,
                           int limit)
 {
     json_t *params = json_copy(selector);
     json_object_update_new(
         params, json_pack("{so* ss si}", "state", states, "order", order, "limit", limit));
-    return rpc_call(link, "job.list", params, RESEND_READ);
+    return rpc_call(conn, "job.list", params, RESEND_READ);
 }
 
 /* Whether every job that the daemon counts is one that we are shown. */
-static bool sees_all_jobs(struct link *link)
+static bool sees_all_jobs(struct conn *conn)
 {
     struct stat socket;
     return geteuid() == 0 ||
-           (stat(link_paths(link)->socket, &socket) == 0 && socket.st_uid == geteuid());
+           (stat(conn_paths(conn)->socket, &socket) == 0 && socket.st_uid == geteuid());
 }
 
-static json_int_t count_matches(struct link *link, json_t *selector)
+static json_int_t count_matches(struct conn *conn, json_t *selector)
 {
-    if (json_object_size(selector) == 0 && sees_all_jobs(link)) {
-        json_auto_t *info = rpc_call(link, "daemon.info", NULL, RESEND_READ);
-        return member_int(info, "running") + member_int(info, "queued") +
-               member_int(info, "waiting") + member_int(info, "finished");
+    if (json_object_size(selector) == 0 && sees_all_jobs(conn)) {
+        json_auto_t *info = rpc_call(conn, "daemon.info", NULL, RESEND_READ);
+        return json_get_int(info, "running") + json_get_int(info, "queued") +
+               json_get_int(info, "waiting") + json_get_int(info, "finished");
     }
-    json_auto_t *pages = selector_pages(link, selector);
+    json_auto_t *pages = selector_pages(conn, selector);
     return selector_count(pages);
 }
 
 /* The latest jobs, oldest first, and below them the unfinished in the order that they run. The
  * latest are read first, so that a job that ends meanwhile is not shown twice. */
-static size_t show_overview(struct link *link, json_t *selector, struct listing *listing)
+static size_t show_overview(struct conn *conn, json_t *selector, struct listing *listing)
 {
-    bool by_state = member_has(selector, "state");
+    bool by_state = json_has(selector, "state");
     json_auto_t *latest =
-        first_page(link, selector, by_state ? NULL : json_pack("[ss]", "succeeded", "unsuccessful"),
+        first_page(conn, selector, by_state ? NULL : json_pack("[ss]", "succeeded", "unsuccessful"),
                    "newest", by_state ? SHOWN_FINISHED + SHOWN_UNFINISHED : SHOWN_FINISHED);
     json_auto_t *unfinished = by_state ? NULL
-                                       : first_page(link, selector, json_pack("[s]", "unfinished"),
+                                       : first_page(conn, selector, json_pack("[s]", "unfinished"),
                                                     "run", SHOWN_UNFINISHED);
     const json_t *ended = json_object_get(latest, "jobs");
     const json_t *open = json_object_get(unfinished, "jobs");
@@ -173,8 +173,8 @@ static size_t show_overview(struct link *link, json_t *selector, struct listing 
     table_print(listing->table);
 
     size_t shown = json_array_size(ended) + json_array_size(open);
-    bool more = member_has(latest, "cursor") || member_has(unfinished, "cursor");
-    json_int_t left_out = more ? count_matches(link, selector) - (json_int_t)shown : 0;
+    bool more = json_has(latest, "cursor") || json_has(unfinished, "cursor");
+    json_int_t left_out = more ? count_matches(conn, selector) - (json_int_t)shown : 0;
     if (left_out > 0)
         report_note("%lld more job%s not shown; add --all to list them", left_out,
                     report_plural(left_out));
@@ -185,19 +185,18 @@ static int ls_run(struct invocation *invocation)
 {
     json_auto_t *selector = selector_read(invocation, 0);
     if (invocation->json) {
-        print_json(invocation->link, selector);
+        print_json(invocation->conn, selector);
         return 0;
     }
     json_auto_t *remarked = json_array();
     struct listing listing = {.remarked = remarked};
     begin_table(&listing);
-    bool brief =
-        output_is_terminal() && !member_has(selector, "all") && !member_has(selector, "ids");
-    size_t count = brief ? show_overview(invocation->link, selector, &listing)
-                         : show_all(invocation->link, selector, &listing);
+    bool brief = output_is_terminal() && !json_has(selector, "all") && !json_has(selector, "ids");
+    size_t count = brief ? show_overview(invocation->conn, selector, &listing)
+                         : show_all(invocation->conn, selector, &listing);
     table_free(listing.table);
     for (size_t i = 0; i < json_array_size(remarked); i++)
-        job_remark(json_array_get(remarked, i));
+        job_hint_reason(json_array_get(remarked, i));
     if (count == 0 && output_is_terminal())
         report_note("no jobs");
     return 0;

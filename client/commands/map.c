@@ -1,17 +1,17 @@
 #include <unistd.h>
 
-#include "client/await.h"
-#include "client/batch.h"
-#include "client/bulk/feed.h"
-#include "client/bulk/interrupted.h"
+#include "client/bulk/map_interrupt.h"
+#include "client/bulk/map_loop.h"
 #include "client/bulk/pattern_check.h"
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/submission.h"
-#include "client/submission_check.h"
-#include "client/view/summary.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/await.h"
+#include "client/jobs/batch.h"
+#include "client/jobs/summary.h"
+#include "client/submit/submission.h"
+#include "client/submit/submission_check.h"
+#include "client/view/job.h"
 #include "common/json.h"
 #include "common/pool_fields.h"
 #include "common/text.h"
@@ -64,8 +64,8 @@ static void print_command(const struct job_spec *spec, const struct buffer *fill
     puts(safe.data ? safe.data : line.data);
 }
 
-static int rehearse(const struct job_spec *spec, const struct pattern *pattern, struct items *items,
-                    bool json)
+static int dry_run(const struct job_spec *spec, const struct pattern *pattern, struct items *items,
+                   bool json)
 {
     AUTO_BUFFER struct buffer words = {0};
     for (long long number = 1; !items->ended;) {
@@ -109,18 +109,18 @@ static void check_limit(const struct bulk *bulk)
     if (bulk->options->limit < 2)
         return;
     const char *name =
-        member_has(bulk->defaults, "pool") ? member_text(bulk->defaults, "pool") : DEFAULT_POOL;
+        json_has(bulk->defaults, "pool") ? json_get_text(bulk->defaults, "pool") : DEFAULT_POOL;
     json_auto_t *pool =
-        rpc_call(bulk->link, "pool.get", json_pack("{ss}", "pool", name), RESEND_READ);
-    if (member_int(pool, "max_size") < bulk->options->limit)
+        rpc_call(bulk->conn, "pool.get", json_pack("{ss}", "pool", name), RESEND_READ);
+    if (json_get_int(pool, "max_size") < bulk->options->limit)
         report_warning("-j does not add workers: the max_size of pool %s is %lld", name,
-                       member_int(pool, "max_size"));
+                       json_get_int(pool, "max_size"));
 }
 
 /* Says why not all the input became jobs, if so, and returns the exit code. */
 static int report_stop(const struct bulk *bulk, const struct items *items)
 {
-    int code = bulk_conclude(bulk);
+    int code = bulk_report_result(bulk);
     if (bulk->taken == 0 && !bulk->stopped && !items->faulty)
         report_hint("there were no items on stdin, so batch %s got no job", bulk_batch(bulk));
     if (!bulk->stopped && !items->faulty)
@@ -133,42 +133,42 @@ static int report_stop(const struct bulk *bulk, const struct items *items)
     return bulk->stopped ? code : fault_code(items);
 }
 
-static int await_batch(const struct feed *feed, json_t *result)
+static int await_batch(const struct map_loop *map, json_t *result)
 {
-    struct bulk *bulk = feed->bulk;
-    json_auto_t *selector = feed_selector(feed);
-    json_auto_t *summary = await_jobs(bulk->link, feed->pages, false, feed->progress);
-    summary_add_pruned(bulk->link, selector, summary);
+    struct bulk *bulk = map->bulk;
+    json_auto_t *selector = map_loop_selector(map);
+    json_auto_t *summary = await_jobs(bulk->conn, map->pages, false, map->progress);
+    summary_add_pruned(bulk->conn, selector, summary);
     json_object_update(result, summary);
-    return summary_judge(bulk->link, selector, feed->pages, summary, feed->progress);
+    return summary_report(bulk->conn, selector, map->pages, summary, map->progress);
 }
 
 static int submit_items(const struct invocation *invocation, const struct job_spec *spec,
                         const struct pattern *pattern, struct items *items)
 {
     const struct map_options *options = invocation_record(invocation, &map_group);
-    invocation->link->holds_ids = true;
+    invocation->conn->holds_ids = true;
     struct bulk bulk = bulk_new(invocation, spec);
     AUTO_FREE char *name = choose_name(spec);
     check_options(&bulk, pattern);
     check_limit(&bulk);
     bulk_open(&bulk, name);
     submission_check_program(spec);
-    submission_tell_start(spec);
+    submission_report_start(spec);
     if (isatty(STDIN_FILENO))
         report_note("reading items from the terminal; end them with Ctrl-D");
 
     /* Output to the terminal, or through a pipe that may end there, would tear the bar. */
     struct progress progress =
         progress_new(options->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options->wait);
-    struct feed feed = {items,
-                        pattern,
-                        &bulk,
-                        &progress,
-                        .print_output = options->output,
-                        .waits = options->wait || options->output};
-    interrupted_guard(&feed);
-    feed_run(&feed);
+    struct map_loop map = {items,
+                           pattern,
+                           &bulk,
+                           &progress,
+                           .print_output = options->output,
+                           .waits = options->wait || options->output};
+    map_interrupt_guard(&map);
+    map_loop_run(&map);
     int code = report_stop(&bulk, items);
     if (!options->output && !invocation->json) {
         report_status(NULL);
@@ -179,14 +179,14 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
     json_auto_t *result =
         json_pack("{ss sI sI sI}", "batch", bulk_batch(&bulk), "taken", bulk.taken, "discarded",
                   bulk.discarded, "evicted", bulk.evicted);
-    int verdict = feed.waits ? await_batch(&feed, result) : 0;
+    int wait_code = map.waits ? await_batch(&map, result) : 0;
     if (invocation->json)
         output_json(result);
     output_flush();
-    interrupted_guard(NULL);
-    json_decref(feed.pages);
+    map_interrupt_guard(NULL);
+    json_decref(map.pages);
     bulk_free(&bulk);
-    return code ? code : feed.cut ? EXIT_UNSUCCESSFUL : verdict;
+    return code ? code : map.cut ? EXIT_UNSUCCESSFUL : wait_code;
 }
 
 static int map_run(struct invocation *invocation)
@@ -198,7 +198,7 @@ static int map_run(struct invocation *invocation)
     pattern_check(spec);
     struct pattern pattern = pattern_new(spec);
     struct items items = {.exact = options->null};
-    int code = options->dry_run ? rehearse(spec, &pattern, &items, invocation->json)
+    int code = options->dry_run ? dry_run(spec, &pattern, &items, invocation->json)
                                 : submit_items(invocation, spec, &pattern, &items);
     items_free(&items);
     pattern_free(&pattern);

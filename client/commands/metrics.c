@@ -2,10 +2,10 @@
  * words of our own. */
 #include <stdio.h>
 
-#include "client/command.h"
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/output.h"
+#include "client/cli/command.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/rpc/rpc.h"
 #include "client/view/pool_stats.h"
 
 struct metric {
@@ -49,7 +49,7 @@ static void print_head(const char *name, const char *type, const char *help)
 /* Up to where more labels may follow. */
 static void begin_sample(const char *name, const char *suffix, const json_t *pool)
 {
-    printf("poold_pool_%s%s{pool=\"%s\"", name, suffix, member_text(pool, "name"));
+    printf("poold_pool_%s%s{pool=\"%s\"", name, suffix, json_get_text(pool, "name"));
 }
 
 static void end_sample(const json_t *value)
@@ -83,7 +83,7 @@ static void print_states(const json_t *pools)
     json_array_foreach (pools, i, pool)
         for (size_t j = 0; j < COUNT_OF(states); j++) {
             begin_sample("state", "", pool);
-            printf(",state=\"%s\"} %d\n", states[j], member_is(pool, "state", states[j]));
+            printf(",state=\"%s\"} %d\n", states[j], json_text_is(pool, "state", states[j]));
         }
 }
 
@@ -98,7 +98,7 @@ static void print_attempts(const json_t *pools)
         for (size_t j = 0; j < COUNT_OF(results); j++) {
             begin_sample("attempts_total", "", pool);
             printf(",result=\"%s\"} %lld\n", results[j],
-                   member_int(json_object_get(pool, "attempts"), results[j]));
+                   json_get_int(json_object_get(pool, "attempts"), results[j]));
         }
 }
 
@@ -126,19 +126,19 @@ static void print_daemon_gauge(const char *name, const char *help, bool value)
            value);
 }
 
-static void print_health(struct link *link)
+static void print_health(struct conn *conn)
 {
-    json_auto_t *info = rpc_call(link, "daemon.info", NULL, RESEND_READ);
+    json_auto_t *info = rpc_call(conn, "daemon.info", NULL, RESEND_READ);
     print_daemon_gauge("failing", "1 while the daemon cannot write its store, and starts nothing.",
-                       member_is(info, "state", "failing"));
+                       json_text_is(info, "state", "failing"));
     print_daemon_gauge("disk_low", "1 while its disk is too full to take a job.",
-                       member_bool(info, "disk_low"));
+                       json_get_bool(info, "disk_low"));
 }
 
 static int metrics_run(struct invocation *invocation)
 {
-    json_auto_t *list = rpc_call(invocation->link, "pool.list", NULL, RESEND_READ);
-    json_auto_t *measured = rpc_call(invocation->link, "pool.stats", NULL, RESEND_READ);
+    json_auto_t *list = rpc_call(invocation->conn, "pool.list", NULL, RESEND_READ);
+    json_auto_t *measured = rpc_call(invocation->conn, "pool.stats", NULL, RESEND_READ);
     const json_t *pools = json_object_get(list, "pools"),
                  *stats = json_object_get(measured, "pools");
     if (invocation->json) {
@@ -146,7 +146,7 @@ static int metrics_run(struct invocation *invocation)
         output_json(pools);
         return 0;
     }
-    print_health(invocation->link);
+    print_health(invocation->conn);
     print_states(pools);
     print_plain(pools, "gauge", gauges, COUNT_OF(gauges));
     print_plain(pools, "counter", stored_counters, COUNT_OF(stored_counters));

@@ -1,8 +1,8 @@
 /* Changing a pool. */
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/selector.h"
 #include "common/account.h"
 #include "common/pitfalls.h"
 #include "common/pool_fields.h"
@@ -11,16 +11,16 @@
 
 static int print_pool(const struct invocation *invocation, const json_t *pool)
 {
-    if (member_has(pool, "warning"))
-        report_warning("%s", member_text(pool, "warning"));
+    if (json_has(pool, "warning"))
+        report_warning("%s", json_get_text(pool, "warning"));
     if (invocation->json)
         output_json(pool);
     else
         report_note("pool %s: %s, %lld worker%s (core %lld, max %lld), %lld running, %lld queued",
-                    member_text(pool, "name"), member_text(pool, "state"),
-                    member_int(pool, "workers"), report_plural(member_int(pool, "workers")),
-                    member_int(pool, "core_size"), member_int(pool, "max_size"),
-                    member_int(pool, "running"), member_int(pool, "queued"));
+                    json_get_text(pool, "name"), json_get_text(pool, "state"),
+                    json_get_int(pool, "workers"), report_plural(json_get_int(pool, "workers")),
+                    json_get_int(pool, "core_size"), json_get_int(pool, "max_size"),
+                    json_get_int(pool, "running"), json_get_int(pool, "queued"));
     return 0;
 }
 
@@ -28,7 +28,7 @@ static int print_pool(const struct invocation *invocation, const json_t *pool)
 static int pool_plain_run(struct invocation *invocation)
 {
     AUTO_FREE char *method = xasprintf("pool.%s", invocation->command->name + strlen("pool "));
-    json_auto_t *pool = rpc_call(invocation->link, method,
+    json_auto_t *pool = rpc_call(invocation->conn, method,
                                  selector_of_pool(invocation->operands[0]), RESEND_CHANGE);
     return print_pool(invocation, pool);
 }
@@ -66,7 +66,7 @@ static int pool_set_run(struct invocation *invocation)
         report_die(EX_USAGE, "pool set needs a setting, such as --core-size 4");
     json_t *params = selector_of_pool(invocation->operands[0]);
     fields_write_given(&pool_fields, settings, params);
-    json_auto_t *pool = rpc_call(invocation->link, "pool.update", params, RESEND_CHANGE);
+    json_auto_t *pool = rpc_call(invocation->conn, "pool.update", params, RESEND_CHANGE);
     warn_of_pitfalls(settings);
     return print_pool(invocation, pool);
 }
@@ -92,13 +92,13 @@ static int pool_shutdown_run(struct invocation *invocation)
     const char *name = invocation->operands[0];
     json_t *params = selector_of_pool(name);
     json_object_set_new(params, "now", json_boolean(options->now));
-    json_auto_t *pool = rpc_call(invocation->link, "pool.shutdown", params, RESEND_CHANGE);
+    json_auto_t *pool = rpc_call(invocation->conn, "pool.shutdown", params, RESEND_CHANGE);
     if (!options->wait)
         return print_pool(invocation, pool);
     json_auto_t *later =
-        rpc_call(invocation->link, "pool.wait", selector_of_pool(name), RESEND_READ);
+        rpc_call(invocation->conn, "pool.wait", selector_of_pool(name), RESEND_READ);
     print_pool(invocation, later);
-    if (member_is(later, "state", "terminated"))
+    if (json_text_is(later, "state", "terminated"))
         return 0;
     report_note("pool %s was started again before it terminated", name);
     return EXIT_UNSUCCESSFUL;

@@ -1,100 +1,99 @@
-#include "client/caller.h"
-#include "client/follow.h"
-#include "client/interrupt.h"
-#include "client/job.h"
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/report.h"
-#include "client/stall.h"
-#include "client/submission.h"
-#include "client/submission_check.h"
+#include "client/io/interrupt.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/stall.h"
+#include "client/logs/log_reader.h"
+#include "client/rpc/rpc.h"
+#include "client/submit/caller_runs.h"
+#include "client/submit/submission.h"
+#include "client/submit/submission_check.h"
+#include "client/view/job.h"
 
 /* Returns once the job has ended. Its last words are shown if there is still a reader, and a
  * second signal gives up. */
-static void cancel_job(struct link *link, struct follow *follow)
+static void cancel_job(struct conn *conn, struct log_reader *reader)
 {
-    link->watch_stdout = false;
+    conn->watch_stdout = false;
     if (interrupt_is_pending())
-        link->signal = interrupt_take();
-    json_decref(rpc_call(link, "job.cancel", json_pack("{s[I]}", "ids", follow->id), RESEND_READ));
-    enum link_event event = follow->sink.failure ? LINK_NO_READER : follow_job(link, follow);
-    if (event == LINK_NO_READER) {
-        json_decref(follow->job);
-        follow->job = rpc_call(link, "job.wait", json_pack("{sI}", "id", follow->id), RESEND_READ);
-    } else if (event != LINK_READY) {
-        rpc_die_of(link, event);
+        conn->signal = interrupt_take();
+    json_decref(rpc_call(conn, "job.cancel", json_pack("{s[I]}", "ids", reader->id), RESEND_READ));
+    enum conn_event event = reader->writer.failure ? CONN_NO_READER : log_reader_run(conn, reader);
+    if (event == CONN_NO_READER) {
+        json_decref(reader->job);
+        reader->job = rpc_call(conn, "job.wait", json_pack("{sI}", "id", reader->id), RESEND_READ);
+    } else if (event != CONN_READY) {
+        rpc_die_of(conn, event);
     }
 }
 
-static void follow_to_end(struct link *link, struct follow *follow)
+static void follow_to_end(struct conn *conn, struct log_reader *reader)
 {
-    link->watch_stdout = true;
-    enum link_event event = link->signal ? LINK_SIGNALLED : follow_job(link, follow);
-    follow->sink.abandoned |= event == LINK_NO_READER;
-    if (event != LINK_READY)
-        cancel_job(link, follow);
+    conn->watch_stdout = true;
+    enum conn_event event = conn->signal ? CONN_SIGNALLED : log_reader_run(conn, reader);
+    reader->writer.pipe_closed |= event == CONN_NO_READER;
+    if (event != CONN_READY)
+        cancel_job(conn, reader);
 }
 
-static void run_here(struct link *link, const struct job_spec *spec, const json_t *accepted,
-                     struct follow *follow)
+static void run_here(struct conn *conn, const struct job_spec *spec, const json_t *accepted,
+                     struct log_reader *reader)
 {
-    follow->job = caller_run(link, spec, accepted, &follow->sink);
-    follow->cut =
-        follow_report_cut(follow->id, json_object_get(follow->job, "output"), follow->start);
+    reader->job = caller_runs_job(conn, spec, accepted, &reader->writer);
+    reader->cut = log_report_cut(reader->id, json_object_get(reader->job, "output"), reader->start);
     /* Its retries run on the pool's workers. */
-    follow->attempt++;
-    if (!job_is_final(follow->job) || member_int(follow->job, "attempt") >= follow->attempt)
-        follow_to_end(link, follow);
+    reader->attempt++;
+    if (!job_is_final(reader->job) || json_get_int(reader->job, "attempt") >= reader->attempt)
+        follow_to_end(conn, reader);
 }
 
-static int conclude(const struct link *link, const struct follow *follow)
+static int report_result(const struct conn *conn, const struct log_reader *reader)
 {
-    const char *state = member_text(follow->job, "state");
-    int failure = follow->sink.failure;
-    if (link->signal)
-        report_die(EXIT_NO_STATUS, "got %s; job %lld %s", signal_format(link->signal).text,
-                   follow->id, state);
+    const char *state = json_get_text(reader->job, "state");
+    int failure = reader->writer.failure;
+    if (conn->signal)
+        report_die(EXIT_NO_STATUS, "got %s; job %lld %s", signal_format(conn->signal).text,
+                   reader->id, state);
     if (failure)
         report_die(EXIT_NO_STATUS, "cannot write the output (%s); job %lld %s", strerror(failure),
-                   follow->id, state);
+                   reader->id, state);
     /* A reader that had all the output of a job that ended by itself, as in `| head`, is no error.
      */
-    if (follow->sink.abandoned && strcmp(state, "cancelled") == 0)
-        report_die(EXIT_NO_STATUS, "stdout was closed; job %lld cancelled", follow->id);
-    int code = job_exit_as(follow->job);
-    return follow->cut ? EXIT_NO_STATUS : code;
+    if (reader->writer.pipe_closed && strcmp(state, "cancelled") == 0)
+        report_die(EXIT_NO_STATUS, "stdout was closed; job %lld cancelled", reader->id);
+    int code = job_exit_as(reader->job);
+    return reader->cut ? EXIT_NO_STATUS : code;
 }
 
 static int run_run(struct invocation *invocation)
 {
     if (invocation->json)
         report_die(EX_USAGE, "run has no --json: its stdout is the job's");
-    struct link *link = invocation->link;
+    struct conn *conn = invocation->conn;
     const struct job_spec *spec = submission_read(invocation);
     interrupt_catch();
-    link->holds_ids = true;
-    json_auto_t *accepted = submission_send(link, spec);
-    struct follow follow = {
-        .id = member_int(accepted, "id"),
+    conn->holds_ids = true;
+    json_auto_t *accepted = submission_send(conn, spec);
+    struct log_reader reader = {
+        .id = json_get_int(accepted, "id"),
         .attempt = 1,
         .tail = UNBOUNDED,
         .wait = true,
         .later_attempts = true,
     };
-    link_keep(link, json_pack("{sI sI}", "first", follow.id, "last", follow.id));
-    json_auto_t *pages = json_pack("[[[II]]]", follow.id, follow.id);
-    stall_watch(link, member_has(accepted, "run") ? NULL : pages);
+    conn_keep(conn, json_pack("{sI sI}", "first", reader.id, "last", reader.id));
+    json_auto_t *pages = json_pack("[[[II]]]", reader.id, reader.id);
+    stall_watch(conn, json_has(accepted, "run") ? NULL : pages);
     submission_check_parameters(spec);
     submission_check_stdin(spec);
-    if (member_has(accepted, "existing"))
+    if (json_has(accepted, "existing"))
         report_hint("the key names job %lld, so this is its output, and nothing was queued",
-                    follow.id);
-    if (member_is(accepted, "outcome", "caller-runs"))
-        run_here(link, spec, accepted, &follow);
+                    reader.id);
+    if (json_text_is(accepted, "outcome", "caller-runs"))
+        run_here(conn, spec, accepted, &reader);
     else
-        follow_to_end(link, &follow);
-    int code = conclude(link, &follow);
-    json_decref(follow.job);
+        follow_to_end(conn, &reader);
+    int code = report_result(conn, &reader);
+    json_decref(reader.job);
     return code;
 }
 

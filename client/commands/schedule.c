@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "client/commands/schedule.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/submission.h"
-#include "client/submission_check.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/submit/submission.h"
+#include "client/submit/submission_check.h"
+#include "client/view/timestamp.h"
 #include "common/account.h"
 #include "common/paths.h"
 #include "common/pitfalls.h"
@@ -16,15 +16,15 @@
 
 static int print_schedule(const struct invocation *invocation, const json_t *schedule)
 {
-    const char *name = member_text(schedule, "name"), *state = member_text(schedule, "state");
-    if (member_has(schedule, "reason"))
-        report_warning("schedule %s is %s: %s", name, state, member_text(schedule, "reason"));
+    const char *name = json_get_text(schedule, "name"), *state = json_get_text(schedule, "state");
+    if (json_has(schedule, "reason"))
+        report_warning("schedule %s is %s: %s", name, state, json_get_text(schedule, "reason"));
     if (invocation->json)
         output_json(schedule);
-    else if (member_has(schedule, "next_run_at"))
+    else if (json_has(schedule, "next_run_at"))
         report_note("schedule %s: %s, next run at %s", name, state,
-                    moment_format_day(moment_read(schedule, "next_run_at")).text);
-    else if (!member_has(schedule, "reason"))
+                    timestamp_with_day(json_get_time(schedule, "next_run_at")).text);
+    else if (!json_has(schedule, "reason"))
         report_note("schedule %s: %s", name, state);
     return 0;
 }
@@ -57,8 +57,8 @@ static void check_directory(const struct job_spec *job)
                     job->cwd.data);
 }
 
-static void check_surroundings(const struct job_spec *job, const struct schedule_spec *timing,
-                               bool directory_named)
+static void warn_of_pitfalls(const struct job_spec *job, const struct schedule_spec *timing,
+                             bool directory_named)
 {
     struct error error;
     struct buffer warnings = {0};
@@ -86,7 +86,7 @@ static json_t *read_definition(const struct invocation *invocation)
     for (size_t i = 0; i < job_fields.count; i++)
         if (!schedule_check_job_field(job, i, &error))
             report_die_of(&error);
-    check_surroundings(job, invocation_record(invocation, &timing_group), directory_named);
+    warn_of_pitfalls(job, invocation_record(invocation, &timing_group), directory_named);
     json_t *params = schedule_params(invocation);
     json_object_set_new(params, "replace", json_boolean(options->replace));
     fields_write_given(&schedule_fields, invocation_record(invocation, &timing_group), params);
@@ -96,11 +96,11 @@ static json_t *read_definition(const struct invocation *invocation)
 
 static int schedule_add_run(struct invocation *invocation)
 {
-    struct link *link = invocation->link;
+    struct conn *conn = invocation->conn;
     json_auto_t *schedule =
-        rpc_call(link, "schedule.add", read_definition(invocation), RESEND_CHANGE);
-    json_auto_t *daemon = rpc_call(link, "daemon.info", NULL, RESEND_READ);
-    if (!member_bool(daemon, "service"))
+        rpc_call(conn, "schedule.add", read_definition(invocation), RESEND_CHANGE);
+    json_auto_t *daemon = rpc_call(conn, "daemon.info", NULL, RESEND_READ);
+    if (!json_get_bool(daemon, "service"))
         report_hint("this daemon is not a service: after a reboot its schedules do not run "
                     "until something starts it");
     return print_schedule(invocation, schedule);
@@ -112,32 +112,32 @@ static int schedule_plain_run(struct invocation *invocation)
     AUTO_FREE char *method =
         xasprintf("schedule.%s", invocation->command->name + strlen("schedule "));
     json_auto_t *schedule =
-        rpc_call(invocation->link, method, schedule_params(invocation), RESEND_CHANGE);
+        rpc_call(invocation->conn, method, schedule_params(invocation), RESEND_CHANGE);
     return print_schedule(invocation, schedule);
 }
 
 static int schedule_rm_run(struct invocation *invocation)
 {
     json_auto_t *result =
-        rpc_call(invocation->link, "schedule.remove", schedule_params(invocation), RESEND_NEVER);
+        rpc_call(invocation->conn, "schedule.remove", schedule_params(invocation), RESEND_NEVER);
     if (invocation->json)
         output_json(result);
-    else if (member_has(result, "job"))
-        report_note("removed schedule %s; its job %lld goes on", member_text(result, "name"),
-                    member_int(result, "job"));
+    else if (json_has(result, "job"))
+        report_note("removed schedule %s; its job %lld goes on", json_get_text(result, "name"),
+                    json_get_int(result, "job"));
     else
-        report_note("removed schedule %s", member_text(result, "name"));
+        report_note("removed schedule %s", json_get_text(result, "name"));
     return 0;
 }
 
 static int schedule_run_run(struct invocation *invocation)
 {
     json_auto_t *result =
-        rpc_call(invocation->link, "schedule.run", schedule_params(invocation), RESEND_NEVER);
+        rpc_call(invocation->conn, "schedule.run", schedule_params(invocation), RESEND_NEVER);
     if (invocation->json)
         output_json(result);
     else
-        printf("%lld\n", member_int(result, "id"));
+        printf("%lld\n", json_get_int(result, "id"));
     return 0;
 }
 
@@ -154,7 +154,7 @@ const struct command command_schedule_add = {
     .groups = {&timing_group, &add_group, &submission_job_group, &submission_env_group},
     .takes_command = true,
     .own_operands = 1,
-    .unfit_flags = TAG_UNSCHEDULED,
+    .refused_tags = TAG_UNSCHEDULED,
     .run = schedule_add_run,
 };
 

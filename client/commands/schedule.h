@@ -1,8 +1,8 @@
 /* What schedule.c and schedules.c share. */
 #pragma once
 
-#include "client/command.h"
-#include "client/link/rpc.h"
+#include "client/cli/command.h"
+#include "client/rpc/rpc.h"
 #include "common/json.h"
 
 #define ON_ONE_SCHEDULE .operands = "NAME", .min_operands = 1, .max_operands = 1

@@ -4,45 +4,46 @@
 #include <unistd.h>
 
 #include "client/commands/schedule.h"
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/query.h"
-#include "client/report.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/rpc/query.h"
+#include "client/view/job.h"
 #include "client/view/table.h"
+#include "client/view/timestamp.h"
 #include "common/limits.h"
 
 static void add_timing(struct table *table, const json_t *schedule)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (member_has(schedule, "every"))
-        buffer_printf(&text, "every %s", duration_format(member_ms(schedule, "every")).text);
-    else if (member_has(schedule, "fixed_delay"))
-        buffer_printf(&text, "%s apart", duration_format(member_ms(schedule, "fixed_delay")).text);
+    if (json_has(schedule, "every"))
+        buffer_printf(&text, "every %s", duration_format(json_get_ms(schedule, "every")).text);
+    else if (json_has(schedule, "fixed_delay"))
+        buffer_printf(&text, "%s apart",
+                      duration_format(json_get_ms(schedule, "fixed_delay")).text);
     else
-        buffer_printf(&text, "%s", member_text(schedule, "cron"));
-    if (member_has(schedule, "timezone"))
-        buffer_printf(&text, " %s", member_text(schedule, "timezone"));
+        buffer_printf(&text, "%s", json_get_text(schedule, "cron"));
+    if (json_has(schedule, "timezone"))
+        buffer_printf(&text, " %s", json_get_text(schedule, "timezone"));
     table_cell(table, NULL, text.data);
 }
 
 static void add_schedule(struct table *table, const json_t *schedule)
 {
-    const bool active = member_is(schedule, "state", "active");
-    const bool of_another = geteuid() == 0 && !member_is(schedule, "owner", "root");
-    AUTO_FREE char *name = xasprintf("%s%s%s", of_another ? member_text(schedule, "owner") : "",
-                                     of_another ? "/" : "", member_text(schedule, "name"));
+    const bool active = json_text_is(schedule, "state", "active");
+    const bool of_another = geteuid() == 0 && !json_text_is(schedule, "owner", "root");
+    AUTO_FREE char *name = xasprintf("%s%s%s", of_another ? json_get_text(schedule, "owner") : "",
+                                     of_another ? "/" : "", json_get_text(schedule, "name"));
     table_cell(table, NULL, name);
     table_cell(table,
-               active                           ? COLOUR_GREEN
-               : member_has(schedule, "reason") ? COLOUR_RED
-                                                : COLOUR_YELLOW,
-               member_text(schedule, "state"));
+               active                         ? COLOUR_GREEN
+               : json_has(schedule, "reason") ? COLOUR_RED
+                                              : COLOUR_YELLOW,
+               json_get_text(schedule, "state"));
     add_timing(table, schedule);
-    table_cell(table, NULL, moment_format_brief(schedule, "next_run_at").text);
+    table_cell(table, NULL, timestamp_brief(schedule, "next_run_at").text);
     table_number(table, schedule, "job");
-    const char *last = member_text(schedule, "last_state");
+    const char *last = json_get_text(schedule, "last_state");
     table_cell(table, *last ? job_state_colour(last) : NULL, last);
     table_number(table, schedule, "runs");
     table_number(table, schedule, "missed_runs");
@@ -58,7 +59,7 @@ static int schedules_run(struct invocation *invocation)
         {.title = "NEXT"},       {"JOB", .right = true},    {.title = "LAST"},
         {"RUNS", .right = true}, {"MISSED", .right = true}, {"COMMAND", .shrinks = true},
     };
-    json_auto_t *schedules = query_all(invocation->link, "schedule.list", "schedules");
+    json_auto_t *schedules = query_all(invocation->conn, "schedule.list", "schedules");
     if (invocation->json) {
         output_json(schedules);
         return 0;
@@ -75,9 +76,9 @@ static int schedules_run(struct invocation *invocation)
     table_print(table);
     table_free(table);
     json_array_foreach (schedules, i, schedule)
-        if (member_has(schedule, "reason"))
-            report_warning("schedule %s is %s: %s", member_text(schedule, "name"),
-                           member_text(schedule, "state"), member_text(schedule, "reason"));
+        if (json_has(schedule, "reason"))
+            report_warning("schedule %s is %s: %s", json_get_text(schedule, "name"),
+                           json_get_text(schedule, "state"), json_get_text(schedule, "reason"));
     return 0;
 }
 
@@ -107,7 +108,7 @@ static const struct option_group next_group = {
 
 static void print_time(const json_t *time)
 {
-    const time_t seconds = moment_value(time) / 1000;
+    const time_t seconds = timestamp_read(time) / 1000;
     struct tm local;
     char text[64];
     if (localtime_r(&seconds, &local) && strftime(text, sizeof text, "%a %F %T %Z", &local))
@@ -118,12 +119,12 @@ static int schedule_next_run(struct invocation *invocation)
 {
     json_t *params = schedule_params(invocation), *time;
     fields_write_given(next_group.table, invocation_record(invocation, &next_group), params);
-    json_auto_t *result = rpc_call(invocation->link, "schedule.next", params, RESEND_READ);
+    json_auto_t *result = rpc_call(invocation->conn, "schedule.next", params, RESEND_READ);
     const json_t *times = json_object_get(result, "times");
     size_t i;
-    if (!member_is(result, "state", "active"))
+    if (!json_text_is(result, "state", "active"))
         report_warning("schedule %s is %s; these are its times if it went on now",
-                       invocation->operands[0], member_text(result, "state"));
+                       invocation->operands[0], json_get_text(result, "state"));
     if (invocation->json)
         output_json(times);
     else

@@ -1,12 +1,12 @@
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/selector.h"
-#include "client/sink.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/jobs/selector.h"
+#include "client/logs/log_writer.h"
+#include "client/view/details.h"
+#include "client/view/job.h"
 #include "client/view/settings.h"
-#include "client/view/sheet.h"
 #include "client/view/table.h"
+#include "client/view/timestamp.h"
 #include "common/job_fields.h"
 #include "common/json.h"
 
@@ -30,51 +30,53 @@ static void print_identity(const json_t *job)
 {
     AUTO_BUFFER struct buffer command = {0};
     job_append_command(&command, job);
-    sheet_row(LABEL, "job", COLOUR_BOLD, "%lld", member_int(job, "id"));
-    sheet_bytes(LABEL, "name", json_object_get(job, "name"));
-    sheet_row(LABEL, "command", NULL, "%s", buffer_text(&command));
-    sheet_bytes(LABEL, "directory", json_object_get(job, "cwd"));
+    details_row(LABEL, "job", COLOUR_BOLD, "%lld", json_get_int(job, "id"));
+    details_bytes(LABEL, "name", json_object_get(job, "name"));
+    details_row(LABEL, "command", NULL, "%s", buffer_text(&command));
+    details_bytes(LABEL, "directory", json_object_get(job, "cwd"));
     static const char *const members[] = {"pool", "batch", "user"};
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        sheet_bytes(LABEL, members[i], json_object_get(job, members[i]));
+        details_bytes(LABEL, members[i], json_object_get(job, members[i]));
 }
 
 static void print_stream(const char *name, const json_t *total)
 {
-    struct short_text kept = size_format(member_int(total, "bytes"));
-    if (member_int(total, "dropped"))
-        sheet_row(LABEL, name, COLOUR_YELLOW, "%s, and %s cut after byte %lld", kept.text,
-                  size_format(member_int(total, "dropped")).text, member_int(total, "cut_at"));
-    else if (member_int(total, "bytes"))
-        sheet_row(LABEL, name, NULL, "%s", kept.text);
+    struct short_text kept = size_format(json_get_int(total, "bytes"));
+    if (json_get_int(total, "dropped"))
+        details_row(LABEL, name, COLOUR_YELLOW, "%s, and %s cut after byte %lld", kept.text,
+                    size_format(json_get_int(total, "dropped")).text,
+                    json_get_int(total, "cut_at"));
+    else if (json_get_int(total, "bytes"))
+        details_row(LABEL, name, NULL, "%s", kept.text);
 }
 
 static void print_progress(const json_t *job)
 {
-    sheet_row(LABEL, "state", job_colour(job), "%s", member_text(job, "state"));
-    sheet_sentence(LABEL, "reason", member_text(job, "reason"));
-    sheet_row(LABEL, member_has(job, "signal") ? "signal" : "exit code", NULL, "%s",
-              job_status(job).text);
-    if (member_has(job, "worker"))
-        sheet_row(LABEL, "worker", NULL, "%lld", member_int(job, "worker"));
-    if (member_has(job, "backend_id"))
-        sheet_row(LABEL, "Slurm job", NULL, "%lld", member_int(job, "backend_id"));
-    sheet_bytes(LABEL, "node", json_object_get(job, "node"));
-    sheet_row(LABEL, "submitted", NULL, "%s", moment_format(job, "submitted_at").text);
-    sheet_row(LABEL, "held", NULL, "%s", member_bool(job, "held") ? "until it is released" : "");
-    sheet_row(LABEL, "due", NULL, "%s", moment_format(job, "due_at").text);
-    sheet_row(LABEL, "started", NULL, "%s", moment_format(job, "started_at").text);
-    sheet_row(LABEL, "finished", NULL, "%s", moment_format(job, "finished_at").text);
-    sheet_row(LABEL, "run time", NULL, "%s", job_run_time(job).text);
-    if (member_has(job, "cpu_seconds"))
-        sheet_row(LABEL, "CPU time", NULL, "%s",
-                  moment_format_span(member_ms(job, "cpu_seconds")).text);
-    if (member_has(job, "max_rss_bytes"))
-        sheet_row(LABEL, "peak memory", NULL, "%s",
-                  size_format(member_int(job, "max_rss_bytes")).text);
+    details_row(LABEL, "state", job_colour(job), "%s", json_get_text(job, "state"));
+    details_sentence(LABEL, "reason", json_get_text(job, "reason"));
+    details_row(LABEL, json_has(job, "signal") ? "signal" : "exit code", NULL, "%s",
+                job_status(job).text);
+    if (json_has(job, "worker"))
+        details_row(LABEL, "worker", NULL, "%lld", json_get_int(job, "worker"));
+    if (json_has(job, "backend_id"))
+        details_row(LABEL, "Slurm job", NULL, "%lld", json_get_int(job, "backend_id"));
+    details_bytes(LABEL, "node", json_object_get(job, "node"));
+    details_row(LABEL, "submitted", NULL, "%s", timestamp_format(job, "submitted_at").text);
+    details_row(LABEL, "held", NULL, "%s",
+                json_get_bool(job, "held") ? "until it is released" : "");
+    details_row(LABEL, "due", NULL, "%s", timestamp_format(job, "due_at").text);
+    details_row(LABEL, "started", NULL, "%s", timestamp_format(job, "started_at").text);
+    details_row(LABEL, "finished", NULL, "%s", timestamp_format(job, "finished_at").text);
+    details_row(LABEL, "run time", NULL, "%s", job_run_time(job).text);
+    if (json_has(job, "cpu_seconds"))
+        details_row(LABEL, "CPU time", NULL, "%s",
+                    elapsed_format(json_get_ms(job, "cpu_seconds")).text);
+    if (json_has(job, "max_rss_bytes"))
+        details_row(LABEL, "peak memory", NULL, "%s",
+                    size_format(json_get_int(job, "max_rss_bytes")).text);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        print_stream(sink_stream_names[stream],
-                     json_object_get(json_object_get(job, "output"), sink_stream_names[stream]));
+        print_stream(stream_names[stream],
+                     json_object_get(json_object_get(job, "output"), stream_names[stream]));
 }
 
 static void print_settings(const json_t *job)
@@ -83,14 +85,14 @@ static void print_settings(const json_t *job)
         [JOB_ARGV] = true,     [JOB_COMMAND] = true, [JOB_ARGS] = true,
         [JOB_POOL] = true,     [JOB_NAME] = true,    [JOB_CWD] = true,
         [JOB_BASE_ENV] = true, [JOB_ENV] = true,     [JOB_BATCH] = true};
-    sheet_heading("Settings");
+    details_heading("Settings");
     for (size_t i = 0; i < job_fields.count; i++) {
         const struct field *field = &job_fields.fields[i];
         if (shown_elsewhere[i] || json_is_false(json_object_get(job, field->name)))
             continue;
         AUTO_BUFFER struct buffer value = {0};
         settings_append_value(&value, field, job);
-        sheet_row(LABEL, field->name, NULL, "%s", buffer_text(&value));
+        details_row(LABEL, field->name, NULL, "%s", buffer_text(&value));
     }
 }
 
@@ -101,18 +103,18 @@ static void print_attempts(const json_t *attempts)
         {"WORKER", .right = true},   {.title = "STARTED"}, {"TIME", .right = true},
         {"REASON", .shrinks = true},
     };
-    sheet_heading("Attempts");
+    details_heading("Attempts");
     struct table *table = table_new(columns, COUNT_OF(columns));
     size_t i;
     const json_t *attempt;
     json_array_foreach (attempts, i, attempt) {
         table_number(table, attempt, "attempt");
-        table_cell(table, job_colour(attempt), member_text(attempt, "state"));
+        table_cell(table, job_colour(attempt), json_get_text(attempt, "state"));
         table_cell(table, NULL, job_status(attempt).text);
         table_number(table, attempt, "worker");
-        table_cell(table, NULL, moment_format_brief(attempt, "started_at").text);
+        table_cell(table, NULL, timestamp_brief(attempt, "started_at").text);
         table_cell(table, NULL, job_run_time(attempt).text);
-        table_cell(table, NULL, member_text(attempt, "reason"));
+        table_cell(table, NULL, json_get_text(attempt, "reason"));
     }
     table_print(table);
     table_free(table);
@@ -123,13 +125,13 @@ static void print_environment(const json_t *job)
     json_auto_t *env = json_object();
     json_object_update(env, json_object_get(job, "base_env"));
     json_object_update(env, json_object_get(job, "env"));
-    sheet_heading("Environment");
+    details_heading("Environment");
     const char *name;
     const json_t *value;
     json_object_foreach (env, name, value) {
         AUTO_BUFFER struct buffer bytes = {0};
         json_bytes_read(value, &bytes);
-        sheet_row(0, "", NULL, "%s=%s", name, buffer_text(&bytes));
+        details_row(0, "", NULL, "%s=%s", name, buffer_text(&bytes));
     }
 }
 
@@ -138,7 +140,7 @@ static int show_run(struct invocation *invocation)
     const struct show_options *options = invocation_record(invocation, &show_group);
     json_t *params = json_pack("{sI sb}", "id", selector_parse_id(invocation->operands[0]), "env",
                                options->env != 0);
-    json_auto_t *job = rpc_call(invocation->link, "job.get", params, RESEND_READ);
+    json_auto_t *job = rpc_call(invocation->conn, "job.get", params, RESEND_READ);
     if (invocation->json) {
         output_json(job);
         return 0;
@@ -150,7 +152,7 @@ static int show_run(struct invocation *invocation)
     /* The rows above tell all about a lone attempt, unless the job waits for another. */
     if (json_array_size(attempts) > 1 ||
         (json_array_size(attempts) == 1 &&
-         !member_is(json_array_get(attempts, 0), "state", member_text(job, "state"))))
+         !json_text_is(json_array_get(attempts, 0), "state", json_get_text(job, "state"))))
         print_attempts(attempts);
     if (options->env)
         print_environment(job);

@@ -1,10 +1,10 @@
 #include <ctype.h>
 #include <signal.h>
 
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/selector.h"
 
 struct signal_options {
     uint64_t given;
@@ -55,9 +55,9 @@ static int signal_run(struct invocation *invocation)
     invocation->operand_count -= trailing != 0;
 
     json_t *params = selector_require(invocation, leading ? 1 : 0);
-    member_set_int(params, "signal", number);
-    json_auto_t *result = rpc_call(invocation->link, "job.signal", params, RESEND_NEVER);
-    json_int_t count = member_int(result, "count");
+    json_set_int(params, "signal", number);
+    json_auto_t *result = rpc_call(invocation->conn, "job.signal", params, RESEND_NEVER);
+    json_int_t count = json_get_int(result, "count");
     if (invocation->json)
         output_json(result);
     else if (count == 0)

@@ -2,14 +2,14 @@
 
 #include "client/bulk/bulk.h"
 #include "client/bulk/submit_file.h"
-#include "client/caller.h"
-#include "client/interrupt.h"
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/submission.h"
-#include "client/submission_check.h"
+#include "client/io/interrupt.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/submit/caller_runs.h"
+#include "client/submit/submission.h"
+#include "client/submit/submission_check.h"
+#include "client/view/job.h"
 
 struct submit_options {
     uint64_t given;
@@ -32,24 +32,25 @@ static int print_result(const json_t *result, bool json)
     if (json)
         output_append_json(&line, result);
     else
-        buffer_printf(&line, "%lld", member_int(result, "id"));
+        buffer_printf(&line, "%lld", json_get_int(result, "id"));
     buffer_append(&line, "\n", 1);
     return output_write(STDOUT_FILENO, line.data, line.length);
 }
 
 /* For a job that its key found, or that has dependencies, and so may have ended already. */
-static void check_state(struct link *link, json_int_t id, bool existing)
+static void check_state(struct conn *conn, json_int_t id, bool existing)
 {
     AUTO_CALL struct call call = rpc_new("job.get", json_pack("{sI}", "id", id), RESEND_READ);
-    rpc_finish(link, &call);
-    if (!call.result || !job_is_final(call.result) || member_is(call.result, "state", "succeeded"))
+    rpc_finish(conn, &call);
+    if (!call.result || !job_is_final(call.result) ||
+        json_text_is(call.result, "state", "succeeded"))
         return;
     if (existing)
         report_hint("the key names job %lld, which ended as %s, so nothing was queued; `poolctl "
                     "retry %lld` runs it again",
-                    id, member_text(call.result, "state"), id);
-    else if (member_is(call.result, "state", "skipped"))
-        job_remark(call.result);
+                    id, json_get_text(call.result, "state"), id);
+    else if (json_text_is(call.result, "state", "skipped"))
+        job_hint_reason(call.result);
 }
 
 static int submit_run(struct invocation *invocation)
@@ -60,11 +61,11 @@ static int submit_run(struct invocation *invocation)
         return submit_file(invocation, buffer_text(&options->file));
     if (bulk->given)
         report_die(EX_USAGE, "--jobs, --halt, --append and --block go only with --file");
-    struct link *link = invocation->link;
+    struct conn *conn = invocation->conn;
     const struct job_spec *spec = submission_read(invocation);
-    json_auto_t *result = submission_send(link, spec);
-    json_int_t id = member_int(result, "id");
-    bool ours = member_is(result, "outcome", "caller-runs");
+    json_auto_t *result = submission_send(conn, spec);
+    json_int_t id = json_get_int(result, "id");
+    bool ours = json_text_is(result, "outcome", "caller-runs");
     if (ours)
         interrupt_catch();
     int failure = print_result(result, invocation->json);
@@ -72,15 +73,15 @@ static int submit_run(struct invocation *invocation)
     submission_check_stdin(spec);
     if (!invocation->json)
         submission_check_stdout("the job's id", "`run`");
-    if (member_has(result, "existing") || spec->after.length)
-        check_state(link, id, member_has(result, "existing"));
-    if (!member_has(result, "existing"))
+    if (json_has(result, "existing") || spec->after.length)
+        check_state(conn, id, json_has(result, "existing"));
+    if (!json_has(result, "existing"))
         submission_check_program(spec);
     if (ours)
-        json_decref(caller_run(link, spec, result, NULL));
-    if (link->signal)
-        report_die(EXIT_SIGNAL_BASE + link->signal, "stopped running job %lld on %s", id,
-                   signal_format(link->signal).text);
+        json_decref(caller_runs_job(conn, spec, result, NULL));
+    if (conn->signal)
+        report_die(EXIT_SIGNAL_BASE + conn->signal, "stopped running job %lld on %s", id,
+                   signal_format(conn->signal).text);
     if (failure)
         report_die(EX_IOERR, "job %lld was submitted, but its id cannot be written to stdout: %s",
                    id, strerror(-failure));

@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/io/terminal.h"
+#include "client/jobs/selector.h"
 #include "client/timeline/chart.h"
-#include "client/view/terminal.h"
 #include "common/clock.h"
 #include "common/json.h"
 
@@ -68,7 +68,7 @@ static int timeline_run(struct invocation *invocation)
     if (since > 0)
         json_object_set_new(params, "since", json_time(since));
     struct chart chart;
-    chart_load(&chart, invocation->link, params, since);
+    chart_load(&chart, invocation->conn, params, since);
     if (svg)
         save_svg(&chart, svg);
     else if (invocation->json)

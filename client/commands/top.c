@@ -2,20 +2,20 @@
 
 #include <unistd.h>
 
-#include "client/command.h"
-#include "client/member.h"
-#include "client/report.h"
+#include "client/cli/command.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/io/terminal.h"
 #include "client/top/screen.h"
-#include "client/view/terminal.h"
 #include "common/clock.h"
 
 /* Counting through the running jobs and then the failures; 0 past the end. */
 static int64_t job_at(const struct top *top, size_t index)
 {
     const size_t running = json_array_size(top->running);
-    return member_int(index < running ? json_array_get(top->running, index)
-                                      : json_array_get(top->failures, index - running),
-                      "id");
+    return json_get_int(index < running ? json_array_get(top->running, index)
+                                        : json_array_get(top->failures, index - running),
+                        "id");
 }
 
 /* If the selected job has gone, the selection starts again from the top. */
@@ -54,19 +54,19 @@ static void cancel(struct top *top, json_int_t job)
         top_call(top, "job.cancel", json_pack("{s[I]}", "ids", job), &top->notice);
     if (result)
         snprintf(top->notice.message, sizeof top->notice.message, "Job %lld %s", job,
-                 member_int(result, "count") ? "is cancelled" : "had already ended");
+                 json_get_int(result, "count") ? "is cancelled" : "had already ended");
 }
 
 /* False to quit. */
 static bool take_key(struct top *top, int key)
 {
     const int page = top->reading ? top->page : (int)top->shown + 1;
-    const int64_t doomed = top->doomed;
+    const int64_t to_cancel = top->to_cancel;
     top->notice.message[0] = '\0';
-    top->doomed = 0;
-    if (doomed) {
+    top->to_cancel = 0;
+    if (to_cancel) {
         if (key == 'y' || key == 'Y')
-            cancel(top, doomed);
+            cancel(top, to_cancel);
     } else if (key == KEY_UP || key == 'k' || key == KEY_PAGE_UP) {
         move(top, key == KEY_PAGE_UP ? -page : -1);
     } else if (key == KEY_DOWN || key == 'j' || key == KEY_PAGE_DOWN) {
@@ -74,7 +74,7 @@ static bool take_key(struct top *top, int key)
     } else if (key == '\n' || key == '\r' || key == 'l') {
         open_log(top);
     } else if (key == 'c') {
-        top->doomed = top->selected;
+        top->to_cancel = top->selected;
     } else if (top->reading && (key == 'q' || key == KEY_ESCAPE)) {
         top->reading = 0;
     } else if (key == 'q') {
@@ -87,9 +87,9 @@ static int top_run(struct invocation *invocation)
 {
     if (invocation->json || !terminal_can_draw(STDOUT_FILENO) || !isatty(STDIN_FILENO))
         report_die(EX_USAGE, "top needs a terminal; scripts can use pools, ls, events or metrics");
-    struct top top = {.link = invocation->link, .failure_count = -1};
-    json_decref(rpc_call(top.link, "daemon.info", NULL, RESEND_READ));
-    top.link->never_autostart = top.link->never_give_up = true;
+    struct top top = {.conn = invocation->conn, .failure_count = -1};
+    json_decref(rpc_call(top.conn, "daemon.info", NULL, RESEND_READ));
+    top.conn->never_autostart = top.conn->never_give_up = true;
     screen_open();
     int64_t due = 0;
     for (int key = KEY_NONE; key != KEY_END_OF_INPUT; key = screen_read_key(due)) {

@@ -1,13 +1,13 @@
-#include "client/await.h"
-#include "client/batch.h"
-#include "client/ids.h"
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
-#include "client/selector.h"
-#include "client/stall.h"
-#include "client/view/summary.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/jobs/await.h"
+#include "client/jobs/batch.h"
+#include "client/jobs/ids.h"
+#include "client/jobs/selector.h"
+#include "client/jobs/stall.h"
+#include "client/jobs/summary.h"
+#include "client/view/job.h"
 #include "common/clock.h"
 
 enum {
@@ -34,26 +34,26 @@ static const struct option_group wait_group = {
     OPTION_FIELDS(wait_fields, struct wait_options),
 };
 
-static int judge_first(struct link *link, const json_t *summary, bool exit_as_job)
+static int report_first(struct conn *conn, const json_t *summary, bool exit_as_job)
 {
-    if (!member_has(summary, "first"))
+    if (!json_has(summary, "first"))
         report_die(EX_NOINPUT, "the job is no longer retained");
-    json_auto_t *job = rpc_call(link, "job.get",
-                                json_pack("{sI}", "id", member_int(summary, "first")), RESEND_READ);
+    json_auto_t *job = rpc_call(
+        conn, "job.get", json_pack("{sI}", "id", json_get_int(summary, "first")), RESEND_READ);
     if (exit_as_job)
         return job_exit_as(job);
-    if (member_is(job, "state", "succeeded")) {
-        job_remark(job);
+    if (json_text_is(job, "state", "succeeded")) {
+        job_hint_reason(job);
         return 0;
     }
     job_report(job);
     return EXIT_UNSUCCESSFUL;
 }
 
-static void allow_answer(struct link *link, int64_t deadline)
+static void allow_answer(struct conn *conn, int64_t deadline)
 {
     int64_t soonest = clock_monotonic_ms() + ANSWER_MS;
-    link->deadline = deadline > soonest ? deadline : soonest;
+    conn->deadline = deadline > soonest ? deadline : soonest;
 }
 
 static int time_out(const struct wait_options *options)
@@ -62,9 +62,9 @@ static int time_out(const struct wait_options *options)
     return EXIT_TIMED_OUT;
 }
 
-static void check_own_job(struct link *link, const json_t *pages)
+static void check_own_job(struct conn *conn, const json_t *pages)
 {
-    const json_int_t id = stall_own_job(link);
+    const json_int_t id = stall_own_job(conn);
     if (id > 0 && ids_include(pages, id))
         report_hint("this runs within job %lld, and so waits for itself; name the others, or "
                     "submit it with --after",
@@ -74,44 +74,44 @@ static void check_own_job(struct link *link, const json_t *pages)
 static int wait_run(struct invocation *invocation)
 {
     const struct wait_options *options = invocation_record(invocation, &wait_group);
-    struct link *link = invocation->link;
+    struct conn *conn = invocation->conn;
     int64_t deadline = UNBOUNDED;
     if (field_given(options, WAIT_TIMEOUT) && options->timeout != UNBOUNDED)
         deadline = clock_monotonic_ms() + options->timeout;
 
     json_auto_t *selector = selector_read(invocation, 0);
     json_auto_t *pages = NULL;
-    rpc_connect(link);
-    allow_answer(link, deadline);
-    if (batch_pin(link, selector) != LINK_READY ||
-        selector_resolve(link, selector, &pages) != LINK_READY)
+    rpc_connect(conn);
+    allow_answer(conn, deadline);
+    if (batch_pin(conn, selector) != CONN_READY ||
+        selector_resolve(conn, selector, &pages) != CONN_READY)
         return time_out(options);
     json_int_t count = selector_count(pages);
     if (options->exit_code && (count == 0 || (count > 1 && !options->any)))
         report_die(EX_USAGE, "--exit-code needs one job, but %lld match", count);
     bool by_first = count > 0 && (options->any || options->exit_code);
     if (by_first)
-        link_keep(link, ids_span(pages));
-    if (count == 0 && member_has(selector, "ids") && json_object_size(selector) == 1)
+        conn_keep(conn, ids_span(pages));
+    if (count == 0 && json_has(selector, "ids") && json_object_size(selector) == 1)
         report_hint("no job has one of those ids, so there is nothing to wait for");
-    stall_watch(link, pages);
+    stall_watch(conn, pages);
     if (!options->any)
-        check_own_job(link, pages);
+        check_own_job(conn, pages);
 
     struct progress progress = progress_new(true);
-    link->deadline = deadline;
-    json_auto_t *summary = await_jobs(link, pages, options->any, &progress);
+    conn->deadline = deadline;
+    json_auto_t *summary = await_jobs(conn, pages, options->any, &progress);
     if (!summary)
         return time_out(options);
-    allow_answer(link, deadline);
+    allow_answer(conn, deadline);
     if (!by_first)
-        summary_add_pruned(link, selector, summary);
+        summary_add_pruned(conn, selector, summary);
     if (invocation->json)
         output_json(summary);
     output_flush();
     if (by_first)
-        return judge_first(link, summary, options->exit_code);
-    return summary_judge(link, selector, pages, summary, &progress);
+        return report_first(conn, summary, options->exit_code);
+    return summary_report(conn, selector, pages, summary, &progress);
 }
 
 static bool has_exit_code_flag(const struct invocation *invocation)

@@ -1,9 +1,9 @@
-#include "client/job.h"
-#include "client/member.h"
-#include "client/output.h"
-#include "client/selector.h"
-#include "client/view/sheet.h"
-#include "client/view/terminal.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/terminal.h"
+#include "client/jobs/selector.h"
+#include "client/view/details.h"
+#include "client/view/job.h"
 #include "common/json.h"
 
 enum { LABEL = 6 };
@@ -18,7 +18,7 @@ static void print_stderr(const json_t *tail)
         const size_t length = end ? (size_t)(end - text.data) - at : text.length - at;
         AUTO_BUFFER struct buffer line = {0};
         terminal_plain_line(&line, text.data + at, length);
-        sheet_row(LABEL, label, NULL, "%s", buffer_text(&line));
+        details_row(LABEL, label, NULL, "%s", buffer_text(&line));
         label = line.length ? "" : label;
         at += length + 1;
     }
@@ -27,15 +27,15 @@ static void print_stderr(const json_t *tail)
 static int why_run(struct invocation *invocation)
 {
     json_t *params = json_pack("{sI}", "id", selector_parse_id(invocation->operands[0]));
-    json_auto_t *why = rpc_call(invocation->link, "job.why", params, RESEND_READ);
+    json_auto_t *why = rpc_call(invocation->conn, "job.why", params, RESEND_READ);
     if (invocation->json) {
         output_json(why);
         return 0;
     }
-    sheet_row(LABEL, "state", job_colour(why), "%s", member_text(why, "state"));
-    sheet_sentence(LABEL, "reason", member_text(why, "reason"));
+    details_row(LABEL, "state", job_colour(why), "%s", json_get_text(why, "state"));
+    details_sentence(LABEL, "reason", json_get_text(why, "reason"));
     print_stderr(json_object_get(why, "stderr_tail"));
-    sheet_row(LABEL, "advice", NULL, "%s", member_text(why, "advice"));
+    details_row(LABEL, "advice", NULL, "%s", json_get_text(why, "advice"));
     return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "client/input.h"
+#include "client/io/input.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,14 +1,14 @@
-#include "client/interrupt.h"
+#include "client/io/interrupt.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "client/report.h"
+#include "client/io/report.h"
 #include "common/clock.h"
 
-enum { ECHO_MS = 500 };
+enum { DUPLICATE_MS = 500 };
 
 static int event = -1;
 static volatile sig_atomic_t pending;
@@ -42,7 +42,7 @@ void interrupt_catch(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
-void interrupt_catch_for_last_words(void)
+void interrupt_catch_for_cleanup(void)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -67,14 +67,14 @@ bool interrupt_is_pending(void)
 
 int interrupt_take(void)
 {
-    static int64_t echoes_until;
+    static int64_t duplicates_until;
     eventfd_t count;
     eventfd_read(event, &count);
     int number = pending;
     pending = 0;
     int64_t now = clock_monotonic_ms();
-    if (number == 0 || now < echoes_until)
+    if (number == 0 || now < duplicates_until)
         return 0;
-    echoes_until = now + ECHO_MS;
+    duplicates_until = now + DUPLICATE_MS;
     return number;
 }

@@ -6,7 +6,7 @@
 /* Starts to catch them, and to ignore PIPE. */
 void interrupt_catch(void);
 /* For a command that only has last words: catches those three and PIPE, unless they are ignored. */
-void interrupt_catch_for_last_words(void);
+void interrupt_catch_for_cleanup(void);
 /* Dies of the signal, as if it had not been caught. */
 void interrupt_raise(int number);
 /* Readable while one is pending; -1 before interrupt_catch(). */

@@ -6,40 +6,40 @@
 #include <stdint.h>
 #include <string.h>
 
-static inline bool member_has(const json_t *object, const char *name)
+static inline bool json_has(const json_t *object, const char *name)
 {
     const json_t *value = json_object_get(object, name);
     return value && !json_is_null(value);
 }
 
-static inline const char *member_text(const json_t *object, const char *name)
+static inline const char *json_get_text(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));
     return text ? text : "";
 }
 
-static inline bool member_is(const json_t *object, const char *name, const char *text)
+static inline bool json_text_is(const json_t *object, const char *name, const char *text)
 {
-    return strcmp(member_text(object, name), text) == 0;
+    return strcmp(json_get_text(object, name), text) == 0;
 }
 
-static inline json_int_t member_int(const json_t *object, const char *name)
+static inline json_int_t json_get_int(const json_t *object, const char *name)
 {
     return json_integer_value(json_object_get(object, name));
 }
 
-static inline bool member_bool(const json_t *object, const char *name)
+static inline bool json_get_bool(const json_t *object, const char *name)
 {
     return json_is_true(json_object_get(object, name));
 }
 
 /* Of a member in seconds. */
-static inline int64_t member_ms(const json_t *object, const char *name)
+static inline int64_t json_get_ms(const json_t *object, const char *name)
 {
     return (int64_t)(json_number_value(json_object_get(object, name)) * 1000 + 0.5);
 }
 
-static inline void member_set_int(json_t *object, const char *name, json_int_t value)
+static inline void json_set_int(json_t *object, const char *name, json_int_t value)
 {
     json_object_set_new(object, name, json_integer(value));
 }

@@ -1,13 +1,13 @@
-#include "client/output.h"
+#include "client/io/output.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "client/interrupt.h"
-#include "client/report.h"
-#include "client/view/terminal.h"
+#include "client/io/interrupt.h"
+#include "client/io/report.h"
+#include "client/io/terminal.h"
 #include "common/text.h"
 
 bool output_is_terminal(void)

@@ -1,4 +1,4 @@
-#include "client/report.h"
+#include "client/io/report.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "client/view/terminal.h"
+#include "client/io/terminal.h"
 
 #include <locale.h>
 #include <stdlib.h>

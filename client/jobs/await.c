@@ -1,15 +1,15 @@
-#include "client/await.h"
+#include "client/jobs/await.h"
 
-#include "client/ids.h"
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/report.h"
-#include "client/selector.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/ids.h"
+#include "client/jobs/selector.h"
+#include "client/rpc/rpc.h"
 #include "common/clock.h"
 
 static void add_count(json_t *object, const char *name, json_int_t count)
 {
-    member_set_int(object, name, member_int(object, name) + count);
+    json_set_int(object, name, json_get_int(object, name) + count);
 }
 
 /* Returns their sum. */
@@ -29,7 +29,7 @@ static void add_page(json_t *summary, const json_t *result)
 {
     add_count(summary, "total", add_states(summary, json_object_get(result, "states")));
     json_t *remarked = json_object_get(result, "remarked");
-    if (json_array_size(remarked) > 0 && !member_has(summary, "remarked"))
+    if (json_array_size(remarked) > 0 && !json_has(summary, "remarked"))
         json_object_set(summary, "remarked", remarked);
 }
 
@@ -37,16 +37,16 @@ static void add_page(json_t *summary, const json_t *result)
 static void add_pruned(json_t *summary, json_t *page, const json_t *result)
 {
     json_auto_t *pages = json_pack("[O]", page);
-    const json_int_t pruned = selector_count(pages) - member_int(result, "total");
+    const json_int_t pruned = selector_count(pages) - json_get_int(result, "total");
     if (pruned <= 0)
         return;
     add_count(summary, "total", pruned);
     add_count(summary, "pruned", pruned);
     const json_int_t rest = pruned - add_states(summary, json_object_get(result, "pruned_states"));
     json_auto_t *span = ids_span(pages);
-    const bool remembered = member_int(span, "last") <= member_int(result, "last_id") &&
-                            member_has(result, "forgotten_up_to") &&
-                            member_int(result, "forgotten_up_to") < member_int(span, "first");
+    const bool remembered = json_get_int(span, "last") <= json_get_int(result, "last_id") &&
+                            json_has(result, "forgotten_up_to") &&
+                            json_get_int(result, "forgotten_up_to") < json_get_int(span, "first");
     if (rest > 0 && remembered)
         add_count(json_object_get(summary, "states"), "succeeded", rest);
     else if (rest > 0)
@@ -68,33 +68,33 @@ static size_t count_answers(const struct call *calls, size_t count, json_int_t *
     for (const struct call *call = calls; call < calls + count; call++) {
         answers += call->answered;
         if (call->answered && !*first)
-            *first = member_int(rpc_result(call), "first");
+            *first = json_get_int(rpc_result(call), "first");
     }
     return answers;
 }
 
 /* Until there is an answer, or it is time to draw. False if the link's deadline has come. */
-static bool advance(struct link *link, struct call *calls, size_t count, struct progress *progress)
+static bool advance(struct conn *conn, struct call *calls, size_t count, struct progress *progress)
 {
-    int64_t deadline = link->deadline, draw_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
+    int64_t deadline = conn->deadline, draw_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
     bool drawing = progress->bar && draw_at < deadline;
-    link->deadline = drawing ? draw_at : deadline;
-    enum link_event event = rpc_advance(link, calls, count);
-    link->deadline = deadline;
-    if (event == LINK_READY)
+    conn->deadline = drawing ? draw_at : deadline;
+    enum conn_event event = rpc_advance(conn, calls, count);
+    conn->deadline = deadline;
+    if (event == CONN_READY)
         return true;
-    if (event != LINK_DEADLINE)
-        rpc_die_of(link, event);
+    if (event != CONN_DEADLINE)
+        rpc_die_of(conn, event);
     if (drawing) {
         json_auto_t *now = summarize(calls, count);
-        progress_draw(progress, json_object_get(now, "states"), member_int(now, "total"), false);
+        progress_draw(progress, json_object_get(now, "states"), json_get_int(now, "total"), false);
     } else {
-        rpc_settle(link, calls, count);
+        rpc_settle(conn, calls, count);
     }
     return drawing;
 }
 
-json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct progress *progress)
+json_t *await_jobs(struct conn *conn, const json_t *pages, bool any, struct progress *progress)
 {
     size_t count = json_array_size(pages), needed = any && count > 0 ? 1 : count;
     AUTO_FREE struct call *calls = xcalloc(count + 1, sizeof *calls);
@@ -106,13 +106,13 @@ json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct prog
     size_t answers = 0;
     json_int_t first = 0;
     for (bool in_time = true; in_time && answers < needed;) {
-        in_time = advance(link, calls, count, progress);
+        in_time = advance(conn, calls, count, progress);
         answers = count_answers(calls, count, &first);
     }
     report_status(NULL);
     json_t *summary = answers >= needed ? summarize(calls, count) : NULL;
     if (summary && first)
-        member_set_int(summary, "first", first);
+        json_set_int(summary, "first", first);
     for (size_t i = 0; i < count; i++) {
         /* Then the first to end was that one. */
         if (summary && any && json_object_size(json_object_get(calls[i].result, "pruned_states")))

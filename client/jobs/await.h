@@ -1,7 +1,7 @@
 /* Waiting for jobs to end. */
 #pragma once
 
-#include "client/link/link.h"
+#include "client/rpc/conn.h"
 #include "client/view/progress.h"
 
 /* Waits for all the ids in `pages`, or for `any` one. Returns {total, states, first}, or NULL if
@@ -9,4 +9,4 @@
  *
  * Where they apply, it also has `remarked`, as job.await does; `pruned`, how many of the total the
  * daemon no longer had; and `unknown`, how many of those have no known state. */
-json_t *await_jobs(struct link *link, const json_t *pages, bool any, struct progress *progress);
+json_t *await_jobs(struct conn *conn, const json_t *pages, bool any, struct progress *progress);

@@ -1,4 +1,4 @@
-#include "client/ids.h"
+#include "client/jobs/ids.h"
 
 #include "common/limits.h"
 

@@ -1,13 +1,13 @@
-#include "client/selector.h"
+#include "client/jobs/selector.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 
-#include "client/ids.h"
-#include "client/member.h"
-#include "client/query.h"
-#include "client/report.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/ids.h"
+#include "client/rpc/query.h"
 #include "common/text.h"
 
 struct filters {
@@ -100,7 +100,7 @@ json_t *selector_read(const struct invocation *invocation, size_t skip)
 {
     json_t *selector = json_object();
     fields_write_given(&filter_table, invocation_record(invocation, &selector_group), selector);
-    if (!member_bool(selector, "all"))
+    if (!json_get_bool(selector, "all"))
         json_object_del(selector, "all");
     if (invocation->operand_count > skip) {
         json_t *ids = json_array();
@@ -121,34 +121,34 @@ json_t *selector_require(const struct invocation *invocation, size_t skip)
     return selector;
 }
 
-enum link_event selector_resolve(struct link *link, json_t *selector, json_t **pages)
+enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **pages)
 {
     *pages = json_array();
     json_auto_t *params = json_copy(selector);
     for (;;) {
         AUTO_CALL struct call call = rpc_new("job.select", json_incref(params), RESEND_READ);
-        enum link_event event = rpc_advance(link, &call, 1);
-        if (event != LINK_READY)
+        enum conn_event event = rpc_advance(conn, &call, 1);
+        if (event != CONN_READY)
             return event;
         const json_t *page = rpc_result(&call), *ids = json_object_get(page, "ids");
-        if (!link->store)
-            link->store = json_incref(json_object_get(page, "store"));
+        if (!conn->store)
+            conn->store = json_incref(json_object_get(page, "store"));
         if (json_array_size(ids) > 0)
             json_array_append_new(*pages, ids_as_ranges(ids));
         if (!query_turn_page(params, page))
             break;
     }
-    if (json_array_size(*pages) == 0 && member_has(selector, "name"))
-        report_note("no job matches --name (-n) '%s'", member_text(selector, "name"));
-    return LINK_READY;
+    if (json_array_size(*pages) == 0 && json_has(selector, "name"))
+        report_note("no job matches --name (-n) '%s'", json_get_text(selector, "name"));
+    return CONN_READY;
 }
 
-json_t *selector_pages(struct link *link, json_t *selector)
+json_t *selector_pages(struct conn *conn, json_t *selector)
 {
     json_t *pages;
-    enum link_event event = selector_resolve(link, selector, &pages);
-    if (event != LINK_READY)
-        rpc_die_of(link, event);
+    enum conn_event event = selector_resolve(conn, selector, &pages);
+    if (event != CONN_READY)
+        rpc_die_of(conn, event);
     return pages;
 }
 

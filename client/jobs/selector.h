@@ -1,8 +1,8 @@
 /* Choosing jobs on the command line: ids, ranges and filters. */
 #pragma once
 
-#include "client/command.h"
-#include "client/link/rpc.h"
+#include "client/cli/command.h"
+#include "client/rpc/rpc.h"
 
 #define SELECTOR_HELP "SELECTOR is ids and ranges (7 9-12) and the filters; all must match.\n"
 
@@ -17,10 +17,10 @@ json_t *selector_read(const struct invocation *invocation, size_t skip);
 json_t *selector_require(const struct invocation *invocation, size_t skip);
 
 /* Sets *pages to an array of arrays of [first, last]: the ids that match now, each page fit for
- * one request. Any event but LINK_READY leaves it incomplete. */
-enum link_event selector_resolve(struct link *link, json_t *selector, json_t **pages);
+ * one request. Any event but CONN_READY leaves it incomplete. */
+enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **pages);
 /* The same pages, or death. */
-json_t *selector_pages(struct link *link, json_t *selector);
+json_t *selector_pages(struct conn *conn, json_t *selector);
 json_int_t selector_count(const json_t *pages);
 
 /* {"pool": name}, or death if no pool could have that name. */

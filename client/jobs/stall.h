@@ -1,10 +1,10 @@
 /* A wait for a job that cannot start until somebody acts would look like a hang. */
 #pragma once
 
-#include "client/link/rpc.h"
+#include "client/rpc/rpc.h"
 
 /* After a second of waiting, says so if that holds for the first of these jobs that has yet to
  * start. `pages` may grow; NULL ends this. */
-void stall_watch(struct link *link, json_t *pages);
+void stall_watch(struct conn *conn, json_t *pages);
 /* The job that this process runs within, if that is one of this daemon's; else 0. */
-json_int_t stall_own_job(struct link *link);
+json_int_t stall_own_job(struct conn *conn);

@@ -1,50 +1,50 @@
-#include "client/view/summary.h"
+#include "client/jobs/summary.h"
 
-#include "client/batch.h"
-#include "client/ids.h"
-#include "client/job.h"
-#include "client/member.h"
-#include "client/report.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/batch.h"
+#include "client/jobs/ids.h"
+#include "client/view/job.h"
 #include "client/view/tally.h"
+#include "client/view/timestamp.h"
 #include "common/clock.h"
 #include "common/json.h"
 
-enum { NAMED_FAILURES = 10, SPELLED_RANGES = 20 };
+enum { NAMED_FAILURES = 10, LISTED_RANGES = 20 };
 
 static bool is_whole_batch(const json_t *selector)
 {
-    return member_has(selector, "batch") &&
-           json_object_size(selector) == 1 + (size_t)member_has(selector, "all");
+    return json_has(selector, "batch") &&
+           json_object_size(selector) == 1 + (size_t)json_has(selector, "all");
 }
 
-void summary_add_pruned(struct link *link, const json_t *selector, json_t *summary)
+void summary_add_pruned(struct conn *conn, const json_t *selector, json_t *summary)
 {
     if (!is_whole_batch(selector))
         return;
-    AUTO_CALL struct call call = batch_get_call(member_text(selector, "batch"));
-    rpc_finish(link, &call);
-    if (member_int(call.result, "pruned") == 0)
+    AUTO_CALL struct call call = batch_get_call(json_get_text(selector, "batch"));
+    rpc_finish(conn, &call);
+    if (json_get_int(call.result, "pruned") == 0)
         return;
     json_t *states = json_object_get(summary, "states");
-    for (size_t i = 0; i < TALLY_FINAL_STATES; i++) {
-        const char *state = tally_final_states[i];
-        if (member_int(call.result, state) > member_int(states, state))
-            member_set_int(states, state, member_int(call.result, state));
+    for (size_t i = 0; i < JOB_FINAL_STATES; i++) {
+        const char *state = job_final_states[i];
+        if (json_get_int(call.result, state) > json_get_int(states, state))
+            json_set_int(states, state, json_get_int(call.result, state));
     }
     json_object_del(summary, "unknown");
-    member_set_int(summary, "total", tally_ended(states));
-    member_set_int(summary, "pruned", member_int(call.result, "pruned"));
+    json_set_int(summary, "total", job_count_ended(states));
+    json_set_int(summary, "pruned", json_get_int(call.result, "pruned"));
 }
 
 /* Adds the records of those that it names. `states` is stolen. */
-static void name_jobs(struct link *link, const json_t *pages, json_t *states, json_t *named)
+static void name_jobs(struct conn *conn, const json_t *pages, json_t *states, json_t *named)
 {
     for (size_t i = 0; i < json_array_size(pages) && json_array_size(named) < NAMED_FAILURES; i++) {
         json_t *params = json_pack("{sO sO si}", "ids", json_array_get(pages, i), "state", states,
                                    "limit", NAMED_FAILURES - (int)json_array_size(named));
         AUTO_CALL struct call call = rpc_new("job.list", params, RESEND_READ);
-        if (rpc_advance(link, &call, 1) != LINK_READY)
+        if (rpc_advance(conn, &call, 1) != CONN_READY)
             break;
         size_t j;
         json_t *job;
@@ -57,32 +57,31 @@ static void name_jobs(struct link *link, const json_t *pages, json_t *states, js
 }
 
 /* Causes come before consequences, which would crowd them out. */
-static json_t *name_failures(struct link *link, const json_t *pages)
+static json_t *name_failures(struct conn *conn, const json_t *pages)
 {
     json_t *named = json_array();
-    name_jobs(link, pages, json_pack("[ssss]", "failed", "timed-out", "interrupted", "lost"),
+    name_jobs(conn, pages, json_pack("[ssss]", "failed", "timed-out", "interrupted", "lost"),
               named);
-    name_jobs(link, pages, json_pack("[sss]", "cancelled", "discarded", "skipped"), named);
+    name_jobs(conn, pages, json_pack("[sss]", "cancelled", "discarded", "skipped"), named);
     return named;
 }
 
 static void report_totals(const json_t *summary, const struct progress *progress)
 {
     AUTO_BUFFER struct buffer line = {0};
-    for (size_t i = 0; i < TALLY_FINAL_STATES; i++) {
-        json_int_t count = member_int(json_object_get(summary, "states"), tally_final_states[i]);
+    for (size_t i = 0; i < JOB_FINAL_STATES; i++) {
+        json_int_t count = json_get_int(json_object_get(summary, "states"), job_final_states[i]);
         if (count > 0)
-            buffer_printf(&line, "%s%lld %s", line.length ? ", " : "", count,
-                          tally_final_states[i]);
+            buffer_printf(&line, "%s%lld %s", line.length ? ", " : "", count, job_final_states[i]);
     }
-    if (member_has(summary, "unknown"))
+    if (json_has(summary, "unknown"))
         buffer_printf(&line, "%s%lld with a result that is no longer known",
-                      line.length ? ", " : "", member_int(summary, "unknown"));
-    if (member_has(summary, "pruned"))
-        buffer_printf(&line, " (%lld pruned)", member_int(summary, "pruned"));
+                      line.length ? ", " : "", json_get_int(summary, "unknown"));
+    if (json_has(summary, "pruned"))
+        buffer_printf(&line, " (%lld pruned)", json_get_int(summary, "pruned"));
     int64_t waited = clock_monotonic_ms() - progress->began;
     if (progress->terminal && waited >= 1000)
-        buffer_printf(&line, ", after %s", moment_format_span(waited).text);
+        buffer_printf(&line, ", after %s", elapsed_format(waited).text);
     report_note("%s", buffer_text(&line));
 }
 
@@ -99,11 +98,11 @@ static bool add_selector(json_t *words, const json_t *selector, const json_t *pa
 {
     const json_t *ranges = json_array_get(pages, 0), *range;
     size_t i;
-    if (!member_has(selector, "ids") && !member_has(selector, "state")) {
-        add_flag(words, "--pool", member_text(selector, "pool"));
-        add_flag(words, "--batch", member_text(selector, "batch"));
-        add_flag(words, "--name", member_text(selector, "name"));
-    } else if (json_array_size(ranges) <= SPELLED_RANGES) {
+    if (!json_has(selector, "ids") && !json_has(selector, "state")) {
+        add_flag(words, "--pool", json_get_text(selector, "pool"));
+        add_flag(words, "--batch", json_get_text(selector, "batch"));
+        add_flag(words, "--name", json_get_text(selector, "name"));
+    } else if (json_array_size(ranges) <= LISTED_RANGES) {
         json_array_foreach (ranges, i, range)
             json_array_append_new(
                 words, json_sprintf("%lld-%lld", json_integer_value(json_array_get(range, 0)),
@@ -114,53 +113,53 @@ static bool add_selector(json_t *words, const json_t *selector, const json_t *pa
     return true;
 }
 
-static json_t *begin_command(const struct link *link, const char *verb)
+static json_t *begin_command(const struct conn *conn, const char *verb)
 {
     json_t *words = json_pack("[ss]", "poolctl", verb);
-    add_flag(words, "--socket", link->options.socket);
-    add_flag(words, "--state-dir", link->options.state_dir);
-    if (link->options.system)
+    add_flag(words, "--socket", conn->options.socket);
+    add_flag(words, "--state-dir", conn->options.state_dir);
+    if (conn->options.system)
         json_array_append_new(words, json_string("--system"));
     return words;
 }
 
-bool summary_spell_command(struct buffer *line, const struct link *link, const char *verb,
-                           const json_t *selector, const json_t *pages)
+bool summary_append_command(struct buffer *line, const struct conn *conn, const char *verb,
+                            const json_t *selector, const json_t *pages)
 {
-    json_auto_t *words = begin_command(link, verb);
+    json_auto_t *words = begin_command(conn, verb);
     const bool fits = add_selector(words, selector, pages);
     job_append_words(line, words);
     return fits;
 }
 
 /* `jobs` are all those to retry, or NULL if there are too many. */
-static void report_retry(const struct link *link, const json_t *selector, const json_t *pages,
+static void report_retry(const struct conn *conn, const json_t *selector, const json_t *pages,
                          const json_t *jobs)
 {
     AUTO_BUFFER struct buffer line = {0};
     if (jobs && !is_whole_batch(selector)) {
-        json_auto_t *words = begin_command(link, "retry");
+        json_auto_t *words = begin_command(conn, "retry");
         job_append_words(&line, words);
         for (size_t i = 0; i < json_array_size(jobs); i++)
-            buffer_printf(&line, " %lld", member_int(json_array_get(jobs, i), "id"));
+            buffer_printf(&line, " %lld", json_get_int(json_array_get(jobs, i), "id"));
         report_note("to retry: %s", line.data);
-    } else if (summary_spell_command(&line, link, "retry", selector, pages)) {
+    } else if (summary_append_command(&line, conn, "retry", selector, pages)) {
         report_note("to retry: %s --state unsuccessful", line.data);
     } else {
         report_note("to list them: poolctl ls --state unsuccessful");
     }
 }
 
-static void report_remarks(struct link *link, const json_t *ids)
+static void hint_reasons(struct conn *conn, const json_t *ids)
 {
     if (!ids)
         return;
     AUTO_CALL struct call call =
         rpc_new("job.list", json_pack("{so}", "ids", ids_as_ranges(ids)), RESEND_READ);
-    rpc_advance(link, &call, 1);
+    rpc_advance(conn, &call, 1);
     const json_t *jobs = json_object_get(call.result, "jobs");
     for (size_t i = 0; i < json_array_size(jobs); i++)
-        job_remark(json_array_get(jobs, i));
+        job_hint_reason(json_array_get(jobs, i));
 }
 
 /* A wait for all jobs, or for all of a pool or a name, reaches back as far as they are kept. */
@@ -169,33 +168,33 @@ static void report_old_failure(const json_t *selector, const json_t *named,
 {
     const int64_t began = clock_wall_ms() - (clock_monotonic_ms() - progress->began);
     const json_t *job = json_array_get(named, 0);
-    if (job && moment_read(job, "finished_at") <= began && !member_has(selector, "ids") &&
-        !member_has(selector, "batch") && !member_has(selector, "state"))
+    if (job && json_get_time(job, "finished_at") <= began && !json_has(selector, "ids") &&
+        !json_has(selector, "batch") && !json_has(selector, "state"))
         report_hint(
             "job %lld had ended before this wait began, at %s; to narrow the wait, give ids, "
             "--batch or --state unfinished",
-            member_int(job, "id"), moment_format(job, "finished_at").text);
+            json_get_int(job, "id"), timestamp_format(job, "finished_at").text);
 }
 
-int summary_judge(struct link *link, const json_t *selector, const json_t *pages,
-                  const json_t *summary, const struct progress *progress)
+int summary_report(struct conn *conn, const json_t *selector, const json_t *pages,
+                   const json_t *summary, const struct progress *progress)
 {
-    json_int_t total = member_int(summary, "total");
-    json_int_t failures = total - member_int(json_object_get(summary, "states"), "succeeded");
-    report_remarks(link, json_object_get(summary, "remarked"));
+    json_int_t total = json_get_int(summary, "total");
+    json_int_t failures = total - json_get_int(json_object_get(summary, "states"), "succeeded");
+    hint_reasons(conn, json_object_get(summary, "remarked"));
     if (failures == 0) {
         if (progress->terminal && total > 1)
             report_totals(summary, progress);
         return 0;
     }
-    json_auto_t *named = name_failures(link, pages);
+    json_auto_t *named = name_failures(conn, pages);
     json_int_t unnamed = failures - (json_int_t)json_array_size(named);
     if (unnamed > 0 && unnamed < failures)
         report_note("%lld more did not succeed", unnamed);
     if (total > 1 || unnamed > 0)
         report_totals(summary, progress);
     if (unnamed < failures && (total > 1 || progress->terminal))
-        report_retry(link, selector, pages, unnamed > 0 ? NULL : named);
+        report_retry(conn, selector, pages, unnamed > 0 ? NULL : named);
     report_old_failure(selector, named, progress);
     return EXIT_UNSUCCESSFUL;
 }

@@ -2,16 +2,16 @@
  * the ids that `selector` matched. */
 #pragma once
 
-#include "client/link/link.h"
+#include "client/rpc/conn.h"
 #include "client/view/progress.h"
 
 /* If the selector is a whole batch, counts its pruned jobs too. */
-void summary_add_pruned(struct link *link, const json_t *selector, json_t *summary);
+void summary_add_pruned(struct conn *conn, const json_t *selector, json_t *summary);
 /* Names the jobs that did not succeed and the command that retries them; a terminal also gets the
  * totals when all did. Returns the exit code. */
-int summary_judge(struct link *link, const json_t *selector, const json_t *pages,
-                  const json_t *summary, const struct progress *progress);
+int summary_report(struct conn *conn, const json_t *selector, const json_t *pages,
+                   const json_t *summary, const struct progress *progress);
 /* Appends `poolctl VERB` for the same jobs of the same daemon. False if it is too long to be typed.
  */
-bool summary_spell_command(struct buffer *line, const struct link *link, const char *verb,
-                           const json_t *selector, const json_t *pages);
+bool summary_append_command(struct buffer *line, const struct conn *conn, const char *verb,
+                            const json_t *selector, const json_t *pages);

@@ -4,27 +4,27 @@
  *
  * Live, every part is printed at once. Jobs need not start in the order of their ids, so a scout
  * asks now and then which have started beyond the window, and those enter early. */
-#include "client/gather.h"
+#include "client/logs/log_mux.h"
 
 #include <stdlib.h>
 
-#include "client/ids.h"
-#include "client/member.h"
-#include "client/report.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/jobs/ids.h"
 #include "common/clock.h"
 #include "common/text.h"
 #include "common/units.h"
 
-enum { WINDOW = GATHER_CALLS, SCOUT = GATHER_LIVE_CALLS - 1, SCOUT_EVERY_MS = 250 };
+enum { WINDOW = LOG_MUX_CALLS, LOOKAHEAD = LOG_MUX_LIVE_CALLS - 1, LOOKAHEAD_EVERY_MS = 250 };
 
 struct slot {
-    struct follow follow;
+    struct log_reader reader;
     struct buffer tag;
     bool described;
 };
 
-struct gather {
-    struct gather_options options;
+struct log_mux {
+    struct log_mux_options options;
     const json_t *pages;
     struct id_cursor cursor;
     struct call *calls;
@@ -33,86 +33,86 @@ struct gather {
     bool cut;
 
     json_t *early; /* the ids beyond the cursor that have entered, as keys */
-    size_t scout_page;
-    int64_t scout_at;
-    json_int_t scouted_from;
+    size_t lookahead_page;
+    int64_t lookahead_at;
+    json_int_t lookahead_from;
 };
 
-struct gather *gather_new(const struct gather_options *options, const json_t *pages,
-                          struct call *calls)
+struct log_mux *log_mux_new(const struct log_mux_options *options, const json_t *pages,
+                            struct call *calls)
 {
-    struct gather *gather = xcalloc(1, sizeof *gather);
-    *gather = (struct gather){
+    struct log_mux *mux = xcalloc(1, sizeof *mux);
+    *mux = (struct log_mux){
         .options = *options,
         .pages = pages,
         .calls = calls,
-        .slots = xcalloc(options->live ? SCOUT : WINDOW, sizeof(struct slot)),
+        .slots = xcalloc(options->live ? LOOKAHEAD : WINDOW, sizeof(struct slot)),
         .early = json_object(),
-        .scout_at = options->live ? clock_monotonic_ms() + SCOUT_EVERY_MS : UNBOUNDED,
+        .lookahead_at = options->live ? clock_monotonic_ms() + LOOKAHEAD_EVERY_MS : UNBOUNDED,
     };
-    return gather;
+    return mux;
 }
 
-static void enter(struct gather *gather, size_t at, json_int_t id)
+static void enter(struct log_mux *mux, size_t at, json_int_t id)
 {
-    const struct gather_options *options = &gather->options;
-    struct slot *slot = &gather->slots[at];
-    *slot = (struct slot){options->follow, .described = !options->tag && !options->once_final};
-    slot->follow.id = id;
-    slot->follow.sink.whole_lines = options->live;
-    gather->calls[at] = slot->described ? follow_call(&slot->follow)
-                                        : rpc_new(options->once_final ? "job.wait" : "job.get",
-                                                  json_pack("{sI}", "id", id), RESEND_READ);
-    gather->busy++;
+    const struct log_mux_options *options = &mux->options;
+    struct slot *slot = &mux->slots[at];
+    *slot = (struct slot){options->reader, .described = !options->tag && !options->once_final};
+    slot->reader.id = id;
+    slot->reader.writer.whole_lines = options->live;
+    mux->calls[at] = slot->described ? log_reader_call(&slot->reader)
+                                     : rpc_new(options->once_final ? "job.wait" : "job.get",
+                                               json_pack("{sI}", "id", id), RESEND_READ);
+    mux->busy++;
 }
 
-static void take_record(struct gather *gather, size_t at)
+static void take_record(struct log_mux *mux, size_t at)
 {
-    struct slot *slot = &gather->slots[at];
-    struct call *call = &gather->calls[at];
+    struct slot *slot = &mux->slots[at];
+    struct call *call = &mux->calls[at];
     if (slot->described || !call->result)
         return;
-    const char *name = member_text(call->result, "name");
+    const char *name = json_get_text(call->result, "name");
     if (*name)
         text_escape(&slot->tag, name, strlen(name));
     else
-        buffer_printf(&slot->tag, "%lld", slot->follow.id);
-    slot->follow.sink.tag = gather->options.tag ? slot->tag.data : NULL;
+        buffer_printf(&slot->tag, "%lld", slot->reader.id);
+    slot->reader.writer.tag = mux->options.tag ? slot->tag.data : NULL;
     slot->described = true;
     rpc_free(call);
-    *call = follow_call(&slot->follow);
+    *call = log_reader_call(&slot->reader);
 }
 
 /* Whether the job has left the window. */
-static bool take_part(struct gather *gather, size_t at)
+static bool take_part(struct log_mux *mux, size_t at)
 {
-    struct slot *slot = &gather->slots[at];
-    struct call *call = &gather->calls[at];
+    struct slot *slot = &mux->slots[at];
+    struct call *call = &mux->calls[at];
     if (!call->answered)
         return false;
-    bool more = follow_take(&slot->follow, rpc_result(call));
+    bool more = log_reader_take(&slot->reader, rpc_result(call));
     rpc_free(call);
     if (more) {
-        *call = follow_call(&slot->follow);
+        *call = log_reader_call(&slot->reader);
         return false;
     }
-    if (!sink_finish(&slot->follow.sink))
-        report_die(EX_IOERR, "cannot write the output: %s", strerror(slot->follow.sink.failure));
-    gather->cut |= slot->follow.cut;
-    json_decref(slot->follow.job);
+    if (!log_writer_finish(&slot->reader.writer))
+        report_die(EX_IOERR, "cannot write the output: %s", strerror(slot->reader.writer.failure));
+    mux->cut |= slot->reader.cut;
+    json_decref(slot->reader.job);
     buffer_free(&slot->tag);
-    gather->busy--;
+    mux->busy--;
     return true;
 }
 
-static void advance_in_order(struct gather *gather)
+static void advance_in_order(struct log_mux *mux)
 {
     for (size_t at = 0; at < WINDOW; at++)
-        take_record(gather, at);
-    while (take_part(gather, gather->head))
-        gather->head = (gather->head + 1) % WINDOW;
-    for (json_int_t id; gather->busy < WINDOW && (id = ids_next(gather->pages, &gather->cursor));)
-        enter(gather, (gather->head + gather->busy) % WINDOW, id);
+        take_record(mux, at);
+    while (take_part(mux, mux->head))
+        mux->head = (mux->head + 1) % WINDOW;
+    for (json_int_t id; mux->busy < WINDOW && (id = ids_next(mux->pages, &mux->cursor));)
+        enter(mux, (mux->head + mux->busy) % WINDOW, id);
 }
 
 static struct short_text key_of(json_int_t id)
@@ -122,95 +122,95 @@ static struct short_text key_of(json_int_t id)
     return key;
 }
 
-static void enter_early(struct gather *gather, const json_t *ids)
+static void enter_early(struct log_mux *mux, const json_t *ids)
 {
     json_auto_t *pages = json_pack("[o]", ids_as_ranges(ids));
-    struct id_cursor found = {.id = gather->cursor.id};
+    struct id_cursor found = {.id = mux->cursor.id};
     size_t at = WINDOW;
     for (json_int_t id; (id = ids_next(pages, &found));) {
-        if (json_object_get(gather->early, key_of(id).text))
+        if (json_object_get(mux->early, key_of(id).text))
             continue;
-        while (at < SCOUT && gather->calls[at].method)
+        while (at < LOOKAHEAD && mux->calls[at].method)
             at++;
-        if (at == SCOUT)
+        if (at == LOOKAHEAD)
             return;
-        json_object_set_new(gather->early, key_of(id).text, json_true());
-        enter(gather, at, id);
+        json_object_set_new(mux->early, key_of(id).text, json_true());
+        enter(mux, at, id);
     }
 }
 
-static struct call scout_call(struct gather *gather)
+static struct call lookahead_call(struct log_mux *mux)
 {
     /* Jobs that have ended can wait for the window, unless it stands still. */
-    json_t *states = gather->scouted_from == gather->cursor.id
+    json_t *states = mux->lookahead_from == mux->cursor.id
                          ? json_pack("[sss]", "running", "succeeded", "unsuccessful")
                          : json_pack("[s]", "running");
-    gather->scouted_from = gather->cursor.id;
-    json_t *ids = json_array_get(gather->pages, gather->scout_page);
-    gather->scout_page = (gather->scout_page + 1) % json_array_size(gather->pages);
+    mux->lookahead_from = mux->cursor.id;
+    json_t *ids = json_array_get(mux->pages, mux->lookahead_page);
+    mux->lookahead_page = (mux->lookahead_page + 1) % json_array_size(mux->pages);
     return rpc_new("job.select", json_pack("{sO so}", "ids", ids, "state", states), RESEND_READ);
 }
 
-static void scout(struct gather *gather)
+static void look_ahead(struct log_mux *mux)
 {
-    struct call *call = &gather->calls[SCOUT];
+    struct call *call = &mux->calls[LOOKAHEAD];
     int64_t now = clock_monotonic_ms();
     if (call->answered) {
-        enter_early(gather, json_object_get(rpc_result(call), "ids"));
+        enter_early(mux, json_object_get(rpc_result(call), "ids"));
         /* A search that takes long is made more rarely. */
-        gather->scout_at = now + SCOUT_EVERY_MS + 10 * (now - call->sent_at);
+        mux->lookahead_at = now + LOOKAHEAD_EVERY_MS + 10 * (now - call->sent_at);
         rpc_free(call);
-    } else if (now >= gather->scout_at) {
-        gather->scout_at = UNBOUNDED;
-        struct id_cursor ahead = gather->cursor;
-        if (ids_next(gather->pages, &ahead))
-            *call = scout_call(gather);
+    } else if (now >= mux->lookahead_at) {
+        mux->lookahead_at = UNBOUNDED;
+        struct id_cursor ahead = mux->cursor;
+        if (ids_next(mux->pages, &ahead))
+            *call = lookahead_call(mux);
     }
 }
 
-static void advance_live(struct gather *gather)
+static void advance_live(struct log_mux *mux)
 {
-    for (size_t at = 0; at < SCOUT; at++) {
-        if (gather->calls[at].answered) {
-            take_record(gather, at);
-            take_part(gather, at);
+    for (size_t at = 0; at < LOOKAHEAD; at++) {
+        if (mux->calls[at].answered) {
+            take_record(mux, at);
+            take_part(mux, at);
         }
     }
     for (size_t at = 0; at < WINDOW; at++) {
         json_int_t id;
-        while (!gather->calls[at].method && (id = ids_next(gather->pages, &gather->cursor)))
-            if (json_object_del(gather->early, key_of(id).text) != 0)
-                enter(gather, at, id);
+        while (!mux->calls[at].method && (id = ids_next(mux->pages, &mux->cursor)))
+            if (json_object_del(mux->early, key_of(id).text) != 0)
+                enter(mux, at, id);
     }
-    scout(gather);
+    look_ahead(mux);
 }
 
-bool gather_advance(struct gather *gather)
+bool log_mux_advance(struct log_mux *mux)
 {
-    if (gather->options.live)
-        advance_live(gather);
+    if (mux->options.live)
+        advance_live(mux);
     else
-        advance_in_order(gather);
-    return gather->busy > 0;
+        advance_in_order(mux);
+    return mux->busy > 0;
 }
 
-json_int_t gather_first_unread(const struct gather *gather)
+json_int_t log_mux_first_unread(const struct log_mux *mux)
 {
-    return gather->busy ? gather->slots[gather->head].follow.id : gather->cursor.id + 1;
+    return mux->busy ? mux->slots[mux->head].reader.id : mux->cursor.id + 1;
 }
 
-int64_t gather_deadline(const struct gather *gather)
+int64_t log_mux_deadline(const struct log_mux *mux)
 {
-    return gather->scout_at;
+    return mux->lookahead_at;
 }
 
-bool gather_finish(struct gather *gather)
+bool log_mux_finish(struct log_mux *mux)
 {
-    bool whole = !gather->cut;
-    if (gather->options.live)
-        rpc_free(&gather->calls[SCOUT]);
-    json_decref(gather->early);
-    free(gather->slots);
-    free(gather);
+    bool whole = !mux->cut;
+    if (mux->options.live)
+        rpc_free(&mux->calls[LOOKAHEAD]);
+    json_decref(mux->early);
+    free(mux->slots);
+    free(mux);
     return whole;
 }

@@ -1,80 +1,83 @@
-#include "client/sink.h"
+#include "client/logs/log_writer.h"
 
 #include <unistd.h>
 
-#include "client/output.h"
-#include "client/report.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
 
 enum { TAGGED_BYTES = 64 << 10, HELD_BYTES = 1 << 20 };
 
-const char *const sink_stream_names[STREAM_COUNT] = {"stdout", "stderr"};
+const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
 
-static void put(struct sink *sink, enum stream stream, const char *data, size_t length)
+static void put(struct log_writer *writer, enum stream stream, const char *data, size_t length)
 {
     int fd = stream == STREAM_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
     if (stream == STREAM_STDERR && length > 0)
         report_status(NULL);
-    if (!sink->failure)
-        sink->failure = -output_write(fd, data, length);
+    if (!writer->failure)
+        writer->failure = -output_write(fd, data, length);
 }
 
-static void put_tagged(struct sink *sink, enum stream stream, const char *data, size_t length)
+static void put_tagged(struct log_writer *writer, enum stream stream, const char *data,
+                       size_t length)
 {
     AUTO_BUFFER struct buffer lines = {0};
     for (const char *end = data + length; data < end;) {
         const char *newline = memchr(data, '\n', (size_t)(end - data));
         const char *next = newline ? newline + 1 : end;
-        if (!sink->mid_line[stream])
-            buffer_printf(&lines, "%s\t", sink->tag);
+        if (!writer->mid_line[stream])
+            buffer_printf(&lines, "%s\t", writer->tag);
         buffer_append(&lines, data, (size_t)(next - data));
-        sink->mid_line[stream] = !newline;
+        writer->mid_line[stream] = !newline;
         data = next;
         if (data == end || lines.length >= TAGGED_BYTES) {
-            put(sink, stream, lines.data, lines.length);
+            put(writer, stream, lines.data, lines.length);
             buffer_clear(&lines);
         }
     }
 }
 
-static void end_line(struct sink *sink, enum stream stream)
+static void end_line(struct log_writer *writer, enum stream stream)
 {
-    struct buffer *held = &sink->held[stream];
-    if (held->length || sink->mid_line[stream]) {
+    struct buffer *held = &writer->held[stream];
+    if (held->length || writer->mid_line[stream]) {
         buffer_append(held, "\n", 1);
-        put_tagged(sink, stream, held->data, held->length);
+        put_tagged(writer, stream, held->data, held->length);
     }
     buffer_free(held);
 }
 
-static void put_whole_lines(struct sink *sink, enum stream stream, const char *data, size_t length)
+static void put_whole_lines(struct log_writer *writer, enum stream stream, const char *data,
+                            size_t length)
 {
-    struct buffer *held = &sink->held[stream];
+    struct buffer *held = &writer->held[stream];
     const char *newline = memrchr(data, '\n', length);
     size_t whole = newline ? (size_t)(newline + 1 - data) : 0;
     if (whole > 0) {
         buffer_append(held, data, whole);
-        put_tagged(sink, stream, held->data, held->length);
+        put_tagged(writer, stream, held->data, held->length);
         buffer_free(held);
     }
     buffer_append(held, data + whole, length - whole);
     if (held->length > HELD_BYTES)
-        end_line(sink, stream);
+        end_line(writer, stream);
 }
 
-bool sink_write(struct sink *sink, enum stream stream, const char *data, size_t length)
+bool log_writer_write(struct log_writer *writer, enum stream stream, const char *data,
+                      size_t length)
 {
-    if (!sink->tag)
-        put(sink, stream, data, length);
-    else if (sink->whole_lines)
-        put_whole_lines(sink, stream, data, length);
+    if (!writer->tag)
+        put(writer, stream, data, length);
+    else if (writer->whole_lines)
+        put_whole_lines(writer, stream, data, length);
     else
-        put_tagged(sink, stream, data, length);
-    return !sink->failure;
+        put_tagged(writer, stream, data, length);
+    return !writer->failure;
 }
 
-bool sink_finish(struct sink *sink)
+bool log_writer_finish(struct log_writer *writer)
 {
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        end_line(sink, stream);
-    return !sink->failure;
+        end_line(writer, stream);
+    return !writer->failure;
 }

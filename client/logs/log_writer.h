@@ -7,19 +7,21 @@
 #include "common/buffer.h"
 #include "common/outcome.h"
 
-struct sink {
+struct log_writer {
     const char *tag;  /* if set, it and a tab lead each line */
-    bool whole_lines; /* with a tag: a line waits in `held` for its end, or for sink_finish() */
+    bool whole_lines; /* with a tag: a line waits in `held` for its end, or for log_writer_finish()
+                       */
     struct buffer held[STREAM_COUNT];
     bool mid_line[STREAM_COUNT];
-    int failure;    /* the errno of the write that failed; nothing is written after it */
-    bool abandoned; /* its reader went away */
+    int failure;      /* the errno of the write that failed; nothing is written after it */
+    bool pipe_closed; /* its reader went away */
 };
 
 /* "stdout" and "stderr". */
-extern const char *const sink_stream_names[STREAM_COUNT];
+extern const char *const stream_names[STREAM_COUNT];
 
 /* False if the sink has failed. */
-bool sink_write(struct sink *sink, enum stream stream, const char *data, size_t length);
+bool log_writer_write(struct log_writer *writer, enum stream stream, const char *data,
+                      size_t length);
 /* Ends tagged lines that the job left open. */
-bool sink_finish(struct sink *sink);
+bool log_writer_finish(struct log_writer *writer);

@@ -2,7 +2,7 @@
  * between clients: the losers' daemons exit with EX_UNAVAILABLE, and their clients keep trying. The
  * lock may also belong to a daemon on its way out, so a loser starts another now and then. Any
  * other exit is final, and what the daemon logged is shown. */
-#include "client/link/autostart.h"
+#include "client/rpc/autostart.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/report.h"
+#include "client/io/report.h"
 #include "common/clock.h"
 
 enum {
@@ -27,7 +27,7 @@ enum {
 };
 
 struct start {
-    struct link *link;
+    struct conn *conn;
     char *log_path;
     int log;
     off_t log_offset; /* where the latest daemon's lines begin */
@@ -40,10 +40,11 @@ bool autostart_systemd_runs(void)
     return access("/run/systemd/system", F_OK) == 0;
 }
 
-bool autostart_is_allowed(struct link *link)
+bool autostart_is_allowed(struct conn *conn)
 {
-    const char *wish = getenv("POOLD_AUTOSTART");
-    if (link->never_autostart || link_paths(link)->socket_named || (wish && strcmp(wish, "0") == 0))
+    const char *setting = getenv("POOLD_AUTOSTART");
+    if (conn->never_autostart || conn_paths(conn)->socket_named ||
+        (setting && strcmp(setting, "0") == 0))
         return false;
     return geteuid() != 0 || !autostart_systemd_runs();
 }
@@ -108,13 +109,13 @@ static void add_flag(char ***next, char *flag, char *value)
 
 static void spawn_daemon(struct start *start)
 {
-    const struct paths *paths = link_paths(start->link);
+    const struct paths *paths = conn_paths(start->conn);
     AUTO_FREE char *program = paths_sibling("poold");
     char state_flag[] = "--state-dir", socket_flag[] = "--socket", config_flag[] = "--config";
     char *argv[8] = {program}, **next = argv + 1;
     /* Naming the usual state folder would move the system's socket into it. */
     const char *inherited = getenv("POOLD_STATE_DIR");
-    if (start->link->options.state_dir || (inherited && *inherited))
+    if (start->conn->options.state_dir || (inherited && *inherited))
         add_flag(&next, state_flag, paths->state_dir);
     if (paths->socket_named)
         add_flag(&next, socket_flag, paths->socket);
@@ -163,7 +164,7 @@ static int reap(struct start *start)
 static void connect_when_ready(struct start *start)
 {
     int64_t began = clock_monotonic_ms();
-    while (link_connect(start->link) != 0) {
+    while (conn_connect(start->conn) != 0) {
         int code = reap(start);
         if (code >= 0 && code != EX_UNAVAILABLE)
             die_showing_log(start, code == EX_CONFIG ? EX_CONFIG : EX_UNAVAILABLE);
@@ -177,16 +178,16 @@ static void connect_when_ready(struct start *start)
 }
 
 /* A loser that outlived us could become the daemon after the winner was stopped. */
-static void outlast_loser(struct start *start)
+static void wait_for_loser(struct start *start)
 {
     int64_t until = clock_monotonic_ms() + LOSER_EXIT_MS;
     while (start->child && reap(start) < 0 && clock_monotonic_ms() < until)
         poll(NULL, 0, POLL_MS);
 }
 
-void autostart_daemon(struct link *link)
+void autostart_daemon(struct conn *conn)
 {
-    const char *folder = link_paths(link)->state_dir;
+    const char *folder = conn_paths(conn)->state_dir;
     int failure = paths_make_folder(folder, 0700);
     if (failure)
         report_die(EX_UNAVAILABLE, "cannot make the state folder %s: %s", folder,
@@ -198,11 +199,11 @@ void autostart_daemon(struct link *link)
         report_die(EX_UNAVAILABLE, "cannot open %s: %s", log_path, strerror(errno));
 
     signal(SIGCHLD, SIG_DFL); /* If our caller ignores it, there would be no status to read. */
-    struct start start = {.link = link, .log_path = log_path, .log = log};
+    struct start start = {.conn = conn, .log_path = log_path, .log = log};
     spawn_daemon(&start);
     connect_when_ready(&start);
-    if (!start.child || link_peer(link) != start.child) {
-        outlast_loser(&start);
+    if (!start.child || conn_peer(conn) != start.child) {
+        wait_for_loser(&start);
         return;
     }
     show_log(&start, "warning: ");

@@ -1,4 +1,4 @@
-#include "client/link/link.h"
+#include "client/rpc/conn.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -6,201 +6,201 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/interrupt.h"
-#include "client/report.h"
+#include "client/io/interrupt.h"
+#include "client/io/report.h"
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/units.h"
 
 enum { READ_BYTES = 64 << 10 };
 
-struct link link_new(struct path_options options)
+struct conn conn_new(struct path_options options)
 {
-    return (struct link){.deadline = UNBOUNDED, .wake_fd = -1, .options = options, .fd = -1};
+    return (struct conn){.deadline = UNBOUNDED, .wake_fd = -1, .options = options, .fd = -1};
 }
 
-void link_free(struct link *link)
+void conn_free(struct conn *conn)
 {
-    link_close(link);
-    paths_free(&link->paths);
-    json_decref(link->keep);
-    json_decref(link->store);
+    conn_close(conn);
+    paths_free(&conn->paths);
+    json_decref(conn->keep);
+    json_decref(conn->store);
 }
 
-const struct paths *link_paths(struct link *link)
+const struct paths *conn_paths(struct conn *conn)
 {
     struct error error;
-    if (!link->paths.socket && !paths_for_client(&link->options, &link->paths, &error))
+    if (!conn->paths.socket && !paths_for_client(&conn->options, &conn->paths, &error))
         report_die_of(&error);
-    return &link->paths;
+    return &conn->paths;
 }
 
 /* As a notification, so that an older daemon's refusal does no harm. */
-static void send_keep(struct link *link)
+static void send_keep(struct conn *conn)
 {
-    if (!link->keep || link->fd < 0)
+    if (!conn->keep || conn->fd < 0)
         return;
     json_auto_t *request =
-        json_pack("{ss ss sO}", "jsonrpc", "2.0", "method", "job.keep", "params", link->keep);
-    json_append_line(&link->out, request);
+        json_pack("{ss ss sO}", "jsonrpc", "2.0", "method", "job.keep", "params", conn->keep);
+    json_append_line(&conn->out, request);
 }
 
-void link_keep(struct link *link, json_t *params)
+void conn_keep(struct conn *conn, json_t *params)
 {
-    json_decref(link->keep);
-    link->keep = params;
-    send_keep(link);
+    json_decref(conn->keep);
+    conn->keep = params;
+    send_keep(conn);
 }
 
-int link_connect(struct link *link)
+int conn_connect(struct conn *conn)
 {
     struct sockaddr_un address;
     struct error error;
-    if (!paths_socket_address(link_paths(link)->socket, &address, &error))
+    if (!paths_socket_address(conn_paths(conn)->socket, &address, &error))
         report_die_of(&error);
-    link->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (link->fd < 0 || connect(link->fd, (struct sockaddr *)&address, sizeof address) < 0) {
-        close_pointee(&link->fd);
+    conn->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (conn->fd < 0 || connect(conn->fd, (struct sockaddr *)&address, sizeof address) < 0) {
+        close_pointee(&conn->fd);
         return -errno;
     }
-    if (link->generation++ == 0)
-        link->first_peer = link_peer(link);
-    if (link->holds_ids || link->store)
-        buffer_printf(&link->out, "{\"jsonrpc\":\"2.0\",\"id\":%d,\"method\":\"daemon.info\"}\n",
-                      LINK_STORE_REQUEST);
-    send_keep(link);
+    if (conn->generation++ == 0)
+        conn->first_peer = conn_peer(conn);
+    if (conn->holds_ids || conn->store)
+        buffer_printf(&conn->out, "{\"jsonrpc\":\"2.0\",\"id\":%d,\"method\":\"daemon.info\"}\n",
+                      CONN_STORE_REQUEST);
+    send_keep(conn);
     return 0;
 }
 
-bool link_is_absent(int failure)
+bool conn_is_absent(int failure)
 {
     return failure == -ENOENT || failure == -ECONNREFUSED;
 }
 
-void link_close(struct link *link)
+void conn_close(struct conn *conn)
 {
-    close_pointee(&link->fd);
-    buffer_free(&link->in);
-    buffer_free(&link->out);
-    link->scanned = 0;
+    close_pointee(&conn->fd);
+    buffer_free(&conn->in);
+    buffer_free(&conn->out);
+    conn->scanned = 0;
 }
 
-pid_t link_peer(const struct link *link)
+pid_t conn_peer(const struct conn *conn)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    getsockopt(link->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    getsockopt(conn->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
     return peer.pid;
 }
 
-int64_t link_send(struct link *link, const char *method, json_t *params)
+int64_t conn_send(struct conn *conn, const char *method, json_t *params)
 {
     json_auto_t *request =
-        json_pack("{ss sI ss sO*}", "jsonrpc", "2.0", "id", (json_int_t)++link->last_id, "method",
+        json_pack("{ss sI ss sO*}", "jsonrpc", "2.0", "id", (json_int_t)++conn->last_id, "method",
                   method, "params", params);
-    json_append_line(&link->out, request);
-    return link->last_id;
+    json_append_line(&conn->out, request);
+    return conn->last_id;
 }
 
-int64_t link_send_text(struct link *link, const char *method, const struct buffer *params)
+int64_t conn_send_text(struct conn *conn, const char *method, const struct buffer *params)
 {
-    buffer_printf(&link->out, "{\"jsonrpc\":\"2.0\",\"id\":%lld,\"method\":\"%s\",\"params\":",
-                  (long long)++link->last_id, method);
-    buffer_append(&link->out, params->data, params->length);
-    buffer_append(&link->out, "}\n", 2);
-    return link->last_id;
+    buffer_printf(&conn->out, "{\"jsonrpc\":\"2.0\",\"id\":%lld,\"method\":\"%s\",\"params\":",
+                  (long long)++conn->last_id, method);
+    buffer_append(&conn->out, params->data, params->length);
+    buffer_append(&conn->out, "}\n", 2);
+    return conn->last_id;
 }
 
-/* LINK_READY means only that the socket, or the clock, is worth another look. */
-static enum link_event watch(struct link *link, int fd, int64_t until)
+/* CONN_READY means only that the socket, or the clock, is worth another look. */
+static enum conn_event watch(struct conn *conn, int fd, int64_t until)
 {
     enum { SOCKET, INTERRUPT, READER, WAKE };
     struct pollfd watched[] = {
-        [SOCKET] = {.fd = fd, .events = link->out.length ? POLLIN | POLLOUT : POLLIN},
+        [SOCKET] = {.fd = fd, .events = conn->out.length ? POLLIN | POLLOUT : POLLIN},
         [INTERRUPT] = {.fd = interrupt_fd(), .events = POLLIN},
-        [READER] = {.fd = link->watch_stdout ? STDOUT_FILENO : -1},
-        [WAKE] = {.fd = link->wake_fd, .events = POLLIN},
+        [READER] = {.fd = conn->watch_stdout ? STDOUT_FILENO : -1},
+        [WAKE] = {.fd = conn->wake_fd, .events = POLLIN},
     };
-    int64_t left = (until < link->deadline ? until : link->deadline) - clock_monotonic_ms();
+    int64_t left = (until < conn->deadline ? until : conn->deadline) - clock_monotonic_ms();
     poll(watched, COUNT_OF(watched), left < 0 ? 0 : left > INT_MAX ? INT_MAX : (int)left);
 
     if (watched[INTERRUPT].revents) {
-        link->signal = interrupt_take();
-        if (link->signal)
-            return LINK_SIGNALLED;
+        conn->signal = interrupt_take();
+        if (conn->signal)
+            return CONN_SIGNALLED;
     }
     if (watched[SOCKET].revents)
-        return LINK_READY;
+        return CONN_READY;
     if (watched[READER].revents)
-        return LINK_NO_READER;
+        return CONN_NO_READER;
     if (watched[WAKE].revents)
-        return LINK_WOKEN;
-    return clock_monotonic_ms() >= link->deadline ? LINK_DEADLINE : LINK_READY;
+        return CONN_WOKEN;
+    return clock_monotonic_ms() >= conn->deadline ? CONN_DEADLINE : CONN_READY;
 }
 
-enum link_event link_sleep(struct link *link, int64_t until)
+enum conn_event conn_sleep(struct conn *conn, int64_t until)
 {
-    enum link_event event = LINK_READY;
-    while (event == LINK_READY && clock_monotonic_ms() < until)
-        event = watch(link, -1, until);
+    enum conn_event event = CONN_READY;
+    while (event == CONN_READY && clock_monotonic_ms() < until)
+        event = watch(conn, -1, until);
     return event;
 }
 
-static void send_some(struct link *link)
+static void send_some(struct conn *conn)
 {
-    ssize_t sent = send(link->fd, link->out.data, link->out.length, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = send(conn->fd, conn->out.data, conn->out.length, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent >= 0)
-        buffer_consume(&link->out, (size_t)sent);
+        buffer_consume(&conn->out, (size_t)sent);
     else if (errno != EAGAIN && errno != EINTR)
-        buffer_free(&link->out); /* Reading finds the end, and before it any word of why. */
+        buffer_free(&conn->out); /* Reading finds the end, and before it any word of why. */
 }
 
-static bool receive_some(struct link *link, int flags)
+static bool receive_some(struct conn *conn, int flags)
 {
-    ssize_t length = recv(link->fd, buffer_reserve(&link->in, READ_BYTES), READ_BYTES, flags);
+    ssize_t length = recv(conn->fd, buffer_reserve(&conn->in, READ_BYTES), READ_BYTES, flags);
     if (length > 0)
-        buffer_commit(&link->in, (size_t)length);
+        buffer_commit(&conn->in, (size_t)length);
     return length > 0 || (length < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
-static json_t *take_message(struct link *link)
+static json_t *take_message(struct conn *conn)
 {
-    const char *text = buffer_text(&link->in);
-    const char *end = memchr(text + link->scanned, '\n', link->in.length - link->scanned);
-    link->scanned = end ? 0 : link->in.length;
+    const char *text = buffer_text(&conn->in);
+    const char *end = memchr(text + conn->scanned, '\n', conn->in.length - conn->scanned);
+    conn->scanned = end ? 0 : conn->in.length;
     if (!end)
         return NULL;
     json_error_t problem;
     json_t *message = json_loadb(text, (size_t)(end - text), JSON_ALLOW_NUL, &problem);
     if (!message)
-        report_die(EX_UNAVAILABLE, "what answers at %s is not poold: %s", link->paths.socket,
+        report_die(EX_UNAVAILABLE, "what answers at %s is not poold: %s", conn->paths.socket,
                    problem.text);
-    buffer_consume(&link->in, (size_t)(end - text) + 1);
-    link->served = true;
+    buffer_consume(&conn->in, (size_t)(end - text) + 1);
+    conn->served = true;
     return message;
 }
 
-static bool waits_for_socket_alone(const struct link *link)
+static bool waits_for_socket_alone(const struct conn *conn)
 {
-    return link->out.length == 0 && link->deadline == UNBOUNDED && link->wake_fd < 0 &&
-           !link->watch_stdout && interrupt_fd() < 0;
+    return conn->out.length == 0 && conn->deadline == UNBOUNDED && conn->wake_fd < 0 &&
+           !conn->watch_stdout && interrupt_fd() < 0;
 }
 
-enum link_event link_receive(struct link *link, json_t **message)
+enum conn_event conn_receive(struct conn *conn, json_t **message)
 {
     for (;;) {
-        if (link->out.length)
-            send_some(link);
-        *message = take_message(link);
+        if (conn->out.length)
+            send_some(conn);
+        *message = take_message(conn);
         if (*message)
-            return LINK_READY;
-        bool blocking = waits_for_socket_alone(link);
-        enum link_event event = blocking ? LINK_READY : watch(link, link->fd, UNBOUNDED);
-        if (event != LINK_READY)
+            return CONN_READY;
+        bool blocking = waits_for_socket_alone(conn);
+        enum conn_event event = blocking ? CONN_READY : watch(conn, conn->fd, UNBOUNDED);
+        if (event != CONN_READY)
             return event;
-        if (!receive_some(link, blocking ? 0 : MSG_DONTWAIT)) {
-            link_close(link);
-            return LINK_BROKEN;
+        if (!receive_some(conn, blocking ? 0 : MSG_DONTWAIT)) {
+            conn_close(conn);
+            return CONN_BROKEN;
         }
     }
 }

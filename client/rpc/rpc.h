@@ -3,7 +3,7 @@
 
 #include <stdnoreturn.h>
 
-#include "client/link/link.h"
+#include "client/rpc/conn.h"
 
 enum resend {
     RESEND_READ,   /* after a broken connection, and while the daemon says `unavailable` */
@@ -33,20 +33,20 @@ void rpc_free(struct call *call);
 const char *rpc_client(void);
 
 /* Connects if that was never done, starting a daemon where allowed, or dies. */
-void rpc_connect(struct link *link);
-/* Works on all the calls until one more is answered (LINK_READY) or another event comes; it can
- * be called again after any of them. LINK_BROKEN comes only with RESEND_NEVER. Dies if the daemon
+void rpc_connect(struct conn *conn);
+/* Works on all the calls until one more is answered (CONN_READY) or another event comes; it can
+ * be called again after any of them. CONN_BROKEN comes only with RESEND_NEVER. Dies if the daemon
  * stays away for too long. */
-enum link_event rpc_advance(struct link *link, struct call *calls, size_t count);
+enum conn_event rpc_advance(struct conn *conn, struct call *calls, size_t count);
 /* Gives the daemon a moment to answer those of the calls that do not have to wait. */
-void rpc_settle(struct link *link, struct call *calls, size_t count);
+void rpc_settle(struct conn *conn, struct call *calls, size_t count);
 
 /* The result of an answered call, borrowed. Dies if it was refused. */
 json_t *rpc_result(const struct call *call);
 /* Why a call was refused. Returns false. */
 bool rpc_error(const struct call *call, struct error *error);
-noreturn void rpc_die_of(const struct link *link, enum link_event event);
+noreturn void rpc_die_of(const struct conn *conn, enum conn_event event);
 /* Waits for the answer, which may be a refusal. Dies of any other event. */
-void rpc_finish(struct link *link, struct call *call);
+void rpc_finish(struct conn *conn, struct call *call);
 /* A whole call, for when anything but a result is the end. Returns a new reference. */
-json_t *rpc_call(struct link *link, const char *method, json_t *params, enum resend resend);
+json_t *rpc_call(struct conn *conn, const char *method, json_t *params, enum resend resend);

@@ -1,17 +1,17 @@
 /* A runner process runs the job and spools its output. We carry the spool to the daemon and the
  * sink, and the daemon's orders to the runner. While the job runs, the daemon may stay away for any
  * time: the spool grows, and is sent when it is back. Only then is the result reported. */
-#include "client/caller.h"
+#include "client/submit/caller_runs.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/interrupt.h"
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/report.h"
-#include "client/runner.h"
+#include "client/io/interrupt.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/rpc/rpc.h"
+#include "client/submit/runner.h"
 #include "common/account.h"
 #include "common/env.h"
 #include "common/json.h"
@@ -20,9 +20,9 @@ enum { CHUNK_BYTES = 256 << 10 };
 enum { CALL_APPEND, CALL_ATTEND = CALL_APPEND + STREAM_COUNT, CALL_COUNT };
 
 struct caller {
-    struct link *link;
+    struct conn *conn;
     json_int_t id;
-    struct sink *sink;
+    struct log_writer *writer;
     struct runner runner;
     struct call calls[CALL_COUNT];
     off_t sent[STREAM_COUNT], shown[STREAM_COUNT];
@@ -66,12 +66,12 @@ static void make_environment(struct buffer *env, const struct job_spec *spec, js
     env_merge(env, (const struct buffer *const[]){&base, &spec->env, &top}, 3);
 }
 
-static void start_job(struct caller *caller, const struct job_spec *spec, const json_t *terms)
+static void start_job(struct caller *caller, const struct job_spec *spec, const json_t *settings)
 {
     AUTO_BUFFER struct buffer words = {0};
     AUTO_BUFFER struct buffer env = {0};
     job_spec_words(spec, &words);
-    make_environment(&env, spec, json_object_get(terms, "env"));
+    make_environment(&env, spec, json_object_get(settings, "env"));
     AUTO_BUFFER struct buffer directory = {0};
     find_directory(spec, &directory);
     const struct tree_command command = {
@@ -82,11 +82,13 @@ static void start_job(struct caller *caller, const struct job_spec *spec, const 
         .umask = (mode_t)spec->umask,
         .merge_output = spec->merge_output,
         .dies_with_parent = true,
-        .timeout = member_has(terms, "timeout") ? member_ms(terms, "timeout") : UNBOUNDED,
-        .kill_grace = member_has(terms, "kill_grace") ? member_ms(terms, "kill_grace") : UNBOUNDED,
-        .max_output = member_has(terms, "max_output") ? member_int(terms, "max_output") : UNBOUNDED,
+        .timeout = json_has(settings, "timeout") ? json_get_ms(settings, "timeout") : UNBOUNDED,
+        .kill_grace =
+            json_has(settings, "kill_grace") ? json_get_ms(settings, "kill_grace") : UNBOUNDED,
+        .max_output =
+            json_has(settings, "max_output") ? json_get_int(settings, "max_output") : UNBOUNDED,
     };
-    runner_start(&caller->runner, &command, caller->link->fd);
+    runner_start(&caller->runner, &command, caller->conn->fd);
 }
 
 /* False if the spool has nothing at that offset yet. */
@@ -100,10 +102,10 @@ static bool read_spool(const struct caller *caller, enum stream stream, off_t of
     return length > 0;
 }
 
-static void stop_for_want_of_reader(struct caller *caller)
+static void cancel_on_closed_output(struct caller *caller)
 {
-    caller->sink->abandoned = true;
-    caller->link->watch_stdout = false;
+    caller->writer->pipe_closed = true;
+    caller->conn->watch_stdout = false;
     runner_stop(&caller->runner, ENDING_CANCELLED);
 }
 
@@ -111,15 +113,15 @@ static void stop_for_want_of_reader(struct caller *caller)
 static void show_output(struct caller *caller, enum stream stream)
 {
     struct stat spool;
-    if (!caller->sink || fstat(caller->runner.spool[stream], &spool) != 0)
+    if (!caller->writer || fstat(caller->runner.spool[stream], &spool) != 0)
         return;
-    while (!caller->sink->failure && caller->shown[stream] < spool.st_size) {
+    while (!caller->writer->failure && caller->shown[stream] < spool.st_size) {
         AUTO_BUFFER struct buffer bytes = {0};
         if (!read_spool(caller, stream, caller->shown[stream], &bytes))
             return;
         caller->shown[stream] += (off_t)bytes.length;
-        if (!sink_write(caller->sink, stream, bytes.data, bytes.length))
-            stop_for_want_of_reader(caller);
+        if (!log_writer_write(caller->writer, stream, bytes.data, bytes.length))
+            cancel_on_closed_output(caller);
     }
 }
 
@@ -127,7 +129,7 @@ static void show_output(struct caller *caller, enum stream stream)
 static void release_spool(const struct caller *caller, enum stream stream)
 {
     off_t done = caller->sent[stream];
-    if (caller->sink && caller->shown[stream] < done)
+    if (caller->writer && caller->shown[stream] < done)
         done = caller->shown[stream];
     fallocate(caller->runner.spool[stream], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, done);
 }
@@ -147,7 +149,7 @@ static bool send_output(struct caller *caller, enum stream stream)
     if (!read_spool(caller, stream, caller->sent[stream], &bytes))
         return false;
     json_t *params =
-        json_pack("{sI ss sI so}", "id", caller->id, "stream", sink_stream_names[stream], "offset",
+        json_pack("{sI ss sI so}", "id", caller->id, "stream", stream_names[stream], "offset",
                   (json_int_t)caller->sent[stream], "data", json_bytes(bytes.data, bytes.length));
     *call = rpc_new("job.append", params, RESEND_READ);
     caller->sent[stream] += (off_t)bytes.length;
@@ -159,29 +161,29 @@ static struct call attend_call(const struct caller *caller)
     return rpc_new("job.attend", json_pack("{sI}", "id", caller->id), RESEND_READ);
 }
 
-static void pass_on_order(struct caller *caller)
+static void forward_request(struct caller *caller)
 {
     struct call *call = &caller->calls[CALL_ATTEND];
     if (!call->answered)
         return;
-    json_auto_t *order = json_incref(rpc_result(call));
+    json_auto_t *request = json_incref(rpc_result(call));
     rpc_free(call);
-    if (member_is(order, "action", "signal")) {
-        runner_signal(&caller->runner, (int)member_int(order, "signal"));
+    if (json_text_is(request, "action", "signal")) {
+        runner_signal(&caller->runner, (int)json_get_int(request, "signal"));
         *call = attend_call(caller);
     } else {
-        bool interrupt = member_is(order, "action", "interrupt");
+        bool interrupt = json_text_is(request, "action", "interrupt");
         runner_stop(&caller->runner, interrupt ? ENDING_INTERRUPTED : ENDING_CANCELLED);
     }
 }
 
-static void handle_event(struct caller *caller, enum link_event event)
+static void handle_event(struct caller *caller, enum conn_event event)
 {
-    if (event == LINK_NO_READER) {
-        stop_for_want_of_reader(caller);
-    } else if (event == LINK_SIGNALLED && caller->signalled) {
-        rpc_die_of(caller->link, event);
-    } else if (event == LINK_SIGNALLED) {
+    if (event == CONN_NO_READER) {
+        cancel_on_closed_output(caller);
+    } else if (event == CONN_SIGNALLED && caller->signalled) {
+        rpc_die_of(caller->conn, event);
+    } else if (event == CONN_SIGNALLED) {
         caller->signalled = true;
         runner_stop(&caller->runner, ENDING_CANCELLED);
     }
@@ -190,25 +192,25 @@ static void handle_event(struct caller *caller, enum link_event event)
 /* While the job runs, nothing that happens to the daemon may make us exit. */
 static void set_running(struct caller *caller, bool running)
 {
-    struct link *link = caller->link;
-    link->wake_fd = running ? caller->runner.channel : -1;
-    link->never_give_up = link->never_autostart = running;
-    link->unreported = running ? 0 : caller->id;
-    link->watch_stdout = running && caller->sink;
-    link->outage.began = 0;
+    struct conn *conn = caller->conn;
+    conn->wake_fd = running ? caller->runner.channel : -1;
+    conn->never_give_up = conn->never_autostart = running;
+    conn->unreported = running ? 0 : caller->id;
+    conn->watch_stdout = running && caller->writer;
+    conn->outage.began = 0;
 }
 
 static void serve_job(struct caller *caller)
 {
     set_running(caller, true);
     caller->calls[CALL_ATTEND] = attend_call(caller);
-    if (caller->link->signal)
-        handle_event(caller, LINK_SIGNALLED);
+    if (caller->conn->signal)
+        handle_event(caller, CONN_SIGNALLED);
     for (;;) {
         runner_update(&caller->runner);
-        if (caller->runner.ended && caller->link->never_give_up)
+        if (caller->runner.ended && caller->conn->never_give_up)
             set_running(caller, false);
-        pass_on_order(caller);
+        forward_request(caller);
         bool sending = false;
         for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
             show_output(caller, stream);
@@ -216,7 +218,7 @@ static void serve_job(struct caller *caller)
         }
         if (caller->runner.ended && !sending)
             return;
-        handle_event(caller, rpc_advance(caller->link, caller->calls, CALL_COUNT));
+        handle_event(caller, rpc_advance(caller->conn, caller->calls, CALL_COUNT));
     }
 }
 
@@ -232,18 +234,18 @@ static json_t *report_params(json_int_t id, const struct outcome *outcome)
     json_t *params = json_pack("{sI ss so}", "id", id, "ending", endings[outcome->ending], "reason",
                                json_sentence(outcome->reason));
     if (outcome->signal)
-        member_set_int(params, "signal", outcome->signal);
+        json_set_int(params, "signal", outcome->signal);
     else if (outcome->exit_code >= 0)
-        member_set_int(params, "exit_code", outcome->exit_code);
+        json_set_int(params, "exit_code", outcome->exit_code);
     if (outcome->measured) {
         json_object_set_new(params, "cpu_seconds", json_real((double)outcome->cpu_us / 1e6));
-        member_set_int(params, "max_rss_bytes", outcome->max_rss_bytes);
+        json_set_int(params, "max_rss_bytes", outcome->max_rss_bytes);
     }
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
-        AUTO_FREE char *dropped = xasprintf("%s_dropped", sink_stream_names[stream]);
-        AUTO_FREE char *cut_at = xasprintf("%s_cut_at", sink_stream_names[stream]);
-        member_set_int(params, dropped, outcome->streams[stream].dropped);
-        member_set_int(params, cut_at, outcome->streams[stream].cut_at);
+        AUTO_FREE char *dropped = xasprintf("%s_dropped", stream_names[stream]);
+        AUTO_FREE char *cut_at = xasprintf("%s_cut_at", stream_names[stream]);
+        json_set_int(params, dropped, outcome->streams[stream].dropped);
+        json_set_int(params, cut_at, outcome->streams[stream].cut_at);
     }
     return params;
 }
@@ -253,19 +255,19 @@ static json_t *report_outcome(struct caller *caller)
     AUTO_CALL struct call call =
         rpc_new("job.report", report_params(caller->id, &caller->runner.outcome), RESEND_READ);
     while (!call.answered)
-        handle_event(caller, rpc_advance(caller->link, &call, 1));
+        handle_event(caller, rpc_advance(caller->conn, &call, 1));
     return json_incref(rpc_result(&call));
 }
 
-json_t *caller_run(struct link *link, const struct job_spec *spec, const json_t *accepted,
-                   struct sink *sink)
+json_t *caller_runs_job(struct conn *conn, const struct job_spec *spec, const json_t *accepted,
+                        struct log_writer *writer)
 {
     interrupt_catch();
-    struct caller caller = {.link = link, .id = member_int(accepted, "id"), .sink = sink};
+    struct caller caller = {.conn = conn, .id = json_get_int(accepted, "id"), .writer = writer};
     start_job(&caller, spec, json_object_get(accepted, "run"));
     serve_job(&caller);
     json_t *job = report_outcome(&caller);
-    link->unreported = 0;
+    conn->unreported = 0;
     for (size_t i = 0; i < CALL_COUNT; i++)
         rpc_free(&caller.calls[i]);
     runner_free(&caller.runner);

@@ -1,4 +1,4 @@
-#include "client/runner.h"
+#include "client/submit/runner.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "client/report.h"
+#include "client/io/report.h"
 
 /* To the runner. It sends back single bytes that announce output, and last the outcome. */
-struct order {
+struct request {
     int signal; /* 0: stop */
     enum ending ending;
 };
@@ -32,19 +32,19 @@ static size_t watch_channel(void *context, struct pollfd *fds)
     return runner->channel >= 0;
 }
 
-static void obey_order(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
+static void handle_request(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
 {
     (void)fds;
     (void)count;
     struct runner *runner = context;
-    struct order order;
-    if (recv(runner->channel, &order, sizeof order, 0) != sizeof order) {
+    struct request request;
+    if (recv(runner->channel, &request, sizeof request, 0) != sizeof request) {
         close_pointee(&runner->channel);
         tree_stop(tree, ENDING_LOST);
-    } else if (order.signal) {
-        tree_signal(tree, order.signal);
+    } else if (request.signal) {
+        tree_signal(tree, request.signal);
     } else {
-        tree_stop(tree, order.ending);
+        tree_stop(tree, request.ending);
     }
 }
 
@@ -55,7 +55,7 @@ static noreturn void run_job(struct runner *runner, const struct tree_command *c
         .context = runner,
         .keep = keep_output,
         .watch = watch_channel,
-        .ready = obey_order,
+        .ready = handle_request,
     };
     tree_run(command, &host, &runner->outcome);
     send(runner->channel, &runner->outcome, sizeof runner->outcome, MSG_NOSIGNAL);
@@ -123,20 +123,20 @@ void runner_update(struct runner *runner)
     }
 }
 
-static void send_order(const struct runner *runner, struct order order)
+static void send_request(const struct runner *runner, struct request request)
 {
     if (!runner->ended)
-        send(runner->channel, &order, sizeof order, MSG_NOSIGNAL);
+        send(runner->channel, &request, sizeof request, MSG_NOSIGNAL);
 }
 
 void runner_stop(const struct runner *runner, enum ending ending)
 {
-    send_order(runner, (struct order){.ending = ending});
+    send_request(runner, (struct request){.ending = ending});
 }
 
 void runner_signal(const struct runner *runner, int number)
 {
-    send_order(runner, (struct order){.signal = number});
+    send_request(runner, (struct request){.signal = number});
 }
 
 void runner_free(struct runner *runner)

@@ -1,16 +1,16 @@
-#include "client/submission.h"
+#include "client/submit/submission.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/input.h"
-#include "client/link/rpc.h"
-#include "client/member.h"
-#include "client/report.h"
-#include "client/submission_check.h"
-#include "client/view/moment.h"
+#include "client/io/input.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/rpc/rpc.h"
+#include "client/submit/submission_check.h"
+#include "client/view/timestamp.h"
 #include "common/clock.h"
 #include "common/instant.h"
 #include "common/limits.h"
@@ -33,11 +33,11 @@ static bool read_start_time(const char *text, struct job_spec *spec, struct erro
     return true;
 }
 
-void submission_tell_start(const struct job_spec *spec)
+void submission_report_start(const struct job_spec *spec)
 {
     if (at_was_local && pitfalls_are_wanted())
-        report_note("due at %s, in %s", moment_format_day(spec->at).text,
-                    moment_format_span(spec->at - clock_wall_ms()).text);
+        report_note("due at %s, in %s", timestamp_with_day(spec->at).text,
+                    elapsed_format(spec->at - clock_wall_ms()).text);
 }
 
 static bool read_job_flag(size_t index, const char *text, void *record, struct error *error)
@@ -212,30 +212,30 @@ static json_t *request_params(const struct job_spec *spec)
     return params;
 }
 
-static void tell_losses(const json_t *result)
+static void report_discards(const json_t *result)
 {
-    if (member_has(result, "shut_down"))
+    if (json_has(result, "shut_down"))
         report_die(EX_TEMPFAIL, "rejected: the pool is shut down, so job %lld was discarded",
-                   member_int(result, "id"));
-    if (member_is(result, "outcome", "discarded"))
-        report_warning("job %lld was discarded: the pool is full", member_int(result, "id"));
+                   json_get_int(result, "id"));
+    if (json_text_is(result, "outcome", "discarded"))
+        report_warning("job %lld was discarded: the pool is full", json_get_int(result, "id"));
     size_t i;
     const json_t *id;
     json_array_foreach (json_object_get(result, "evicted"), i, id)
         report_warning("job %lld was discarded to make room", json_integer_value(id));
 }
 
-json_t *submission_send(struct link *link, const struct job_spec *spec)
+json_t *submission_send(struct conn *conn, const struct job_spec *spec)
 {
     AUTO_CALL struct call call = rpc_new("job.submit", request_params(spec), RESEND_CHANGE);
-    enum link_event event = rpc_advance(link, &call, 1);
+    enum conn_event event = rpc_advance(conn, &call, 1);
     /* Hanging up withdraws a submit that waits, but not one whose answer is on its way. */
-    if (event != LINK_READY)
-        rpc_settle(link, &call, 1);
+    if (event != CONN_READY)
+        rpc_settle(conn, &call, 1);
     if (!call.answered)
-        rpc_die_of(link, event);
-    tell_losses(rpc_result(&call));
-    if (!member_has(call.result, "existing"))
-        submission_tell_start(spec);
+        rpc_die_of(conn, event);
+    report_discards(rpc_result(&call));
+    if (!json_has(call.result, "existing"))
+        submission_report_start(spec);
     return json_incref(call.result);
 }

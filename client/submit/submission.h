@@ -1,7 +1,7 @@
 /* A job from the command line, and its way to the daemon. */
 #pragma once
 
-#include "client/command.h"
+#include "client/cli/command.h"
 #include "common/job_fields.h"
 
 #define SUBMISSION_OPERANDS "PROGRAM [ARG...] | -c LINE [ARG...]"
@@ -18,7 +18,7 @@ const struct job_spec *submission_read(const struct invocation *invocation);
 /* The same for jobs that bring their own words. */
 const struct job_spec *submission_read_defaults(const struct invocation *invocation);
 /* If `at` was a local time, says which it was taken for. */
-void submission_tell_start(const struct job_spec *spec);
+void submission_report_start(const struct job_spec *spec);
 /* The result of job.submit, with a warning for what the pool dropped. If a caught signal comes
  * before a job is made, it dies and leaves none; if after, the signal is in link->signal. */
-json_t *submission_send(struct link *link, const struct job_spec *spec);
+json_t *submission_send(struct conn *conn, const struct job_spec *spec);

@@ -1,4 +1,4 @@
-#include "client/submission_check.h"
+#include "client/submit/submission_check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/report.h"
+#include "client/io/report.h"
 #include "common/env.h"
 #include "common/paths.h"
 #include "common/pitfalls.h"

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "client/member.h"
-#include "client/query.h"
-#include "client/report.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/rpc/query.h"
+#include "client/view/timestamp.h"
 
 const char *const result_names[] = {"succeeded", "failed", "cut short", "running"};
 
@@ -88,18 +88,18 @@ static void set_range(struct chart *chart, int64_t since, int64_t now)
     chart->to = chart->to > chart->from ? chart->to : chart->from + 1;
 }
 
-void chart_load(struct chart *chart, struct link *link, json_t *params, int64_t since)
+void chart_load(struct chart *chart, struct conn *conn, json_t *params, int64_t since)
 {
     *chart = (struct chart){.strings = json_object()};
     int64_t now = 0;
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(link, "job.timeline", json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_call(conn, "job.timeline", json_incref(params), RESEND_READ);
         const json_t *rows = json_object_get(page, "rows");
         chart->spans = xreallocarray(chart->spans, chart->count + json_array_size(rows) + 1,
                                      sizeof *chart->spans);
         for (size_t i = 0; i < json_array_size(rows); i++)
             add_span(chart, json_array_get(rows, i));
-        now = member_int(page, "now");
+        now = json_get_int(page, "now");
         more = query_turn_page(params, page);
     }
     json_decref(params);
@@ -249,5 +249,5 @@ void chart_append_title(struct buffer *out, const struct chart *chart)
         strftime(start, sizeof start, "%F %T", &parts);
     buffer_printf(out, "%zu attempt%s in %s, from %s", chart->started,
                   report_plural((long long)chart->started),
-                  moment_format_span(chart->to - chart->from).text, start);
+                  elapsed_format(chart->to - chart->from).text, start);
 }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "client/link/rpc.h"
+#include "client/rpc/rpc.h"
 #include "common/units.h"
 
 enum result { RESULT_SUCCEEDED, RESULT_FAILED, RESULT_STOPPED, RESULT_RUNNING, RESULT_COUNT };
@@ -42,7 +42,7 @@ struct chart {
 };
 
 /* Takes the parameters of job.timeline. Nothing before `since` is shown. */
-void chart_load(struct chart *chart, struct link *link, json_t *params, int64_t since);
+void chart_load(struct chart *chart, struct conn *conn, json_t *params, int64_t since);
 void chart_free(struct chart *chart);
 
 /* Merges neighbouring workers until `most` lanes hold them. */

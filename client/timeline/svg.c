@@ -1,7 +1,7 @@
 /* The timeline as a picture with no script, link or background. Its colours are mid-tones, to be
  * read on a light page or a dark one. */
 #include "client/timeline/chart.h"
-#include "client/view/moment.h"
+#include "client/view/timestamp.h"
 
 enum { WIDTH = 900, RIGHT = 20, TOP = 44, QUEUE_HEIGHT = 56, QUEUE_GAP = 18, AXIS_HEIGHT = 26 };
 enum { LANES = 48, MOST_BARS = 2000, MOST_BINS = 1500, MOST_COLUMNS = 150, CHARACTER = 7 };
@@ -109,9 +109,9 @@ static void write_bar(const struct picture *picture, const struct span *span)
         fprintf(out, ", attempt %lld", (long long)span->attempt);
     fputs(": ", out);
     write_text(out, span->state);
-    fprintf(out, ", ran %s", moment_format_span(span->finished_at - span->started_at).text);
+    fprintf(out, ", ran %s", elapsed_format(span->finished_at - span->started_at).text);
     if (span->queued_at)
-        fprintf(out, ", waited %s", moment_format_span(span->started_at - span->queued_at).text);
+        fprintf(out, ", waited %s", elapsed_format(span->started_at - span->queued_at).text);
     fputc('\n', out);
     write_text(out, span->label);
     fputs("</title></rect>\n", out);

@@ -1,8 +1,8 @@
 /* The timeline in characters. It reads the same without colour. */
-#include "client/output.h"
+#include "client/io/output.h"
+#include "client/io/terminal.h"
 #include "client/timeline/chart.h"
 #include "client/view/spark.h"
-#include "client/view/terminal.h"
 
 enum { LANES = 32, FEWEST_COLUMNS = 20, TICK_COLUMNS = 9 };
 

@@ -1,12 +1,12 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "client/job.h"
-#include "client/member.h"
+#include "client/io/json.h"
+#include "client/io/terminal.h"
 #include "client/top/screen.h"
 #include "client/top/top.h"
-#include "client/view/moment.h"
-#include "client/view/terminal.h"
+#include "client/view/job.h"
+#include "client/view/timestamp.h"
 #include "common/json.h"
 
 enum { ID = 7, WORKER = 13, AGE = 8 };
@@ -15,7 +15,7 @@ static json_int_t total(const struct top *top, const char *member)
 {
     json_int_t sum = 0;
     for (size_t i = 0; i < json_array_size(top->pools); i++)
-        sum += member_int(json_array_get(top->pools, i), member);
+        sum += json_get_int(json_array_get(top->pools, i), member);
     return sum;
 }
 
@@ -28,10 +28,10 @@ static void draw_header(struct screen *screen, const struct top *top)
     screen_put(screen, COLOUR_BOLD, 0, "poold  ");
     if (top->away)
         screen_put(screen, COLOUR_RED, 0, "the daemon does not answer; trying again");
-    else if (member_has(top->daemon, "reason"))
+    else if (json_has(top->daemon, "reason"))
         screen_put(screen, COLOUR_RED, 0, "%s: %s",
-                   member_is(top->daemon, "state", "failing") ? "failing" : "disk nearly full",
-                   member_text(top->daemon, "reason"));
+                   json_text_is(top->daemon, "state", "failing") ? "failing" : "disk nearly full",
+                   json_get_text(top->daemon, "reason"));
     else
         screen_put(screen, NULL, 0, "%lld running, %lld queued, %lld waiting, %lld completed",
                    total(top, "running"), total(top, "queued"), total(top, "waiting"),
@@ -62,18 +62,18 @@ static void begin_job(struct screen *screen, const struct top *top, const json_t
                       const char *when)
 {
     AUTO_BUFFER struct buffer what = {0};
-    if (member_has(job, "name"))
-        buffer_set_text(&what, member_text(job, "name"));
+    if (json_has(job, "name"))
+        buffer_set_text(&what, json_get_text(job, "name"));
     else
         job_append_command(&what, job);
-    screen->inverse = member_int(job, "id") == top->selected;
+    screen->inverse = json_get_int(job, "id") == top->selected;
     screen_put(screen, NULL, 0, screen->inverse ? ">" : " ");
-    screen_put(screen, job_colour(job), 0, "%*lld  ", ID, member_int(job, "id"));
-    if (member_has(job, "worker"))
-        screen_put(screen, NULL, WORKER, "%.9s/%lld", member_text(job, "pool"),
-                   member_int(job, "worker"));
+    screen_put(screen, job_colour(job), 0, "%*lld  ", ID, json_get_int(job, "id"));
+    if (json_has(job, "worker"))
+        screen_put(screen, NULL, WORKER, "%.9s/%lld", json_get_text(job, "pool"),
+                   json_get_int(job, "worker"));
     else
-        screen_put(screen, NULL, WORKER, "%s", member_text(job, "pool"));
+        screen_put(screen, NULL, WORKER, "%s", json_get_text(job, "pool"));
     screen_put(screen, NULL, 0, "%*s  ", AGE, when);
     screen_put(screen, NULL, job_width(screen), "%s", buffer_text(&what));
     screen_put(screen, NULL, 0, "  ");
@@ -86,7 +86,7 @@ static void scroll_to_selected(struct top *top, size_t room)
     if (top->first_shown > count - top->shown)
         top->first_shown = count - top->shown;
     for (size_t i = 0; i < count; i++) {
-        if (member_int(json_array_get(top->running, i), "id") != top->selected)
+        if (json_get_int(json_array_get(top->running, i), "id") != top->selected)
             continue;
         if (i < top->first_shown)
             top->first_shown = i;
@@ -122,15 +122,15 @@ static void draw_failures(struct screen *screen, const struct top *top)
     size_t i;
     const json_t *job;
     json_array_foreach (top->failures, i, job) {
-        const int64_t ago = time(NULL) - moment_read(job, "finished_at") / 1000;
-        begin_job(screen, top, job, moment_format_span(ago * 1000).text);
-        if (member_is(job, "state", "failed") && job_status(job).text[0])
-            screen_put(screen, COLOUR_RED, 0, "%s%s", member_has(job, "signal") ? "" : "exit ",
+        const int64_t ago = time(NULL) - json_get_time(job, "finished_at") / 1000;
+        begin_job(screen, top, job, elapsed_format(ago * 1000).text);
+        if (json_text_is(job, "state", "failed") && job_status(job).text[0])
+            screen_put(screen, COLOUR_RED, 0, "%s%s", json_has(job, "signal") ? "" : "exit ",
                        job_status(job).text);
         else
-            screen_put(screen, COLOUR_RED, 0, "%s", member_text(job, "state"));
-        if (member_has(job, "reason"))
-            screen_put(screen, COLOUR_DIM, 0, ": %s", member_text(job, "reason"));
+            screen_put(screen, COLOUR_RED, 0, "%s", json_get_text(job, "state"));
+        if (json_has(job, "reason"))
+            screen_put(screen, COLOUR_DIM, 0, ": %s", json_get_text(job, "reason"));
         screen_end_line(screen);
     }
 }
@@ -169,8 +169,8 @@ static void draw_log(struct screen *screen, struct top *top)
 static void draw_footer(struct screen *screen, const struct top *top)
 {
     screen_skip_to(screen, screen->rows - 1);
-    if (top->doomed)
-        screen_put(screen, COLOUR_YELLOW, 0, "Cancel job %lld? y/n", (long long)top->doomed);
+    if (top->to_cancel)
+        screen_put(screen, COLOUR_YELLOW, 0, "Cancel job %lld? y/n", (long long)top->to_cancel);
     else if (top->notice.message[0])
         screen_put(screen, COLOUR_YELLOW, 0, "%s", top->notice.message);
     else

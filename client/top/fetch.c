@@ -1,8 +1,8 @@
-#include "client/ids.h"
-#include "client/member.h"
+#include "client/io/json.h"
+#include "client/io/terminal.h"
+#include "client/jobs/ids.h"
 #include "client/top/top.h"
 #include "client/view/pool_stats.h"
-#include "client/view/terminal.h"
 #include "common/clock.h"
 #include "common/json.h"
 
@@ -18,14 +18,14 @@ static const char *const failed_states[] = {"failed", "timed-out", "interrupted"
 
 json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal)
 {
-    struct link *link = top->link;
+    struct conn *conn = top->conn;
     AUTO_CALL struct call call = rpc_new(method, params, RESEND_CHANGE);
     const int64_t limit = clock_monotonic_ms() + ANSWER_MS;
     /* In short steps, so that keys work while there is no daemon. */
     do {
-        link->deadline = clock_monotonic_ms() + RECONNECT_MS;
-        top->away = rpc_advance(link, &call, 1) != LINK_READY;
-    } while (top->away && link->fd >= 0 && link->deadline < limit);
+        conn->deadline = clock_monotonic_ms() + RECONNECT_MS;
+        top->away = rpc_advance(conn, &call, 1) != CONN_READY;
+    } while (top->away && conn->fd >= 0 && conn->deadline < limit);
     if (refusal && top->away)
         error_set(refusal, ERROR_UNAVAILABLE, "the daemon did not answer");
     else if (refusal && !call.result)
@@ -52,17 +52,17 @@ static void note_rates(struct top *top)
     size_t i;
     const json_t *pool;
     json_array_foreach (top->pools, i, pool) {
-        const json_t *old = json_object_get(top->rates, member_text(pool, "name"));
+        const json_t *old = json_object_get(top->rates, json_get_text(pool, "name"));
         json_t *history = old ? json_incref(json_object_get(old, "history")) : json_array();
-        const json_int_t done = member_int(pool, "completed") - member_int(old, "completed");
-        const json_int_t passed = now - member_int(old, "at");
+        const json_int_t done = json_get_int(pool, "completed") - json_get_int(old, "completed");
+        const json_int_t passed = now - json_get_int(old, "at");
         if (old && passed > 0)
             json_array_append_new(history, json_integer(done > 0 ? done * 60000 / passed : 0));
         if (json_array_size(history) > TOP_HISTORY)
             json_array_remove(history, 0);
-        json_object_set_new(rates, member_text(pool, "name"),
+        json_object_set_new(rates, json_get_text(pool, "name"),
                             json_pack("{sI sI so}", "at", now, "completed",
-                                      member_int(pool, "completed"), "history", history));
+                                      json_get_int(pool, "completed"), "history", history));
     }
     json_decref(top->rates);
     top->rates = rates;
@@ -74,13 +74,13 @@ static int64_t count_failed_attempts(const struct top *top)
     for (size_t i = 0; i < json_array_size(top->pools); i++) {
         const json_t *stats = json_object_get(json_array_get(top->pools, i), "stats");
         for (size_t j = 0; j < COUNT_OF(failed_states); j++)
-            count += member_int(json_object_get(stats, "attempts"), failed_states[j]);
+            count += json_get_int(json_object_get(stats, "attempts"), failed_states[j]);
     }
     return count;
 }
 
 /* False if one of those that are shown was retried or pruned. */
-static bool failures_stand(struct top *top, json_t *states)
+static bool failures_are_current(struct top *top, json_t *states)
 {
     const size_t count = json_array_size(top->failures);
     if (count == 0)
@@ -90,7 +90,7 @@ static bool failures_stand(struct top *top, json_t *states)
         json_array_append(ids, json_object_get(json_array_get(top->failures, i), "id"));
     json_auto_t *found = top_call(
         top, "job.select", json_pack("{so sO}", "ids", ids_as_ranges(ids), "state", states), NULL);
-    return !found || member_int(found, "count") == (json_int_t)count;
+    return !found || json_get_int(found, "count") == (json_int_t)count;
 }
 
 /* The search may cover all of history, so it is repeated only once it would find something else. */
@@ -100,7 +100,7 @@ static void fetch_failures(struct top *top)
     for (size_t i = 0; i < COUNT_OF(failed_states); i++)
         json_array_append_new(states, json_string(failed_states[i]));
     const int64_t count = count_failed_attempts(top);
-    if (count == top->failure_count && failures_stand(top, states))
+    if (count == top->failure_count && failures_are_current(top, states))
         return;
     json_t *params =
         json_pack("{sO ss si}", "state", states, "order", "newest", "limit", TOP_FAILURES);
@@ -157,11 +157,11 @@ bool top_fetch_last_lines(struct top *top)
     bool any = false;
     for (size_t i = 0; i < top->shown && !top->away; i++) {
         json_t *job = json_array_get(top->running, top->first_shown + i);
-        if (!job || member_has(job, "last_line"))
+        if (!job || json_has(job, "last_line"))
             continue;
-        json_auto_t *tail = fetch_tail(top, member_int(job, "id"), 1, NULL);
+        json_auto_t *tail = fetch_tail(top, json_get_int(job, "id"), 1, NULL);
         AUTO_BUFFER struct buffer lines = {0};
-        const bool stderr_last = member_is(tail, "last_written", "stderr");
+        const bool stderr_last = json_text_is(tail, "last_written", "stderr");
         append_lines(&lines, 'o', json_object_get(tail, stderr_last ? "stdout" : "stderr"));
         append_lines(&lines, 'o', json_object_get(tail, stderr_last ? "stderr" : "stdout"));
         const char *last = "";
@@ -177,7 +177,7 @@ void top_fetch_log(struct top *top)
 {
     json_auto_t *tail = NULL;
     /* One reply may not hold so many lines, and it is the last ones that matter. */
-    for (int lines = LOG_LINES; lines > 0 && (!tail || member_bool(tail, "more")); lines /= 10) {
+    for (int lines = LOG_LINES; lines > 0 && (!tail || json_get_bool(tail, "more")); lines /= 10) {
         json_decref(tail);
         tail = fetch_tail(top, top->reading, lines, &top->notice);
         if (!tail)

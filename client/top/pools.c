@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "client/member.h"
+#include "client/io/json.h"
+#include "client/io/terminal.h"
 #include "client/top/top.h"
 #include "client/view/spark.h"
-#include "client/view/terminal.h"
 #include "common/units.h"
 
 enum { NAME = 10, WORKER_BAR = 8, QUEUE_BAR = 6, RATE_SAMPLES = 5 };
@@ -25,23 +25,25 @@ static struct short_text brief(json_int_t count)
 /* A cell for each worker while they fit: busy, idle, or not started. Yellow past core_size. */
 static void draw_workers(struct screen *screen, const json_t *pool)
 {
-    const json_int_t most = member_int(pool, "max_size"), cells = MIN(most, WORKER_BAR);
+    const json_int_t most = json_get_int(pool, "max_size"), cells = MIN(most, WORKER_BAR);
     for (json_int_t i = 0; i < cells; i++) {
         const json_int_t worker = i * most / cells;
-        const char *colour = worker < member_int(pool, "core_size") ? COLOUR_GREEN : COLOUR_YELLOW;
-        if (worker < member_int(pool, "workers"))
-            screen_put(screen, colour, 0, worker < member_int(pool, "running") ? "■" : "□");
+        const char *colour =
+            worker < json_get_int(pool, "core_size") ? COLOUR_GREEN : COLOUR_YELLOW;
+        if (worker < json_get_int(pool, "workers"))
+            screen_put(screen, colour, 0, worker < json_get_int(pool, "running") ? "■" : "□");
         else
             screen_put(screen, COLOUR_DIM, 0, "·");
     }
     screen_put(screen, NULL, (int)(WORKER_BAR - cells) + 1, " ");
-    screen_put(screen, NULL, 12, "%lld (%lld-%lld)", member_int(pool, "workers"),
-               member_int(pool, "core_size"), most);
+    screen_put(screen, NULL, 12, "%lld (%lld-%lld)", json_get_int(pool, "workers"),
+               json_get_int(pool, "core_size"), most);
 }
 
 static void draw_queue(struct screen *screen, const json_t *pool)
 {
-    const json_int_t queued = member_int(pool, "queued"), most = member_int(pool, "queue_capacity");
+    const json_int_t queued = json_get_int(pool, "queued"),
+                     most = json_get_int(pool, "queue_capacity");
     for (json_int_t i = 0; i < QUEUE_BAR; i++) {
         if (most && queued > i * (most / QUEUE_BAR) + i * (most % QUEUE_BAR) / QUEUE_BAR)
             screen_put(screen, queued >= most ? COLOUR_RED : COLOUR_CYAN, 0, "■");
@@ -49,7 +51,7 @@ static void draw_queue(struct screen *screen, const json_t *pool)
             screen_put(screen, COLOUR_DIM, 0, most ? "·" : " ");
     }
     screen_put(screen, NULL, 11, " %s/%s", brief(queued).text,
-               member_has(pool, "queue_capacity") ? brief(most).text : "∞");
+               json_has(pool, "queue_capacity") ? brief(most).text : "∞");
 }
 
 static void draw_throughput(struct screen *screen, const json_t *history)
@@ -78,17 +80,17 @@ static int name_width(const struct screen *screen)
 
 static void draw_pool(struct screen *screen, const struct top *top, const json_t *pool)
 {
-    const char *name = member_text(pool, "name");
-    const json_int_t rejected = member_int(pool, "rejected");
+    const char *name = json_get_text(pool, "name");
+    const json_int_t rejected = json_get_int(pool, "rejected");
     screen_put(screen, COLOUR_BOLD, name_width(screen), "%s", name);
     screen_put(screen, NULL, 0, " ");
     draw_workers(screen, pool);
     draw_queue(screen, pool);
     screen_put(screen, rejected ? COLOUR_RED : COLOUR_DIM, -8, "%s", brief(rejected).text);
-    if (member_has(pool, "reason"))
-        screen_put(screen, COLOUR_RED, 0, "  %s", member_text(pool, "reason"));
-    else if (!member_is(pool, "state", "running"))
-        screen_put(screen, COLOUR_YELLOW, 0, "  %s", member_text(pool, "state"));
+    if (json_has(pool, "reason"))
+        screen_put(screen, COLOUR_RED, 0, "  %s", json_get_text(pool, "reason"));
+    else if (!json_text_is(pool, "state", "running"))
+        screen_put(screen, COLOUR_YELLOW, 0, "  %s", json_get_text(pool, "state"));
     else
         draw_throughput(screen, json_object_get(json_object_get(top->rates, name), "history"));
     screen_end_line(screen);
@@ -108,7 +110,7 @@ void top_draw_pools(struct screen *screen, const struct top *top)
         for (size_t i = 0; i < count && drawn < room; i++) {
             const json_t *pool = json_array_get(top->pools, i);
             const bool first =
-                count <= room || member_int(pool, "running") || member_int(pool, "queued");
+                count <= room || json_get_int(pool, "running") || json_get_int(pool, "queued");
             if (first == (pass == 0)) {
                 draw_pool(screen, top, pool);
                 drawn++;

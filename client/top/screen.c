@@ -7,9 +7,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "client/output.h"
-#include "client/report.h"
-#include "client/view/terminal.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
+#include "client/io/terminal.h"
 #include "common/clock.h"
 #include "common/text.h"
 
@@ -51,7 +51,7 @@ static void on_fatal(int number)
 }
 
 /* These come only during the wait for a key, which they end. */
-static void on_passing(int number)
+static void on_nonfatal(int number)
 {
     const int saved = errno;
     if (number == SIGTSTP) {
@@ -65,22 +65,22 @@ static void on_passing(int number)
 
 static void catch_signals(void)
 {
-    static const int passing[] = {SIGWINCH, SIGTSTP, SIGCONT};
+    static const int nonfatal[] = {SIGWINCH, SIGTSTP, SIGCONT};
     static const int harmless[] = {SIGCHLD, SIGURG, SIGTTIN, SIGTTOU};
     sigset_t held, fatal;
     sigemptyset(&held);
     sigfillset(&fatal);
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
         sigdelset(&fatal, harmless[i]);
-    for (size_t i = 0; i < COUNT_OF(passing); i++)
-        sigaddset(&held, passing[i]);
+    for (size_t i = 0; i < COUNT_OF(nonfatal); i++)
+        sigaddset(&held, nonfatal[i]);
     sigprocmask(SIG_BLOCK, &held, &while_waiting);
     for (int number = 1; number < NSIG; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL ||
             !sigismember(&fatal, number))
             continue;
-        action.sa_handler = sigismember(&held, number) ? on_passing : on_fatal;
+        action.sa_handler = sigismember(&held, number) ? on_nonfatal : on_fatal;
         sigaction(number, &action, NULL);
     }
 }

@@ -2,13 +2,13 @@
  * takes keys. */
 #pragma once
 
-#include "client/link/rpc.h"
+#include "client/rpc/rpc.h"
 #include "client/top/screen.h"
 
 enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 
 struct top {
-    struct link *link;
+    struct conn *conn;
     bool away;                  /* the daemon did not answer the last call */
     json_t *daemon;             /* daemon.info */
     json_t *pools;              /* an array, each with its `stats` */
@@ -21,7 +21,7 @@ struct top {
     struct buffer log;          /* words: a line each, led by 'o' or 'e' for its stream */
     int scrolled;               /* lines up from the end of the log */
     int page;                   /* lines of it on the screen */
-    int64_t doomed;             /* the job that the next key may cancel, or 0 */
+    int64_t to_cancel;          /* the job that the next key may cancel, or 0 */
     struct error notice;        /* until the next key */
 };
 

@@ -1,9 +1,9 @@
-#include "client/view/sheet.h"
+#include "client/view/details.h"
 
 #include <stdio.h>
 
-#include "client/output.h"
-#include "client/view/moment.h"
+#include "client/io/output.h"
+#include "client/view/timestamp.h"
 #include "common/json.h"
 #include "common/text.h"
 
@@ -15,13 +15,13 @@ static void print_coloured(const char *colour, const char *text)
         puts(text);
 }
 
-void sheet_heading(const char *title)
+void details_heading(const char *title)
 {
     putchar('\n');
     print_coloured(COLOUR_BOLD, title);
 }
 
-void sheet_row(int width, const char *label, const char *colour, const char *format, ...)
+void details_row(int width, const char *label, const char *colour, const char *format, ...)
 {
     AUTO_BUFFER struct buffer text = {0}, safe = {0};
     va_list values;
@@ -35,16 +35,16 @@ void sheet_row(int width, const char *label, const char *colour, const char *for
     print_coloured(colour, safe.data);
 }
 
-void sheet_bytes(int width, const char *label, const json_t *value)
+void details_bytes(int width, const char *label, const json_t *value)
 {
     AUTO_BUFFER struct buffer bytes = {0};
     json_bytes_read(value, &bytes);
-    sheet_row(width, label, NULL, "%s", buffer_text(&bytes));
+    details_row(width, label, NULL, "%s", buffer_text(&bytes));
 }
 
-void sheet_sentence(int width, const char *label, const char *sentence)
+void details_sentence(int width, const char *label, const char *sentence)
 {
     AUTO_BUFFER struct buffer local = {0};
-    moment_localize(&local, sentence);
-    sheet_row(width, label, NULL, "%s", buffer_text(&local));
+    timestamp_localize(&local, sentence);
+    details_row(width, label, NULL, "%s", buffer_text(&local));
 }

@@ -3,14 +3,14 @@
 
 #include <jansson.h>
 
-#include "client/view/terminal.h"
+#include "client/io/terminal.h"
 
 /* A title after a blank line. */
-void sheet_heading(const char *title);
+void details_heading(const char *title);
 /* A value after its label, which is padded to `width`. An empty value prints nothing. */
-void sheet_row(int width, const char *label, const char *colour, const char *format, ...)
+void details_row(int width, const char *label, const char *colour, const char *format, ...)
     PRINTF_LIKE(4);
 /* The same for a member that holds bytes. */
-void sheet_bytes(int width, const char *label, const json_t *value);
+void details_bytes(int width, const char *label, const json_t *value);
 /* The same for a sentence of the daemon's. */
-void sheet_sentence(int width, const char *label, const char *sentence);
+void details_sentence(int width, const char *label, const char *sentence);

@@ -1,12 +1,12 @@
-#include "client/job.h"
+#include "client/view/job.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-#include "client/member.h"
-#include "client/report.h"
-#include "client/view/moment.h"
-#include "client/view/terminal.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/io/terminal.h"
+#include "client/view/timestamp.h"
 #include "common/clock.h"
 #include "common/json.h"
 
@@ -14,33 +14,33 @@ enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
 bool job_is_final(const json_t *job)
 {
-    return !member_is(job, "state", "waiting") && !member_is(job, "state", "queued") &&
-           !member_is(job, "state", "running");
+    return !json_text_is(job, "state", "waiting") && !json_text_is(job, "state", "queued") &&
+           !json_text_is(job, "state", "running");
 }
 
 static int exit_code_of(const json_t *job)
 {
-    if (member_is(job, "state", "succeeded"))
+    if (json_text_is(job, "state", "succeeded"))
         return 0;
-    if (member_is(job, "state", "timed-out"))
+    if (json_text_is(job, "state", "timed-out"))
         return EXIT_TIMED_OUT;
-    if (!member_is(job, "state", "failed"))
+    if (!json_text_is(job, "state", "failed"))
         return EXIT_NO_STATUS;
-    if (member_has(job, "signal"))
-        return EXIT_SIGNAL_BASE + (int)member_int(job, "signal");
-    return member_int(job, "exit_code") ? (int)member_int(job, "exit_code") : EXIT_NO_STATUS;
+    if (json_has(job, "signal"))
+        return EXIT_SIGNAL_BASE + (int)json_get_int(job, "signal");
+    return json_get_int(job, "exit_code") ? (int)json_get_int(job, "exit_code") : EXIT_NO_STATUS;
 }
 
 int job_exit_as(const json_t *job)
 {
     int code = exit_code_of(job);
-    bool own = member_is(job, "state", "failed") && code == member_int(job, "exit_code");
+    bool own = json_text_is(job, "state", "failed") && code == json_get_int(job, "exit_code");
     bool never_ran =
-        (code == EXIT_CANNOT_EXECUTE || code == EXIT_NOT_FOUND) && member_has(job, "reason");
+        (code == EXIT_CANNOT_EXECUTE || code == EXIT_NOT_FOUND) && json_has(job, "reason");
     if (code != 0 && (!own || never_ran))
         job_report(job);
     else
-        job_remark(job);
+        job_hint_reason(job);
     return code;
 }
 
@@ -64,23 +64,23 @@ static void append_item(struct buffer *line, const json_t *job)
  */
 static void describe_end(struct buffer *line, const json_t *job)
 {
-    buffer_printf(line, "job %lld", member_int(job, "id"));
-    if (member_has(job, "name"))
-        buffer_printf(line, " (%s)", member_text(job, "name"));
-    else if (member_has(job, "batch"))
+    buffer_printf(line, "job %lld", json_get_int(job, "id"));
+    if (json_has(job, "name"))
+        buffer_printf(line, " (%s)", json_get_text(job, "name"));
+    else if (json_has(job, "batch"))
         append_item(line, job);
-    buffer_printf(line, " %s", member_text(job, "state"));
-    const char *reason = member_text(job, "reason");
-    const bool has_status = member_is(job, "state", "failed") && job_status(job).text[0] &&
+    buffer_printf(line, " %s", json_get_text(job, "state"));
+    const char *reason = json_get_text(job, "reason");
+    const bool has_status = json_text_is(job, "state", "failed") && job_status(job).text[0] &&
                             strncmp(reason, "cannot run ", strlen("cannot run ")) != 0;
     if (has_status)
-        buffer_printf(line, ": %s %s", member_has(job, "signal") ? "killed by" : "exit code",
+        buffer_printf(line, ": %s %s", json_has(job, "signal") ? "killed by" : "exit code",
                       job_status(job).text);
     if (*reason)
         buffer_printf(line, "%s %s",
-                      has_status                             ? ";"
-                      : member_is(job, "state", "succeeded") ? ", but"
-                                                             : ":",
+                      has_status                                ? ";"
+                      : json_text_is(job, "state", "succeeded") ? ", but"
+                                                                : ":",
                       reason);
 }
 
@@ -91,9 +91,9 @@ void job_report(const json_t *job)
     report_note("%s", line.data);
 }
 
-void job_remark(const json_t *job)
+void job_hint_reason(const json_t *job)
 {
-    if (!member_has(job, "reason"))
+    if (!json_has(job, "reason"))
         return;
     AUTO_BUFFER struct buffer line = {0};
     describe_end(&line, job);
@@ -117,25 +117,25 @@ const char *job_state_colour(const char *state)
 
 const char *job_colour(const json_t *job)
 {
-    return job_state_colour(member_text(job, "state"));
+    return job_state_colour(json_get_text(job, "state"));
 }
 
 struct short_text job_status(const json_t *job)
 {
-    if (member_has(job, "signal"))
-        return signal_format((int)member_int(job, "signal"));
+    if (json_has(job, "signal"))
+        return signal_format((int)json_get_int(job, "signal"));
     struct short_text status = {{0}};
-    if (member_has(job, "exit_code"))
-        snprintf(status.text, sizeof status.text, "%lld", member_int(job, "exit_code"));
+    if (json_has(job, "exit_code"))
+        snprintf(status.text, sizeof status.text, "%lld", json_get_int(job, "exit_code"));
     return status;
 }
 
 struct short_text job_run_time(const json_t *job)
 {
-    int64_t started = moment_read(job, "started_at");
+    int64_t started = json_get_time(job, "started_at");
     int64_t until =
-        member_is(job, "state", "running") ? clock_wall_ms() : moment_read(job, "finished_at");
-    return started && until ? moment_format_span(until - started) : (struct short_text){{0}};
+        json_text_is(job, "state", "running") ? clock_wall_ms() : json_get_time(job, "finished_at");
+    return started && until ? elapsed_format(until - started) : (struct short_text){{0}};
 }
 
 static bool needs_quotes(const struct buffer *word)

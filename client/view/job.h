@@ -14,7 +14,7 @@ int job_exit_as(const json_t *job);
 /* One line on stderr: which job, how it ended and why. */
 void job_report(const json_t *job);
 /* For a job that needs no such line: a hint with its reason, if it has one. */
-void job_remark(const json_t *job);
+void job_hint_reason(const json_t *job);
 
 const char *job_state_colour(const char *state);
 /* These three also take one of its `attempts`. */

@@ -4,11 +4,11 @@
 #include <locale.h>
 #include <unistd.h>
 
-#include "client/member.h"
-#include "client/report.h"
-#include "client/view/moment.h"
+#include "client/io/json.h"
+#include "client/io/report.h"
+#include "client/io/terminal.h"
 #include "client/view/tally.h"
-#include "client/view/terminal.h"
+#include "client/view/timestamp.h"
 #include "common/buffer.h"
 #include "common/clock.h"
 
@@ -52,17 +52,17 @@ static void append_rate(struct buffer *text, double rate)
 static void append_figures(struct buffer *text, const json_t *states, json_int_t total,
                            bool growing, double rate)
 {
-    json_int_t ended = tally_ended(states), failed = tally_unsuccessful(states);
+    json_int_t ended = job_count_ended(states), failed = job_count_unsuccessful(states);
     buffer_printf(text, "%lld/%lld%s done", ended, total, growing ? "+" : "");
     if (failed)
         buffer_printf(text, ", %lld failed", failed);
-    buffer_printf(text, ", %lld running", member_int(states, "running"));
+    buffer_printf(text, ", %lld running", json_get_int(states, "running"));
     if (rate <= 0)
         return;
     append_rate(text, rate);
     int64_t seconds_left = (int64_t)((double)(total - ended) / rate) + 1;
     if (!growing)
-        buffer_printf(text, ", %s left", moment_format_span(seconds_left * 1000).text);
+        buffer_printf(text, ", %s left", elapsed_format(seconds_left * 1000).text);
 }
 
 static void append_cells(struct buffer *line, json_int_t count, const char *colour,
@@ -78,10 +78,10 @@ static void append_cells(struct buffer *line, json_int_t count, const char *colo
 static void append_bar(struct buffer *line, int cells, const json_t *states, json_int_t total)
 {
     bool utf8 = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
-    json_int_t failed = tally_unsuccessful(states);
+    json_int_t failed = job_count_unsuccessful(states);
     /* Rounded up, so that one failure in a million shows. */
     json_int_t bad = (failed * cells + total - 1) / total;
-    json_int_t ended = tally_ended(states) * cells / total;
+    json_int_t ended = job_count_ended(states) * cells / total;
     json_int_t good = ended > bad ? ended - bad : 0;
     append_cells(line, good, COLOUR_GREEN, utf8 ? "\u2588" : "#");
     append_cells(line, bad, COLOUR_RED, utf8 ? "\u2593" : "x");
@@ -100,7 +100,7 @@ void progress_draw(struct progress *progress, const json_t *states, json_int_t t
     if (!progress->bar || total == 0 || is_in_background())
         return;
     AUTO_BUFFER struct buffer text = {0};
-    append_figures(&text, states, total, growing, measure_rate(progress, tally_ended(states)));
+    append_figures(&text, states, total, growing, measure_rate(progress, job_count_ended(states)));
 
     /* The last column stays empty: a line that wraps cannot be drawn over. */
     int room = terminal_columns(STDERR_FILENO, DEFAULT_COLUMNS) - 1;

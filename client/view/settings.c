@@ -1,6 +1,6 @@
 #include "client/view/settings.h"
 
-#include "client/job.h"
+#include "client/view/job.h"
 #include "common/json.h"
 
 static json_t *find_nested(const json_t *object, const char *name)

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "client/report.h"
+#include "client/io/report.h"
 
 struct smartcols scols;
 

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "client/member.h"
-#include "client/output.h"
-#include "client/report.h"
+#include "client/io/json.h"
+#include "client/io/output.h"
+#include "client/io/report.h"
 #include "client/view/smartcols.h"
 #include "common/text.h"
 
@@ -86,8 +86,8 @@ void table_cell(struct table *table, const char *colour, const char *text)
 void table_number(struct table *table, const json_t *object, const char *member)
 {
     char text[24] = "";
-    if (member_has(object, member))
-        snprintf(text, sizeof text, "%lld", member_int(object, member));
+    if (json_has(object, member))
+        snprintf(text, sizeof text, "%lld", json_get_int(object, member));
     table_cell(table, NULL, text);
 }
 

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "client/view/terminal.h"
+#include "client/io/terminal.h"
 
 struct column {
     const char *title;

@@ -3,10 +3,10 @@
 
 #include <jansson.h>
 
-enum { TALLY_FINAL_STATES = 8 };
+enum { JOB_FINAL_STATES = 8 };
 
 /* `succeeded` is the first. */
-extern const char *const tally_final_states[TALLY_FINAL_STATES];
+extern const char *const job_final_states[JOB_FINAL_STATES];
 
-json_int_t tally_ended(const json_t *states);
-json_int_t tally_unsuccessful(const json_t *states);
+json_int_t job_count_ended(const json_t *states);
+json_int_t job_count_unsuccessful(const json_t *states);

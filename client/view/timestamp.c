@@ -1,4 +1,4 @@
-#include "client/view/moment.h"
+#include "client/view/timestamp.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,25 +6,25 @@
 
 #include "common/instant.h"
 
-int64_t moment_value(const json_t *time)
+int64_t timestamp_read(const json_t *time)
 {
     int64_t ms = 0;
     struct error error;
     return json_is_string(time) && instant_parse(json_string_value(time), &ms, &error) ? ms : 0;
 }
 
-int64_t moment_read(const json_t *object, const char *name)
+int64_t json_get_time(const json_t *object, const char *name)
 {
-    return moment_value(json_object_get(object, name));
+    return timestamp_read(json_object_get(object, name));
 }
 
 static bool read_local(const json_t *object, const char *name, struct tm *parts)
 {
-    time_t seconds = moment_read(object, name) / 1000;
+    time_t seconds = json_get_time(object, name) / 1000;
     return seconds && localtime_r(&seconds, parts);
 }
 
-struct short_text moment_format(const json_t *object, const char *name)
+struct short_text timestamp_format(const json_t *object, const char *name)
 {
     struct short_text out = {{0}};
     struct tm then;
@@ -33,7 +33,7 @@ struct short_text moment_format(const json_t *object, const char *name)
     return out;
 }
 
-struct short_text moment_format_brief(const json_t *object, const char *name)
+struct short_text timestamp_brief(const json_t *object, const char *name)
 {
     struct short_text out = {{0}};
     struct tm then, today;
@@ -45,7 +45,7 @@ struct short_text moment_format_brief(const json_t *object, const char *name)
     return out;
 }
 
-struct short_text moment_format_day(int64_t ms)
+struct short_text timestamp_with_day(int64_t ms)
 {
     struct short_text out = {{0}};
     struct tm then;
@@ -54,7 +54,7 @@ struct short_text moment_format_day(int64_t ms)
     return out;
 }
 
-void moment_localize(struct buffer *out, const char *sentence)
+void timestamp_localize(struct buffer *out, const char *sentence)
 {
     const int length = (int)strlen(time_format(0).text);
     while (*sentence) {
@@ -65,14 +65,14 @@ void moment_localize(struct buffer *out, const char *sentence)
                              instant_parse(word.text, &ms, &(struct error){0}) &&
                              strcmp(time_format(ms).text, word.text) == 0;
         if (is_time)
-            buffer_printf(out, "%s", moment_format_day(ms).text);
+            buffer_printf(out, "%s", timestamp_with_day(ms).text);
         else
             buffer_append(out, sentence, 1);
         sentence += is_time ? length : 1;
     }
 }
 
-struct short_text moment_format_span(int64_t ms)
+struct short_text elapsed_format(int64_t ms)
 {
     enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
     int64_t step = ms >= DAY      ? HOUR

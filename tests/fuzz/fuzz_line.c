@@ -1,7 +1,7 @@
 /* The input is read as a shell line, and as a line of a job's output. */
 #include <string.h>
 
-#include "client/view/terminal.h"
+#include "client/io/terminal.h"
 #include "common/shell_line.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,0 +1,55 @@
+/* To add a command, define `const struct command command_NAME` in commands/ and add a row here. */
+#include "client/command_table.h"
+
+/* clang-format off */
+#define COMMANDS(ROW) \
+    ROW(submit) \
+    ROW(run) \
+    ROW(map) \
+    ROW(wait) \
+    ROW(ls) \
+    ROW(show) \
+    ROW(why) \
+    ROW(logs) \
+    ROW(cancel) \
+    ROW(signal) \
+    ROW(retry) \
+    ROW(hold) \
+    ROW(release) \
+    ROW(set) \
+    ROW(prune) \
+    ROW(batches) \
+    ROW(batch_new) \
+    ROW(pools) \
+    ROW(pool_show) \
+    ROW(pool_set) \
+    ROW(pool_reset) \
+    ROW(pool_pause) \
+    ROW(pool_resume) \
+    ROW(pool_prestart) \
+    ROW(pool_shutdown) \
+    ROW(pool_start) \
+    ROW(schedules) \
+    ROW(schedule_add) \
+    ROW(schedule_next) \
+    ROW(schedule_run) \
+    ROW(schedule_pause) \
+    ROW(schedule_resume) \
+    ROW(schedule_rm) \
+    ROW(top) \
+    ROW(timeline) \
+    ROW(events) \
+    ROW(metrics) \
+    ROW(daemon_status) \
+    ROW(daemon_start) \
+    ROW(daemon_stop) \
+    ROW(daemon_restart) \
+    ROW(daemon_reload) \
+    ROW(help)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct command command_##name;
+COMMANDS(DECLARE)
+
+#define ADDRESS(name) &command_##name,
+const struct command *const command_table[] = {COMMANDS(ADDRESS) NULL};
