@@ -1,5 +1,5 @@
 /* Storing fields in records. */
-#include "common/field_value.h"
+#include "common/field.h"
 
 #include <stdlib.h>
 

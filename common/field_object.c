@@ -1,5 +1,5 @@
 /* Whole records as JSON objects, where a dotted name is a nested object: a "group". */
-#include "common/field_value.h"
+#include "common/field.h"
 
 #include "common/json.h"
 #include "common/text.h"

@@ -74,26 +74,25 @@ static void fill_in(struct pool_settings *settings)
         settings->queue_capacity = 0;
 }
 
-static size_t identity_conflicts(const struct pool_settings *settings,
-                                 struct pool_conflict *conflicts)
+/* Adds a conflict, and returns its error for the caller to set. */
+static struct error *blame(struct pool_conflicts *conflicts, enum pool_field culprit)
+{
+    conflicts->list[conflicts->count].culprit = culprit;
+    return &conflicts->list[conflicts->count++].error;
+}
+
+static void check_identity(const struct pool_settings *settings, struct pool_conflicts *conflicts)
 {
     const enum pool_field for_root[] = {POOL_ALLOW, POOL_WORKER_USER};
-    size_t count = 0;
 
-    for (size_t i = 0; i < COUNT_OF(for_root); i++) {
-        if (!field_given(settings, for_root[i]) || geteuid() == 0)
-            continue;
-        conflicts[count].culprit = for_root[i];
-        error_set(&conflicts[count++].error, ERROR_INVALID, "%s: " NEEDS_ROOT,
-                  fields[for_root[i]].name);
-    }
-    if (field_given(settings, POOL_WORKER_USER) && settings->rejection == REJECTION_CALLER_RUNS) {
-        conflicts[count].culprit = POOL_REJECTION;
-        error_set(&conflicts[count++].error, ERROR_INVALID,
+    for (size_t i = 0; i < COUNT_OF(for_root); i++)
+        if (field_given(settings, for_root[i]) && geteuid() != 0)
+            error_set(blame(conflicts, for_root[i]), ERROR_INVALID, "%s: " NEEDS_ROOT,
+                      fields[for_root[i]].name);
+    if (field_given(settings, POOL_WORKER_USER) && settings->rejection == REJECTION_CALLER_RUNS)
+        error_set(blame(conflicts, POOL_REJECTION), ERROR_INVALID,
                   "rejection: a caller cannot run a job as worker.user; use another policy than "
                   "caller-runs");
-    }
-    return count;
 }
 
 /* These make sbatch do something else than submit one job to the cluster that is polled. */
@@ -110,28 +109,18 @@ static bool is_usable_sbatch_option(const char *word)
     return strncmp(word, "--", 2) == 0;
 }
 
-static struct error *blame(struct pool_conflict *conflicts, size_t *count, enum pool_field culprit)
+static void check_slurm(const struct pool_settings *settings, struct pool_conflicts *conflicts)
 {
-    conflicts[*count].culprit = culprit;
-    return &conflicts[(*count)++].error;
-}
-
-static size_t slurm_conflicts(const struct pool_settings *settings, struct pool_conflict *conflicts)
-{
-    size_t count = 0;
-
-    if (settings->backend != BACKEND_SLURM)
-        return count;
     if (field_given(settings, POOL_SLURM_MEMORY) && settings->slurm.memory < 1 << 20)
-        error_set(blame(conflicts, &count, POOL_SLURM_MEMORY), ERROR_INVALID,
+        error_set(blame(conflicts, POOL_SLURM_MEMORY), ERROR_INVALID,
                   "slurm.memory: a bare number is bytes; use at least 1MiB, as in 4GiB");
     if (field_given(settings, POOL_SLURM_SPOOL) && settings->slurm.spool.data[0] != '/')
-        error_set(blame(conflicts, &count, POOL_SLURM_SPOOL), ERROR_INVALID,
+        error_set(blame(conflicts, POOL_SLURM_SPOOL), ERROR_INVALID,
                   "slurm.spool: the nodes cannot find a relative path; use an absolute one");
     WORDS_FOREACH (word, &settings->slurm.args) {
         if (is_usable_sbatch_option(word))
             continue;
-        error_set(blame(conflicts, &count, POOL_SLURM_ARGS), ERROR_INVALID,
+        error_set(blame(conflicts, POOL_SLURM_ARGS), ERROR_INVALID,
                   "slurm.args: \"%s\" cannot be used; give options that describe one job, each as "
                   "--name or --name=value",
                   word);
@@ -139,54 +128,47 @@ static size_t slurm_conflicts(const struct pool_settings *settings, struct pool_
     }
     if (settings->rejection == REJECTION_CALLER_RUNS)
         error_set(
-            blame(conflicts, &count, POOL_REJECTION), ERROR_INVALID,
+            blame(conflicts, POOL_REJECTION), ERROR_INVALID,
             "rejection: a caller cannot run a job on Slurm; use another policy than caller-runs");
     for (enum pool_field field = POOL_WORKER_NICE; field <= POOL_LIMIT_STACK; field++)
         if (field != POOL_WORKER_ENV && field_given(settings, field))
-            error_set(blame(conflicts, &count, field), ERROR_INVALID,
+            error_set(blame(conflicts, field), ERROR_INVALID,
                       "%s: Slurm sets a job's resources; remove it, and use the keys under slurm",
                       fields[field].name);
-    return count;
 }
 
-size_t pool_settings_conflicts(struct pool_settings *settings,
-                               struct pool_conflict conflicts[POOL_CONFLICTS_MAX])
+void pool_settings_check(struct pool_settings *settings, struct pool_conflicts *conflicts)
 {
-    size_t count = 0;
-
+    conflicts->count = 0;
     fill_in(settings);
-    if (settings->core_size > settings->max_size) {
-        conflicts[count].culprit = POOL_CORE_SIZE;
-        error_set(&conflicts[count++].error, ERROR_INVALID,
+    if (settings->core_size > settings->max_size)
+        error_set(blame(conflicts, POOL_CORE_SIZE), ERROR_INVALID,
                   "core_size: %" PRId64 " is above max_size; use 0 to %" PRId64
                   ", or raise max_size",
                   settings->core_size, settings->max_size);
-    }
-    if (settings->queue == QUEUE_DIRECT && settings->queue_capacity > 0) {
-        conflicts[count].culprit = POOL_QUEUE_CAPACITY;
+    if (settings->queue == QUEUE_DIRECT && settings->queue_capacity > 0)
         error_set(
-            &conflicts[count++].error, ERROR_INVALID,
+            blame(conflicts, POOL_QUEUE_CAPACITY), ERROR_INVALID,
             "queue_capacity: a direct queue holds no jobs; use 0, or a fifo or priority queue");
-    }
-    if (settings->queue == QUEUE_DIRECT && settings->rejection == REJECTION_DISCARD_OLDEST) {
-        conflicts[count].culprit = POOL_REJECTION;
-        error_set(&conflicts[count++].error, ERROR_INVALID,
+    if (settings->queue == QUEUE_DIRECT && settings->rejection == REJECTION_DISCARD_OLDEST)
+        error_set(blame(conflicts, POOL_REJECTION), ERROR_INVALID,
                   "rejection: a direct queue has no oldest job to discard; use another policy, or "
                   "a queue with a capacity above 0");
-    }
-    count += slurm_conflicts(settings, conflicts + count);
-    return count + identity_conflicts(settings, conflicts + count);
+    if (settings->backend == BACKEND_SLURM)
+        check_slurm(settings, conflicts);
+    check_identity(settings, conflicts);
 }
 
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,
                            struct error *error)
 {
-    struct pool_conflict conflicts[POOL_CONFLICTS_MAX];
+    struct pool_conflicts conflicts;
 
-    if (pool_settings_conflicts(settings, conflicts) == 0)
+    pool_settings_check(settings, &conflicts);
+    if (conflicts.count == 0)
         return true;
-    *culprit = conflicts[0].culprit;
-    *error = conflicts[0].error;
+    *culprit = conflicts.list[0].culprit;
+    *error = conflicts.list[0].error;
     return false;
 }
 

@@ -145,15 +145,15 @@ void pool_settings_fill_job(const struct pool_settings *settings, struct job_spe
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,
                            struct error *error);
 
-#define POOL_CONFLICTS_MAX 24
-
-struct pool_conflict {
-    enum pool_field culprit;
-    struct error error;
+struct pool_conflicts {
+    size_t count;
+    struct {
+        enum pool_field culprit;
+        struct error error;
+    } list[24]; /* room for every rule to be broken at once */
 };
 
-/* The same, but with every rule that is broken. Returns how many are. */
-size_t pool_settings_conflicts(struct pool_settings *settings,
-                               struct pool_conflict conflicts[POOL_CONFLICTS_MAX]);
+/* The same, but lists every rule that is broken. */
+void pool_settings_check(struct pool_settings *settings, struct pool_conflicts *conflicts);
 /* Why resolved settings are legal but pointless, or NULL. */
 const char *pool_settings_warning(const struct pool_settings *settings, enum pool_field *culprit);

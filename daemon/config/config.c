@@ -62,15 +62,16 @@ static void read_pool(struct loader *loader, const char *name, const struct node
     struct pool_config *pool = &loader->config->pools[loader->config->pool_count++];
     struct field_target target = {&pool_fields, &pool->settings};
     struct record_places places;
-    struct pool_conflict conflicts[POOL_CONFLICTS_MAX];
+    struct pool_conflicts conflicts;
     size_t errors_before = loader->errors.count;
     AUTO_FREE char *label = xasprintf("pool %.80s", name);
 
     pool->name = xstrdup(name);
     record_read(map, label, &target, &places, 1, &loader->errors);
-    for (size_t i = pool_settings_conflicts(&pool->settings, conflicts); i-- > 0;)
-        problems_add(&loader->errors, places.of[conflicts[i].culprit], "%s: %s", label,
-                     conflicts[i].error.message);
+    pool_settings_check(&pool->settings, &conflicts);
+    for (size_t i = 0; i < conflicts.count; i++)
+        problems_add(&loader->errors, places.of[conflicts.list[i].culprit], "%s: %s", label,
+                     conflicts.list[i].error.message);
 
     enum pool_field culprit;
     const char *warning = pool_settings_warning(&pool->settings, &culprit);

@@ -50,7 +50,7 @@ struct config_report {
 struct config *config_load(const char *path, bool must_exist, struct config_report *report);
 struct config *config_parse(const char *path, const char *text, size_t length,
                             struct config_report *report);
-/* For those who asked for the file to be read, and so may have put it in the wrong place. */
+/* Warns if there was no file. A user who asks for a reload or a check expects one to exist. */
 void config_warn_if_absent(struct config_report *report, const char *path);
 void config_free(struct config *config);
 void config_report_free(struct config_report *report);

@@ -13,7 +13,8 @@
 #include "common/limits.h"
 #include "daemon/config/syntax.h"
 
-/* What a node weighs besides its text. A file without aliases stays below the limit. */
+/* A node's weight is its size with aliases expanded: its text, and this much for itself. It is
+ * small enough that a file without aliases never reaches LIMIT_CONFIG_EXPANDED_BYTES. */
 enum { NODE_WEIGHT = 16 };
 
 struct open_node {

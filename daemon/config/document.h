@@ -1,4 +1,4 @@
-/* A YAML file as a tree that knows its places, with aliases and merges resolved. */
+/* A YAML file as a tree of nodes with their line and column, with aliases and merges resolved. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,8 +26,8 @@ struct node {
     size_t count;
 
     size_t capacity;
-    size_t weight; /* its size with aliases expanded; 0 while it is still open */
-    struct node *older;
+    size_t weight;      /* its size with aliases expanded; 0 while it is still open */
+    struct node *older; /* the document lists its nodes, to free them */
 };
 
 struct document {

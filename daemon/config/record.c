@@ -7,8 +7,8 @@ struct reader {
     struct problems *errors;
 };
 
-/* One field of one record. */
-struct slot {
+/* The field of a record that a value is read into. */
+struct destination {
     const struct field_target *target;
     size_t index;
     const struct field *field;
@@ -30,68 +30,68 @@ bool record_expect_map(const struct node *node, const char *name, struct problem
     return node->kind == NODE_MAP;
 }
 
-static bool expect_scalar(const struct slot *slot, const struct node *node)
+static bool expect_scalar(const struct destination *into, const struct node *node)
 {
     if (node->kind != NODE_LIST && node->kind != NODE_MAP)
         return true;
-    problems_add(slot->errors, node->place,
+    problems_add(into->errors, node->place,
                  "%s: expected one value, not a %s; if it is text, it needs quotes",
-                 slot->field->name, node->kind == NODE_LIST ? "list" : "mapping");
+                 into->field->name, node->kind == NODE_LIST ? "list" : "mapping");
     return false;
 }
 
-static void store(const struct slot *slot, const char *text, struct place place)
+static void store(const struct destination *into, const char *text, struct place place)
 {
     struct error error;
 
-    if (!field_read_text(slot->target->table, slot->index, text, slot->target->record, &error))
-        problems_add(slot->errors, place, "%s", error.message);
+    if (!field_read_text(into->target->table, into->index, text, into->target->record, &error))
+        problems_add(into->errors, place, "%s", error.message);
 }
 
-static void read_env(const struct slot *slot, const struct node *map)
+static void read_env(const struct destination *into, const struct node *map)
 {
-    if (!record_expect_map(map, slot->field->name, slot->errors))
+    if (!record_expect_map(map, into->field->name, into->errors))
         return;
     for (size_t i = 0; i < map->count; i++) {
         const struct node *key = map->entries[i].key, *value = map->entries[i].value;
         AUTO_FREE char *word = xasprintf("%s=%s", key->text, value->text);
 
         if (strchr(key->text, '='))
-            problems_add(slot->errors, key->place,
+            problems_add(into->errors, key->place,
                          "%s: \"%.80s\" is not a variable's name; write NAME: value",
-                         slot->field->name, key->text);
-        else if (expect_scalar(slot, value))
-            store(slot, word, key->place);
+                         into->field->name, key->text);
+        else if (expect_scalar(into, value))
+            store(into, word, key->place);
     }
 }
 
-static void read_words(const struct slot *slot, const struct node *list)
+static void read_words(const struct destination *into, const struct node *list)
 {
     if (list->kind != NODE_LIST) {
-        problems_add(slot->errors, list->place, "%s: expected a list, as in [a, b]",
-                     slot->field->name);
+        problems_add(into->errors, list->place, "%s: expected a list, as in [a, b]",
+                     into->field->name);
         return;
     }
     for (size_t i = 0; i < list->count; i++) {
         const struct node *item = list->entries[i].value;
 
-        if (expect_scalar(slot, item))
-            store(slot, item->text, item->place);
+        if (expect_scalar(into, item))
+            store(into, item->text, item->place);
     }
 }
 
-static void read_field(const struct slot *slot, const struct node *value)
+static void read_field(const struct destination *into, const struct node *value)
 {
-    if (value->kind == NODE_NULL && slot->field->unbounded)
-        store(slot, "none", value->place);
+    if (value->kind == NODE_NULL && into->field->unbounded)
+        store(into, "none", value->place);
     else if (is_nothing(value))
         return;
-    else if (slot->field->type == FIELD_ENV)
-        read_env(slot, value);
-    else if (slot->field->type == FIELD_WORDS || slot->field->type == FIELD_REFS)
-        read_words(slot, value);
-    else if (expect_scalar(slot, value))
-        store(slot, value->text, value->place);
+    else if (into->field->type == FIELD_ENV)
+        read_env(into, value);
+    else if (into->field->type == FIELD_WORDS || into->field->type == FIELD_REFS)
+        read_words(into, value);
+    else if (expect_scalar(into, value))
+        store(into, value->text, value->place);
 }
 
 static void read_map(const struct reader *reader, const struct node *map, const char *name,
@@ -107,8 +107,8 @@ static void read_entry(const struct reader *reader, const char *prefix, const st
         int index = field_find(target->table, name);
 
         if (index >= 0) {
-            struct slot slot = {target, (size_t)index, &target->table->fields[index],
-                                reader->errors};
+            struct destination into = {target, (size_t)index, &target->table->fields[index],
+                                       reader->errors};
             struct place *place = &reader->places[i].of[index];
 
             /* Once as "worker.nice", and once as "nice" under "worker". */
@@ -116,7 +116,7 @@ static void read_entry(const struct reader *reader, const char *prefix, const st
                 problems_add(reader->errors, entry->key->place,
                              "duplicate key \"%s\"; the first is on line %zu", name, place->line);
             *place = entry->value->place;
-            read_field(&slot, entry->value);
+            read_field(&into, entry->value);
             return;
         }
         if (field_is_group(target->table, name)) {

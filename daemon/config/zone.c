@@ -1,5 +1,5 @@
-/* glibc knows one zone at a time, named by $TZ, and reads a file at each switch. So a zone is asked
- * once for some weeks of its offsets, which are kept, and the daemon's own zone is put back.
+/* glibc knows one zone at a time, named by $TZ, and reads a file at each switch. So we switch to a
+ * zone once, cache its UTC offsets for a span of some weeks, and switch back to the daemon's own.
  *
  * setenv() could free the environment under another thread's getenv(). Instead `environ` points for
  * that moment to a copy with $TZ in front, and neither that nor a zone is ever freed. */
