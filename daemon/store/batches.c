@@ -86,42 +86,34 @@ struct batch *store_batch_edit(struct store *store, int64_t id)
 
 int64_t store_batch_find(struct store *store, int64_t uid, const char *name, int64_t generation)
 {
-    return sql_number(
+    return sql_read(
         store,
-        sql_prepare(
-            store,
-            "SELECT id FROM batches WHERE uid = ? AND name = ? AND generation BETWEEN ? AND ?"
-            " ORDER BY generation DESC LIMIT 1",
-            "itii", uid, name, generation, generation ? generation : INT64_MAX));
+        "SELECT id FROM batches WHERE uid = ? AND name = ? AND generation BETWEEN ? AND ?"
+        " ORDER BY generation DESC LIMIT 1",
+        "itii", uid, name, generation, generation ? generation : INT64_MAX);
 }
 
 int64_t store_batch_open(struct store *store, int64_t uid, const char *name, int64_t now)
 {
-    const int64_t added = sql_change(
-        store,
-        sql_prepare(store,
-                    "INSERT INTO batches (uid, name, created_at, generation) SELECT ?1, ?2, ?3,"
-                    " coalesce(max(generation), 0) + 1 FROM batches WHERE uid = ?1 AND name = ?2",
-                    "iti", uid, name, now));
+    const int64_t added =
+        sql_write(store,
+                  "INSERT INTO batches (uid, name, created_at, generation) SELECT ?1, ?2, ?3,"
+                  " coalesce(max(generation), 0) + 1 FROM batches WHERE uid = ?1 AND name = ?2",
+                  "iti", uid, name, now);
     return added ? sqlite3_last_insert_rowid(store->db) : 0;
 }
 
 int64_t store_batch_next(struct store *store, int64_t uid, int64_t after)
 {
-    return sql_number(
-        store,
-        sql_prepare(
-            store,
-            "SELECT id FROM batches WHERE id > ?2 AND (?1 < 0 OR +uid = ?1) ORDER BY id LIMIT 1",
-            "ii", uid, after));
+    return sql_read(
+        store, "SELECT id FROM batches WHERE id > ?2 AND (?1 < 0 OR +uid = ?1) ORDER BY id LIMIT 1",
+        "ii", uid, after);
 }
 
 int64_t store_batch_next_halting(struct store *store, int64_t after)
 {
     batches_write_back(store);
-    return sql_number(
-        store,
-        sql_prepare(store, "SELECT min(id) FROM batches WHERE id > ? AND halting", "i", after));
+    return sql_read(store, "SELECT min(id) FROM batches WHERE id > ? AND halting", "i", after);
 }
 
 static int64_t or_no_job(int64_t id)
@@ -133,16 +125,16 @@ struct standing store_batch_standing(struct store *store, int64_t id)
 {
     const struct batch *batch = store_batch(store, id);
     const int64_t pruned = or_no_job(batch ? batch->first_pruned_unsuccessful : 0);
-    const int64_t unfinished = or_no_job(
-        sql_number(store, sql_prepare(store,
-                                      "SELECT min(id) FROM jobs INDEXED BY batch_unfinished WHERE "
-                                      "batch = ? AND batch > 0 AND state < 3",
-                                      "i", id)));
-    const int64_t unsuccessful = or_no_job(
-        sql_number(store, sql_prepare(store,
-                                      "SELECT min(id) FROM jobs INDEXED BY batch_unsuccessful "
-                                      "WHERE batch = ? AND batch > 0 AND state > 3",
-                                      "i", id)));
+    const int64_t unfinished =
+        or_no_job(sql_read(store,
+                           "SELECT min(id) FROM jobs INDEXED BY batch_unfinished WHERE "
+                           "batch = ? AND batch > 0 AND state < 3",
+                           "i", id));
+    const int64_t unsuccessful =
+        or_no_job(sql_read(store,
+                           "SELECT min(id) FROM jobs INDEXED BY batch_unsuccessful "
+                           "WHERE batch = ? AND batch > 0 AND state > 3",
+                           "i", id));
     struct standing standing = {unfinished, pruned < unsuccessful ? pruned : unsuccessful};
     if (batch && batch->keyed)
         store_keyed_standing(store, id, &standing);
@@ -153,23 +145,19 @@ void store_batches_expire(struct store *store, int64_t before)
 {
     batches_write_back(store);
     memset(store->batches, 0, sizeof(store->batches));
-    const int64_t dropped = sql_change(
-        store,
-        sql_prepare(store,
-                    "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) = "
-                    "ifnull(waiting + queued + running"
-                    " + succeeded + failed + timed_out + cancelled + discarded + skipped + "
-                    "interrupted + lost, 0)"
-                    " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"
-                    " AND NOT EXISTS (SELECT 1 FROM keyed_members AS member"
-                    "   WHERE batch = batches.id AND NOT member.pruned)"
-                    " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
-                    "   AND later.name = batches.name AND later.generation > batches.generation)",
-                    "i", before));
+    const int64_t dropped =
+        sql_write(store,
+                  "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) = "
+                  "ifnull(waiting + queued + running"
+                  " + succeeded + failed + timed_out + cancelled + discarded + skipped + "
+                  "interrupted + lost, 0)"
+                  " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"
+                  " AND NOT EXISTS (SELECT 1 FROM keyed_members AS member"
+                  "   WHERE batch = batches.id AND NOT member.pruned)"
+                  " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
+                  "   AND later.name = batches.name AND later.generation > batches.generation)",
+                  "i", before);
     if (dropped)
-        sql_change(
-            store,
-            sql_prepare(store,
-                        "DELETE FROM keyed_members WHERE batch NOT IN (SELECT id FROM batches)",
-                        ""));
+        sql_write(store, "DELETE FROM keyed_members WHERE batch NOT IN (SELECT id FROM batches)",
+                  "");
 }

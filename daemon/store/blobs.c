@@ -8,32 +8,26 @@ int64_t blob_put(struct store *store, const struct buffer *data)
         return 0;
     const int64_t hash = (int64_t)hash_bytes(data->data, data->length);
     const int64_t id =
-        sql_number(store, sql_prepare(store, "SELECT id FROM blobs WHERE hash = ? AND data = ?",
-                                      "ib", hash, data));
+        sql_read(store, "SELECT id FROM blobs WHERE hash = ? AND data = ?", "ib", hash, data);
     if (id)
         return id;
-    sql_change(store,
-               sql_prepare(store, "INSERT INTO blobs VALUES (NULL, ?, 0, ?)", "ib", hash, data));
+    sql_write(store, "INSERT INTO blobs VALUES (NULL, ?, 0, ?)", "ib", hash, data);
     return sqlite3_last_insert_rowid(store->db);
 }
 
 void blob_get(struct store *store, int64_t id, struct buffer *out)
 {
-    if (!id)
-        return;
-    sqlite3_stmt *row = sql_prepare(store, "SELECT data FROM blobs WHERE id = ?", "i", id);
-    while (sql_step(store, row))
-        sql_bytes(row, 0, out);
+    if (id)
+        sql_read_bytes(store, out, "SELECT data FROM blobs WHERE id = ?", "i", id);
 }
 
 static void write_uses(struct store *store, struct tally *tally)
 {
     if (tally->change)
-        sql_change(store, sql_prepare(store, "UPDATE blobs SET uses = uses + ? WHERE id = ?", "ii",
-                                      tally->change, tally->id));
+        sql_write(store, "UPDATE blobs SET uses = uses + ? WHERE id = ?", "ii", tally->change,
+                  tally->id);
     if (tally->change < 0)
-        sql_change(store, sql_prepare(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i",
-                                      tally->id));
+        sql_write(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i", tally->id);
     *tally = (struct tally){0};
 }
 

@@ -21,9 +21,8 @@ void edge_list_free(struct edge_list *list)
 
 static void add_to_batch(struct store *store, const struct edge *edge)
 {
-    sql_change(store,
-               sql_prepare(store, "INSERT INTO edges VALUES (?, ?, ?, ?)", "iiii", edge->parent,
-                           (int64_t)edge->any, (int64_t)edge->status, edge->child));
+    sql_write(store, "INSERT INTO edges VALUES (?, ?, ?, ?)", "iiii", edge->parent,
+              (int64_t)edge->any, (int64_t)edge->status, edge->child);
     struct batch *batch = store_batch_edit(store, -edge->parent);
     if (batch)
         batch->watched = true;
@@ -33,18 +32,11 @@ static void add_to_batch(struct store *store, const struct edge *edge)
  * for the statement: any failure rolls the whole turn back. */
 static void add_to_jobs(struct store *store, const struct edge *first, int64_t last)
 {
-    sql_change(
-        store,
-        sql_prepare(
-            store,
-            "INSERT OR FAIL INTO edges SELECT id, ?, ?, ? FROM jobs WHERE id BETWEEN ? AND ?",
-            "iiiii", (int64_t)first->any, (int64_t)first->status, first->child, first->parent,
-            last));
-    sql_change(
-        store,
-        sql_prepare(store,
-                    "UPDATE OR FAIL jobs SET watched = 1 WHERE id BETWEEN ? AND ? AND NOT watched",
-                    "ii", first->parent, last));
+    sql_write(
+        store, "INSERT OR FAIL INTO edges SELECT id, ?, ?, ? FROM jobs WHERE id BETWEEN ? AND ?",
+        "iiiii", (int64_t)first->any, (int64_t)first->status, first->child, first->parent, last);
+    sql_write(store, "UPDATE OR FAIL jobs SET watched = 1 WHERE id BETWEEN ? AND ? AND NOT watched",
+              "ii", first->parent, last);
 }
 
 static bool continues(const struct edge *edge, const struct edge *next)
@@ -68,11 +60,11 @@ void store_edges_add(struct store *store, const struct edge_list *edges)
 
 void store_edge_set(struct store *store, const struct edge *edge, enum edge_status status)
 {
-    sql_change(store, sql_prepare(store,
-                                  "UPDATE edges SET status = ? WHERE parent = ? AND any_end = ? "
-                                  "AND status = ? AND child = ?",
-                                  "iiiii", (int64_t)status, edge->parent, (int64_t)edge->any,
-                                  (int64_t)edge->status, edge->child));
+    sql_write(store,
+              "UPDATE edges SET status = ? WHERE parent = ? AND any_end = ? "
+              "AND status = ? AND child = ?",
+              "iiiii", (int64_t)status, edge->parent, (int64_t)edge->any, (int64_t)edge->status,
+              edge->child);
 }
 
 static void collect(struct store *store, sqlite3_stmt *row, size_t most, struct edge_list *list)
@@ -111,24 +103,23 @@ void store_edges_to(struct store *store, int64_t child, unsigned statuses, size_
 
 int64_t store_last_unfinished_child(struct store *store, int64_t parent)
 {
-    return sql_number(store, sql_prepare(store,
-                                         "SELECT max(child) FROM edges CROSS JOIN jobs ON id = "
-                                         "child WHERE parent = ? AND state < 3",
-                                         "i", parent));
+    return sql_read(store,
+                    "SELECT max(child) FROM edges CROSS JOIN jobs ON id = "
+                    "child WHERE parent = ? AND state < 3",
+                    "i", parent);
 }
 
 void store_unsettled_add(struct store *store, int64_t parent)
 {
-    sql_change(store,
-               sql_prepare(store, "INSERT OR IGNORE INTO unsettled VALUES (?)", "i", parent));
+    sql_write(store, "INSERT OR IGNORE INTO unsettled VALUES (?)", "i", parent);
 }
 
 void store_unsettled_remove(struct store *store, int64_t parent)
 {
-    sql_change(store, sql_prepare(store, "DELETE FROM unsettled WHERE parent = ?", "i", parent));
+    sql_write(store, "DELETE FROM unsettled WHERE parent = ?", "i", parent);
 }
 
 int64_t store_unsettled_first(struct store *store)
 {
-    return sql_number(store, sql_prepare(store, "SELECT min(parent) FROM unsettled", ""));
+    return sql_read(store, "SELECT min(parent) FROM unsettled", "");
 }

@@ -46,7 +46,7 @@ bool inspect_reads(const struct store *store, const char *folder, struct error *
 
 static bool pages_are_sound(struct store *store)
 {
-    if (sql_pragma(store, "PRAGMA page_count") > CHECKED_PAGES)
+    if (sql_read(store, "PRAGMA page_count", "") > CHECKED_PAGES)
         return true;
     sqlite3_stmt *row = sql_prepare(store, "PRAGMA quick_check(1)", "");
     const bool sound = sql_step(store, row) && strcmp(sql_text(row, 0), "ok") == 0;
@@ -68,9 +68,9 @@ static bool inspect_journal(struct store *store, const char *folder, struct erro
 bool inspect_database(struct store *store, const char *folder, int64_t *version,
                       struct error *error)
 {
-    *version = sql_pragma(store, "PRAGMA user_version");
-    const bool ours = sql_pragma(store, "PRAGMA application_id") == SCHEMA_APPLICATION_ID;
-    const bool empty = sql_pragma(store, "SELECT count(*) FROM sqlite_schema") == 0;
+    *version = sql_read(store, "PRAGMA user_version", "");
+    const bool ours = sql_read(store, "PRAGMA application_id", "") == SCHEMA_APPLICATION_ID;
+    const bool empty = sql_read(store, "SELECT count(*) FROM sqlite_schema", "") == 0;
     if (ours && *version > schema_version())
         return error_set(error, ERROR_UNAVAILABLE,
                          "%s/" DATABASE " has format %lld, but this poold reads up to %lld. It was "

@@ -38,10 +38,8 @@ void job_use_blobs(struct store *store, const struct job *job, int64_t change)
 
 bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_state *state)
 {
-    const int64_t found = sql_number(
-        store,
-        sql_prepare(store, "SELECT state + 1 FROM jobs WHERE id = ?1 AND (?2 < 0 OR uid = ?2)",
-                    "ii", id, uid));
+    const int64_t found = sql_read(
+        store, "SELECT state + 1 FROM jobs WHERE id = ?1 AND (?2 < 0 OR uid = ?2)", "ii", id, uid);
     if (found)
         *state = (enum job_state)(found - 1);
     return found;
@@ -63,11 +61,11 @@ size_t store_job_states(struct store *store, int64_t first, size_t count, int64_
 
 void store_job_delete(struct store *store, const struct job *job)
 {
-    sql_change(store, sql_prepare(store, "DELETE FROM jobs WHERE id = ?", "i", job->id));
+    sql_write(store, "DELETE FROM jobs WHERE id = ?", "i", job->id);
     if (job->latest.number > (job->latest.started_at != 0))
-        sql_change(store, sql_prepare(store, "DELETE FROM attempts WHERE job = ?", "i", job->id));
+        sql_write(store, "DELETE FROM attempts WHERE job = ?", "i", job->id);
     if (job_has_edges(job))
-        sql_change(store, sql_prepare(store, "DELETE FROM edges WHERE child = ?", "i", job->id));
+        sql_write(store, "DELETE FROM edges WHERE child = ?", "i", job->id);
     job_use_blobs(store, job, -1);
     store->has_deleted = true;
 }
@@ -81,18 +79,17 @@ void store_job_load_blobs(struct store *store, struct job *job)
 
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key)
 {
-    return sql_number(
-        store, sql_prepare(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?", "it", uid, key));
+    return sql_read(store, "SELECT id FROM jobs WHERE uid = ? AND key = ?", "it", uid, key);
 }
 
 int64_t store_job_count(struct store *store)
 {
-    return sql_number(store, sql_prepare(store, "SELECT count(*) FROM jobs", ""));
+    return sql_read(store, "SELECT count(*) FROM jobs", "");
 }
 
 int64_t store_job_last_id(struct store *store)
 {
-    const int64_t stored = sql_number(store, sql_prepare(store, "SELECT max(id) FROM jobs", ""));
+    const int64_t stored = sql_read(store, "SELECT max(id) FROM jobs", "");
     const int64_t spent = store_meta(store, "last_id");
     return stored > spent ? stored : spent;
 }

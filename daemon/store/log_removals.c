@@ -4,13 +4,12 @@
 
 void store_log_removal_add(struct store *store, struct log_removal removal)
 {
-    sql_change(store, sql_prepare(store, "INSERT INTO shreds VALUES (?, ?)", "ii", removal.job,
-                                  removal.attempts));
+    sql_write(store, "INSERT INTO shreds VALUES (?, ?)", "ii", removal.job, removal.attempts);
 }
 
 void store_log_removal_remove(struct store *store, int64_t job)
 {
-    sql_change(store, sql_prepare(store, "DELETE FROM shreds WHERE job = ?", "i", job));
+    sql_write(store, "DELETE FROM shreds WHERE job = ?", "i", job);
 }
 
 bool store_log_removal_next(struct store *store, struct log_removal *removal)

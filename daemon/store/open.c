@@ -77,7 +77,7 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
     sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                       "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST");
     /* A restored database has no log until it is next read. */
-    sql_pragma(store, "PRAGMA user_version");
+    sql_read(store, "PRAGMA user_version", "");
     return journal_open(&store->journal, error) && catch_up(store, version, error) &&
            open_lanes(store, error);
 }

@@ -15,23 +15,21 @@ int64_t store_pruned_forgotten(struct store *store)
 
 static void drop_run(struct store *store, int64_t run)
 {
-    const int64_t last = sql_number(
-        store, sql_prepare(store, "SELECT last FROM pruned_failures WHERE id = ?", "i", run));
+    const int64_t last = sql_read(store, "SELECT last FROM pruned_failures WHERE id = ?", "i", run);
     if (last > store_pruned_forgotten(store))
         store_set_meta(store, FORGOTTEN, last);
-    sql_change(store, sql_prepare(store, "DELETE FROM pruned_failures WHERE id = ?", "i", run));
+    sql_write(store, "DELETE FROM pruned_failures WHERE id = ?", "i", run);
 }
 
 void store_pruned_add(struct store *store, const struct job *job)
 {
-    if (sql_change(store, sql_prepare(store,
-                                      "UPDATE pruned_failures SET last = ?1 WHERE last = ?1 - 1 "
-                                      "AND uid = ?2 AND state = ?3",
-                                      "iii", job->id, job->uid, job->latest.state)))
+    if (sql_write(store,
+                  "UPDATE pruned_failures SET last = ?1 WHERE last = ?1 - 1 "
+                  "AND uid = ?2 AND state = ?3",
+                  "iii", job->id, job->uid, job->latest.state))
         return;
-    sql_change(store,
-               sql_prepare(store, "INSERT INTO pruned_failures VALUES (NULL, ?1, ?1, ?2, ?3)",
-                           "iii", job->id, job->uid, job->latest.state));
+    sql_write(store, "INSERT INTO pruned_failures VALUES (NULL, ?1, ?1, ?2, ?3)", "iii", job->id,
+              job->uid, job->latest.state);
     const int64_t run = sqlite3_last_insert_rowid(store->db);
     if (run > LIMIT_PRUNED_RUNS)
         drop_run(store, run - LIMIT_PRUNED_RUNS);

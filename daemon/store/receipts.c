@@ -10,36 +10,28 @@ static void sweep(struct store *store, int64_t now)
 {
     AUTO_BUFFER struct buffer from = store->receipts_swept;
     store->receipts_swept = (struct buffer){0};
-    sqlite3_stmt *row = sql_prepare(
-        store, "SELECT client FROM receipts WHERE client > ? ORDER BY client LIMIT 1 OFFSET 256",
-        "t", buffer_text(&from));
-    while (sql_step(store, row))
-        sql_bytes(row, 0, &store->receipts_swept);
+    sql_read_bytes(
+        store, &store->receipts_swept,
+        "SELECT client FROM receipts WHERE client > ? ORDER BY client LIMIT 1 OFFSET 256", "t",
+        buffer_text(&from));
     /* Any blob sorts after all text. */
-    sql_change(
-        store,
-        sql_prepare(store,
-                    "DELETE FROM receipts WHERE client > ? AND client <= ifnull(?, x'') AND at < ?",
-                    "tti", buffer_text(&from), store->receipts_swept.data, now - RECEIPT_LIFE));
+    sql_write(store,
+              "DELETE FROM receipts WHERE client > ? AND client <= ifnull(?, x'') AND at < ?",
+              "tti", buffer_text(&from), store->receipts_swept.data, now - RECEIPT_LIFE);
 }
 
 void store_receipt_put(struct store *store, const struct receipt_key *key, int64_t now,
                        const char *result)
 {
-    sql_change(store, sql_prepare(store, "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?)", "tiiit",
-                                  key->client, key->seq, key->uid, now, result));
+    sql_write(store, "REPLACE INTO receipts VALUES (?, ?, ?, ?, ?)", "tiiit", key->client, key->seq,
+              key->uid, now, result);
     if (++store->receipts_put % SWEEP_EVERY == 0)
         sweep(store, now);
 }
 
 bool store_receipt_get(struct store *store, const struct receipt_key *key, struct buffer *result)
 {
-    sqlite3_stmt *row =
-        sql_prepare(store, "SELECT result FROM receipts WHERE client = ? AND seq = ? AND uid = ?",
-                    "tii", key->client, key->seq, key->uid);
-    const bool found = sql_step(store, row);
-    if (found)
-        sql_bytes(row, 0, result);
-    sql_finish(row);
-    return found;
+    return sql_read_bytes(store, result,
+                          "SELECT result FROM receipts WHERE client = ? AND seq = ? AND uid = ?",
+                          "tii", key->client, key->seq, key->uid);
 }

@@ -1,6 +1,7 @@
 #include "daemon/store/scan.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "daemon/store/sql.h"
 
@@ -34,20 +35,10 @@ bool selector_has_id(const struct selector *selector, int64_t id)
     return index < selector->range_count && selector->ranges[index].first <= id;
 }
 
-static int64_t lesser(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t greater(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
-
 int64_t selector_next_id(const struct selector *selector, int64_t id)
 {
     const size_t index = range_reaching(selector, id);
-    return index < selector->range_count ? greater(selector->ranges[index].first, id) : 0;
+    return index < selector->range_count ? MAX(selector->ranges[index].first, id) : 0;
 }
 
 int64_t selector_count_ids(const struct selector *selector, struct id_range range)
@@ -55,8 +46,8 @@ int64_t selector_count_ids(const struct selector *selector, struct id_range rang
     int64_t count = 0;
     for (size_t i = range_reaching(selector, range.first);
          i < selector->range_count && selector->ranges[i].first <= range.last; i++)
-        count += lesser(selector->ranges[i].last, range.last) -
-                 greater(selector->ranges[i].first, range.first) + 1;
+        count += MIN(selector->ranges[i].last, range.last) -
+                 MAX(selector->ranges[i].first, range.first) + 1;
     return count;
 }
 
@@ -89,8 +80,8 @@ static int64_t next_candidate(struct store *store, unsigned states, const struct
     for (size_t stage = 0; stage < COUNT_OF(stages); stage++) {
         if (!(states & stages[stage]))
             continue;
-        const int64_t id = sql_number(store, sql_prepare(store, query, "ii", (int64_t)stage,
-                                                         downward ? scan->last : scan->first));
+        const int64_t id =
+            sql_read(store, query, "ii", (int64_t)stage, downward ? scan->last : scan->first);
         if (id && (!next || (id > next) == downward))
             next = id;
     }
@@ -108,10 +99,10 @@ static struct id_range take_window(struct store *store, const struct selector *s
         scan->last = scan->first - 1;
         return (struct id_range){1, 0};
     }
-    window.first = greater(window.first, downward ? scan->first : id);
-    window.last = lesser(window.last, downward ? id : scan->last);
+    window.first = MAX(window.first, downward ? scan->first : id);
+    window.last = MIN(window.last, downward ? id : scan->last);
     if (downward) {
-        window.first = greater(window.first, window.last - (SCAN_WINDOW - 1));
+        window.first = MAX(window.first, window.last - (SCAN_WINDOW - 1));
         scan->last = window.first - 1;
     } else {
         if (window.last - window.first >= SCAN_WINDOW)

@@ -25,56 +25,46 @@ void store_schedules_load(struct store *store,
 
 void store_schedule_save(struct store *store, const struct schedule_row *row)
 {
-    sql_change(store,
-               sql_prepare(
-                   store, "REPLACE INTO schedules VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-                   "ttiiiiiiiiiiiiiiiiii", row->name, row->pool, row->id, row->uid, row->from_file,
-                   row->removed, row->mode, row->owed, row->runs, row->missed, row->dealt_at,
-                   row->due_at, row->due_boot, row->boot, row->job, row->last_job, row->last_state,
-                   row->last_finished_at, row->stopped_job, row->stopped_state));
+    sql_write(store, "REPLACE INTO schedules VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+              "ttiiiiiiiiiiiiiiiiii", row->name, row->pool, row->id, row->uid, row->from_file,
+              row->removed, row->mode, row->owed, row->runs, row->missed, row->dealt_at,
+              row->due_at, row->due_boot, row->boot, row->job, row->last_job, row->last_state,
+              row->last_finished_at, row->stopped_job, row->stopped_state);
 }
 
 void store_schedule_delete(struct store *store, int64_t id)
 {
-    sql_change(store, sql_prepare(store, "DELETE FROM schedules WHERE id = ?", "i", id));
-    sql_change(store, sql_prepare(store, "DELETE FROM schedule_parts WHERE schedule = ?", "i", id));
+    sql_write(store, "DELETE FROM schedules WHERE id = ?", "i", id);
+    sql_write(store, "DELETE FROM schedule_parts WHERE schedule = ?", "i", id);
 }
 
 int64_t store_schedule_by_name(struct store *store, int64_t uid, const char *name)
 {
-    return sql_number(
-        store,
-        sql_prepare(store, "SELECT id FROM schedules WHERE uid = ? AND name = ?", "it", uid, name));
+    return sql_read(store, "SELECT id FROM schedules WHERE uid = ? AND name = ?", "it", uid, name);
 }
 
 int64_t store_schedule_after(struct store *store, int64_t uid, const char *name)
 {
-    return sql_number(
-        store,
-        sql_prepare(
-            store, "SELECT id FROM schedules WHERE (uid, name) > (?, ?) ORDER BY uid, name LIMIT 1",
-            "it", uid, name));
+    return sql_read(
+        store, "SELECT id FROM schedules WHERE (uid, name) > (?, ?) ORDER BY uid, name LIMIT 1",
+        "it", uid, name);
 }
 
 int64_t store_schedule_count(struct store *store, int64_t uid)
 {
-    return sql_number(store,
-                      sql_prepare(store, "SELECT count(*) FROM schedules WHERE uid = ?", "i", uid));
+    return sql_read(store, "SELECT count(*) FROM schedules WHERE uid = ?", "i", uid);
 }
 
 void store_schedule_get_part(struct store *store, int64_t id, enum definition_part part,
                              struct buffer *text)
 {
-    sqlite3_stmt *row =
-        sql_prepare(store, "SELECT json FROM schedule_parts WHERE schedule = ? AND part = ?", "ii",
-                    id, (int64_t)part);
-    while (sql_step(store, row))
-        sql_bytes(row, 0, text);
+    sql_read_bytes(store, text, "SELECT json FROM schedule_parts WHERE schedule = ? AND part = ?",
+                   "ii", id, (int64_t)part);
 }
 
 void store_schedule_put_part(struct store *store, int64_t id, enum definition_part part,
                              const struct buffer *text)
 {
-    sql_change(store, sql_prepare(store, "REPLACE INTO schedule_parts VALUES (?, ?, ?)", "iib", id,
-                                  (int64_t)part, text));
+    sql_write(store, "REPLACE INTO schedule_parts VALUES (?, ?, ?)", "iib", id, (int64_t)part,
+              text);
 }

@@ -150,9 +150,13 @@ int64_t sql_number(struct store *store, sqlite3_stmt *statement)
     return number;
 }
 
-int64_t sql_pragma(struct store *store, const char *text)
+bool sql_first_bytes(struct store *store, sqlite3_stmt *statement, struct buffer *out)
 {
-    return sql_number(store, sql_prepare(store, text, ""));
+    const bool found = sql_step(store, statement);
+    if (found)
+        sql_bytes(statement, 0, out);
+    sql_finish(statement);
+    return found;
 }
 
 const char *sql_text(sqlite3_stmt *statement, int column)

@@ -115,7 +115,14 @@ void sql_drop_transaction(struct store *store);
 int64_t sql_change(struct store *store, sqlite3_stmt *statement);
 /* The first column of the first row; 0 for NULL or no row. */
 int64_t sql_number(struct store *store, sqlite3_stmt *statement);
-int64_t sql_pragma(struct store *store, const char *text);
+/* The same for text or bytes. With no row it returns false, and leaves `out` alone. */
+bool sql_first_bytes(struct store *store, sqlite3_stmt *statement, struct buffer *out);
+
+/* Each prepares a statement and runs it. The last arguments are those of sql_prepare(). */
+#define sql_write(store, ...) sql_change(store, sql_prepare(store, __VA_ARGS__))
+#define sql_read(store, ...) sql_number(store, sql_prepare(store, __VA_ARGS__))
+#define sql_read_bytes(store, out, ...) sql_first_bytes(store, sql_prepare(store, __VA_ARGS__), out)
+
 /* A commit that SQLite makes, whatever the journal could take. */
 bool sql_fold(struct store *store, struct error *error);
 

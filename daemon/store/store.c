@@ -93,12 +93,12 @@ bool store_probe(struct store *store, struct error *error)
 
 static int64_t free_pages(struct store *store)
 {
-    return sql_pragma(store, "PRAGMA freelist_count");
+    return sql_read(store, "PRAGMA freelist_count", "");
 }
 
 bool store_is_sparse(struct store *store)
 {
-    return free_pages(store) > sql_pragma(store, "PRAGMA page_count") / 4;
+    return free_pages(store) > sql_read(store, "PRAGMA page_count", "") / 4;
 }
 
 /* The checkpoint also takes deleted jobs' last traces out of the log and the journal. */
@@ -108,7 +108,7 @@ bool store_shrink(struct store *store)
     if (free_pages(store) == 0 && !store->has_deleted)
         return false;
     store->journal.overrun = true;
-    sql_change(store, sql_prepare(store, "PRAGMA incremental_vacuum(64)", ""));
+    sql_write(store, "PRAGMA incremental_vacuum(64)", "");
     if (free_pages(store) == 0) {
         store->has_deleted = false;
         checkpoint_demand(store);
@@ -118,23 +118,20 @@ bool store_shrink(struct store *store)
 
 void store_meta_text(struct store *store, const char *name, struct buffer *text)
 {
-    sqlite3_stmt *row = sql_prepare(store, "SELECT value FROM meta WHERE name = ?", "t", name);
-    while (sql_step(store, row))
-        sql_bytes(row, 0, text);
+    sql_read_bytes(store, text, "SELECT value FROM meta WHERE name = ?", "t", name);
 }
 
 void store_set_meta_text(struct store *store, const char *name, const char *text)
 {
-    sql_change(store, sql_prepare(store, "REPLACE INTO meta VALUES (?, ?)", "tt", name, text));
+    sql_write(store, "REPLACE INTO meta VALUES (?, ?)", "tt", name, text);
 }
 
 int64_t store_meta(struct store *store, const char *name)
 {
-    return sql_number(store,
-                      sql_prepare(store, "SELECT value FROM meta WHERE name = ?", "t", name));
+    return sql_read(store, "SELECT value FROM meta WHERE name = ?", "t", name);
 }
 
 void store_set_meta(struct store *store, const char *name, int64_t value)
 {
-    sql_change(store, sql_prepare(store, "REPLACE INTO meta VALUES (?, ?)", "ti", name, value));
+    sql_write(store, "REPLACE INTO meta VALUES (?, ?)", "ti", name, value);
 }

@@ -25,16 +25,15 @@ bool store_user_load(struct store *store, int64_t uid, struct user *user)
 
 int64_t store_user_by_name(struct store *store, const struct buffer *name)
 {
-    return sql_number(store, sql_prepare(store, "SELECT uid FROM users WHERE name = ?", "b", name));
+    return sql_read(store, "SELECT uid FROM users WHERE name = ?", "b", name);
 }
 
 bool store_user_save(struct store *store, const struct user *user)
 {
-    return !sql_number(store,
-                       sql_prepare(store,
-                                   "SELECT 1 FROM users WHERE uid = ? AND name = ? AND home = ? "
-                                   "AND group_names = ?",
-                                   "ibbb", user->uid, &user->name, &user->home, &user->groups)) &&
-           sql_change(store, sql_prepare(store, "REPLACE INTO users VALUES (?, ?, ?, ?)", "ibbb",
-                                         user->uid, &user->name, &user->home, &user->groups));
+    return !sql_read(store,
+                     "SELECT 1 FROM users WHERE uid = ? AND name = ? AND home = ? "
+                     "AND group_names = ?",
+                     "ibbb", user->uid, &user->name, &user->home, &user->groups) &&
+           sql_write(store, "REPLACE INTO users VALUES (?, ?, ?, ?)", "ibbb", user->uid,
+                     &user->name, &user->home, &user->groups);
 }
