@@ -1,6 +1,7 @@
 #include "daemon/store/batches.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "daemon/store/keyed_members.h"
 #include "daemon/store/sql.h"
@@ -116,6 +117,10 @@ int64_t store_batch_next_halting(struct store *store, int64_t after)
     return sql_read(store, "SELECT min(id) FROM batches WHERE id > ? AND halting", "i", after);
 }
 
+/* SQLite uses a partial index only for a query that repeats its condition. */
+#define FIRST_MEMBER(index, state)                                                                 \
+    "SELECT min(id) FROM jobs INDEXED BY " index " WHERE batch = ? AND batch > 0 AND state " state
+
 static int64_t or_no_job(int64_t id)
 {
     return id ? id : NO_JOB;
@@ -124,21 +129,13 @@ static int64_t or_no_job(int64_t id)
 struct standing store_batch_standing(struct store *store, int64_t id)
 {
     const struct batch *batch = store_batch(store, id);
-    const int64_t pruned = or_no_job(batch ? batch->first_pruned_unsuccessful : 0);
-    const int64_t unfinished =
-        or_no_job(sql_read(store,
-                           "SELECT min(id) FROM jobs INDEXED BY batch_unfinished WHERE "
-                           "batch = ? AND batch > 0 AND state < 3",
-                           "i", id));
-    const int64_t unsuccessful =
-        or_no_job(sql_read(store,
-                           "SELECT min(id) FROM jobs INDEXED BY batch_unsuccessful "
-                           "WHERE batch = ? AND batch > 0 AND state > 3",
-                           "i", id));
-    struct standing standing = {unfinished, pruned < unsuccessful ? pruned : unsuccessful};
+    const int64_t pruned = batch ? batch->first_pruned_unsuccessful : 0;
+    const int64_t unfinished = sql_read(store, FIRST_MEMBER("batch_unfinished", "< 3"), "i", id);
+    const int64_t failed = sql_read(store, FIRST_MEMBER("batch_unsuccessful", "> 3"), "i", id);
+    struct standing first_ids = {or_no_job(unfinished), MIN(or_no_job(pruned), or_no_job(failed))};
     if (batch && batch->keyed)
-        store_keyed_standing(store, id, &standing);
-    return standing;
+        store_keyed_lower_first_ids(store, id, &first_ids);
+    return first_ids;
 }
 
 void store_batches_expire(struct store *store, int64_t before)
@@ -147,10 +144,9 @@ void store_batches_expire(struct store *store, int64_t before)
     memset(store->batches, 0, sizeof(store->batches));
     const int64_t dropped =
         sql_write(store,
-                  "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) = "
-                  "ifnull(waiting + queued + running"
-                  " + succeeded + failed + timed_out + cancelled + discarded + skipped + "
-                  "interrupted + lost, 0)"
+                  "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) ="
+                  "   ifnull(waiting + queued + running + succeeded + failed + timed_out"
+                  "     + cancelled + discarded + skipped + interrupted + lost, 0)"
                   " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"
                   " AND NOT EXISTS (SELECT 1 FROM keyed_members AS member"
                   "   WHERE batch = batches.id AND NOT member.pruned)"

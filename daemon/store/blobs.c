@@ -21,29 +21,29 @@ void blob_get(struct store *store, int64_t id, struct buffer *out)
         sql_read_bytes(store, out, "SELECT data FROM blobs WHERE id = ?", "i", id);
 }
 
-static void write_uses(struct store *store, struct tally *tally)
+static void write_uses(struct store *store, struct blob_delta *delta)
 {
-    if (tally->change)
-        sql_write(store, "UPDATE blobs SET uses = uses + ? WHERE id = ?", "ii", tally->change,
-                  tally->id);
-    if (tally->change < 0)
-        sql_write(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i", tally->id);
-    *tally = (struct tally){0};
+    if (delta->change)
+        sql_write(store, "UPDATE blobs SET uses = uses + ? WHERE id = ?", "ii", delta->change,
+                  delta->id);
+    if (delta->change < 0)
+        sql_write(store, "DELETE FROM blobs WHERE id = ? AND uses = 0", "i", delta->id);
+    *delta = (struct blob_delta){0};
 }
 
 void blob_use(struct store *store, int64_t id, int64_t change)
 {
     if (!id)
         return;
-    struct tally *tally = &store->blob_uses[id % STORE_TALLIES];
-    if (tally->id != id)
-        write_uses(store, tally);
-    tally->id = id;
-    tally->change += change;
+    struct blob_delta *delta = &store->blob_deltas[id % STORE_BLOB_DELTAS];
+    if (delta->id != id)
+        write_uses(store, delta);
+    delta->id = id;
+    delta->change += change;
 }
 
 void blob_write_uses(struct store *store)
 {
-    for (size_t i = 0; i < STORE_TALLIES; i++)
-        write_uses(store, &store->blob_uses[i]);
+    for (size_t i = 0; i < STORE_BLOB_DELTAS; i++)
+        write_uses(store, &store->blob_deltas[i]);
 }

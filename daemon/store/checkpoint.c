@@ -36,19 +36,20 @@ void checkpoint_demand(struct store *store)
         store->checkpoint.stage = CHECKPOINT_DUE;
 }
 
-static bool is_sealing(const struct store *store)
+static bool truncation_is_unflushed(const struct store *store)
 {
-    return store->flushed < store->checkpoint.cut_in;
+    return store->flushed < store->checkpoint.truncated_in;
 }
 
 bool checkpoint_is_under_way(const struct store *store)
 {
-    return store->checkpoint.stage != CHECKPOINT_NONE || is_sealing(store);
+    return store->checkpoint.stage != CHECKPOINT_NONE || truncation_is_unflushed(store);
 }
 
 bool checkpoint_begin(struct store *store)
 {
-    if (store->checkpoint.stage != CHECKPOINT_DUE || is_sealing(store) || !journal_is_free(store))
+    if (store->checkpoint.stage != CHECKPOINT_DUE || truncation_is_unflushed(store) ||
+        !journal_is_free(&store->journal, store->flushed))
         return false;
     journal_wipe(&store->journal);
     store->checkpoint.stage = CHECKPOINT_COPYING;
@@ -70,30 +71,31 @@ bool checkpoint_empty_log(struct store *store)
            SQLITE_OK;
 }
 
-/* SQLite would seal the log itself, by a flush within its next write. So until then it is told to
- * flush nothing; after a replay it writes nothing before the commit. It cuts only outside a
- * transaction. */
+/* SQLite would flush the truncation itself, on the loop, within its next write. So its flushes are
+ * turned off until its next commit; after a replay it writes nothing before that. It truncates the
+ * log only outside a transaction, hence the rollback and the replay. */
 void checkpoint_cut(struct store *store)
 {
     sql_drop_transaction(store);
     if (checkpoint_empty_log(store)) {
-        store->checkpoint.cut_in = store->files[FLUSHED_LOG].written_in = ++store->commits;
-        store->checkpoint.sealed_by_us = true;
+        store->checkpoint.truncated_in = store->files[FLUSHED_LOG].written_in = ++store->commits;
+        store->checkpoint.sync_is_off = true;
         sql_script(store, "PRAGMA synchronous = OFF");
     }
-    journal_replay(store);
+    replay_journal(store);
 }
 
 void checkpoint_before_write(struct store *store)
 {
-    if (is_sealing(store) && fdatasync(store->files[FLUSHED_LOG].fds[FLUSH_LANE_OF_LOOP]) < 0) {
-        store->in_doubt = true;
+    if (truncation_is_unflushed(store) &&
+        fdatasync(store->files[FLUSHED_LOG].fds[FLUSHER_LOOP]) < 0) {
+        store->flush_failed = true;
         sql_check(store, SQLITE_IOERR);
     }
 }
 
 void checkpoint_after_write(struct store *store)
 {
-    if (store->checkpoint.sealed_by_us && sql_script(store, "PRAGMA synchronous = NORMAL"))
-        store->checkpoint.sealed_by_us = false;
+    if (store->checkpoint.sync_is_off && sql_script(store, "PRAGMA synchronous = NORMAL"))
+        store->checkpoint.sync_is_off = false;
 }

@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 
+#include "daemon/store/batches.h"
 #include "daemon/store/sql.h"
+
+#define SELECT_EDGES "SELECT parent, child, any_end, status FROM edges WHERE "
 
 void edge_list_add(struct edge_list *list, struct edge edge)
 {
@@ -79,13 +82,11 @@ static void collect(struct store *store, sqlite3_stmt *row, size_t most, struct 
 void store_edges_from(struct store *store, const struct edge *pattern, struct child_span span,
                       size_t most, struct edge_list *list)
 {
+    static const char query[] = SELECT_EDGES
+        "parent = ? AND any_end = ? AND status = ? AND child > ? AND child <= ? ORDER BY child";
     if (span.above < span.up_to)
         collect(store,
-                sql_prepare(store,
-                            "SELECT parent, child, any_end, status FROM edges"
-                            " WHERE parent = ? AND any_end = ? AND status = ? AND child > ? AND "
-                            "child <= ? ORDER BY child",
-                            "iiiii", pattern->parent, (int64_t)pattern->any,
+                sql_prepare(store, query, "iiiii", pattern->parent, (int64_t)pattern->any,
                             (int64_t)pattern->status, span.above, span.up_to),
                 most, list);
 }
@@ -93,19 +94,15 @@ void store_edges_from(struct store *store, const struct edge *pattern, struct ch
 void store_edges_to(struct store *store, int64_t child, unsigned statuses, size_t most,
                     struct edge_list *list)
 {
-    collect(store,
-            sql_prepare(store,
-                        "SELECT parent, child, any_end, status FROM edges WHERE child = ? AND (? "
-                        ">> status) & 1 ORDER BY parent",
-                        "ii", child, (int64_t)statuses),
-            most, list);
+    static const char query[] = SELECT_EDGES "child = ? AND (? >> status) & 1 ORDER BY parent";
+    collect(store, sql_prepare(store, query, "ii", child, (int64_t)statuses), most, list);
 }
 
 int64_t store_last_unfinished_child(struct store *store, int64_t parent)
 {
     return sql_read(store,
-                    "SELECT max(child) FROM edges CROSS JOIN jobs ON id = "
-                    "child WHERE parent = ? AND state < 3",
+                    "SELECT max(child) FROM edges CROSS JOIN jobs ON id = child"
+                    " WHERE parent = ? AND state < 3",
                     "i", parent);
 }
 

@@ -17,7 +17,7 @@ struct edge {
 struct edge_list {
     struct edge *items;
     size_t count, capacity;
-    int64_t named; /* while a job's are resolved: with those that a check leaves out */
+    int64_t named; /* how many the submitter named, also those that are not in `items` */
 };
 
 void edge_list_add(struct edge_list *list, struct edge edge);

@@ -6,12 +6,12 @@
 
 #include "daemon/store/sql.h"
 
-struct flush flush_plan(const struct store *store, size_t lane)
+struct flush flush_plan(const struct store *store, size_t flusher)
 {
     struct flush flush = {.covers = store->commits};
     for (enum flushed_file file = 0; file < FLUSHED_FILES; file++)
         flush.fds[file] =
-            store->files[file].written_in > store->flushed ? store->files[file].fds[lane] : -1;
+            store->files[file].written_in > store->flushed ? store->files[file].fds[flusher] : -1;
     return flush;
 }
 
@@ -24,8 +24,8 @@ void flush_run(struct flush *flush)
 
 void flush_note(struct store *store, const struct flush *flush)
 {
-    store->in_doubt |= flush->failure != 0;
-    if (!store->in_doubt)
+    store->flush_failed |= flush->failure != 0;
+    if (!store->flush_failed)
         store->flushed = MAX(store->flushed, flush->covers);
 }
 
@@ -36,5 +36,5 @@ int64_t flush_reached(const struct store *store)
 
 int64_t flush_wanted(const struct store *store)
 {
-    return MAX(store->journal.kept_until, store->checkpoint.cut_in);
+    return MAX(store->journal.kept_until, store->checkpoint.truncated_in);
 }

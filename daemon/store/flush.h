@@ -4,22 +4,14 @@
 
 #include "daemon/store/store.h"
 
-/* Flushes that overlap need a lane each: a descriptor reports a failed write only once. The last
- * lane is the loop's own. */
-#define FLUSH_THREADS 2
-#define FLUSH_LANE_OF_LOOP FLUSH_THREADS
-#define FLUSH_LANES (FLUSH_THREADS + 1)
-
-enum flushed_file { FLUSHED_LOG, FLUSHED_JOURNAL, FLUSHED_FILES };
-
 struct flush {
     int64_t covers;         /* the commits up to this one */
     int fds[FLUSHED_FILES]; /* -1 for a file that has nothing new */
     int failure;            /* an errno */
 };
 
-/* A flush of all that is committed. */
-struct flush flush_plan(const struct store *store, size_t lane);
+/* A flush of all that is committed, through the descriptors of this flusher. */
+struct flush flush_plan(const struct store *store, size_t flusher);
 /* Blocks. Safe on any thread. */
 void flush_run(struct flush *flush);
 /* Notes a flush that has ended. After one has failed, none counts until store_probe() succeeds. */

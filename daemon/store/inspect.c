@@ -39,9 +39,9 @@ bool inspect_files(const char *folder, struct error *error)
            refuse_damaged(folder, "it is missing or empty, yet there are logs beside it", error);
 }
 
-bool inspect_reads(const struct store *store, const char *folder, struct error *error)
+bool inspect_reads(const struct store *store, struct error *error)
 {
-    return !store->damaged || refuse_damaged(folder, store->cause, error);
+    return !store->damaged || refuse_damaged(store->folder, store->cause, error);
 }
 
 static bool pages_are_sound(struct store *store)
@@ -54,7 +54,7 @@ static bool pages_are_sound(struct store *store)
     return sound;
 }
 
-static bool inspect_journal(struct store *store, const char *folder, struct error *error)
+static bool inspect_journal(struct store *store, struct error *error)
 {
     if (access(JOURNAL_FILE, F_OK) == 0 || !store_meta(store, JOURNAL_IN_USE))
         return true;
@@ -62,11 +62,10 @@ static bool inspect_journal(struct store *store, const char *folder, struct erro
                      "%s/" JOURNAL_FILE " is missing. It held the latest changes, so the database "
                      "was left as it is. Put it back, or make an empty file of that name to start "
                      "without them: jobs may then be missing, or run a second time",
-                     folder);
+                     store->folder);
 }
 
-bool inspect_database(struct store *store, const char *folder, int64_t *version,
-                      struct error *error)
+bool inspect_database(struct store *store, int64_t *version, struct error *error)
 {
     *version = sql_read(store, "PRAGMA user_version", "");
     const bool ours = sql_read(store, "PRAGMA application_id", "") == SCHEMA_APPLICATION_ID;
@@ -75,20 +74,20 @@ bool inspect_database(struct store *store, const char *folder, int64_t *version,
         return error_set(error, ERROR_UNAVAILABLE,
                          "%s/" DATABASE " has format %lld, but this poold reads up to %lld. It was "
                          "left as it is: run a newer poold, or give this one another --state-dir",
-                         folder, (long long)*version, (long long)schema_version());
+                         store->folder, (long long)*version, (long long)schema_version());
     const bool sound = pages_are_sound(store);
     if (store->failure)
-        return inspect_reads(store, folder, error) && sql_report(store, error);
+        return inspect_reads(store, error) && sql_report(store, error);
     if (!sound)
-        return refuse_damaged(folder, "it fails SQLite's quick_check", error);
+        return refuse_damaged(store->folder, "it fails SQLite's quick_check", error);
     if (empty ? *version != 0 : !ours || *version < 1)
-        return refuse_damaged(folder, "it is not poold's", error);
+        return refuse_damaged(store->folder, "it is not poold's", error);
     if (empty && has_old_logs())
-        return refuse_damaged(folder, "it is empty, yet there are logs beside it", error);
-    return empty || inspect_journal(store, folder, error);
+        return refuse_damaged(store->folder, "it is empty, yet there are logs beside it", error);
+    return empty || inspect_journal(store, error);
 }
 
-void inspect_leave_no_trace(void)
+void inspect_remove_empty_log(void)
 {
     if (!has_bytes(DATABASE "-wal"))
         unlink(DATABASE "-wal");

@@ -49,8 +49,8 @@ size_t store_job_states(struct store *store, int64_t first, size_t count, int64_
                         enum job_state *states)
 {
     sqlite3_stmt *row = sql_prepare(store,
-                                    "SELECT id, state FROM jobs WHERE id BETWEEN ?1 AND ?2 AND (?3 "
-                                    "< 0 OR +uid = ?3) ORDER BY id",
+                                    "SELECT id, state FROM jobs WHERE id BETWEEN ?1 AND ?2"
+                                    " AND (?3 < 0 OR +uid = ?3) ORDER BY id",
                                     "iii", first, first + (int64_t)count - 1, uid);
     size_t found = 0;
     while (sql_step(store, row) && sqlite3_column_int64(row, 0) == first + (int64_t)found)
@@ -90,6 +90,6 @@ int64_t store_job_count(struct store *store)
 int64_t store_job_last_id(struct store *store)
 {
     const int64_t stored = sql_read(store, "SELECT max(id) FROM jobs", "");
-    const int64_t spent = store_meta(store, "last_id");
-    return stored > spent ? stored : spent;
+    const int64_t handed_out = store_meta(store, "last_id");
+    return stored > handed_out ? stored : handed_out;
 }

@@ -82,6 +82,8 @@ size_t store_job_states(struct store *store, int64_t first, size_t count, int64_
 /* With its attempts and its own dependencies. */
 void store_job_delete(struct store *store, const struct job *job);
 void store_job_load_blobs(struct store *store, struct job *job);
+/* Changes the reference counts of its blobs. For the store's own files. */
+void job_use_blobs(struct store *store, const struct job *job, int64_t change);
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key);
 
 /* Keeps the latest attempt, before another takes its place. */

@@ -35,11 +35,11 @@ int64_t store_keyed_count(struct store *store, int64_t batch, int64_t counts[STA
     return pruned;
 }
 
-void store_keyed_standing(struct store *store, int64_t batch, struct standing *standing)
+void store_keyed_lower_first_ids(struct store *store, int64_t batch, struct standing *first_ids)
 {
     for (enum job_state state = 0; state < STATE_COUNT; state++) {
         int64_t *first =
-            state_is_final(state) ? &standing->first_unsuccessful : &standing->first_unfinished;
+            state_is_final(state) ? &first_ids->first_unsuccessful : &first_ids->first_unfinished;
         const int64_t joined_after = sql_read(
             store, "SELECT min(joined_after) FROM keyed_members WHERE batch = ? AND state = ?",
             "ii", batch, (int64_t)state);

@@ -1,4 +1,4 @@
-/* Jobs that a key found when they were submitted again, into another batch.
+/* A keyed member of a batch is a job that was submitted to it, but existed already by its `key`.
  *
  * Such a job stays in its own batch, and also counts for the other one's selectors, totals and
  * dependants, though not for its limit or its halt. Its row here has a copy of its state, and
@@ -17,5 +17,5 @@ int64_t store_keyed_next_batch(struct store *store, int64_t job, int64_t after);
 void store_keyed_update(struct store *store, const struct job *job, bool pruned);
 /* Adds the batch's members to `counts`, and returns how many of them are pruned. */
 int64_t store_keyed_count(struct store *store, int64_t batch, int64_t counts[STATE_COUNT]);
-/* Takes them into account in how the batch stands. */
-void store_keyed_standing(struct store *store, int64_t batch, struct standing *standing);
+/* Lowers the batch's first unfinished and first unsuccessful id to take in its keyed members. */
+void store_keyed_lower_first_ids(struct store *store, int64_t batch, struct standing *first_ids);

@@ -1,4 +1,5 @@
-/* The pruned jobs whose log files are yet to be removed, so that a crash leaves none behind. */
+/* The pruned jobs whose log files are yet to be removed, so that a crash leaves none replay_failed.
+ */
 #pragma once
 
 #include "daemon/store/store.h"

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/hash.h"
+#include "daemon/store/checkpoint.h"
 #include "daemon/store/inspect.h"
 #include "daemon/store/sql.h"
 
@@ -43,24 +44,24 @@ const char *store_identity(const struct store *store)
     return store->identity;
 }
 
-static bool open_lanes(struct store *store, struct error *error)
+static bool open_for_flushers(struct store *store, struct error *error)
 {
     static const char *const names[] = {
         [FLUSHED_LOG] = DATABASE "-wal", [FLUSHED_JOURNAL] = JOURNAL_FILE};
     for (enum flushed_file file = 0; file < FLUSHED_FILES; file++)
-        for (size_t lane = 0; lane < FLUSH_LANES; lane++)
-            if ((store->files[file].fds[lane] = open(names[file], O_RDWR | O_CLOEXEC)) < 0)
+        for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
+            if ((store->files[file].fds[flusher] = open(names[file], O_RDWR | O_CLOEXEC)) < 0)
                 return error_set(error, ERROR_UNAVAILABLE, "cannot open %s: %s", names[file],
                                  strerror(errno));
     return true;
 }
 
 /* The journal's statements are of the format that wrote them, so they come before a migration. */
-static bool catch_up(struct store *store, int64_t version, struct error *error)
+static bool replay_and_migrate(struct store *store, int64_t version, struct error *error)
 {
     if (version > 0)
-        journal_replay(store);
-    if (version > 0 && version < schema_version() && !sql_fold(store, error))
+        replay_journal(store);
+    if (version > 0 && version < schema_version() && !transaction_commit_database(store, error))
         return false;
     return schema_migrate(store, version) || sql_report(store, error);
 }
@@ -78,25 +79,24 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
                       "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST");
     /* A restored database has no log until it is next read. */
     sql_read(store, "PRAGMA user_version", "");
-    return journal_open(&store->journal, error) && catch_up(store, version, error) &&
-           open_lanes(store, error);
+    return journal_open(&store->journal, error) && replay_and_migrate(store, version, error) &&
+           open_for_flushers(store, error);
 }
 
-static bool attach(struct store *store, const char *folder, struct error *error)
+static bool open_database(struct store *store, struct error *error)
 {
-    if (!inspect_files(folder, error))
+    if (!inspect_files(store->folder, error))
         return false;
     if (!sql_check(store, sql_connect(&store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE)))
         return sql_report(store, error);
     int64_t version = 0;
-    if (!inspect_database(store, folder, &version, error))
+    if (!inspect_database(store, &version, error))
         return false;
     const bool done = set_up(store, version, error);
-    store->folder = folder;
     snprintf(store->identity, sizeof(store->identity), "%016" PRIx64, identify_database());
     for (size_t i = 0; i < STORE_FILES; i++)
         stat(store_file_names[i], &store->opened[i]);
-    return inspect_reads(store, folder, error) && done;
+    return inspect_reads(store, error) && done;
 }
 
 static void store_free(struct store *store)
@@ -105,30 +105,31 @@ static void store_free(struct store *store)
         sqlite3_finalize(store->statements[i].statement);
     sqlite3_close(store->db);
     for (enum flushed_file file = 0; file < FLUSHED_FILES; file++)
-        for (size_t lane = 0; lane < FLUSH_LANES; lane++)
-            close_pointee(&store->files[file].fds[lane]);
+        for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
+            close_pointee(&store->files[file].fds[flusher]);
     journal_close(&store->journal);
     buffer_free(&store->receipts_swept);
     free(store);
 }
 
 /* Closes a store that is refused, leaving its folder as it was found. */
-static void store_abandon(struct store *store)
+static void store_close_refused(struct store *store)
 {
     store_free(store);
-    inspect_leave_no_trace();
+    inspect_remove_empty_log();
 }
 
 /* The last daemon may have died between a commit and its flush, so nothing counts as flushed. */
-static struct store *store_new(void)
+static struct store *store_new(const char *folder)
 {
     struct store *store = xcalloc(1, sizeof(*store));
+    store->folder = folder;
     store->commits = 1;
-    store->journal = (struct journal){.fd = -1, .kept_until = 1, .overrun = true};
+    store->journal = (struct journal){.fd = -1, .kept_until = 1, .bypassed = true};
     for (enum flushed_file file = 0; file < FLUSHED_FILES; file++) {
         store->files[file].written_in = 1;
-        for (size_t lane = 0; lane < FLUSH_LANES; lane++)
-            store->files[file].fds[lane] = -1;
+        for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
+            store->files[file].fds[flusher] = -1;
     }
     return store;
 }
@@ -137,10 +138,10 @@ struct store *store_open(const char *folder, struct error *error)
 {
     sqlite3_config(SQLITE_CONFIG_MULTITHREAD);
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    struct store *store = store_new();
-    if (attach(store, folder, error))
+    struct store *store = store_new(folder);
+    if (open_database(store, error))
         return store;
-    store_abandon(store);
+    store_close_refused(store);
     return NULL;
 }
 
@@ -149,10 +150,10 @@ bool store_start(struct store *store, const char *folder, struct error *error)
 {
     const bool must_commit = store_pending(store);
     store_set_meta(store, JOURNAL_IN_USE, 1);
-    store->journal.overrun = true;
+    store->journal.bypassed = true;
     if (store_commit(store, error))
         return true;
-    if (!inspect_reads(store, folder, error))
+    if (!inspect_reads(store, error))
         return false;
     store_rollback(store);
     return !must_commit || error_prefix(error, "%s: ", folder);
@@ -164,7 +165,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     if (store->damaged) {
-        store_abandon(store);
+        store_close_refused(store);
         return;
     }
     if (!store_is_in_place(store, &(struct error){0})) { /* those names may be another's by now */
@@ -172,7 +173,7 @@ void store_close(struct store *store)
         return;
     }
     store_set_meta(store, JOURNAL_IN_USE, 0);
-    if (sql_fold(store, &(struct error){0}) && checkpoint_empty_log(store)) {
+    if (transaction_commit_database(store, &(struct error){0}) && checkpoint_empty_log(store)) {
         journal_wipe(&store->journal);
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     }

@@ -1,4 +1,4 @@
-/* Which pruned jobs did not succeed, so that a wait that is sent again still counts them.
+/* Which pruned jobs did not succeed, so that a client that resends a wait still counts them.
  *
  * They are kept as runs of ids, up to LIMIT_PRUNED_RUNS. A pruned job that is in none succeeded,
  * unless its run was dropped. */

@@ -5,7 +5,8 @@
 #define RECEIPT_LIFE (3600L * 1000)
 #define SWEEP_EVERY 64
 
-/* Goes round the table faster than it can grow, so that no timer is needed. */
+/* Deletes the expired ones among the next 256 receipts, wrapping around at the end. That is more
+ * than were added since the last sweep, so the table stays bounded with no timer. */
 static void sweep(struct store *store, int64_t now)
 {
     AUTO_BUFFER struct buffer from = store->receipts_swept;

@@ -7,7 +7,7 @@ struct schedule_row {
     int64_t id, uid;
     char *name, *pool;
     int64_t from_file;
-    int64_t removed; /* it is kept until its run ends, lest one of the same name overlap that */
+    int64_t removed; /* kept until its run ends, so that a new one of its name cannot overlap it */
     int64_t mode, owed, runs, missed, dealt_at;
     int64_t due_at, due_boot, boot; /* as a job's */
     int64_t job;                    /* the unfinished run, or 0 */

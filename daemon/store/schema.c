@@ -1,9 +1,7 @@
 /* The database's format. Each step takes it one version up, in one transaction. A released step is
- * never edited: add another, and a fixture of the old format to the tests.
+ * never edited: add another, and run `make fixture`.
  *
  * Times are epoch milliseconds. 0 stands for "none", so that NULL needs no thought. */
-#include <stdlib.h>
-
 #include "daemon/store/sql.h"
 
 #define ATTEMPT_COLUMNS                                                                            \
@@ -15,19 +13,19 @@
 static const char *const steps[] = {
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value INT) WITHOUT ROWID;"
 
+    /* `door` says whether the pool takes jobs or was shut down. */
     "CREATE TABLE pools (name TEXT PRIMARY KEY, door INT, paused INT, largest INT, completed INT,"
     "  rejected INT, discarded INT, caller_runs INT, overrides TEXT) WITHOUT ROWID;"
 
     /* What selectors and start-up read comes first in the row, and what can be large comes last. */
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, uid INT, pool TEXT, priority INT, evictable INT,"
-    "  due_at INT, due_boot INT, boot INT, batch INT, held INT, pending_edges INT, broken_edges "
-    "INT,"
-    "  watched INT, name TEXT," ATTEMPT_COLUMNS ","
+    "  due_at INT, due_boot INT, boot INT, batch INT, held INT, pending_edges INT,"
+    "  broken_edges INT, watched INT, name TEXT," ATTEMPT_COLUMNS ","
     "  backend INT, serial INT, caller_pid INT, caller_ticks INT, stop INT, retries_used INT,"
     "  submitted_at INT, given INT, umask INT, merge_output INT, timeout INT, kill_grace INT,"
     "  max_output INT, retries INT, retry_delay INT, requeue INT, base_env INT, env INT, stdin INT,"
     "  run_as TEXT, key TEXT, cwd BLOB, command BLOB, args BLOB, argv BLOB,"
-    /* Given up at the first update, so that a row that gains its times does not split its page. */
+    /* Padding that the first update drops, so that the row can grow without splitting its page. */
     "  room BLOB DEFAULT (zeroblob(24)));"
     /* The last job to end, those that run and the head of the queue lie side by side here, so a
      * commit that ends one job and starts the next writes one page of it. */
@@ -51,6 +49,7 @@ static const char *const steps[] = {
     "CREATE INDEX edges_by_child ON edges (child);"
     "CREATE TABLE unsettled (parent INTEGER PRIMARY KEY);"
 
+    /* `shreds` lists the pruned jobs whose log files are yet to be removed. */
     "CREATE TABLE shreds (job INTEGER PRIMARY KEY, attempts INT);"
 
     "CREATE TABLE users (uid INTEGER PRIMARY KEY, name BLOB, home BLOB, group_names BLOB);"
@@ -73,8 +72,8 @@ static const char *const steps[] = {
     "CREATE TABLE keyed_members (job INT, batch INT, joined_after INT, state INT, pruned INT,"
     "  PRIMARY KEY (job, batch)) WITHOUT ROWID;"
     "CREATE INDEX keyed_by_batch ON keyed_members (batch, state, joined_after);"
-    "CREATE TABLE pruned_failures (id INTEGER PRIMARY KEY, first INT, last INT, uid INT, state "
-    "INT);"
+    "CREATE TABLE pruned_failures (id INTEGER PRIMARY KEY, first INT, last INT, uid INT,"
+    "  state INT);"
     "CREATE INDEX pruned_by_last ON pruned_failures (last);"
     "INSERT INTO meta SELECT 'pruned_forgotten', max(ifnull((SELECT max(id) FROM jobs), 0),"
     "  ifnull((SELECT value FROM meta WHERE name = 'last_id'), 0));",

@@ -69,7 +69,7 @@ void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value)
 void sql_bind(struct store *store, struct sql_value value)
 {
     struct sql_binding *binding = &store->binding;
-    assert(binding->count < STORE_VALUES);
+    assert(binding->count < SQL_VALUES_MAX);
     binding->values[binding->count++] = value;
     sql_bind_at(binding->statement, binding->count, value);
 }
@@ -88,7 +88,7 @@ static struct sql_value next_argument(char type, va_list *arguments)
 
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...)
 {
-    if (store->behind && !store->failure)
+    if (store->replay_failed && !store->failure)
         store->failure = SQLITE_IOERR; /* the cause is still that of the replay */
     struct sql_binding *binding = &store->binding;
     binding->text = text;
@@ -129,7 +129,7 @@ void sql_begin(struct store *store)
 void sql_drop_transaction(struct store *store)
 {
     sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-    memset(store->blob_uses, 0, sizeof(store->blob_uses));
+    memset(store->blob_deltas, 0, sizeof(store->blob_deltas));
     memset(store->batches, 0, sizeof(store->batches));
 }
 

@@ -1,7 +1,7 @@
 /* The database. Writes gather in one transaction until store_commit().
  *
  * Errors stick: after the first, writes do nothing, reads find nothing and the commit fails, so
- * callers check only the commit. */
+ * callers check only the commit. These functions are in open.c, transaction.c and meta.c. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,8 +15,8 @@ struct store;
 /* Opens, makes or migrates the database in the working directory, which messages call `folder`.
  * One that is damaged or from a later release is refused and left as it is. */
 struct store *store_open(const char *folder, struct error *error);
-/* Once start-up has read what it needs, since that may show damage too. Commits what was changed
- * meanwhile. If nothing was, a disk that cannot be written is no failure: reads can be served. */
+/* Ends start-up: commits what it changed, and refuses the database if its reads met damage. If it
+ * changed nothing, a disk that cannot be written is no failure, since reads can be served. */
 bool store_start(struct store *store, const char *folder, struct error *error);
 void store_close(struct store *store);
 
@@ -24,6 +24,14 @@ void store_close(struct store *store);
 extern const char *const store_file_names[STORE_FILES];
 /* Whether its folder still has the very files that it has open. */
 bool store_is_in_place(const struct store *store, struct error *error);
+
+/* Those of the files that commits are written to. */
+enum flushed_file { FLUSHED_LOG, FLUSHED_JOURNAL, FLUSHED_FILES };
+
+/* A flusher is one of the threads that flush, or the loop. Each has its own descriptors, since a
+ * descriptor reports a failed write only once, and flushes may overlap. */
+enum { FLUSH_THREADS = 2, FLUSHER_LOOP = FLUSH_THREADS, FLUSHERS };
+#define FLUSH_LANE_OF_LOOP FLUSHER_LOOP
 
 /* Differs once the database has been made anew, or replaced by a copy. */
 const char *store_identity(const struct store *store);

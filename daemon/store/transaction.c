@@ -1,5 +1,8 @@
-/* Transactions. */
+/* Commits and rollbacks. */
 #include "common/fault.h"
+#include "daemon/store/batches.h"
+#include "daemon/store/checkpoint.h"
+#include "daemon/store/flush.h"
 #include "daemon/store/sql.h"
 
 bool store_pending(const struct store *store)
@@ -17,13 +20,37 @@ int64_t store_commits(const struct store *store)
     return store->commits;
 }
 
+static void commit_database(struct store *store)
+{
+    struct journal *journal = &store->journal;
+    uint64_t seed;
+    sqlite3_randomness(sizeof(seed), &seed);
+    journal->bypassed = true;
+    store_set_meta(store, JOURNAL_SEED, (int64_t)seed);
+    checkpoint_before_write(store);
+    sql_step(store, sql_prepare(store, "COMMIT", ""));
+    if (store->failure)
+        return;
+    store->files[FLUSHED_LOG].written_in = ++store->commits;
+    if (journal->length > 0)
+        journal->kept_until = store->commits;
+    journal_rewind(journal, seed);
+    journal_begin_entry(journal);
+    if (journal->replayed && sql_script(store, "PRAGMA cache_spill = ON"))
+        journal->replayed = false;
+    checkpoint_after_write(store);
+}
+
 static bool commit(struct store *store, struct error *error)
 {
     if (store->changed) {
         blob_write_uses(store);
         batches_write_back(store);
-        if (store->failure || store->checkpoint.stage == CHECKPOINT_DUE || !journal_append(store))
-            journal_fold(store);
+        if (!store->failure && store->checkpoint.stage != CHECKPOINT_DUE &&
+            journal_append(&store->journal, store->flushed))
+            store->files[FLUSHED_JOURNAL].written_in = ++store->commits;
+        else
+            commit_database(store);
     }
     if (store->failure)
         return sql_report(store, error);
@@ -38,18 +65,18 @@ bool store_commit(struct store *store, struct error *error)
     return commit(store, error);
 }
 
-bool sql_fold(struct store *store, struct error *error)
+bool transaction_commit_database(struct store *store, struct error *error)
 {
-    store->journal.overrun = store->changed = true;
+    store->journal.bypassed = store->changed = true;
     return commit(store, error);
 }
 
 static void replay(struct store *store)
 {
-    store->behind = false;
+    store->replay_failed = false;
     store->failure = SQLITE_OK;
-    journal_replay(store);
-    store->behind = store->failure != SQLITE_OK;
+    replay_journal(store);
+    store->replay_failed = store->failure != SQLITE_OK;
     store->failure = SQLITE_OK;
 }
 
@@ -59,13 +86,13 @@ void store_rollback(struct store *store)
     replay(store);
 }
 
-/* Every lane, so that none is left to report an old failure. */
-static bool flush_all_lanes(struct store *store, struct error *error)
+/* So that no descriptor is left to report an old failure. */
+static bool flush_all_descriptors(struct store *store, struct error *error)
 {
     struct flush flush;
     int failure = 0;
-    for (size_t lane = 0; lane < FLUSH_LANES; lane++) {
-        flush = flush_plan(store, lane);
+    for (size_t flusher = 0; flusher < FLUSHERS; flusher++) {
+        flush = flush_plan(store, flusher);
         flush_run(&flush);
         failure = failure ? failure : flush.failure;
     }
@@ -80,13 +107,13 @@ static bool flush_all_lanes(struct store *store, struct error *error)
 bool store_probe(struct store *store, struct error *error)
 {
     sql_drop_transaction(store);
-    store->in_doubt &= !checkpoint_empty_log(store);
+    store->flush_failed &= !checkpoint_empty_log(store);
     replay(store);
-    if (store->in_doubt)
+    if (store->flush_failed)
         return error_set(error, ERROR_UNAVAILABLE,
                          "cannot flush the database: its log cannot be written anew");
-    if (sql_fold(store, error))
-        return flush_all_lanes(store, error);
+    if (transaction_commit_database(store, error))
+        return flush_all_descriptors(store, error);
     store_rollback(store);
     return false;
 }
@@ -101,37 +128,17 @@ bool store_is_sparse(struct store *store)
     return free_pages(store) > sql_read(store, "PRAGMA page_count", "") / 4;
 }
 
-/* The checkpoint also takes deleted jobs' last traces out of the log and the journal. */
+/* It ends with a checkpoint, which also erases deleted jobs from the log and the journal. */
 bool store_shrink(struct store *store)
 {
     blob_write_uses(store);
     if (free_pages(store) == 0 && !store->has_deleted)
         return false;
-    store->journal.overrun = true;
+    store->journal.bypassed = true;
     sql_write(store, "PRAGMA incremental_vacuum(64)", "");
     if (free_pages(store) == 0) {
         store->has_deleted = false;
         checkpoint_demand(store);
     }
     return !store->failure;
-}
-
-void store_meta_text(struct store *store, const char *name, struct buffer *text)
-{
-    sql_read_bytes(store, text, "SELECT value FROM meta WHERE name = ?", "t", name);
-}
-
-void store_set_meta_text(struct store *store, const char *name, const char *text)
-{
-    sql_write(store, "REPLACE INTO meta VALUES (?, ?)", "tt", name, text);
-}
-
-int64_t store_meta(struct store *store, const char *name)
-{
-    return sql_read(store, "SELECT value FROM meta WHERE name = ?", "t", name);
-}
-
-void store_set_meta(struct store *store, const char *name, int64_t value)
-{
-    sql_write(store, "REPLACE INTO meta VALUES (?, ?)", "ti", name, value);
 }

@@ -1,0 +1,36 @@
+/* What a config file says, once it is validated. */
+#pragma once
+
+#include "common/pool_fields.h"
+#include "common/schedule_fields.h"
+#include "daemon/core/schedule.h"
+
+enum sync_mode { SYNC_ALWAYS, SYNC_PERIODIC };
+
+struct daemon_settings {
+    uint64_t given;
+    int64_t sync;
+    int64_t stop_grace;
+    int64_t retain, retain_jobs; /* may be UNBOUNDED */
+    int64_t max_jobs_per_user;
+};
+
+struct pool_config {
+    char *name;
+    struct pool_settings settings; /* resolved; `given` marks what the file says */
+};
+
+struct schedule_config {
+    char *name;
+    struct schedule_spec timing;
+    struct schedule_rules rules;
+    struct job_spec job;
+};
+
+struct config {
+    struct daemon_settings daemon;
+    struct pool_config *pools; /* in the file's order, `default` among them */
+    size_t pool_count;
+    struct schedule_config *schedules;
+    size_t schedule_count;
+};

@@ -1,0 +1,18 @@
+/* A batch, as it is stored. */
+#pragma once
+
+#include "common/limits.h"
+#include "daemon/core/job_state.h"
+
+struct batch {
+    int64_t id, uid, generation, created_at;
+    int64_t limit, halt; /* 0 for none */
+    int64_t halting;     /* its unstarted jobs are being cancelled */
+    int64_t keyed;       /* how many keyed members it has; `pruned` and `counts` leave them out */
+    int64_t first_job, last_job;
+    int64_t watched; /* some job depends on it */
+    int64_t pruned;
+    int64_t first_pruned_unsuccessful;
+    int64_t counts[STATE_COUNT];      /* pruned jobs too */
+    char name[LIMIT_NAME_BYTES + 24]; /* NAME:N */
+};

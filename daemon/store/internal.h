@@ -1,0 +1,80 @@
+/* What the store's own files share. Each uses only those before it in this order: journal, sql,
+ * meta and the files for the other tables, replay, checkpoint and flush, transaction, open. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "daemon/store/batch_row.h"
+#include "daemon/store/journal.h"
+#include "daemon/store/store.h"
+
+#define DATABASE "poold.db"
+
+#define STORE_STATEMENTS 192
+#define STORE_BATCHES 16
+#define STORE_BLOB_DELTAS 8
+
+/* A change to a blob's reference count, which is gathered here and written at the commit. */
+struct blob_delta {
+    int64_t id, change;
+};
+
+struct cached_batch {
+    struct batch batch;
+    bool changed;
+};
+
+struct checkpoint {
+    enum { CHECKPOINT_NONE, CHECKPOINT_DUE, CHECKPOINT_COPYING } stage;
+    int log_pages;        /* one is due once the log has so many */
+    int64_t truncated_in; /* the commit that last truncated the log */
+    bool sync_is_off;     /* SQLite's own flushes are off until its next commit */
+};
+
+struct store {
+    sqlite3 *db;
+    const char *folder;
+    char identity[17];
+    struct stat opened[STORE_FILES];
+    struct journal journal;
+    struct checkpoint checkpoint;
+    struct {
+        int fds[FLUSHERS];
+        int64_t written_in; /* the commit that last wrote to it */
+    } files[FLUSHED_FILES];
+    int64_t writes, commits, flushed;
+    bool changed;       /* since the last commit */
+    bool replay_failed; /* the database lacks commits, so nothing may be read or written */
+    bool flush_failed;  /* so the log on the disk may have a hole */
+    bool damaged;       /* a read has met corruption; no rollback clears this */
+    bool has_deleted;   /* a job was deleted since the file last shrank */
+    int failure;        /* SQLITE_OK, or the first error's code */
+    char cause[256];
+    struct {
+        const char *text;
+        sqlite3_stmt *statement;
+    } statements[STORE_STATEMENTS];
+    struct blob_delta blob_deltas[STORE_BLOB_DELTAS];
+    struct cached_batch batches[STORE_BATCHES];
+    int64_t receipts_put;
+    struct buffer receipts_swept; /* the client up to which old receipts were last looked for */
+    struct sql_binding binding;   /* of the latest sql_prepare() */
+};
+
+/* Stores each distinct run of bytes once, until no job uses it. The id 0 stands for none. */
+int64_t blob_put(struct store *store, const struct buffer *data);
+void blob_get(struct store *store, int64_t id, struct buffer *out);
+void blob_use(struct store *store, int64_t id, int64_t change);
+void blob_write_uses(struct store *store);
+
+#define SCHEMA_APPLICATION_ID 0x706f6f6c /* "pool" */
+int64_t schema_version(void);
+/* Brings the schema to that version. */
+bool schema_migrate(struct store *store, int64_t from);
+
+/* Call it with no transaction open; it leaves one open. Until its next commit SQLite then keeps all
+ * changed pages in memory, so that reading needs no room on the disk. */
+void replay_journal(struct store *store);
+
+/* Has SQLite commit, even if the journal could take the changes. */
+bool transaction_commit_database(struct store *store, struct error *error);
