@@ -114,6 +114,20 @@ void fields_default(const struct field_table *table, void *record)
     }
 }
 
+void field_reset(const struct field_table *table, size_t index, void *record, const void *defaults)
+{
+    const struct field *field = &table->fields[index];
+    const struct buffer *bytes = const_member(field, defaults);
+
+    field_clear_given(record, index);
+    if (field_is_number(field))
+        *(int64_t *)member(field, record) = *(const int64_t *)const_member(field, defaults);
+    else if (bytes->length > 0)
+        buffer_set(member(field, record), bytes->data, bytes->length);
+    else
+        buffer_free(member(field, record));
+}
+
 static void overlay(const struct field_table *table, void *onto, const void *from, bool copy)
 {
     for (size_t i = 0; i < table->count; i++) {

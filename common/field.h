@@ -79,6 +79,8 @@ void field_write(const struct field_table *table, size_t index, const void *reco
 size_t fields_count_given(const struct field_table *table, const void *record);
 /* Sets each field that is not given to its default, and leaves it not given. */
 void fields_default(const struct field_table *table, void *record);
+/* Sets one field to a copy of its value in `defaults`, and leaves it not given. */
+void field_reset(const struct field_table *table, size_t index, void *record, const void *defaults);
 /* Copies the given fields of `from` over `onto`. */
 void fields_overlay(const struct field_table *table, void *onto, const void *from);
 /* The same without copying: `onto` then borrows from `from`, and is not to be freed. */

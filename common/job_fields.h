@@ -14,8 +14,8 @@
  *
  * The default of a POOL_ROW is text or NULL, and takes the place of `.fallback`.
  *
- * Stored jobs depend on the order of the rows up to JOB_AT. Of later rows they depend on the name,
- * the type, the default and the order of the choices. */
+ * Stored jobs depend on the order of the rows up to JOB_AT. Later ones are stored by name, as JSON,
+ * so a release must go on reading every value that an earlier one took. */
 /* clang-format off */
 #define JOB_FIELDS(ROW, POOL_ROW) \
     ROW(JOB_ARGV, "argv", FIELD_WORDS, argv, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \

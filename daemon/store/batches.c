@@ -33,8 +33,8 @@ static void write_back(struct store *store, struct cached_batch *cached)
                                     ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?",
                                     "");
     for (int i = 0; i < TOTAL_COUNT; i++)
-        sql_bind(store, (struct sql_value){SQL_NUMBER, .number = *total(&cached->batch, i)});
-    sql_bind(store, (struct sql_value){SQL_NUMBER, .number = cached->batch.id});
+        sql_bind_number(store, *total(&cached->batch, i));
+    sql_bind_number(store, cached->batch.id);
     sql_change(store, row);
 }
 

@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/store/extra_fields.h"
 #include "daemon/store/sql.h"
 
 /* Checking every page of a larger database would hold up a restart; its damage shows when read. */
 #define CHECKED_PAGES 16384
+#define USE_NEWER "It was left as it is: run a newer poold, or give this one another --state-dir"
 
 /* Restoring the database alone would have SQLite apply this folder's log to it. */
 static bool refuse_damaged(const char *folder, const char *cause, struct error *error)
@@ -65,6 +67,16 @@ static bool inspect_journal(struct store *store, struct error *error)
                      store->folder);
 }
 
+static bool inspect_fields(struct store *store, struct error *error)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    return !extra_fields_find_unknown(store, &name) ||
+           error_set(error, ERROR_UNAVAILABLE,
+                     "%s/" DATABASE
+                     " has the job field \"%.80s\", which this poold lacks. " USE_NEWER,
+                     store->folder, name.data);
+}
+
 bool inspect_database(struct store *store, int64_t *version, struct error *error)
 {
     *version = sql_read(store, "PRAGMA user_version", "");
@@ -72,8 +84,8 @@ bool inspect_database(struct store *store, int64_t *version, struct error *error
     const bool empty = sql_read(store, "SELECT count(*) FROM sqlite_schema", "") == 0;
     if (ours && *version > schema_version())
         return error_set(error, ERROR_UNAVAILABLE,
-                         "%s/" DATABASE " has format %lld, but this poold reads up to %lld. It was "
-                         "left as it is: run a newer poold, or give this one another --state-dir",
+                         "%s/" DATABASE
+                         " has format %lld, but this poold reads up to %lld. " USE_NEWER,
                          store->folder, (long long)*version, (long long)schema_version());
     const bool sound = pages_are_sound(store);
     if (store->failure)
@@ -84,7 +96,7 @@ bool inspect_database(struct store *store, int64_t *version, struct error *error
         return refuse_damaged(store->folder, "it is not poold's", error);
     if (empty && has_old_logs())
         return refuse_damaged(store->folder, "it is empty, yet there are logs beside it", error);
-    return empty || inspect_journal(store, error);
+    return empty || (inspect_fields(store, error) && inspect_journal(store, error));
 }
 
 void inspect_remove_empty_log(void)

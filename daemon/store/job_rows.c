@@ -1,13 +1,15 @@
-/* Which member of a job is which column, and the statements that are made from that. */
+/* Which member of a job is which column, and the statements that are made from that. A new job
+ * field needs nothing here: see extra_fields.h. */
 #include "common/hash.h"
+#include "daemon/store/extra_fields.h"
 #include "daemon/store/jobs.h"
 #include "daemon/store/sql.h"
 
-/* Updates come in few kinds. Past this many, one writes every column that can change. */
-#define UPDATE_SHAPES 32
+/* Few sets of columns change together. Past this many, an update writes all that can change. */
+#define UPDATE_STATEMENTS 32
 
 /* Which statements use a column, besides the insert and the load. */
-enum column_use { FIXED = 0, CHANGES = 1, BRIEF = 2, ATTEMPT = 4 };
+enum column_use { FIXED = 0, CHANGES = 1, STARTUP = 2, ATTEMPT = 4 };
 
 struct column {
     const char *name;
@@ -19,21 +21,21 @@ struct column {
 #define AT(member) offsetof(struct job, member)
 
 static const struct column columns[] = {
-    {"uid", AT(uid), SQL_NUMBER, BRIEF},
-    {"pool", AT(spec.pool), SQL_TEXT, CHANGES | BRIEF},
-    {"priority", AT(spec.priority), SQL_NUMBER, CHANGES | BRIEF},
-    {"evictable", AT(evictable), SQL_NUMBER, CHANGES | BRIEF},
-    {"due_at", AT(due_at), SQL_NUMBER, CHANGES | BRIEF},
-    {"due_boot", AT(due_boot), SQL_NUMBER, CHANGES | BRIEF},
-    {"boot", AT(boot), SQL_NUMBER, CHANGES | BRIEF},
-    {"batch", AT(batch), SQL_NUMBER, BRIEF},
-    {"held", AT(spec.hold), SQL_NUMBER, CHANGES | BRIEF},
-    {"pending_edges", AT(pending_edges), SQL_NUMBER, CHANGES | BRIEF},
-    {"broken_edges", AT(broken_edges), SQL_NUMBER, CHANGES | BRIEF},
+    {"uid", AT(uid), SQL_NUMBER, STARTUP},
+    {"pool", AT(spec.pool), SQL_TEXT, CHANGES | STARTUP},
+    {"priority", AT(spec.priority), SQL_NUMBER, CHANGES | STARTUP},
+    {"evictable", AT(evictable), SQL_NUMBER, CHANGES | STARTUP},
+    {"due_at", AT(due_at), SQL_NUMBER, CHANGES | STARTUP},
+    {"due_boot", AT(due_boot), SQL_NUMBER, CHANGES | STARTUP},
+    {"boot", AT(boot), SQL_NUMBER, CHANGES | STARTUP},
+    {"batch", AT(batch), SQL_NUMBER, STARTUP},
+    {"held", AT(spec.hold), SQL_NUMBER, CHANGES | STARTUP},
+    {"pending_edges", AT(pending_edges), SQL_NUMBER, CHANGES | STARTUP},
+    {"broken_edges", AT(broken_edges), SQL_NUMBER, CHANGES | STARTUP},
     {"watched", AT(watched), SQL_NUMBER, FIXED},
     {"name", AT(spec.name), SQL_TEXT, FIXED},
     {"attempt", AT(latest.number), SQL_NUMBER, CHANGES | ATTEMPT},
-    {"state", AT(latest.state), SQL_NUMBER, CHANGES | ATTEMPT | BRIEF},
+    {"state", AT(latest.state), SQL_NUMBER, CHANGES | ATTEMPT | STARTUP},
     {"reason", AT(latest.reason), SQL_BYTES, CHANGES | ATTEMPT},
     {"slot", AT(latest.slot), SQL_NUMBER, CHANGES | ATTEMPT},
     {"queued_at", AT(latest.queued_at), SQL_NUMBER, CHANGES | ATTEMPT},
@@ -78,165 +80,182 @@ static const struct column columns[] = {
     {"argv", AT(spec.argv), SQL_BYTES, FIXED},
 };
 
-_Static_assert(COUNT_OF(columns) <= JOB_COLUMNS_MOST, "a bit and a mark for each column");
+_Static_assert(COUNT_OF(columns) == JOB_COLUMNS, "set JOB_COLUMNS to the length of the table");
+_Static_assert(JOB_AT == 24, "`given` is stored by position, so new job fields go after JOB_AT");
 
-/* A statement over the columns that have all of `uses`. Its first parameter or result is the id. */
-struct shape {
-    unsigned uses;
-    const char *before_names, *after_names;
-    const char *after_values; /* NULL if it takes no values */
-    struct buffer text;
-    uint64_t left_out; /* a bit for each column */
+/* Indexes into the table. */
+struct column_list {
+    size_t count;
+    uint8_t at[JOB_COLUMNS];
 };
 
-static bool in_shape(const struct shape *shape, const struct column *column)
+/* Its text is `head`, "name, " for each column and `tail`; then, unless it is a SELECT, "?, " for
+ * each column and `values_tail`. */
+struct statement {
+    const char *head, *tail, *values_tail;
+    unsigned uses; /* if the list is left empty, it gets the columns that have all of these */
+    struct column_list list;
+    struct buffer text;
+};
+
+static const char *text_of(struct statement *statement)
 {
-    return (column->uses & shape->uses) == shape->uses &&
-           !(shape->left_out >> (column - columns) & 1);
+    struct column_list *list = &statement->list;
+    struct buffer *text = &statement->text;
+    if (text->length > 0)
+        return text->data;
+    if (list->count == 0)
+        for (uint8_t i = 0; i < JOB_COLUMNS; i++)
+            if ((columns[i].uses & statement->uses) == statement->uses)
+                list->at[list->count++] = i;
+    buffer_set_text(text, statement->head);
+    for (size_t i = 0; i < list->count; i++)
+        buffer_printf(text, "%s, ", columns[list->at[i]].name);
+    buffer_printf(text, "%s", statement->tail);
+    for (size_t i = 0; statement->values_tail && i <= list->count; i++)
+        buffer_printf(text, "%s", i < list->count ? "?, " : statement->values_tail);
+    return text->data;
 }
 
-static void list_columns(struct shape *shape, bool values)
+/* UNBOUNDED takes eight bytes of a row, and 0 takes none. */
+static int64_t number_to_store(const struct job *job, const int64_t *member)
 {
-    int position = 1;
-    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
-        if (!in_shape(shape, column))
-            continue;
-        buffer_printf(&shape->text, "%s", position++ > 1 ? ", " : "");
-        if (values)
-            buffer_printf(&shape->text, "?%d", position);
+    return member == &job->spec.timeout && *member == UNBOUNDED ? 0 : *member;
+}
+
+/* Prepares the statement, and binds its columns and then the id. */
+static sqlite3_stmt *bind_row(struct store *store, struct statement *statement,
+                              const struct job *job)
+{
+    sqlite3_stmt *row = sql_prepare(store, text_of(statement), "");
+    for (size_t i = 0; i < statement->list.count; i++) {
+        const struct column *column = &columns[statement->list.at[i]];
+        const void *member = (const char *)job + column->offset;
+        if (column->type == SQL_NUMBER)
+            sql_bind_number(store, number_to_store(job, member));
         else
-            buffer_printf(&shape->text, "%s", column->name);
+            sql_bind_buffer(store, column->type, member);
     }
+    sql_bind_number(store, job->id);
+    return row;
 }
 
-static const char *shape_text(struct shape *shape)
-{
-    if (shape->text.length == 0) {
-        buffer_printf(&shape->text, "%s", shape->before_names);
-        list_columns(shape, false);
-        buffer_printf(&shape->text, "%s", shape->after_names);
-        if (shape->after_values) {
-            list_columns(shape, true);
-            buffer_printf(&shape->text, "%s", shape->after_values);
-        }
-    }
-    return shape->text.data;
-}
-
-static struct sql_value value_of(const struct column *column, const struct job *job)
-{
-    const void *member = (const char *)job + column->offset;
-    const struct buffer *bytes = member;
-    if (column->type == SQL_NUMBER)
-        return (struct sql_value){SQL_NUMBER, .number = *(const int64_t *)member};
-    return (struct sql_value){bytes->length ? column->type : SQL_NULL, 0, bytes->data,
-                              bytes->length};
-}
-
-static void write_row(struct store *store, struct shape *shape, const struct job *job)
-{
-    sqlite3_stmt *row = sql_prepare(store, shape_text(shape), "i", job->id);
-    for (size_t i = 0; i < COUNT_OF(columns); i++)
-        if (in_shape(shape, &columns[i]))
-            sql_bind(store, value_of(&columns[i], job));
-    sql_change(store, row);
-}
-
-static bool read_row(struct store *store, const struct shape *shape, sqlite3_stmt *row,
+/* Steps to the next row, and reads its columns and then the id. */
+static bool read_row(struct store *store, const struct statement *statement, sqlite3_stmt *row,
                      struct job *job)
 {
     if (!sql_step(store, row))
         return false;
-    job->id = sqlite3_column_int64(row, 0);
-    int position = 0;
-    for (const struct column *column = columns; column < columns + COUNT_OF(columns); column++) {
+    for (size_t i = 0; i < statement->list.count; i++) {
+        const struct column *column = &columns[statement->list.at[i]];
         void *member = (char *)job + column->offset;
-        if (in_shape(shape, column) && column->type == SQL_NUMBER)
-            *(int64_t *)member = sqlite3_column_int64(row, ++position);
-        else if (in_shape(shape, column))
-            sql_bytes(row, ++position, member);
+        if (column->type == SQL_NUMBER)
+            *(int64_t *)member = sqlite3_column_int64(row, (int)i);
+        else
+            sql_bytes(row, (int)i, member);
     }
+    job->id = sqlite3_column_int64(row, (int)statement->list.count);
     if (job->latest.state >= 0 && job->latest.state < STATE_COUNT)
         return true;
     sql_finish(row);
     return sql_check(store, SQLITE_CORRUPT);
 }
 
-/* Notes the job as it now stands, and returns a bit for each column that has not changed. */
-static uint64_t mark_stored(struct job *job)
+/* Notes that the job's row is up to date, and returns the columns that were not. */
+static struct column_list mark_stored(struct job *job)
 {
-    uint64_t same = 0;
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+    struct column_list changed = {0};
+    for (uint8_t i = 0; i < JOB_COLUMNS; i++) {
         if (!(columns[i].uses & CHANGES))
             continue;
         const void *member = (const char *)job + columns[i].offset;
         const struct buffer *bytes = member;
-        const uint64_t mark = columns[i].type == SQL_NUMBER
-                                  ? *(const uint64_t *)member
-                                  : hash_bytes(bytes->data, bytes->length);
-        same |= (uint64_t)(mark == job->stored[i]) << i;
-        job->stored[i] = mark;
+        const uint64_t now = columns[i].type == SQL_NUMBER ? *(const uint64_t *)member
+                                                           : hash_bytes(bytes->data, bytes->length);
+        if (now != job->stored[i])
+            changed.at[changed.count++] = i;
+        job->stored[i] = now;
     }
-    return same;
+    return changed;
+}
+
+/* The same for the column `extra`. True if it was not. */
+static bool mark_extra_stored(struct job *job, const struct buffer *extra)
+{
+    const uint64_t before = job->stored_extra;
+    job->stored_extra = hash_bytes(extra->data, extra->length);
+    return job->stored_extra != before;
 }
 
 void store_job_insert(struct store *store, struct job *job)
 {
-    static struct shape insert = {FIXED, "INSERT INTO jobs (id, ", ") VALUES (?1, ", ")",
-                                  .left_out = 0};
-    write_row(store, &insert, job);
+    static struct statement insert = {"INSERT INTO jobs (", "id, extra) VALUES (", "?, ?)",
+                                      .uses = FIXED};
+    AUTO_BUFFER struct buffer extra = {0};
+    extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &extra);
+    sqlite3_stmt *row = bind_row(store, &insert, job);
+    sql_bind_buffer(store, SQL_BYTES, &extra);
+    sql_change(store, row);
     mark_stored(job);
+    mark_extra_stored(job, &extra);
     job_use_blobs(store, job, 1);
 }
 
-static struct shape *update_shape(uint64_t left_out)
+static struct statement *update_statement(const struct column_list *changed)
 {
-    static struct shape shapes[UPDATE_SHAPES + 1];
+    static struct statement updates[UPDATE_STATEMENTS + 1];
     size_t i = 0;
-    while (i < UPDATE_SHAPES && shapes[i].uses && shapes[i].left_out != left_out)
+    while (i < UPDATE_STATEMENTS && updates[i].head &&
+           (updates[i].list.count != changed->count ||
+            memcmp(updates[i].list.at, changed->at, changed->count) != 0))
         i++;
-    if (!shapes[i].uses)
-        shapes[i] = (struct shape){CHANGES, "UPDATE jobs SET room = NULL, (", ") = (",
-                                   ") WHERE id = ?1", .left_out = i < UPDATE_SHAPES ? left_out : 0};
-    return &shapes[i];
+    if (!updates[i].head)
+        updates[i] =
+            (struct statement){"UPDATE jobs SET (", "room) = (", "NULL) WHERE id = ?", CHANGES,
+                               .list = i < UPDATE_STATEMENTS ? *changed : (struct column_list){0}};
+    return &updates[i];
 }
 
 void store_job_update(struct store *store, struct job *job)
 {
-    const struct shape changed = {.uses = CHANGES, .left_out = mark_stored(job)};
-    for (size_t i = 0; i < COUNT_OF(columns); i++) {
-        if (in_shape(&changed, &columns[i])) {
-            write_row(store, update_shape(changed.left_out), job);
-            return;
-        }
-    }
+    const struct column_list changed = mark_stored(job);
+    if (changed.count > 0)
+        sql_change(store, bind_row(store, update_statement(&changed), job));
+    AUTO_BUFFER struct buffer extra = {0};
+    extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &extra);
+    if (mark_extra_stored(job, &extra))
+        sql_write(store, "UPDATE jobs SET extra = ? WHERE id = ?", "bi", &extra, job->id);
 }
 
 bool store_job_load(struct store *store, int64_t id, struct job *job)
 {
-    static struct shape load = {FIXED, "SELECT id, ", " FROM jobs WHERE id = ?", NULL,
-                                .left_out = 0};
-    sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "i", id);
-    const bool found = read_row(store, &load, row, job);
+    static struct statement load = {"SELECT ", "id, extra FROM jobs WHERE id = ?", .uses = FIXED};
+    sqlite3_stmt *row = sql_prepare(store, text_of(&load), "i", id);
+    if (!read_row(store, &load, row, job))
+        return false;
+    AUTO_BUFFER struct buffer extra = {0};
+    sql_bytes(row, JOB_COLUMNS + 1, &extra);
     sql_finish(row);
+    job->spec.timeout = job->spec.timeout ? job->spec.timeout : UNBOUNDED;
     mark_stored(job);
-    return found;
+    mark_extra_stored(job, &extra);
+    return extra_fields_decode(&extra, FIRST_EXTRA_FIELD, &job->spec) ||
+           sql_check(store, SQLITE_CORRUPT);
 }
 
 void store_attempt_keep(struct store *store, const struct job *job)
 {
-    static struct shape keep = {ATTEMPT, "REPLACE INTO attempts (job, ", ") VALUES (?1, ", ")",
-                                .left_out = 0};
-    write_row(store, &keep, job);
+    static struct statement keep = {"REPLACE INTO attempts (", "job) VALUES (", "?)",
+                                    .uses = ATTEMPT};
+    sql_change(store, bind_row(store, &keep, job));
 }
 
 bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct attempt *attempt)
 {
-    static struct shape load = {ATTEMPT, "SELECT job, ",
-                                " FROM attempts WHERE job = ? AND attempt = ?", NULL,
-                                .left_out = 0};
+    static struct statement load = {"SELECT ", "job FROM attempts WHERE job = ? AND attempt = ?",
+                                    .uses = ATTEMPT};
     struct job holder = {.latest = *attempt};
-    sqlite3_stmt *row = sql_prepare(store, shape_text(&load), "ii", job, number);
+    sqlite3_stmt *row = sql_prepare(store, text_of(&load), "ii", job, number);
     const bool found = read_row(store, &load, row, &holder);
     sql_finish(row);
     *attempt = holder.latest;
@@ -246,10 +265,9 @@ bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context)
 {
-    static struct shape brief = {BRIEF, "SELECT id, ", " FROM " SQL_BY_STAGE " > 0", NULL,
-                                 .left_out = 0};
+    static struct statement load = {"SELECT ", "id FROM " SQL_BY_STAGE " > 0", .uses = STARTUP};
     AUTO_JOB struct job job = {0};
-    sqlite3_stmt *row = sql_prepare(store, shape_text(&brief), "");
-    while (read_row(store, &brief, row, &job))
+    sqlite3_stmt *row = sql_prepare(store, text_of(&load), "");
+    while (read_row(store, &load, row, &job))
         visit(context, &job);
 }

@@ -6,7 +6,8 @@
 #include "daemon/core/job_state.h"
 #include "daemon/store/store.h"
 
-#define JOB_COLUMNS_MOST 64
+/* The length of the table in job_rows.c. */
+#define JOB_COLUMNS 57
 
 struct attempt {
     int64_t number; /* 0 before the first */
@@ -48,7 +49,8 @@ struct job {
     int64_t caller_pid, caller_ticks; /* the client that runs it */
     int64_t stop;                     /* the enum ending that it has been told to end with */
 
-    uint64_t stored[JOB_COLUMNS_MOST]; /* the store's own note of what its row holds */
+    /* The store's own: each column's number or hash as it was stored, to find what has changed. */
+    uint64_t stored[JOB_COLUMNS], stored_extra;
 };
 
 #define AUTO_JOB __attribute__((cleanup(job_free)))
@@ -92,6 +94,6 @@ bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct
 
 int64_t store_job_count(struct store *store);
 int64_t store_job_last_id(struct store *store);
-/* The job is borrowed, and has only what start-up needs: the columns marked BRIEF. */
+/* The job is borrowed, and has only what start-up needs: the columns marked STARTUP. */
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context);

@@ -9,6 +9,7 @@
 
 #include "common/hash.h"
 #include "daemon/store/checkpoint.h"
+#include "daemon/store/extra_fields.h"
 #include "daemon/store/inspect.h"
 #include "daemon/store/sql.h"
 
@@ -63,7 +64,9 @@ static bool replay_and_migrate(struct store *store, int64_t version, struct erro
         replay_journal(store);
     if (version > 0 && version < schema_version() && !transaction_commit_database(store, error))
         return false;
-    return schema_migrate(store, version) || sql_report(store, error);
+    if (!schema_migrate(store, version))
+        return sql_report(store, error);
+    return !extra_fields_register(store) || transaction_commit_database(store, error);
 }
 
 static bool set_up(struct store *store, int64_t version, struct error *error)

@@ -77,6 +77,9 @@ static const char *const steps[] = {
     "CREATE INDEX pruned_by_last ON pruned_failures (last);"
     "INSERT INTO meta SELECT 'pruned_forgotten', max(ifnull((SELECT max(id) FROM jobs), 0),"
     "  ifnull((SELECT value FROM meta WHERE name = 'last_id'), 0));",
+
+    /* Format 3. See extra_fields.h. From here on a job with no timeout has 0 in that column. */
+    "ALTER TABLE jobs ADD COLUMN extra BLOB;",
 };
 
 int64_t schema_version(void)

@@ -66,12 +66,23 @@ void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value)
         sqlite3_bind_null(statement, position);
 }
 
-void sql_bind(struct store *store, struct sql_value value)
+static void bind_next(struct store *store, struct sql_value value)
 {
     struct sql_binding *binding = &store->binding;
     assert(binding->count < SQL_VALUES_MAX);
     binding->values[binding->count++] = value;
     sql_bind_at(binding->statement, binding->count, value);
+}
+
+void sql_bind_number(struct store *store, int64_t number)
+{
+    bind_next(store, (struct sql_value){SQL_NUMBER, .number = number});
+}
+
+void sql_bind_buffer(struct store *store, enum sql_type type, const struct buffer *bytes)
+{
+    bind_next(store,
+              (struct sql_value){bytes->length ? type : SQL_NULL, 0, bytes->data, bytes->length});
 }
 
 static struct sql_value next_argument(char type, va_list *arguments)
@@ -98,7 +109,7 @@ sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *typ
     va_list arguments;
     va_start(arguments, types);
     for (const char *type = types; *type; type++)
-        sql_bind(store, next_argument(*type, &arguments));
+        bind_next(store, next_argument(*type, &arguments));
     va_end(arguments);
     return binding->statement;
 }

@@ -22,8 +22,10 @@ bool sql_script(struct store *store, const char *text);
  * Each letter of `types` binds one argument: i an int64_t, t a string or NULL, b a struct buffer
  * pointer. */
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...);
-/* Binds the next parameter of the statement that was last prepared. */
-void sql_bind(struct store *store, struct sql_value value);
+/* Each binds the next parameter of the statement that was last prepared. An empty buffer is NULL.
+ */
+void sql_bind_number(struct store *store, int64_t number);
+void sql_bind_buffer(struct store *store, enum sql_type type, const struct buffer *bytes);
 void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value);
 /* True while there is a row. At the end the statement is reset; before it, call sql_finish(). */
 bool sql_step(struct store *store, sqlite3_stmt *statement);

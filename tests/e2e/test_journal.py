@@ -10,6 +10,7 @@ import pytest
 
 from harness import wait_for
 from harness.crashing import one_worker
+from make_fixture import FORMATS
 
 ODD = {"name": "it's; --\n", "cwd": {"base64": "L//+"}, "stdin": "\0';"}
 
@@ -99,6 +100,23 @@ def test_the_layout_of_entries_stays_readable(daemon):
     journal(daemon).write_bytes(entries)
     record = daemon.start().job(job)
     assert (record["name"], record["cwd"], record["key"]) == ("second", "/a", None)
+
+
+def test_entries_of_an_older_format_are_replayed_before_the_migration(daemon):
+    fixture = FORMATS / "2"
+    daemon.state.mkdir(0o700)
+    with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
+        database.executescript((fixture / "poold.sql").read_text())
+        database.executescript(f"UPDATE jobs SET uid = {os.getuid()}")
+        [[seed]] = database.execute("SELECT value FROM meta WHERE name = 'journal_seed'")
+        names = [column[1] for column in database.execute("PRAGMA table_info(jobs)")]
+    # It gives a value for each column of format 2, and so would fail after the migration.
+    values = ", ".join("'replayed'" if name == "name" else name for name in names)
+    body = b"\0" + string(f"REPLACE INTO jobs SELECT {values} FROM jobs WHERE id = 1".encode())
+    body += b"\0"
+    total = fnv(struct.pack("=QQ", seed % 2**64, fnv(body))) | 1
+    journal(daemon).write_bytes(struct.pack("=QQ", total, len(body)) + body)
+    assert daemon.start((fixture / "poold.yaml").read_text()).job(1)["name"] == "replayed"
 
 
 def test_a_prune_or_a_stop_leaves_nothing_in_it(daemon):

@@ -78,6 +78,8 @@ HARMS = {
     "removed": (lambda path: path.unlink(), "damaged"),
     "foreign": (foreign, "not poold's"),
     "newer": (lambda path: execute(path, "PRAGMA user_version = 9999"), "newer poold"),
+    "newer field": (lambda path: execute(path, "INSERT INTO meta VALUES ('field:colour', 1)"),
+                    'job field "colour"'),
 }
 
 

@@ -155,6 +155,45 @@ START_TEST(resolves_pools)
 }
 END_TEST
 
+START_TEST(a_table_may_pass_64_fields)
+{
+    enum { COUNT = 130 };
+    struct wide {
+        uint64_t given[FIELD_GIVEN_WORDS(COUNT)];
+        int64_t values[COUNT];
+    } record = {0};
+    struct field fields[COUNT];
+    const struct field_table table = FIELD_TABLE(fields);
+    struct error error;
+
+    for (size_t i = 0; i < COUNT; i++)
+        fields[i] = (struct field){"n", FIELD_INT,
+                                   .offset = offsetof(struct wide, values) + i * sizeof(int64_t)};
+    ck_assert(field_read_text(&table, 64, "7", &record, &error));
+    ck_assert(field_read_text(&table, 129, "8", &record, &error));
+    ck_assert(field_given(&record, 129) && !field_given(&record, 0) && !field_given(&record, 65));
+    field_clear_given(&record, 64);
+    ck_assert_uint_eq(fields_count_given(&table, &record), 1);
+    fields_free(&table, &record);
+    ck_assert_uint_eq(fields_count_given(&table, &record), 0);
+}
+END_TEST
+
+START_TEST(a_pool_fills_in_what_a_job_leaves_open)
+{
+    struct pool_settings pool = {0};
+    struct job_spec spec = {0};
+    struct error error;
+
+    ck_assert(read_into(&pool_fields, &pool, "{'defaults':{'retries':2,'timeout':5}}", &error));
+    ck_assert(read_into(&job_fields, &spec, "{'timeout':1}", &error));
+    fields_default(&pool_fields, &pool);
+    pool_settings_fill_job(&pool, &spec);
+    ck_assert(spec.timeout == 1000 && spec.retries == 2 && spec.kill_grace == 10000);
+    ck_assert(field_given(&spec, JOB_RETRIES) && !field_given(&spec, JOB_KILL_GRACE));
+}
+END_TEST
+
 START_TEST(tables_are_complete_and_in_order)
 {
     const struct field_table *tables[] = {&job_fields, &pool_fields};
@@ -181,6 +220,8 @@ int main(void)
     tcase_add_test(tests, a_failure_leaves_the_record_alone);
     tcase_add_test(tests, stdin_has_a_limit);
     tcase_add_loop_test(tests, resolves_pools, 0, COUNT_OF(pools));
+    tcase_add_test(tests, a_table_may_pass_64_fields);
+    tcase_add_test(tests, a_pool_fills_in_what_a_job_leaves_open);
     tcase_add_test(tests, tables_are_complete_and_in_order);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
