@@ -1,19 +1,14 @@
 #include "common/shell_line.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "common/alloc.h"
 #include "common/text.h"
 
 /* How far before a == the [ of its test is looked for. */
 #define TEST_BYTES 100
 #define WORD_BREAKS " \t\n;&|()<>"
-
-static bool begins(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static bool is_word_start(const char *line, const char *at)
 {
@@ -46,7 +41,7 @@ enum quoting *shell_line_quoting(const char *line)
             now = now == QUOTING_NONE ? QUOTING_SINGLE : QUOTING_NONE;
         else if (*at == '"' && now != QUOTING_SINGLE)
             now = now == QUOTING_NONE ? QUOTING_DOUBLE : QUOTING_NONE;
-        else if (now == QUOTING_NONE && begins(at, "<<"))
+        else if (now == QUOTING_NONE && text_starts_with(at, "<<"))
             document_follows = true;
     }
     quoting[strlen(line)] = now;
@@ -65,12 +60,12 @@ static bool is_command_start(const char *line, const char *at)
 /* `for NAME; do` goes through them all, and a sourced file or eval may. */
 static bool may_use_all(const char *at)
 {
-    if (!begins(at, "for "))
-        return begins(at, "shift") || begins(at, "getopts ") || begins(at, "eval ") ||
-               begins(at, ". ");
+    if (!text_starts_with(at, "for "))
+        return text_starts_with(at, "shift") || text_starts_with(at, "getopts ") ||
+               text_starts_with(at, "eval ") || text_starts_with(at, ". ");
     at += strlen("for ");
     at += strcspn(at, WORD_BREAKS);
-    return !begins(at, " in");
+    return !text_starts_with(at, " in");
 }
 
 unsigned shell_line_parameters(const char *line)
@@ -117,18 +112,18 @@ static const struct bashism *bashism_at(const char *line, const char *at, enum q
     };
     static const struct bashism commands[] = {{"source ", "a dot"}, {"echo -e ", "printf"}};
 
-    if (begins(at, random.text) && (quoting == QUOTING_NONE || quoting == QUOTING_DOUBLE))
+    if (text_starts_with(at, random.text) && (quoting == QUOTING_NONE || quoting == QUOTING_DOUBLE))
         return &random;
     if (quoting != QUOTING_NONE)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(operators); i++)
-        if (begins(at, operators[i].text))
+        if (text_starts_with(at, operators[i].text))
             return &operators[i];
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (begins(at, commands[i].text) && is_command_start(line, at))
+        if (text_starts_with(at, commands[i].text) && is_command_start(line, at))
             return &commands[i];
     const size_t before = MIN((size_t)(at - line), TEST_BYTES);
-    if (begins(at, equality.text) && memmem(at - before, before, "[ ", 2))
+    if (text_starts_with(at, equality.text) && memmem(at - before, before, "[ ", 2))
         return &equality;
     return is_brace_expansion(line, at) ? &braces : NULL;
 }
@@ -148,4 +143,19 @@ bool shell_is_named(const char *program)
     static const char *const shells[] = {"sh", "dash", "bash", "zsh", "ksh", "ash", NULL};
 
     return text_is_one_of(basename(program), shells);
+}
+
+void shell_line_append_quoted(struct buffer *line, const char *word)
+{
+    bool quoted = !*word;
+
+    for (const char *at = word; *at; at++)
+        quoted |= isascii(*at) && !isalnum((unsigned char)*at) && !strchr("%+,-./:=@_", *at);
+    buffer_append(line, "'", quoted);
+    for (const char *at = word; *at; at++) {
+        if (*at == '\'')
+            buffer_append(line, "'\\'", 3);
+        buffer_append(line, at, 1);
+    }
+    buffer_append(line, "'", quoted);
 }

@@ -1,7 +1,7 @@
 /* Just enough of the shell's syntax to tell what in a line is quoted. */
 #pragma once
 
-#include <stdbool.h>
+#include "common/buffer.h"
 
 enum quoting {
     QUOTING_NONE,
@@ -12,6 +12,9 @@ enum quoting {
 
 /* One for each byte of the line, and for its NUL, which shows a quote left open. To be freed. */
 enum quoting *shell_line_quoting(const char *line);
+
+/* Appends the word, in quotes if a shell would not take it as it is. */
+void shell_line_append_quoted(struct buffer *line, const char *word);
 
 #define SHELL_ALL_PARAMETERS 1U
 /* Bit N is set if the line uses $N, up to 9; SHELL_ALL_PARAMETERS if it may use any, as by "$@". */

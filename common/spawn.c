@@ -16,6 +16,7 @@
 #include "common/fault.h"
 #include "common/outcome_reason.h"
 #include "common/paths.h"
+#include "common/text.h"
 
 #define PWD_IS "PWD="
 #define KERNEL_SIGSET_BYTES ((NSIG - 1) / 8)
@@ -79,7 +80,7 @@ static const char *child_set_up(const struct child *child)
 static void correct_pwd(const struct child *child)
 {
     for (char **variable = child->envp; *variable; variable++)
-        if (strncmp(*variable, PWD_IS, strlen(PWD_IS)) == 0 && strcmp(*variable, child->pwd) != 0 &&
+        if (text_starts_with(*variable, PWD_IS) && strcmp(*variable, child->pwd) != 0 &&
             !paths_same_file(*variable + strlen(PWD_IS), "."))
             *variable = child->pwd;
 }

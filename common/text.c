@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <stdint.h>
+#include <sys/param.h>
 
 enum { LONGEST_WORD = 64 };
 
@@ -135,18 +136,13 @@ bool text_same_word(const char *a, const char *b)
     return *a == *b;
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t a_length = strlen(a), b_length = strlen(b);
     size_t rows[3][LONGEST_WORD + 1] = {{0}};
 
     if (a_length > LONGEST_WORD || b_length > LONGEST_WORD)
-        return text_same_word(a, b) ? 0 : a_length + b_length - least(a_length, b_length);
+        return text_same_word(a, b) ? 0 : MAX(a_length, b_length);
     for (size_t j = 0; j <= b_length; j++)
         rows[0][j] = j;
     for (size_t i = 1; i <= a_length; i++) {
@@ -155,11 +151,11 @@ static size_t edit_distance(const char *a, const char *b)
 
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
-            row[j] = least(least(above[j], row[j - 1]) + 1,
-                           above[j - 1] + (normalize(a[i - 1]) != normalize(b[j - 1])));
+            const size_t replaced = above[j - 1] + (normalize(a[i - 1]) != normalize(b[j - 1]));
+            row[j] = MIN(MIN(above[j], row[j - 1]) + 1, replaced);
             if (i > 1 && j > 1 && normalize(a[i - 1]) == normalize(b[j - 2]) &&
                 normalize(a[i - 2]) == normalize(b[j - 1]))
-                row[j] = least(row[j], two_above[j - 2] + 1);
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
         }
     }
     return rows[a_length % 3][b_length];

@@ -15,6 +15,11 @@ void text_escape_json(struct buffer *out, const char *json, size_t length);
 /* Whether the bytes are UTF-8 without a NUL. */
 bool text_is_utf8(const char *data, size_t length);
 
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* `choices` ends with NULL. */
 bool text_is_one_of(const char *word, const char *const *choices);
 /* Equality, ignoring case and - versus _. */

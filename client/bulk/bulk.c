@@ -5,7 +5,6 @@
 #include "client/jobs/batch.h"
 #include "client/submit/caller_runs.h"
 #include "common/env.h"
-#include "common/json.h"
 #include "common/limits.h"
 
 /* The daemon serves nobody else while it reads a request. */
@@ -119,12 +118,12 @@ static struct call begin_call(struct bulk *bulk)
     struct call call = rpc_new("job.submit_many", NULL, RESEND_READ);
     if (!bulk->defaults_text.length)
         json_append(&bulk->defaults_text, bulk->defaults);
-    buffer_printf(&call.text, "{\"defaults\":%s,\"jobs\":[", bulk->defaults_text.data);
+    buffer_printf(&call.params, "{\"defaults\":%s,\"jobs\":[", bulk->defaults_text.data);
     WORDS_FOREACH (job, &bulk->jobs) {
-        buffer_append(&call.text, ",", job != bulk->jobs.data);
-        buffer_append(&call.text, job, strlen(job));
+        buffer_append(&call.params, ",", job != bulk->jobs.data);
+        buffer_append(&call.params, job, strlen(job));
     }
-    buffer_append(&call.text, "]", 1);
+    buffer_append(&call.params, "]", 1);
     return call;
 }
 
@@ -137,7 +136,7 @@ static void empty_request(struct bulk *bulk)
 struct call bulk_submit_call(struct bulk *bulk)
 {
     struct call call = begin_call(bulk);
-    buffer_printf(&call.text,
+    buffer_printf(&call.params,
                   ",\"block\":%s,\"caller_can_run\":true,\"client\":\"%s\",\"seq\":%lld}",
                   bulk->options->block ? "true" : "false", rpc_client(), ++bulk->seq);
     return call;
@@ -146,7 +145,7 @@ struct call bulk_submit_call(struct bulk *bulk)
 bool bulk_check(struct bulk *bulk, size_t *index, struct error *error)
 {
     AUTO_CALL struct call call = begin_call(bulk);
-    buffer_printf(&call.text, ",\"check\":true}");
+    buffer_printf(&call.params, ",\"check\":true}");
     rpc_finish(bulk->conn, &call);
     empty_request(bulk);
     const json_t *data = json_object_get(call.refusal, "data");

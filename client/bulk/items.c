@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "client/bulk/encoding.h"
 #include "client/io/input.h"
 #include "client/io/report.h"
 #include "common/limits.h"
@@ -14,8 +13,8 @@ static bool check_item(const struct items *items, const char *text, size_t lengt
                        struct error *error)
 {
     long long number = items->lines + 1;
-    if (!items->exact && number == 1 && encoding_is_utf16(text, length))
-        return error_set(error, ERROR_INVALID, "the input " ENCODING_UTF16_ADVICE);
+    if (!items->exact && number == 1 && input_is_utf16(text, length))
+        return error_set(error, ERROR_INVALID, "the input " INPUT_UTF16_ADVICE);
     if (!items->exact && memchr(text, '\0', length))
         return error_set(error, ERROR_INVALID,
                          "line %lld holds a NUL byte; for items that end in NUL, as from "
@@ -35,7 +34,7 @@ static bool take_item(struct items *items, const char *text, size_t length)
         return false;
     items->lines++;
     if (!items->exact) {
-        size_t mark = encoding_bom_length(text, length);
+        size_t mark = input_bom_length(text, length);
         text += mark;
         length -= mark;
         while (length > 0 && text[length - 1] == '\r')

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "client/bulk/encoding.h"
 #include "client/io/input.h"
 #include "client/io/report.h"
 #include "common/clock.h"
@@ -59,8 +58,8 @@ static void load(const char *path, const char *label, struct buffer *text)
         report_die(EX_NOINPUT, "cannot open %s: %s", path, strerror(errno));
     ssize_t length;
     while ((length = input_read(named ? fd : STDIN_FILENO, text)) > 0) {
-        if (encoding_is_utf16(text->data, text->length))
-            report_die(EX_USAGE, "%s " ENCODING_UTF16_ADVICE, label);
+        if (input_is_utf16(text->data, text->length))
+            report_die(EX_USAGE, "%s " INPUT_UTF16_ADVICE, label);
         if (memchr(text->data + text->length - length, '\0', (size_t)length))
             report_die(EX_USAGE, "%s holds a NUL byte, so it is not JSON in UTF-8", label);
         if (text->length > LIMIT_JOB_FILE_BYTES)
@@ -82,7 +81,7 @@ static void skip_blanks(struct reader *reader)
 {
     for (size_t mark = 1; mark > 0; reader->at += mark) {
         move_to(reader, reader->at + strspn(reader->at, BLANKS));
-        mark = encoding_bom_length(reader->at, (size_t)(reader->end - reader->at));
+        mark = input_bom_length(reader->at, (size_t)(reader->end - reader->at));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "client/bulk/job_order.h"
 
+#include "client/io/json.h"
 #include "common/limits.h"
 #include "common/refs.h"
 
@@ -13,7 +14,7 @@ struct step {
 
 size_t job_order_target(const json_t *ref)
 {
-    return json_is_array(ref) ? (size_t)json_integer_value(json_array_get(ref, 0)) : SIZE_MAX;
+    return json_is_array(ref) ? (size_t)json_int_at(ref, 0) : SIZE_MAX;
 }
 
 /* For each name, the indexes of the first two jobs that have it. */
@@ -43,7 +44,7 @@ static bool resolve(const struct job_file *file, const json_t *names, json_t *li
         return error_set(error, ERROR_INVALID,
                          "\"%.80s\" is ambiguous: the jobs on lines %zu and %zu have that name",
                          word, file->jobs[job_order_target(indexes)].line,
-                         file->jobs[json_integer_value(json_array_get(indexes, 1))].line);
+                         file->jobs[json_int_at(indexes, 1)].line);
     if (indexes)
         return json_array_set(list, at, indexes) == 0;
     enum ref_kind kind = ref_parse(word).kind;

@@ -9,6 +9,7 @@
 #include "client/view/job.h"
 #include "common/json.h"
 #include "common/shell_line.h"
+#include "common/text.h"
 
 struct line {
     const char *text;
@@ -22,8 +23,7 @@ static bool expands_placeholders(const char *word)
     static const char *const programs[] = {"-exec", "-execdir", "-ok",      "-okdir", "xargs",
                                            "fd",    "fdfind",   "parallel", "map"};
     for (size_t i = 0; i < COUNT_OF(programs); i++)
-        if (strncmp(word, programs[i], strlen(programs[i])) == 0 &&
-            word[strlen(programs[i])] == ' ')
+        if (text_starts_with(word, programs[i]) && word[strlen(programs[i])] == ' ')
             return true;
     return false;
 }

@@ -14,10 +14,10 @@
 
 enum { ANSWER_MS = 10000 };
 
-static const struct map_loop *guarded;
+static struct map_loop *guarded;
 
 /* Takes the answer to a submit that is under way, and hangs up on one that waits for room. */
-static void stop_submitting(const struct map_loop *map)
+static void stop_submitting(struct map_loop *map)
 {
     struct conn *conn = map->bulk->conn;
     conn->wake_fd = -1;
@@ -25,11 +25,10 @@ static void stop_submitting(const struct map_loop *map)
     conn->other_calls = NULL;
     conn->never_autostart = true;
     conn->never_give_up = false;
-    if (map->submit && !map->bulk->gave_up_job) {
-        rpc_settle(conn, map->submit, 1);
-        const json_t *ids = json_object_get(map->submit->result, "ids");
-        for (size_t i = 0; i < json_array_size(ids); i++)
-            ids_append(map->pages, json_integer_value(json_array_get(ids, i)));
+    struct call *submit = &map->calls[MAP_CALL_SUBMIT];
+    if (submit->method && !map->bulk->gave_up_job) {
+        rpc_settle(conn, submit, 1);
+        ids_append(map->pages, json_object_get(submit->result, "ids"));
     }
     conn_close(conn);
 }
@@ -39,10 +38,9 @@ static json_int_t hold_unstarted(const struct map_loop *map)
     struct conn *conn = map->bulk->conn;
     json_int_t count = 0;
     conn->deadline = clock_monotonic_ms() + ANSWER_MS;
-    for (size_t i = 0; i < json_array_size(map->pages); i++) {
+    ARRAY_FOREACH (page, map->pages) {
         json_auto_t *result =
-            rpc_call(conn, "job.hold", json_pack("{sO}", "ids", json_array_get(map->pages, i)),
-                     RESEND_CHANGE);
+            rpc_call(conn, "job.hold", json_pack("{sO}", "ids", page), RESEND_CHANGE);
         count += json_get_int(result, "count");
     }
     return count;
@@ -58,7 +56,7 @@ static void append_command(struct buffer *line, const struct map_loop *map, cons
     summary_append_command(line, map->bulk->conn, verb, selector, map->pages);
 }
 
-static void report_remaining_jobs(const struct map_loop *map, bool holds)
+static void report_remaining_jobs(struct map_loop *map, bool holds)
 {
     AUTO_BUFFER struct buffer release = {0}, cancel = {0};
     if (holds)
@@ -94,13 +92,13 @@ static bool find_terminal(void)
 
 static void before_dying(void)
 {
-    const struct map_loop *map = guarded;
+    struct map_loop *map = guarded;
     report_before_dying(NULL);
     const int number = map->bulk->conn->signal ? map->bulk->conn->signal : interrupt_take();
     if (!number)
         return;
     const bool by_keyboard = number == SIGINT && find_terminal();
-    if (map->bulk->taken > 0 || (map->submit && map->submit->method))
+    if (map->bulk->taken > 0 || map->calls[MAP_CALL_SUBMIT].method)
         report_remaining_jobs(map, map->waits && by_keyboard);
     if (!map->bulk->gave_up_job) /* that has a message, and an exit code */
         interrupt_raise(number);

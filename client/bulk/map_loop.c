@@ -10,17 +10,9 @@
 #include "client/jobs/batch.h"
 #include "client/jobs/ids.h"
 #include "client/jobs/stall.h"
-#include "client/logs/log_mux.h"
 #include "common/clock.h"
 
 enum { KEEP_STEP = 1000 };
-enum { CALL_SUBMIT, CALL_TOTALS, CALL_OUTPUT, CALL_COUNT = CALL_OUTPUT + LOG_MUX_CALLS };
-
-struct loop {
-    struct map_loop *map;
-    struct call calls[CALL_COUNT];
-    int64_t totals_at;
-};
 
 static bool is_submitting(const struct map_loop *map)
 {
@@ -41,44 +33,41 @@ static struct call next_request(const struct map_loop *map)
     return bulk_submit_call(map->bulk);
 }
 
-static void take_ids(struct loop *loop)
+static void take_ids(struct map_loop *map)
 {
-    struct map_loop *map = loop->map;
     struct conn *conn = map->bulk->conn;
     /* We may have to run a job now, which takes the link. */
-    conn->other_calls = loop->calls;
-    conn->other_call_count = CALL_COUNT;
-    const json_t *ids = bulk_take(map->bulk, &loop->calls[CALL_SUBMIT]);
+    conn->other_calls = map->calls;
+    conn->other_call_count = MAP_CALL_COUNT;
+    const json_t *ids = bulk_take(map->bulk, &map->calls[MAP_CALL_SUBMIT]);
     conn->other_calls = NULL;
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        ids_append(map->pages, json_integer_value(json_array_get(ids, i)));
+    ids_append(map->pages, ids);
     items_drop(map->items, json_array_size(ids));
-    rpc_free(&loop->calls[CALL_SUBMIT]);
+    rpc_free(&map->calls[MAP_CALL_SUBMIT]);
 }
 
-static void advance_submit(struct loop *loop)
+static void advance_submit(struct map_loop *map)
 {
-    struct call *call = &loop->calls[CALL_SUBMIT];
+    struct call *call = &map->calls[MAP_CALL_SUBMIT];
     if (call->answered)
-        take_ids(loop);
-    if (!call->method && !loop->map->bulk->stopped && loop->map->items->count > 0)
-        *call = next_request(loop->map);
+        take_ids(map);
+    if (!call->method && !map->bulk->stopped && map->items->count > 0)
+        *call = next_request(map);
 }
 
-static void advance_bar(struct loop *loop)
+static void advance_bar(struct map_loop *map)
 {
-    struct map_loop *map = loop->map;
-    struct call *call = &loop->calls[CALL_TOTALS];
+    struct call *call = &map->calls[MAP_CALL_TOTALS];
     if (call->answered) {
         /* Not over the items that someone is typing. */
         if (map->items->ended || !isatty(STDIN_FILENO))
             progress_draw(map->progress, call->result, json_get_int(call->result, "total"),
                           is_submitting(map));
         rpc_free(call);
-        loop->totals_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
-    } else if (loop->totals_at != UNBOUNDED && clock_monotonic_ms() >= loop->totals_at) {
+        map->totals_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
+    } else if (map->totals_at != UNBOUNDED && clock_monotonic_ms() >= map->totals_at) {
         *call = batch_get_call(bulk_batch(map->bulk));
-        loop->totals_at = UNBOUNDED;
+        map->totals_at = UNBOUNDED;
     }
 }
 
@@ -90,18 +79,17 @@ static void keep_unread(const struct map_loop *map, json_int_t first)
         conn_keep(conn, json_pack("{sI ss}", "first", first, "batch", bulk_batch(map->bulk)));
 }
 
-static void wait_for_event(struct loop *loop)
+static void wait_for_event(struct map_loop *map)
 {
-    struct map_loop *map = loop->map;
     struct conn *conn = map->bulk->conn;
     conn->wake_fd = !map->bulk->stopped && items_are_wanted(map->items) ? STDIN_FILENO : -1;
-    conn->deadline = loop->totals_at;
+    conn->deadline = map->totals_at;
     bool calling = false;
-    for (size_t i = 0; i < CALL_COUNT; i++)
-        calling |= loop->calls[i].method && !loop->calls[i].answered;
+    for (size_t i = 0; i < MAP_CALL_COUNT; i++)
+        calling |= map->calls[i].method && !map->calls[i].answered;
     /* With nothing to ask, a daemon that is away is no concern of ours. */
     enum conn_event event =
-        calling ? rpc_advance(conn, loop->calls, CALL_COUNT) : conn_sleep(conn, UNBOUNDED);
+        calling ? rpc_advance(conn, map->calls, MAP_CALL_COUNT) : conn_sleep(conn, UNBOUNDED);
     conn->wake_fd = -1;
     conn->deadline = UNBOUNDED;
     if (event == CONN_WOKEN)
@@ -114,26 +102,21 @@ void map_loop_run(struct map_loop *map)
 {
     static const struct log_mux_options final_output = {.reader.tail = UNBOUNDED,
                                                         .once_final = true};
-    struct loop loop = {
-        .map = map,
-        .totals_at = map->progress->bar ? clock_monotonic_ms() + PROGRESS_EVERY_MS : UNBOUNDED,
-    };
+    map->totals_at = map->progress->bar ? clock_monotonic_ms() + PROGRESS_EVERY_MS : UNBOUNDED;
     map->pages = json_array();
     stall_watch(map->bulk->conn, map->waits ? map->pages : NULL);
-    struct log_mux *mux = log_mux_new(&final_output, map->pages, &loop.calls[CALL_OUTPUT]);
-    map->submit = &loop.calls[CALL_SUBMIT];
+    struct log_mux *mux = log_mux_new(&final_output, map->pages, &map->calls[MAP_CALL_OUTPUT]);
     for (;;) {
-        advance_submit(&loop);
-        advance_bar(&loop);
+        advance_submit(map);
+        advance_bar(map);
         bool printing = map->print_output && log_mux_advance(mux);
         if (!printing && !is_submitting(map))
             break;
         if (map->print_output)
             keep_unread(map, log_mux_first_unread(mux));
-        wait_for_event(&loop);
+        wait_for_event(map);
     }
-    map->submit = NULL;
-    rpc_free(&loop.calls[CALL_TOTALS]);
+    rpc_free(&map->calls[MAP_CALL_TOTALS]);
     map->cut = !log_mux_finish(mux);
 }
 

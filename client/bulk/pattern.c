@@ -2,6 +2,7 @@
 
 #include "client/io/report.h"
 #include "common/json.h"
+#include "common/text.h"
 
 enum part { PART_WHOLE, PART_STEM, PART_BASE, PART_FOLDER, PART_BASE_STEM, PART_NUMBER, PART_NONE };
 
@@ -15,7 +16,7 @@ static enum part find_placeholder(const char **at)
 {
     for (; *(*at = strchrnul(*at, '{')); ++*at)
         for (enum part part = 0; part < PART_NONE; part++)
-            if (strncmp(*at, placeholders[part], strlen(placeholders[part])) == 0)
+            if (text_starts_with(*at, placeholders[part]))
                 return part;
     return PART_NONE;
 }

@@ -14,8 +14,8 @@
 static char *const *find_code(char *const *program)
 {
     const char *name = basename(*program);
-    const bool takes_c = shell_is_named(name) || strcmp(name, "su") == 0 ||
-                         strncmp(name, "python", strlen("python")) == 0;
+    const bool takes_c =
+        shell_is_named(name) || strcmp(name, "su") == 0 || text_starts_with(name, "python");
     if (!takes_c && strcmp(name, "perl") != 0 && strcmp(name, "ruby") != 0)
         return NULL;
     for (char *const *word = program + 1; *word && **word == '-'; word++) {
@@ -163,7 +163,7 @@ static void check_find(const struct buffer *argv)
                         "map -c 'find \"$1\" ... -exec ... {} +'");
             return;
         }
-        executes |= strncmp(word, "-exec", strlen("-exec")) == 0;
+        executes |= text_starts_with(word, "-exec");
     }
 }
 

@@ -5,11 +5,11 @@
 
 #include "client/bulk/bulk.h"
 #include "client/bulk/job_order.h"
+#include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/jobs/batch.h"
 #include "client/submit/submission.h"
-#include "common/json.h"
 
 struct plan {
     struct job_file file;
@@ -21,9 +21,8 @@ struct plan {
 /* A request begins at `first` in the order; SIZE_MAX leaves the file's own jobs out. */
 static json_t *write_list(const struct plan *plan, const json_t *list, size_t first)
 {
-    json_t *refs = json_array(), *ref;
-    size_t i;
-    json_array_foreach (list, i, ref) {
+    json_t *refs = json_array();
+    ARRAY_FOREACH (ref, list) {
         size_t target = job_order_target(ref);
         if (target == SIZE_MAX)
             json_array_append(refs, ref);
@@ -88,7 +87,7 @@ static void send_jobs(struct plan *plan)
         rpc_finish(bulk->conn, &call);
         const json_t *ids = bulk_take(bulk, &call);
         for (size_t i = 0; i < json_array_size(ids); i++)
-            jobs[plan->order[first++]].id = json_integer_value(json_array_get(ids, i));
+            jobs[plan->order[first++]].id = json_int_at(ids, i);
     }
 }
 

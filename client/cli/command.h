@@ -18,9 +18,12 @@ struct option_group {
     bool (*read)(size_t index, const char *text, void *record, struct error *error);
 };
 
-/* The members of a group that has a table of its own. */
-#define OPTION_FIELDS(fields, record_type)                                                         \
-    .table = &(const struct field_table)FIELD_TABLE(fields), .record_size = sizeof(record_type)
+/* The usual group: an array of fields, and the struct that they fill. */
+#define OPTION_GROUP(title, fields, record_type)                                                   \
+    {                                                                                              \
+        (title), &(const struct field_table)FIELD_TABLE(fields),                                   \
+            .record_size = sizeof(record_type)                                                     \
+    }
 
 struct invocation {
     const struct command *const *commands; /* all that there are, up to a NULL */
@@ -50,6 +53,8 @@ struct command {
     /* Returns the exit code. */
     int (*run)(struct invocation *invocation);
 };
+
+#define ONE_OPERAND(name) .operands = (name), .min_operands = 1, .max_operands = 1
 
 /* Looks up the first word, or the word that follows `parent`. Sets *command, or leaves it NULL
  * if the word is a parent, such as "pool". An unknown word is an error, with a suggestion. */

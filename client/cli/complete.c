@@ -4,7 +4,6 @@
 
 #include "client/cli/options.h"
 #include "client/io/json.h"
-#include "client/rpc/query.h"
 #include "client/rpc/rpc.h"
 #include "common/clock.h"
 #include "common/text.h"
@@ -23,7 +22,7 @@ struct completion {
 static void offer(const struct completion *completion, const char *word, const char *description)
 {
     const char *partial = completion->typed + completion->lead;
-    if (!*word || word[strspn(word, PLAIN)] || strncmp(word, partial, strlen(partial)) != 0)
+    if (!*word || word[strspn(word, PLAIN)] || !text_starts_with(word, partial))
         return;
     AUTO_BUFFER struct buffer shown = {0};
     text_escape(&shown, description, strnlen(description, DESCRIPTION_BYTES));
@@ -66,10 +65,8 @@ static void offer_flags(const struct completion *completion)
 
 static void offer_names(struct completion *completion, const char *method, const char *member)
 {
-    json_auto_t *items = query_all(&completion->conn, method, member);
-    size_t i;
-    const json_t *item;
-    json_array_foreach (items, i, item)
+    json_auto_t *items = rpc_list_all(&completion->conn, method, member);
+    ARRAY_FOREACH (item, items)
         offer(completion, json_get_text(item, "name"), "");
 }
 
@@ -87,9 +84,7 @@ static void offer_listed(struct completion *completion, const char *order, json_
         rpc_call(&completion->conn, "job.list",
                  json_pack("{ss so si}", "order", order, "state", states, "limit", JOBS_OFFERED),
                  RESEND_NEVER);
-    size_t i;
-    const json_t *job;
-    json_array_foreach (json_object_get(result, "jobs"), i, job) {
+    ARRAY_FOREACH (job, json_object_get(result, "jobs")) {
         AUTO_FREE char *id = xasprintf("%lld", json_get_int(job, "id"));
         AUTO_FREE char *description =
             xasprintf("%s %s", json_get_text(job, "state"), job_title(job));

@@ -58,7 +58,7 @@ static const char *completion_of(const struct buffer *known, const char *start)
     const char *found = NULL;
     size_t count = 0;
     WORDS_FOREACH (name, known) {
-        if (strncmp(name, start, strlen(start)) != 0)
+        if (!text_starts_with(name, start))
             continue;
         count++;
         found = found && strlen(found) <= strlen(name) ? found : name;

@@ -5,9 +5,8 @@
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/jobs/batch.h"
-#include "client/rpc/query.h"
+#include "client/view/job.h"
 #include "client/view/table.h"
-#include "client/view/tally.h"
 #include "client/view/timestamp.h"
 
 static const struct column columns[] = {
@@ -63,16 +62,12 @@ static int batches_run(struct invocation *invocation)
 {
     json_auto_t *batches = invocation->operand_count
                                ? list_named(invocation)
-                               : query_all(invocation->conn, "batch.list", "batches");
+                               : rpc_list_all(invocation->conn, "batch.list", "batches");
     if (invocation->json) {
         output_json(batches);
         return 0;
     }
-    struct table *table = table_new(columns, COUNT_OF(columns));
-    for (size_t i = 0; i < json_array_size(batches); i++)
-        add_row(table, json_array_get(batches, i));
-    table_print(table);
-    table_free(table);
+    table_print_array(columns, COUNT_OF(columns), batches, add_row);
     if (json_array_size(batches) == 0 && output_is_terminal())
         report_note("no batches");
     return 0;
@@ -103,9 +98,7 @@ static int batch_new_run(struct invocation *invocation)
 
 const struct command command_batch_new = {
     .name = "batch new",
-    .operands = "NAME",
-    .min_operands = 1,
-    .max_operands = 1,
+    ONE_OPERAND("NAME"),
     .summary = "Open an empty batch and print its name",
     .details = "From then on NAME means this batch, which 'submit -b NAME' joins.\n",
     .examples = "poolctl batch new nightly -j 4\n",

@@ -1,4 +1,4 @@
-/* retry, hold, release, set and prune: a method on a selector, and a count. */
+/* cancel, retry, hold, release, set and prune: a method on a selector, and a count. */
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
@@ -36,6 +36,32 @@ static int apply(const struct invocation *invocation, const struct change *chang
         report_note("no %s matches", change->eligible);
     return count == 0 && (refused > 0 || named) ? EXIT_UNSUCCESSFUL : 0;
 }
+
+static int cancel_run(struct invocation *invocation)
+{
+    json_auto_t *result =
+        rpc_call(invocation->conn, "job.cancel", selector_require(invocation, 0), RESEND_CHANGE);
+    json_int_t count = json_get_int(result, "count");
+    if (invocation->json)
+        output_json(result);
+    else if (count == 0)
+        report_note("no unfinished job matches");
+    else
+        report_note("cancelled %lld job%s", count, report_plural(count));
+    return 0;
+}
+
+const struct command command_cancel = {
+    .name = "cancel",
+    .operands = "SELECTOR",
+    .max_operands = ANY_NUMBER,
+    .summary = "Cancel jobs, and kill those that run",
+    .details = SELECTOR_HELP "A running job gets TERM, and KILL after its kill_grace.\n",
+    .examples = "poolctl cancel 7 9-12\n"
+                "poolctl cancel --pool build --state queued\n",
+    .groups = {&selector_group},
+    .run = cancel_run,
+};
 
 static int retry_run(struct invocation *invocation)
 {
@@ -106,10 +132,8 @@ static const struct field set_fields[] = {
     [SET_POOL] = {"to_pool", FIELD_NAME, offsetof(struct set_options, to_pool),
                   .help = "Move the jobs to this pool"},
 };
-static const struct option_group set_group = {
-    .title = "Options",
-    OPTION_FIELDS(set_fields, struct set_options),
-};
+static const struct option_group set_group =
+    OPTION_GROUP("Options", set_fields, struct set_options);
 
 static int set_run(struct invocation *invocation)
 {
@@ -155,10 +179,8 @@ static const struct field prune_fields[] = {
     {"older_than", FIELD_DURATION, offsetof(struct prune_options, older_than),
      .help = "Only jobs that ended at least this long ago"},
 };
-static const struct option_group prune_group = {
-    .title = "Options",
-    OPTION_FIELDS(prune_fields, struct prune_options),
-};
+static const struct option_group prune_group =
+    OPTION_GROUP("Options", prune_fields, struct prune_options);
 
 static int prune_run(struct invocation *invocation)
 {

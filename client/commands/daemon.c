@@ -27,9 +27,7 @@ static bool is_absent(struct conn *conn)
 
 static void quote_lines(const json_t *lines)
 {
-    size_t i;
-    const json_t *line;
-    json_array_foreach (lines, i, line)
+    ARRAY_FOREACH (line, lines)
         report_quote(json_is_string(line) ? json_string_value(line) : "");
 }
 
@@ -82,10 +80,8 @@ static const struct field start_fields[] = {
     {"config", FIELD_BYTES, .offset = offsetof(struct start_options, config), .value_name = "FILE",
      .help = "The config file, if not the usual one"},
 };
-static const struct option_group start_group = {
-    .title = "Options",
-    OPTION_FIELDS(start_fields, struct start_options),
-};
+static const struct option_group start_group =
+    OPTION_GROUP("Options", start_fields, struct start_options);
 
 static int print_info_if_asked(const struct invocation *invocation)
 {
@@ -125,10 +121,8 @@ static const struct field stop_fields[] = {
     {"keep_jobs", FIELD_BOOL, .offset = offsetof(struct stop_options, keep_jobs),
      .help = "Exit at once, and leave running jobs to the next daemon"},
 };
-static const struct option_group stop_group = {
-    .title = "Options",
-    OPTION_FIELDS(stop_fields, struct stop_options),
-};
+static const struct option_group stop_group =
+    OPTION_GROUP("Options", stop_fields, struct stop_options);
 
 /* From another pid namespace there is no process to watch, only the connection. */
 static void await_exit(struct conn *conn, int process)

@@ -19,7 +19,9 @@ static void print_event(struct conn *conn, json_t *event)
         report_warning("the reader fell behind, and missed %lld events",
                        json_get_int(event, "count"));
     }
-    output_json_line(event);
+    AUTO_BUFFER struct buffer line = {0};
+    output_append_json(&line, event);
+    puts(line.data);
     output_flush();
 }
 

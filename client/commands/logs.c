@@ -19,10 +19,8 @@ static const struct field logs_fields[] = {
     {"attempt", FIELD_INT, AT(attempt), .min = 1, .help = "This attempt, not the latest"},
     {"tag", FIELD_BOOL, AT(tag), .help = "Lead each line with the job's name, or else its id"},
 };
-static const struct option_group logs_group = {
-    .title = "Options",
-    OPTION_FIELDS(logs_fields, struct logs_options),
-};
+static const struct option_group logs_group =
+    OPTION_GROUP("Options", logs_fields, struct logs_options);
 
 /* False if some of the output is missing. */
 static bool print_logs(struct conn *conn, const struct logs_options *options, const json_t *pages)
@@ -36,7 +34,7 @@ static bool print_logs(struct conn *conn, const struct logs_options *options, co
                 .later_attempts = options->follow && !options->attempt,
             },
         .tag = options->tag,
-        .live = options->follow && options->tag && selector_count(pages) > 1,
+        .live = options->follow && options->tag && ids_count(pages) > 1,
     };
     size_t count = wanted.live ? LOG_MUX_LIVE_CALLS : LOG_MUX_CALLS;
     AUTO_FREE struct call *calls = xcalloc(count, sizeof *calls);

@@ -4,8 +4,8 @@
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
+#include "client/jobs/ids.h"
 #include "client/jobs/selector.h"
-#include "client/rpc/query.h"
 #include "client/view/job.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
@@ -97,10 +97,10 @@ static void print_json(struct conn *conn, json_t *params)
     for (bool more = true; more;) {
         json_auto_t *page = rpc_call(conn, "job.list", json_incref(params), RESEND_READ);
         const json_t *jobs = json_object_get(page, "jobs");
-        for (size_t i = 0; i < json_array_size(jobs); i++)
-            output_json_element(count++, json_array_get(jobs, i));
+        ARRAY_FOREACH (job, jobs)
+            output_json_element(count++, job);
         output_flush();
-        more = query_turn_page(params, page);
+        more = rpc_turn_page(params, page);
     }
     output_json_end(count);
 }
@@ -113,11 +113,11 @@ static size_t show_all(struct conn *conn, json_t *params, struct listing *listin
         json_auto_t *page = rpc_call(conn, "job.list", json_incref(params), RESEND_READ);
         const json_t *jobs = json_object_get(page, "jobs");
         note_users(listing, jobs);
-        for (size_t i = 0; i < json_array_size(jobs); i++)
-            add_row(listing, json_array_get(jobs, i));
+        ARRAY_FOREACH (job, jobs)
+            add_row(listing, job);
         table_print(listing->table);
         count += json_array_size(jobs);
-        more = query_turn_page(params, page);
+        more = rpc_turn_page(params, page);
     }
     return count;
 }
@@ -148,7 +148,7 @@ static json_int_t count_matches(struct conn *conn, json_t *selector)
                json_get_int(info, "waiting") + json_get_int(info, "finished");
     }
     json_auto_t *pages = selector_pages(conn, selector);
-    return selector_count(pages);
+    return ids_count(pages);
 }
 
 /* The latest jobs, oldest first, and below them the unfinished in the order that they run. The
@@ -168,8 +168,8 @@ static size_t show_overview(struct conn *conn, json_t *selector, struct listing 
     note_users(listing, open);
     for (size_t i = json_array_size(ended); i > 0; i--)
         add_row(listing, json_array_get(ended, i - 1));
-    for (size_t i = 0; i < json_array_size(open); i++)
-        add_row(listing, json_array_get(open, i));
+    ARRAY_FOREACH (job, open)
+        add_row(listing, job);
     table_print(listing->table);
 
     size_t shown = json_array_size(ended) + json_array_size(open);
@@ -195,8 +195,8 @@ static int ls_run(struct invocation *invocation)
     size_t count = brief ? show_overview(invocation->conn, selector, &listing)
                          : show_all(invocation->conn, selector, &listing);
     table_free(listing.table);
-    for (size_t i = 0; i < json_array_size(remarked); i++)
-        job_hint_reason(json_array_get(remarked, i));
+    ARRAY_FOREACH (job, remarked)
+        job_hint_reason(job);
     if (count == 0 && output_is_terminal())
         report_note("no jobs");
     return 0;

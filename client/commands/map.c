@@ -12,7 +12,6 @@
 #include "client/submit/submission.h"
 #include "client/submit/submission_check.h"
 #include "client/view/job.h"
-#include "common/json.h"
 #include "common/pool_fields.h"
 #include "common/text.h"
 
@@ -29,10 +28,8 @@ static const struct field map_fields[] = {
      .help = "Wait, and print their output in input order instead of the batch's name"},
     {"dry_run", FIELD_BOOL, AT(dry_run), .help = "Print the commands and submit nothing"},
 };
-static const struct option_group map_group = {
-    .title = "Options",
-    OPTION_FIELDS(map_fields, struct map_options),
-};
+static const struct option_group map_group =
+    OPTION_GROUP("Options", map_fields, struct map_options);
 
 static int fault_code(const struct items *items)
 {

@@ -65,9 +65,7 @@ static void print_plain(const json_t *pools, const char *type, const struct metr
 {
     for (const struct metric *metric = metrics; metric < metrics + count; metric++) {
         print_head(metric->name, type, metric->help);
-        size_t i;
-        const json_t *pool;
-        json_array_foreach (pools, i, pool) {
+        ARRAY_FOREACH (pool, pools) {
             begin_sample(metric->name, "", pool);
             end_sample(json_object_get(pool, metric->member));
         }
@@ -78,9 +76,7 @@ static void print_states(const json_t *pools)
 {
     static const char *const states[] = {"running", "paused", "shutdown", "stop", "terminated"};
     print_head("state", "gauge", "1 for the state that the pool is in.");
-    size_t i;
-    const json_t *pool;
-    json_array_foreach (pools, i, pool)
+    ARRAY_FOREACH (pool, pools)
         for (size_t j = 0; j < COUNT_OF(states); j++) {
             begin_sample("state", "", pool);
             printf(",state=\"%s\"} %d\n", states[j], json_text_is(pool, "state", states[j]));
@@ -92,9 +88,7 @@ static void print_attempts(const json_t *pools)
     static const char *const results[] = {"succeeded", "failed",      "timed-out",
                                           "cancelled", "interrupted", "lost"};
     print_head("attempts_total", "counter", "Attempts that ended, by result.");
-    size_t i;
-    const json_t *pool;
-    json_array_foreach (pools, i, pool)
+    ARRAY_FOREACH (pool, pools)
         for (size_t j = 0; j < COUNT_OF(results); j++) {
             begin_sample("attempts_total", "", pool);
             printf(",result=\"%s\"} %lld\n", results[j],
@@ -104,9 +98,8 @@ static void print_attempts(const json_t *pools)
 
 static void print_histogram(const struct metric *metric, const json_t *pool)
 {
-    const json_t *histogram = json_object_get(pool, metric->member), *bucket;
-    size_t i;
-    json_array_foreach (json_object_get(histogram, "buckets"), i, bucket) {
+    const json_t *histogram = json_object_get(pool, metric->member);
+    ARRAY_FOREACH (bucket, json_object_get(histogram, "buckets")) {
         begin_sample(metric->name, "_bucket", pool);
         printf(",le=\"%g\"", json_number_value(json_array_get(bucket, 0)));
         end_sample(json_array_get(bucket, 1));
@@ -154,8 +147,8 @@ static int metrics_run(struct invocation *invocation)
     print_attempts(stats);
     for (size_t i = 0; i < COUNT_OF(histograms); i++) {
         print_head(histograms[i].name, "histogram", histograms[i].help);
-        for (size_t j = 0; j < json_array_size(stats); j++)
-            print_histogram(&histograms[i], json_array_get(stats, j));
+        ARRAY_FOREACH (pool, stats)
+            print_histogram(&histograms[i], pool);
     }
     return 0;
 }

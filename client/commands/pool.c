@@ -7,8 +7,6 @@
 #include "common/pitfalls.h"
 #include "common/pool_fields.h"
 
-#define ON_ONE_POOL .operands = "POOL", .min_operands = 1, .max_operands = 1
-
 static int print_pool(const struct invocation *invocation, const json_t *pool)
 {
     if (json_has(pool, "warning"))
@@ -81,10 +79,8 @@ static const struct field shutdown_fields[] = {
     {"now", FIELD_BOOL, AT(now), .help = "Cancel the queued jobs and kill the running ones"},
     {"wait", FIELD_BOOL, AT(wait), .help = "Return once no job is left"},
 };
-static const struct option_group shutdown_group = {
-    .title = "Options",
-    OPTION_FIELDS(shutdown_fields, struct shutdown_options),
-};
+static const struct option_group shutdown_group =
+    OPTION_GROUP("Options", shutdown_fields, struct shutdown_options);
 
 static int pool_shutdown_run(struct invocation *invocation)
 {
@@ -106,7 +102,7 @@ static int pool_shutdown_run(struct invocation *invocation)
 
 const struct command command_pool_set = {
     .name = "pool set",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Change a pool's settings while it runs",
     .details = "All change together or none does. They override the config file until\n"
                "'pool reset', or until the file's own value changes.\n",
@@ -118,7 +114,7 @@ const struct command command_pool_set = {
 
 const struct command command_pool_reset = {
     .name = "pool reset",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Drop a pool's live changes, and go by the config file",
     .examples = "poolctl pool reset build\n",
     .run = pool_plain_run,
@@ -126,7 +122,7 @@ const struct command command_pool_reset = {
 
 const struct command command_pool_pause = {
     .name = "pool pause",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Start no more jobs in a pool; running ones go on",
     .examples = "poolctl pool pause build\n",
     .run = pool_plain_run,
@@ -134,7 +130,7 @@ const struct command command_pool_pause = {
 
 const struct command command_pool_resume = {
     .name = "pool resume",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Let a paused pool start jobs again",
     .examples = "poolctl pool resume build\n",
     .run = pool_plain_run,
@@ -142,7 +138,7 @@ const struct command command_pool_resume = {
 
 const struct command command_pool_prestart = {
     .name = "pool prestart",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Start a pool's core workers now",
     .examples = "poolctl pool prestart build\n",
     .run = pool_plain_run,
@@ -150,7 +146,7 @@ const struct command command_pool_prestart = {
 
 const struct command command_pool_shutdown = {
     .name = "pool shutdown",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Close a pool to new jobs, and let it finish the rest",
     .details = "To drain a pool and keep it open, use 'poolctl wait --pool POOL'.\n",
     .examples = "poolctl pool shutdown build --wait\n"
@@ -161,7 +157,7 @@ const struct command command_pool_shutdown = {
 
 const struct command command_pool_start = {
     .name = "pool start",
-    ON_ONE_POOL,
+    ONE_OPERAND("POOL"),
     .summary = "Reopen a pool that was shut down",
     .examples = "poolctl pool start build\n",
     .run = pool_plain_run,

@@ -49,18 +49,13 @@ static int pools_run(struct invocation *invocation)
         {"COMPLETED", .right = true}, {"REJECTED", .right = true},
     };
     json_auto_t *result = rpc_call(invocation->conn, "pool.list", NULL, RESEND_READ);
-    const json_t *pools = json_object_get(result, "pools"), *pool;
+    const json_t *pools = json_object_get(result, "pools");
     if (invocation->json) {
         output_json(pools);
         return 0;
     }
-    struct table *table = table_new(columns, COUNT_OF(columns));
-    size_t i;
-    json_array_foreach (pools, i, pool)
-        add_pool(table, pool);
-    table_print(table);
-    table_free(table);
-    json_array_foreach (pools, i, pool)
+    table_print_array(columns, COUNT_OF(columns), pools, add_pool);
+    ARRAY_FOREACH (pool, pools)
         if (json_has(pool, "reason"))
             report_warning("pool %s: %s", json_get_text(pool, "name"),
                            json_get_text(pool, "reason"));
@@ -96,9 +91,7 @@ static void print_status(const json_t *pool)
 
 static bool is_overridden(const json_t *pool, const char *key)
 {
-    size_t i;
-    const json_t *name;
-    json_array_foreach (json_object_get(pool, "overrides"), i, name)
+    ARRAY_FOREACH (name, json_object_get(pool, "overrides"))
         if (json_is_string(name) && strcmp(json_string_value(name), key) == 0)
             return true;
     return false;
@@ -119,6 +112,16 @@ static void print_settings(const json_t *pool)
     }
 }
 
+static void add_worker(struct table *table, const json_t *worker)
+{
+    table_number(table, worker, "slot");
+    table_number(table, worker, "pid");
+    table_cell(table, json_text_is(worker, "state", "busy") ? COLOUR_CYAN : NULL,
+               json_get_text(worker, "state"));
+    table_number(table, worker, "job");
+    table_number(table, worker, "completed");
+}
+
 static void print_workers(const json_t *workers)
 {
     static const struct column columns[] = {
@@ -126,19 +129,7 @@ static void print_workers(const json_t *workers)
         {"JOB", .right = true},  {"COMPLETED", .right = true},
     };
     details_heading("Workers");
-    struct table *table = table_new(columns, COUNT_OF(columns));
-    size_t i;
-    const json_t *worker;
-    json_array_foreach (workers, i, worker) {
-        table_number(table, worker, "slot");
-        table_number(table, worker, "pid");
-        table_cell(table, json_text_is(worker, "state", "busy") ? COLOUR_CYAN : NULL,
-                   json_get_text(worker, "state"));
-        table_number(table, worker, "job");
-        table_number(table, worker, "completed");
-    }
-    table_print(table);
-    table_free(table);
+    table_print_array(columns, COUNT_OF(columns), workers, add_worker);
 }
 
 static int pool_show_run(struct invocation *invocation)
@@ -163,9 +154,7 @@ static int pool_show_run(struct invocation *invocation)
 
 const struct command command_pool_show = {
     .name = "pool show",
-    .operands = "POOL",
-    .min_operands = 1,
-    .max_operands = 1,
+    ONE_OPERAND("POOL"),
     .summary = "Show a pool's state, times, settings and workers",
     .examples = "poolctl pool show build\n",
     .run = pool_show_run,

@@ -1,18 +1,26 @@
-/* Changing a schedule. schedules.c looks at them. */
+/* The subcommands of `schedule`. */
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/commands/schedule.h"
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
+#include "client/rpc/rpc.h"
 #include "client/submit/submission.h"
 #include "client/submit/submission_check.h"
 #include "client/view/timestamp.h"
 #include "common/account.h"
+#include "common/limits.h"
 #include "common/paths.h"
 #include "common/pitfalls.h"
 #include "common/schedule_fields.h"
+
+/* {name}, from the first operand. */
+static json_t *schedule_params(const struct invocation *invocation)
+{
+    const char *name = invocation->operands[0];
+    return json_pack("{so}", "name", json_bytes(name, strlen(name)));
+}
 
 static int print_schedule(const struct invocation *invocation, const json_t *schedule)
 {
@@ -44,9 +52,7 @@ static const struct field add_fields[] = {
     {"replace", FIELD_BOOL, .offset = offsetof(struct add_options, replace),
      .help = "Change the schedule of this name, if there is one"},
 };
-static const struct option_group add_group = {
-    OPTION_FIELDS(add_fields, struct add_options),
-};
+static const struct option_group add_group = OPTION_GROUP(NULL, add_fields, struct add_options);
 
 /* The runs may go on for years, and a link such as `current` is there to be moved. */
 static void check_directory(const struct job_spec *job)
@@ -160,7 +166,7 @@ const struct command command_schedule_add = {
 
 const struct command command_schedule_rm = {
     .name = "schedule rm",
-    ON_ONE_SCHEDULE,
+    ONE_OPERAND("NAME"),
     .summary = "Remove a schedule; a run that has not ended goes on",
     .examples = "poolctl schedule rm mail\n",
     .run = schedule_rm_run,
@@ -168,7 +174,7 @@ const struct command command_schedule_rm = {
 
 const struct command command_schedule_pause = {
     .name = "schedule pause",
-    ON_ONE_SCHEDULE,
+    ONE_OPERAND("NAME"),
     .summary = "Start no more runs of a schedule",
     .examples = "poolctl schedule pause mail\n",
     .run = schedule_plain_run,
@@ -176,7 +182,7 @@ const struct command command_schedule_pause = {
 
 const struct command command_schedule_resume = {
     .name = "schedule resume",
-    ON_ONE_SCHEDULE,
+    ONE_OPERAND("NAME"),
     .summary = "Let a paused or stopped schedule go on",
     .details = "The runs in between are not made up.\n",
     .examples = "poolctl schedule resume mail\n",
@@ -185,8 +191,47 @@ const struct command command_schedule_resume = {
 
 const struct command command_schedule_run = {
     .name = "schedule run",
-    ON_ONE_SCHEDULE,
+    ONE_OPERAND("NAME"),
     .summary = "Start an extra run now, and print its job's id",
     .examples = "poolctl logs -f \"$(poolctl schedule run backup)\"\n",
     .run = schedule_run_run,
+};
+
+struct next_options {
+    uint64_t given;
+    int64_t count;
+};
+
+static const struct field next_fields[] = {
+    {"count", FIELD_INT, .offset = offsetof(struct next_options, count), .min = 1,
+     .max = LIMIT_FORECAST, .flag = 'n', .help = "How many times to show; 5 if not given"},
+};
+static const struct option_group next_group =
+    OPTION_GROUP("Options", next_fields, struct next_options);
+
+static int schedule_next_run(struct invocation *invocation)
+{
+    json_t *params = schedule_params(invocation);
+    fields_write_given(next_group.table, invocation_record(invocation, &next_group), params);
+    json_auto_t *result = rpc_call(invocation->conn, "schedule.next", params, RESEND_READ);
+    const json_t *times = json_object_get(result, "times");
+    if (!json_text_is(result, "state", "active"))
+        report_warning("schedule %s is %s; these are its times if it went on now",
+                       invocation->operands[0], json_get_text(result, "state"));
+    if (invocation->json)
+        output_json(times);
+    else
+        ARRAY_FOREACH (time, times)
+            puts(timestamp_with_day(timestamp_read(time)).text);
+    return 0;
+}
+
+const struct command command_schedule_next = {
+    .name = "schedule next",
+    ONE_OPERAND("NAME"),
+    .summary = "Show when a schedule's coming runs start",
+    .details = "The times are in your zone, and assume that runs take no time.\n",
+    .examples = "poolctl schedule next backup --count 10\n",
+    .groups = {&next_group},
+    .run = schedule_next_run,
 };

@@ -1,17 +1,13 @@
-/* Looking at schedules. schedule.c changes them. */
-#include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "client/commands/schedule.h"
+#include "client/cli/command.h"
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
-#include "client/rpc/query.h"
+#include "client/rpc/rpc.h"
 #include "client/view/job.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
-#include "common/limits.h"
 
 static void add_timing(struct table *table, const json_t *schedule)
 {
@@ -59,7 +55,7 @@ static int schedules_run(struct invocation *invocation)
         {.title = "NEXT"},       {"JOB", .right = true},    {.title = "LAST"},
         {"RUNS", .right = true}, {"MISSED", .right = true}, {"COMMAND", .shrinks = true},
     };
-    json_auto_t *schedules = query_all(invocation->conn, "schedule.list", "schedules");
+    json_auto_t *schedules = rpc_list_all(invocation->conn, "schedule.list", "schedules");
     if (invocation->json) {
         output_json(schedules);
         return 0;
@@ -68,14 +64,8 @@ static int schedules_run(struct invocation *invocation)
         report_note("there are no schedules; see 'poolctl help schedule add'");
         return 0;
     }
-    struct table *table = table_new(columns, COUNT_OF(columns));
-    const json_t *schedule;
-    size_t i;
-    json_array_foreach (schedules, i, schedule)
-        add_schedule(table, schedule);
-    table_print(table);
-    table_free(table);
-    json_array_foreach (schedules, i, schedule)
+    table_print_array(columns, COUNT_OF(columns), schedules, add_schedule);
+    ARRAY_FOREACH (schedule, schedules)
         if (json_has(schedule, "reason"))
             report_warning("schedule %s is %s: %s", json_get_text(schedule, "name"),
                            json_get_text(schedule, "state"), json_get_text(schedule, "reason"));
@@ -90,55 +80,4 @@ const struct command command_schedules = {
     .examples = "poolctl schedules\n"
                 "poolctl schedules --json | jq -r '.[] | select(.last_state == \"failed\").name'\n",
     .run = schedules_run,
-};
-
-struct next_options {
-    uint64_t given;
-    int64_t count;
-};
-
-static const struct field next_fields[] = {
-    {"count", FIELD_INT, .offset = offsetof(struct next_options, count), .min = 1,
-     .max = LIMIT_FORECAST, .flag = 'n', .help = "How many times to show; 5 if not given"},
-};
-static const struct option_group next_group = {
-    .title = "Options",
-    OPTION_FIELDS(next_fields, struct next_options),
-};
-
-static void print_time(const json_t *time)
-{
-    const time_t seconds = timestamp_read(time) / 1000;
-    struct tm local;
-    char text[64];
-    if (localtime_r(&seconds, &local) && strftime(text, sizeof text, "%a %F %T %Z", &local))
-        puts(text);
-}
-
-static int schedule_next_run(struct invocation *invocation)
-{
-    json_t *params = schedule_params(invocation), *time;
-    fields_write_given(next_group.table, invocation_record(invocation, &next_group), params);
-    json_auto_t *result = rpc_call(invocation->conn, "schedule.next", params, RESEND_READ);
-    const json_t *times = json_object_get(result, "times");
-    size_t i;
-    if (!json_text_is(result, "state", "active"))
-        report_warning("schedule %s is %s; these are its times if it went on now",
-                       invocation->operands[0], json_get_text(result, "state"));
-    if (invocation->json)
-        output_json(times);
-    else
-        json_array_foreach (times, i, time)
-            print_time(time);
-    return 0;
-}
-
-const struct command command_schedule_next = {
-    .name = "schedule next",
-    ON_ONE_SCHEDULE,
-    .summary = "Show when a schedule's coming runs start",
-    .details = "The times are in your zone, and assume that runs take no time.\n",
-    .examples = "poolctl schedule next backup --count 10\n",
-    .groups = {&next_group},
-    .run = schedule_next_run,
 };

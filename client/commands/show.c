@@ -8,7 +8,6 @@
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
 #include "common/job_fields.h"
-#include "common/json.h"
 
 enum { LABEL = 12 };
 
@@ -21,10 +20,8 @@ static const struct field show_fields[] = {
     {"env", FIELD_BOOL, .offset = offsetof(struct show_options, env),
      .help = "Also show the job's environment, which may hold secrets"},
 };
-static const struct option_group show_group = {
-    .title = "Options",
-    OPTION_FIELDS(show_fields, struct show_options),
-};
+static const struct option_group show_group =
+    OPTION_GROUP("Options", show_fields, struct show_options);
 
 static void print_identity(const json_t *job)
 {
@@ -96,6 +93,17 @@ static void print_settings(const json_t *job)
     }
 }
 
+static void add_attempt(struct table *table, const json_t *attempt)
+{
+    table_number(table, attempt, "attempt");
+    table_cell(table, job_colour(attempt), json_get_text(attempt, "state"));
+    table_cell(table, NULL, job_status(attempt).text);
+    table_number(table, attempt, "worker");
+    table_cell(table, NULL, timestamp_brief(attempt, "started_at").text);
+    table_cell(table, NULL, job_run_time(attempt).text);
+    table_cell(table, NULL, json_get_text(attempt, "reason"));
+}
+
 static void print_attempts(const json_t *attempts)
 {
     static const struct column columns[] = {
@@ -104,20 +112,7 @@ static void print_attempts(const json_t *attempts)
         {"REASON", .shrinks = true},
     };
     details_heading("Attempts");
-    struct table *table = table_new(columns, COUNT_OF(columns));
-    size_t i;
-    const json_t *attempt;
-    json_array_foreach (attempts, i, attempt) {
-        table_number(table, attempt, "attempt");
-        table_cell(table, job_colour(attempt), json_get_text(attempt, "state"));
-        table_cell(table, NULL, job_status(attempt).text);
-        table_number(table, attempt, "worker");
-        table_cell(table, NULL, timestamp_brief(attempt, "started_at").text);
-        table_cell(table, NULL, job_run_time(attempt).text);
-        table_cell(table, NULL, json_get_text(attempt, "reason"));
-    }
-    table_print(table);
-    table_free(table);
+    table_print_array(columns, COUNT_OF(columns), attempts, add_attempt);
 }
 
 static void print_environment(const json_t *job)
@@ -129,8 +124,7 @@ static void print_environment(const json_t *job)
     const char *name;
     const json_t *value;
     json_object_foreach (env, name, value) {
-        AUTO_BUFFER struct buffer bytes = {0};
-        json_bytes_read(value, &bytes);
+        AUTO_BUFFER struct buffer bytes = json_to_buffer(value);
         details_row(0, "", NULL, "%s=%s", name, buffer_text(&bytes));
     }
 }
@@ -161,9 +155,7 @@ static int show_run(struct invocation *invocation)
 
 const struct command command_show = {
     .name = "show",
-    .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
+    ONE_OPERAND("ID"),
     .summary = "Show one job and its attempts",
     .examples = "poolctl show 7\n"
                 "poolctl show 7 --json | jq .exit_code\n",

@@ -15,10 +15,8 @@ static const struct field signal_fields[] = {
     {"signal", FIELD_SIGNAL, .offset = offsetof(struct signal_options, signal), .flag = 's',
      .help = "A name or a number (default: TERM)"},
 };
-static const struct option_group signal_group = {
-    .title = "Options",
-    OPTION_FIELDS(signal_fields, struct signal_options),
-};
+static const struct option_group signal_group =
+    OPTION_GROUP("Options", signal_fields, struct signal_options);
 
 /* -HUP and -9, as for kill(1). A bad one in capitals is refused as a signal, not as a flag. */
 static bool is_dashed_signal(const char *word)

@@ -20,10 +20,8 @@ static const struct field submit_fields[] = {
     {"file", FIELD_BYTES, .offset = offsetof(struct submit_options, file), .value_name = "FILE",
      .help = "Submit the jobs in this file, or - for stdin: JSON Lines, or an array"},
 };
-static const struct option_group submit_group = {
-    .title = "Many jobs",
-    OPTION_FIELDS(submit_fields, struct submit_options),
-};
+static const struct option_group submit_group =
+    OPTION_GROUP("Many jobs", submit_fields, struct submit_options);
 
 /* Returns 0 or a negative errno. */
 static int print_result(const json_t *result, bool json)

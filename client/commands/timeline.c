@@ -23,10 +23,7 @@ static const struct field fields[] = {
      .help = "Write a picture to this file; - for stdout"},
     {"last", FIELD_DURATION, AT(last), .min = 1, .help = "Show only so much of the recent past"},
 };
-static const struct option_group group = {
-    .title = "Options",
-    OPTION_FIELDS(fields, struct timeline_options),
-};
+static const struct option_group group = OPTION_GROUP("Options", fields, struct timeline_options);
 
 static void save_svg(struct chart *chart, const char *path)
 {

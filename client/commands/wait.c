@@ -29,10 +29,8 @@ static const struct field wait_fields[] = {
     {"exit_code", FIELD_BOOL, AT(exit_code),
      .help = "Exit as the job did, like run; for one job, or with --any"},
 };
-static const struct option_group wait_group = {
-    .title = "Options",
-    OPTION_FIELDS(wait_fields, struct wait_options),
-};
+static const struct option_group wait_group =
+    OPTION_GROUP("Options", wait_fields, struct wait_options);
 
 static int report_first(struct conn *conn, const json_t *summary, bool exit_as_job)
 {
@@ -86,7 +84,7 @@ static int wait_run(struct invocation *invocation)
     if (batch_pin(conn, selector) != CONN_READY ||
         selector_resolve(conn, selector, &pages) != CONN_READY)
         return time_out(options);
-    json_int_t count = selector_count(pages);
+    json_int_t count = ids_count(pages);
     if (options->exit_code && (count == 0 || (count > 1 && !options->any)))
         report_die(EX_USAGE, "--exit-code needs one job, but %lld match", count);
     bool by_first = count > 0 && (options->any || options->exit_code);

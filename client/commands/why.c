@@ -1,26 +1,19 @@
 #include "client/io/json.h"
 #include "client/io/output.h"
-#include "client/io/terminal.h"
 #include "client/jobs/selector.h"
 #include "client/view/details.h"
 #include "client/view/job.h"
-#include "common/json.h"
 
 enum { LABEL = 6 };
 
 static void print_stderr(const json_t *tail)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    json_bytes_read(tail, &text);
+    AUTO_BUFFER struct buffer lines = {0};
+    job_output_lines(&lines, tail);
     const char *label = "stderr";
-    for (size_t at = 0; at < text.length;) {
-        const char *end = memchr(text.data + at, '\n', text.length - at);
-        const size_t length = end ? (size_t)(end - text.data) - at : text.length - at;
-        AUTO_BUFFER struct buffer line = {0};
-        terminal_plain_line(&line, text.data + at, length);
-        details_row(LABEL, label, NULL, "%s", buffer_text(&line));
-        label = line.length ? "" : label;
-        at += length + 1;
+    WORDS_FOREACH (line, &lines) {
+        details_row(LABEL, label, NULL, "%s", line);
+        label = *line ? "" : label;
     }
 }
 
@@ -41,9 +34,7 @@ static int why_run(struct invocation *invocation)
 
 const struct command command_why = {
     .name = "why",
-    .operands = "ID",
-    .min_operands = 1,
-    .max_operands = 1,
+    ONE_OPERAND("ID"),
     .summary = "Say why a job has not started or has failed, and what would change that",
     .examples = "poolctl why 7\n"
                 "poolctl why 7 --json | jq -r .cause\n",

@@ -43,13 +43,6 @@ void output_json(const json_t *value)
     puts(text.data);
 }
 
-void output_json_line(const json_t *value)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    output_append_json(&text, value);
-    puts(text.data);
-}
-
 void output_json_element(size_t index, const json_t *value)
 {
     AUTO_BUFFER struct buffer text = {0};

@@ -11,8 +11,6 @@ bool output_has_colour(void);
 
 /* One value and a newline; indented on a terminal. */
 void output_json(const json_t *value);
-/* The same, always on one line. */
-void output_json_line(const json_t *value);
 /* An array that is too long to hold: its elements, a line each, and then its end. */
 void output_json_element(size_t index, const json_t *value);
 void output_json_end(size_t count);

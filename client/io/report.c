@@ -43,14 +43,6 @@ void report_note(const char *format, ...)
     va_end(values);
 }
 
-void report_warning(const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    print_message("poolctl: warning: ", format, values);
-    va_end(values);
-}
-
 void report_hint(const char *format, ...)
 {
     va_list values;

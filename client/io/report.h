@@ -16,7 +16,7 @@ enum {
 };
 
 void report_note(const char *format, ...) PRINTF_LIKE(1);
-void report_warning(const char *format, ...) PRINTF_LIKE(1);
+#define report_warning(...) report_note("warning: " __VA_ARGS__)
 /* A warning of something that may well be meant, which POOLD_HINTS=0 silences. */
 void report_hint(const char *format, ...) PRINTF_LIKE(1);
 /* One for each of the words, which it frees. */

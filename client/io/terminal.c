@@ -94,3 +94,9 @@ size_t terminal_fit(struct buffer *text, size_t cells)
     buffer_printf(text, "…");
     return kept_width + 1;
 }
+
+const char *terminal_bar(int64_t value, int64_t most)
+{
+    static const char *const glyphs[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    return glyphs[value > 0 ? (value * 8 + most - 1) / most : 0];
+}

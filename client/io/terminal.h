@@ -1,6 +1,8 @@
 /* What a terminal can show: colours, and how much text fits. */
 #pragma once
 
+#include <stdint.h>
+
 #include "common/buffer.h"
 
 #define COLOUR_RESET "\033[0m"
@@ -27,3 +29,6 @@ void terminal_use_utf8(void);
 /* After that: cuts escaped text that is wider than `cells`, and ends it with an ellipsis. Returns
  * the cells that it fills. */
 size_t terminal_fit(struct buffer *text, size_t cells);
+
+/* A bar that is one character high, for 0 <= value <= most. Only 0 is blank. */
+const char *terminal_bar(int64_t value, int64_t most);

@@ -3,7 +3,6 @@
 #include "client/io/json.h"
 #include "client/io/report.h"
 #include "client/jobs/ids.h"
-#include "client/jobs/selector.h"
 #include "client/rpc/rpc.h"
 #include "common/clock.h"
 
@@ -37,7 +36,7 @@ static void add_page(json_t *summary, const json_t *result)
 static void add_pruned(json_t *summary, json_t *page, const json_t *result)
 {
     json_auto_t *pages = json_pack("[O]", page);
-    const json_int_t pruned = selector_count(pages) - json_get_int(result, "total");
+    const json_int_t pruned = ids_count(pages) - json_get_int(result, "total");
     if (pruned <= 0)
         return;
     add_count(summary, "total", pruned);

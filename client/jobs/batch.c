@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "client/io/json.h"
-#include "common/json.h"
 #include "common/limits.h"
 
 struct call batch_get_call(const char *name)

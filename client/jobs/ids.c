@@ -1,5 +1,6 @@
 #include "client/jobs/ids.h"
 
+#include "client/io/json.h"
 #include "common/limits.h"
 
 static json_t *last_of(const json_t *array)
@@ -7,7 +8,7 @@ static json_t *last_of(const json_t *array)
     return json_array_get(array, json_array_size(array) - 1);
 }
 
-void ids_append(json_t *pages, json_int_t id)
+static void append_id(json_t *pages, json_int_t id)
 {
     json_t *page = last_of(pages), *end = last_of(last_of(page));
     if (end && json_integer_value(end) == id - 1)
@@ -18,13 +19,19 @@ void ids_append(json_t *pages, json_int_t id)
         json_array_append_new(pages, json_pack("[[II]]", id, id));
 }
 
+void ids_append(json_t *pages, const json_t *ids)
+{
+    ARRAY_FOREACH (id, ids)
+        append_id(pages, json_integer_value(id));
+}
+
 json_int_t ids_next(const json_t *pages, struct id_cursor *cursor)
 {
     for (;;) {
         const json_t *page = json_array_get(pages, cursor->page);
         const json_t *range = json_array_get(page, cursor->range);
-        json_int_t first = json_integer_value(json_array_get(range, 0));
-        if (cursor->id < json_integer_value(json_array_get(range, 1)))
+        json_int_t first = json_int_at(range, 0);
+        if (cursor->id < json_int_at(range, 1))
             return cursor->id = cursor->id < first ? first : cursor->id + 1;
         if (cursor->range + 1 < json_array_size(page))
             cursor->range++;
@@ -49,10 +56,18 @@ bool ids_include(const json_t *pages, json_int_t id)
 
 json_t *ids_as_ranges(const json_t *ids)
 {
-    json_t *ranges = json_array(), *item;
-    size_t i;
-    json_array_foreach (ids, i, item)
+    json_t *ranges = json_array();
+    ARRAY_FOREACH (item, ids)
         json_array_append_new(ranges, json_is_array(item) ? json_incref(item)
                                                           : json_pack("[OO]", item, item));
     return ranges;
+}
+
+json_int_t ids_count(const json_t *pages)
+{
+    json_int_t count = 0;
+    ARRAY_FOREACH (page, pages)
+        ARRAY_FOREACH (range, page)
+            count += json_int_at(range, 1) - json_int_at(range, 0) + 1;
+    return count;
 }

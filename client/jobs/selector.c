@@ -7,7 +7,6 @@
 #include "client/io/json.h"
 #include "client/io/report.h"
 #include "client/jobs/ids.h"
-#include "client/rpc/query.h"
 #include "common/text.h"
 
 struct filters {
@@ -135,7 +134,7 @@ enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **p
             conn->store = json_incref(json_object_get(page, "store"));
         if (json_array_size(ids) > 0)
             json_array_append_new(*pages, ids_as_ranges(ids));
-        if (!query_turn_page(params, page))
+        if (!rpc_turn_page(params, page))
             break;
     }
     if (json_array_size(*pages) == 0 && json_has(selector, "name"))
@@ -150,18 +149,6 @@ json_t *selector_pages(struct conn *conn, json_t *selector)
     if (event != CONN_READY)
         rpc_die_of(conn, event);
     return pages;
-}
-
-json_int_t selector_count(const json_t *pages)
-{
-    json_int_t count = 0;
-    size_t i, j;
-    const json_t *page, *range;
-    json_array_foreach (pages, i, page)
-        json_array_foreach (page, j, range)
-            count += json_integer_value(json_array_get(range, 1)) -
-                     json_integer_value(json_array_get(range, 0)) + 1;
-    return count;
 }
 
 json_t *selector_of_pool(const char *name)

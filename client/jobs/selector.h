@@ -21,7 +21,6 @@ json_t *selector_require(const struct invocation *invocation, size_t skip);
 enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **pages);
 /* The same pages, or death. */
 json_t *selector_pages(struct conn *conn, json_t *selector);
-json_int_t selector_count(const json_t *pages);
 
 /* {"pool": name}, or death if no pool could have that name. */
 json_t *selector_of_pool(const char *name);

@@ -27,7 +27,7 @@ static void explain(struct conn *conn, const json_t *why)
     const json_t *parents = json_object_get(why, "waits_for");
     const json_int_t own = stall_own_job(conn);
     for (size_t i = 0; own && i < json_array_size(parents); i++)
-        if (json_integer_value(json_array_get(parents, i)) == own)
+        if (json_int_at(parents, i) == own)
             report_hint("job %lld depends on job %lld, which this wait keeps from ending",
                         json_get_int(why, "id"), own);
 }
@@ -49,7 +49,7 @@ static enum conn_event on_slow(struct conn *conn)
         AUTO_CALL struct call why = rpc_new("job.why", json_pack("{sI}", "id", id), RESEND_READ);
         event = rpc_advance(conn, &why, 1);
         explain(conn, why.result);
-        id = json_integer_value(json_array_get(json_object_get(why.result, "waits_for"), 0));
+        id = json_int_at(json_object_get(why.result, "waits_for"), 0);
     }
     return event;
 }

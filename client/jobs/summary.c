@@ -5,10 +5,9 @@
 #include "client/jobs/batch.h"
 #include "client/jobs/ids.h"
 #include "client/view/job.h"
-#include "client/view/tally.h"
 #include "client/view/timestamp.h"
 #include "common/clock.h"
-#include "common/json.h"
+#include "common/shell_line.h"
 
 enum { NAMED_FAILURES = 10, LISTED_RANGES = 20 };
 
@@ -46,9 +45,7 @@ static void name_jobs(struct conn *conn, const json_t *pages, json_t *states, js
         AUTO_CALL struct call call = rpc_new("job.list", params, RESEND_READ);
         if (rpc_advance(conn, &call, 1) != CONN_READY)
             break;
-        size_t j;
-        json_t *job;
-        json_array_foreach (json_object_get(call.result, "jobs"), j, job) {
+        ARRAY_FOREACH (job, json_object_get(call.result, "jobs")) {
             job_report(job);
             json_array_append(named, job);
         }
@@ -85,51 +82,39 @@ static void report_totals(const json_t *summary, const struct progress *progress
     report_note("%s", buffer_text(&line));
 }
 
-static void add_flag(json_t *words, const char *flag, const char *value)
+static void append_flag(struct buffer *line, const char *flag, const char *value)
 {
     if (!value || !*value)
         return;
-    json_array_append_new(words, json_string(flag));
-    json_array_append_new(words, json_bytes(value, strlen(value)));
+    buffer_printf(line, " %s ", flag);
+    shell_line_append_quoted(line, value);
 }
 
-/* False if it is too long to be typed. */
-static bool add_selector(json_t *words, const json_t *selector, const json_t *pages)
+static void begin_command(struct buffer *line, const struct conn *conn, const char *verb)
 {
-    const json_t *ranges = json_array_get(pages, 0), *range;
-    size_t i;
-    if (!json_has(selector, "ids") && !json_has(selector, "state")) {
-        add_flag(words, "--pool", json_get_text(selector, "pool"));
-        add_flag(words, "--batch", json_get_text(selector, "batch"));
-        add_flag(words, "--name", json_get_text(selector, "name"));
-    } else if (json_array_size(ranges) <= LISTED_RANGES) {
-        json_array_foreach (ranges, i, range)
-            json_array_append_new(
-                words, json_sprintf("%lld-%lld", json_integer_value(json_array_get(range, 0)),
-                                    json_integer_value(json_array_get(range, 1))));
-    } else {
-        return false;
-    }
-    return true;
-}
-
-static json_t *begin_command(const struct conn *conn, const char *verb)
-{
-    json_t *words = json_pack("[ss]", "poolctl", verb);
-    add_flag(words, "--socket", conn->options.socket);
-    add_flag(words, "--state-dir", conn->options.state_dir);
+    buffer_printf(line, "poolctl %s", verb);
+    append_flag(line, "--socket", conn->options.socket);
+    append_flag(line, "--state-dir", conn->options.state_dir);
     if (conn->options.system)
-        json_array_append_new(words, json_string("--system"));
-    return words;
+        buffer_printf(line, " --system");
 }
 
 bool summary_append_command(struct buffer *line, const struct conn *conn, const char *verb,
                             const json_t *selector, const json_t *pages)
 {
-    json_auto_t *words = begin_command(conn, verb);
-    const bool fits = add_selector(words, selector, pages);
-    job_append_words(line, words);
-    return fits;
+    begin_command(line, conn, verb);
+    if (!json_has(selector, "ids") && !json_has(selector, "state")) {
+        append_flag(line, "--pool", json_get_text(selector, "pool"));
+        append_flag(line, "--batch", json_get_text(selector, "batch"));
+        append_flag(line, "--name", json_get_text(selector, "name"));
+        return true;
+    }
+    const json_t *ranges = json_array_get(pages, 0);
+    if (json_array_size(ranges) > LISTED_RANGES)
+        return false;
+    ARRAY_FOREACH (range, ranges)
+        buffer_printf(line, " %lld-%lld", json_int_at(range, 0), json_int_at(range, 1));
+    return true;
 }
 
 /* `jobs` are all those to retry, or NULL if there are too many. */
@@ -138,10 +123,9 @@ static void report_retry(const struct conn *conn, const json_t *selector, const 
 {
     AUTO_BUFFER struct buffer line = {0};
     if (jobs && !is_whole_batch(selector)) {
-        json_auto_t *words = begin_command(conn, "retry");
-        job_append_words(&line, words);
-        for (size_t i = 0; i < json_array_size(jobs); i++)
-            buffer_printf(&line, " %lld", json_get_int(json_array_get(jobs, i), "id"));
+        begin_command(&line, conn, "retry");
+        ARRAY_FOREACH (job, jobs)
+            buffer_printf(&line, " %lld", json_get_int(job, "id"));
         report_note("to retry: %s", line.data);
     } else if (summary_append_command(&line, conn, "retry", selector, pages)) {
         report_note("to retry: %s --state unsuccessful", line.data);
@@ -157,9 +141,8 @@ static void hint_reasons(struct conn *conn, const json_t *ids)
     AUTO_CALL struct call call =
         rpc_new("job.list", json_pack("{so}", "ids", ids_as_ranges(ids)), RESEND_READ);
     rpc_advance(conn, &call, 1);
-    const json_t *jobs = json_object_get(call.result, "jobs");
-    for (size_t i = 0; i < json_array_size(jobs); i++)
-        job_hint_reason(json_array_get(jobs, i));
+    ARRAY_FOREACH (job, json_object_get(call.result, "jobs"))
+        job_hint_reason(job);
 }
 
 /* A wait for all jobs, or for all of a pool or a name, reaches back as far as they are kept. */

@@ -3,7 +3,6 @@
 #include "client/io/json.h"
 #include "client/io/report.h"
 #include "client/view/job.h"
-#include "common/json.h"
 #include "common/units.h"
 
 static const char *const offset_names[STREAM_COUNT] = {"stdout_offset", "stderr_offset"};
@@ -23,8 +22,8 @@ struct call log_reader_call(const struct log_reader *reader)
 static bool write_part(struct log_reader *reader, const json_t *part)
 {
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++) {
-        AUTO_BUFFER struct buffer bytes = {0};
-        json_bytes_read(json_object_get(part, stream_names[stream]), &bytes);
+        AUTO_BUFFER struct buffer bytes =
+            json_to_buffer(json_object_get(part, stream_names[stream]));
         reader->offset[stream] = json_get_int(part, offset_names[stream]);
         if (!reader->begun)
             reader->start[stream] = reader->offset[stream] - (json_int_t)bytes.length;

@@ -16,6 +16,7 @@
 
 #include "client/io/report.h"
 #include "common/clock.h"
+#include "common/text.h"
 
 enum {
     POLL_MS = 4,
@@ -56,22 +57,9 @@ static bool is_passed_on(const char *entry)
         "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "LSAN_OPTIONS=",
     };
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(entry, starts[i], strlen(starts[i])) == 0)
+        if (text_starts_with(entry, starts[i]))
             return true;
     return false;
-}
-
-/* To be freed; the strings are borrowed. */
-static char **daemon_environment(void)
-{
-    size_t count = 0;
-    while (environ[count])
-        count++;
-    char **kept = xcalloc(count + 1, sizeof *kept);
-    for (size_t i = 0, used = 0; i < count; i++)
-        if (is_passed_on(environ[i]))
-            kept[used++] = environ[i];
-    return kept;
 }
 
 static int spawn_detached(char *const *argv, int log, pid_t *child)
@@ -94,33 +82,38 @@ static int spawn_detached(char *const *argv, int log, pid_t *child)
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    AUTO_FREE char **environment = daemon_environment();
+    AUTO_BUFFER struct buffer kept = {0};
+    for (char **entry = environ; *entry; entry++)
+        if (is_passed_on(*entry))
+            buffer_append_word(&kept, *entry);
+    AUTO_FREE char **environment = buffer_vector(&kept);
     int failure = posix_spawn(child, argv[0], &actions, &attributes, argv, environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
 }
 
-static void add_flag(char ***next, char *flag, char *value)
+static void add_flag(struct buffer *words, const char *flag, const char *value)
 {
-    *(*next)++ = flag;
-    *(*next)++ = value;
+    buffer_append_word(words, flag);
+    buffer_append_word(words, value);
 }
 
 static void spawn_daemon(struct start *start)
 {
     const struct paths *paths = conn_paths(start->conn);
     AUTO_FREE char *program = paths_sibling("poold");
-    char state_flag[] = "--state-dir", socket_flag[] = "--socket", config_flag[] = "--config";
-    char *argv[8] = {program}, **next = argv + 1;
+    AUTO_BUFFER struct buffer words = {0};
+    buffer_append_word(&words, program);
     /* Naming the usual state folder would move the system's socket into it. */
     const char *inherited = getenv("POOLD_STATE_DIR");
     if (start->conn->options.state_dir || (inherited && *inherited))
-        add_flag(&next, state_flag, paths->state_dir);
+        add_flag(&words, "--state-dir", paths->state_dir);
     if (paths->socket_named)
-        add_flag(&next, socket_flag, paths->socket);
+        add_flag(&words, "--socket", paths->socket);
     if (paths->config_named)
-        add_flag(&next, config_flag, paths->config);
+        add_flag(&words, "--config", paths->config);
+    AUTO_FREE char **argv = buffer_vector(&words);
     start->log_offset = lseek(start->log, 0, SEEK_END);
     start->spawned_at = clock_monotonic_ms();
     int failure = spawn_detached(argv, start->log, &start->child);

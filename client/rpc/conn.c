@@ -35,14 +35,29 @@ const struct paths *conn_paths(struct conn *conn)
     return &conn->paths;
 }
 
+/* `id` is 0 for a notification. */
+static void queue_request(struct conn *conn, int64_t id, const char *method,
+                          const struct buffer *params)
+{
+    buffer_printf(&conn->out, "{\"jsonrpc\":\"2.0\",");
+    if (id)
+        buffer_printf(&conn->out, "\"id\":%lld,", (long long)id);
+    buffer_printf(&conn->out, "\"method\":\"%s\"", method);
+    if (params && params->length > 0) {
+        buffer_printf(&conn->out, ",\"params\":");
+        buffer_append(&conn->out, params->data, params->length);
+    }
+    buffer_append(&conn->out, "}\n", 2);
+}
+
 /* As a notification, so that an older daemon's refusal does no harm. */
 static void send_keep(struct conn *conn)
 {
     if (!conn->keep || conn->fd < 0)
         return;
-    json_auto_t *request =
-        json_pack("{ss ss sO}", "jsonrpc", "2.0", "method", "job.keep", "params", conn->keep);
-    json_append_line(&conn->out, request);
+    AUTO_BUFFER struct buffer params = {0};
+    json_append(&params, conn->keep);
+    queue_request(conn, 0, "job.keep", &params);
 }
 
 void conn_keep(struct conn *conn, json_t *params)
@@ -66,8 +81,7 @@ int conn_connect(struct conn *conn)
     if (conn->generation++ == 0)
         conn->first_peer = conn_peer(conn);
     if (conn->holds_ids || conn->store)
-        buffer_printf(&conn->out, "{\"jsonrpc\":\"2.0\",\"id\":%d,\"method\":\"daemon.info\"}\n",
-                      CONN_STORE_REQUEST);
+        queue_request(conn, CONN_STORE_REQUEST, "daemon.info", NULL);
     send_keep(conn);
     return 0;
 }
@@ -93,21 +107,9 @@ pid_t conn_peer(const struct conn *conn)
     return peer.pid;
 }
 
-int64_t conn_send(struct conn *conn, const char *method, json_t *params)
+int64_t conn_send(struct conn *conn, const char *method, const struct buffer *params)
 {
-    json_auto_t *request =
-        json_pack("{ss sI ss sO*}", "jsonrpc", "2.0", "id", (json_int_t)++conn->last_id, "method",
-                  method, "params", params);
-    json_append_line(&conn->out, request);
-    return conn->last_id;
-}
-
-int64_t conn_send_text(struct conn *conn, const char *method, const struct buffer *params)
-{
-    buffer_printf(&conn->out, "{\"jsonrpc\":\"2.0\",\"id\":%lld,\"method\":\"%s\",\"params\":",
-                  (long long)++conn->last_id, method);
-    buffer_append(&conn->out, params->data, params->length);
-    buffer_append(&conn->out, "}\n", 2);
+    queue_request(conn, ++conn->last_id, method, params);
     return conn->last_id;
 }
 

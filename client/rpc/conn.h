@@ -76,10 +76,8 @@ pid_t conn_peer(const struct conn *conn);
 /* Has retention spare some jobs, on this connection and those after it. Steals the params, which
  * are those of job.keep. */
 void conn_keep(struct conn *conn, json_t *params);
-/* Queues a request and returns its id. It leaves during conn_receive(). */
-int64_t conn_send(struct conn *conn, const char *method, json_t *params);
-/* The same, with params that are JSON already. */
-int64_t conn_send_text(struct conn *conn, const char *method, const struct buffer *params);
+/* Queues a request, which conn_receive() sends, and returns its id. `params` is JSON, or NULL. */
+int64_t conn_send(struct conn *conn, const char *method, const struct buffer *params);
 /* With CONN_READY, *message is a new reference. */
 enum conn_event conn_receive(struct conn *conn, json_t **message);
 /* CONN_READY once the monotonic clock is at `until`. */

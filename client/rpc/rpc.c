@@ -33,16 +33,19 @@ enum {
 
 struct call rpc_new(const char *method, json_t *params, enum resend resend)
 {
-    return (struct call){.method = method, .params = params, .resend = resend};
+    struct call call = {.method = method, .resend = resend};
+    if (params)
+        json_append(&call.params, params);
+    json_decref(params);
+    return call;
 }
 
 void rpc_free(struct call *call)
 {
-    json_decref(call->params);
+    buffer_free(&call->params);
     json_decref(call->result);
     json_decref(call->refusal);
     json_decref(call->progress);
-    buffer_free(&call->text);
     *call = (struct call){0};
 }
 
@@ -173,8 +176,7 @@ static void send_unsent(struct conn *conn, struct call *calls, size_t count)
 {
     for (struct call *call = calls; call < calls + count; call++) {
         if (is_open(call) && !is_sent(conn, call)) {
-            call->id = call->text.length ? conn_send_text(conn, call->method, &call->text)
-                                         : conn_send(conn, call->method, call->params);
+            call->id = conn_send(conn, call->method, &call->params);
             call->generation = conn->generation;
             call->sent_at = clock_monotonic_ms();
         }
@@ -391,4 +393,22 @@ json_t *rpc_call(struct conn *conn, const char *method, json_t *params, enum res
     AUTO_CALL struct call call = rpc_new(method, params, resend);
     rpc_finish(conn, &call);
     return json_incref(rpc_result(&call));
+}
+
+bool rpc_turn_page(json_t *params, const json_t *page)
+{
+    json_object_set(params, "cursor", json_object_get(page, "cursor"));
+    return json_has(page, "cursor");
+}
+
+json_t *rpc_list_all(struct conn *conn, const char *method, const char *member)
+{
+    json_t *all = json_array();
+    json_auto_t *params = json_object();
+    for (bool more = true; more;) {
+        json_auto_t *page = rpc_call(conn, method, json_incref(params), RESEND_READ);
+        json_array_extend(all, json_object_get(page, member));
+        more = rpc_turn_page(params, page);
+    }
+    return all;
 }

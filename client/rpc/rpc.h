@@ -12,9 +12,8 @@ enum resend {
 };
 
 struct call {
-    const char *method; /* NULL if there is no call */
-    json_t *params;
-    struct buffer text; /* if not empty, the params as JSON */
+    const char *method;   /* NULL if there is no call */
+    struct buffer params; /* as JSON; empty if there are none */
     enum resend resend;
     int64_t id, generation, sent_at;
     bool answered;
@@ -50,3 +49,8 @@ noreturn void rpc_die_of(const struct conn *conn, enum conn_event event);
 void rpc_finish(struct conn *conn, struct call *call);
 /* A whole call, for when anything but a result is the end. Returns a new reference. */
 json_t *rpc_call(struct conn *conn, const char *method, json_t *params, enum resend resend);
+
+/* Points `params` at the page that follows `page`. False if there is none. */
+bool rpc_turn_page(json_t *params, const json_t *page);
+/* The array `member` of every page of a method that needs no params, as one. */
+json_t *rpc_list_all(struct conn *conn, const char *method, const char *member);

@@ -14,7 +14,8 @@
 #include "client/submit/runner.h"
 #include "common/account.h"
 #include "common/env.h"
-#include "common/json.h"
+#include "common/outcome_reason.h"
+#include "common/text.h"
 
 enum { CHUNK_BYTES = 256 << 10 };
 enum { CALL_APPEND, CALL_ATTEND = CALL_APPEND + STREAM_COUNT, CALL_COUNT };
@@ -52,15 +53,14 @@ static void make_environment(struct buffer *env, const struct job_spec *spec, js
     if (!field_given(spec, JOB_BASE_ENV))
         add_login_environment(&base);
     WORDS_FOREACH (entry, &spec->base_env)
-        if (strncmp(entry, "POOLD_WORKER=", strlen("POOLD_WORKER=")) != 0)
+        if (!text_starts_with(entry, "POOLD_WORKER="))
             buffer_append_word(&base, entry);
 
     AUTO_BUFFER struct buffer top = {0};
     const char *name;
     const json_t *value;
     json_object_foreach (ours, name, value) {
-        AUTO_BUFFER struct buffer bytes = {0};
-        json_bytes_read(value, &bytes);
+        AUTO_BUFFER struct buffer bytes = json_to_buffer(value);
         env_add(&top, name, buffer_text(&bytes));
     }
     env_merge(env, (const struct buffer *const[]){&base, &spec->env, &top}, 3);
@@ -224,15 +224,10 @@ static void serve_job(struct caller *caller)
 
 static json_t *report_params(json_int_t id, const struct outcome *outcome)
 {
-    static const char *const endings[ENDING_LOST + 1] = {
-        [ENDING_NATURAL] = "natural",         [ENDING_NOT_RUN] = "not-run",
-        [ENDING_TIMED_OUT] = "timed-out",     [ENDING_CANCELLED] = "cancelled",
-        [ENDING_INTERRUPTED] = "interrupted",
-    };
-    if (!endings[outcome->ending])
+    if (outcome->ending == ENDING_LOST)
         report_die(EX_UNAVAILABLE, "job %lld is lost: %s", id, outcome->reason);
-    json_t *params = json_pack("{sI ss so}", "id", id, "ending", endings[outcome->ending], "reason",
-                               json_sentence(outcome->reason));
+    json_t *params = json_pack("{sI ss so}", "id", id, "ending", ending_names[outcome->ending],
+                               "reason", json_sentence(outcome->reason));
     if (outcome->signal)
         json_set_int(params, "signal", outcome->signal);
     else if (outcome->exit_code >= 0)

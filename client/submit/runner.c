@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "client/io/report.h"
+#include "common/outcome_reason.h"
 
 /* To the runner. It sends back single bytes that announce output, and last the outcome. */
 struct request {
@@ -78,9 +78,8 @@ static bool open_spools(struct runner *runner)
 static void fail_to_start(struct runner *runner, const char *step)
 {
     runner->ended = true;
-    runner->outcome = (struct outcome){.ending = ENDING_NOT_RUN, .exit_code = -1};
-    snprintf(runner->outcome.reason, sizeof runner->outcome.reason, "its caller could not %s: %s",
-             step, strerror(errno));
+    runner->outcome = outcome_without_status(ENDING_NOT_RUN);
+    outcome_add_reason(&runner->outcome, "its caller could not %s: %s", step, strerror(errno));
 }
 
 void runner_start(struct runner *runner, const struct tree_command *command, int private_fd)

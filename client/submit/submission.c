@@ -82,9 +82,7 @@ static const struct field env_fields[] = {
     {"clean_env", FIELD_BOOL, .offset = offsetof(struct env_options, clean_env),
      .help = "Start from a minimal login environment, not from this one"},
 };
-const struct option_group submission_env_group = {
-    OPTION_FIELDS(env_fields, struct env_options),
-};
+const struct option_group submission_env_group = OPTION_GROUP(NULL, env_fields, struct env_options);
 
 static void take_words(struct job_spec *spec, const struct invocation *invocation)
 {
@@ -219,9 +217,7 @@ static void report_discards(const json_t *result)
                    json_get_int(result, "id"));
     if (json_text_is(result, "outcome", "discarded"))
         report_warning("job %lld was discarded: the pool is full", json_get_int(result, "id"));
-    size_t i;
-    const json_t *id;
-    json_array_foreach (json_object_get(result, "evicted"), i, id)
+    ARRAY_FOREACH (id, json_object_get(result, "evicted"))
         report_warning("job %lld was discarded to make room", json_integer_value(id));
 }
 

@@ -5,18 +5,12 @@
 
 #include "client/io/json.h"
 #include "client/io/report.h"
-#include "client/rpc/query.h"
 #include "client/view/timestamp.h"
 
 const char *const result_names[] = {"succeeded", "failed", "cut short", "running"};
 
 /* The members of a row of job.timeline. */
 enum { ID, ATTEMPT, POOL, WORKER, STATE, QUEUED_AT, STARTED_AT, FINISHED_AT, LABEL };
-
-static int64_t number_at(const json_t *row, size_t index)
-{
-    return json_integer_value(json_array_get(row, index));
-}
 
 /* Equal strings share one copy, so that pools can be told apart by address. */
 static const char *text_at(const struct chart *chart, const json_t *row, size_t index)
@@ -44,12 +38,12 @@ static void add_span(struct chart *chart, const json_t *row)
 {
     struct span *span = &chart->spans[chart->count++];
     *span = (struct span){
-        .job = number_at(row, ID),
-        .attempt = number_at(row, ATTEMPT),
-        .worker = number_at(row, WORKER),
-        .queued_at = number_at(row, QUEUED_AT),
-        .started_at = number_at(row, STARTED_AT),
-        .finished_at = number_at(row, FINISHED_AT),
+        .job = json_int_at(row, ID),
+        .attempt = json_int_at(row, ATTEMPT),
+        .worker = json_int_at(row, WORKER),
+        .queued_at = json_int_at(row, QUEUED_AT),
+        .started_at = json_int_at(row, STARTED_AT),
+        .finished_at = json_int_at(row, FINISHED_AT),
         .pool = text_at(chart, row, POOL),
         .state = text_at(chart, row, STATE),
         .label = text_at(chart, row, LABEL),
@@ -97,10 +91,10 @@ void chart_load(struct chart *chart, struct conn *conn, json_t *params, int64_t 
         const json_t *rows = json_object_get(page, "rows");
         chart->spans = xreallocarray(chart->spans, chart->count + json_array_size(rows) + 1,
                                      sizeof *chart->spans);
-        for (size_t i = 0; i < json_array_size(rows); i++)
-            add_span(chart, json_array_get(rows, i));
+        ARRAY_FOREACH (row, rows)
+            add_span(chart, row);
         now = json_get_int(page, "now");
-        more = query_turn_page(params, page);
+        more = rpc_turn_page(params, page);
     }
     json_decref(params);
     qsort(chart->spans, chart->count, sizeof *chart->spans, compare_spans);

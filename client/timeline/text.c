@@ -2,7 +2,6 @@
 #include "client/io/output.h"
 #include "client/io/terminal.h"
 #include "client/timeline/chart.h"
-#include "client/view/spark.h"
 
 enum { LANES = 32, FEWEST_COLUMNS = 20, TICK_COLUMNS = 9 };
 
@@ -62,7 +61,7 @@ static int64_t print_queue(const struct chart *chart, int margin, size_t columns
     AUTO_FREE int64_t *depths = chart_depths(chart, columns, &peak);
     printf("%-*s", margin, "queue");
     for (size_t i = 0; i < columns; i++)
-        paint(COLOUR_CYAN, spark_glyph(depths[i], peak));
+        paint(COLOUR_CYAN, terminal_bar(depths[i], peak));
     paint(NULL, "\n");
     return peak;
 }

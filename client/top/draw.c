@@ -7,15 +7,14 @@
 #include "client/top/top.h"
 #include "client/view/job.h"
 #include "client/view/timestamp.h"
-#include "common/json.h"
 
 enum { ID = 7, WORKER = 13, AGE = 8 };
 
 static json_int_t total(const struct top *top, const char *member)
 {
     json_int_t sum = 0;
-    for (size_t i = 0; i < json_array_size(top->pools); i++)
-        sum += json_get_int(json_array_get(top->pools, i), member);
+    ARRAY_FOREACH (pool, top->pools)
+        sum += json_get_int(pool, member);
     return sum;
 }
 
@@ -103,8 +102,7 @@ static void draw_running(struct screen *screen, struct top *top, int end)
     scroll_to_selected(top, count > room && room > 1 ? room - 1 : room);
     for (size_t i = 0; i < top->shown; i++) {
         const json_t *job = json_array_get(top->running, top->first_shown + i);
-        AUTO_BUFFER struct buffer line = {0};
-        json_bytes_read(json_object_get(job, "last_line"), &line);
+        AUTO_BUFFER struct buffer line = json_to_buffer(json_object_get(job, "last_line"));
         begin_job(screen, top, job, job_run_time(job).text);
         screen_put(screen, COLOUR_DIM, 0, "%s", buffer_text(&line));
         screen_end_line(screen);
@@ -119,9 +117,7 @@ static void draw_running(struct screen *screen, struct top *top, int end)
 static void draw_failures(struct screen *screen, const struct top *top)
 {
     draw_titles(screen, "FAILED", "WORKER", "AGO", "RESULT");
-    size_t i;
-    const json_t *job;
-    json_array_foreach (top->failures, i, job) {
+    ARRAY_FOREACH (job, top->failures) {
         const int64_t ago = time(NULL) - json_get_time(job, "finished_at") / 1000;
         begin_job(screen, top, job, elapsed_format(ago * 1000).text);
         if (json_text_is(job, "state", "failed") && job_status(job).text[0])

@@ -1,10 +1,9 @@
 #include "client/io/json.h"
-#include "client/io/terminal.h"
 #include "client/jobs/ids.h"
 #include "client/top/top.h"
+#include "client/view/job.h"
 #include "client/view/pool_stats.h"
 #include "common/clock.h"
-#include "common/json.h"
 
 enum {
     ANSWER_MS = 3000,
@@ -49,9 +48,7 @@ static void note_rates(struct top *top)
 {
     const json_int_t now = clock_monotonic_ms();
     json_t *rates = json_object();
-    size_t i;
-    const json_t *pool;
-    json_array_foreach (top->pools, i, pool) {
+    ARRAY_FOREACH (pool, top->pools) {
         const json_t *old = json_object_get(top->rates, json_get_text(pool, "name"));
         json_t *history = old ? json_incref(json_object_get(old, "history")) : json_array();
         const json_int_t done = json_get_int(pool, "completed") - json_get_int(old, "completed");
@@ -71,8 +68,8 @@ static void note_rates(struct top *top)
 static int64_t count_failed_attempts(const struct top *top)
 {
     int64_t count = 0;
-    for (size_t i = 0; i < json_array_size(top->pools); i++) {
-        const json_t *stats = json_object_get(json_array_get(top->pools, i), "stats");
+    ARRAY_FOREACH (pool, top->pools) {
+        const json_t *stats = json_object_get(pool, "stats");
         for (size_t j = 0; j < COUNT_OF(failed_states); j++)
             count += json_get_int(json_object_get(stats, "attempts"), failed_states[j]);
     }
@@ -127,23 +124,13 @@ void top_fetch(struct top *top)
         fetch_failures(top);
 }
 
-static void append_line(struct buffer *lines, char stream, const char *line, size_t length)
+static void append_lines(struct buffer *lines, char stream, const json_t *output)
 {
     AUTO_BUFFER struct buffer plain = {0};
-    terminal_plain_line(&plain, line, length);
-    buffer_printf(lines, "%c%.*s", stream, LINE_BYTES, buffer_text(&plain));
-    buffer_append(lines, "", 1);
-}
-
-static void append_lines(struct buffer *lines, char stream, const json_t *bytes)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    json_bytes_read(bytes, &text);
-    for (size_t at = 0; at < text.length;) {
-        const char *end = memchr(text.data + at, '\n', text.length - at);
-        const size_t length = end ? (size_t)(end - text.data) - at : text.length - at;
-        append_line(lines, stream, text.data + at, length);
-        at += length + 1;
+    job_output_lines(&plain, output);
+    WORDS_FOREACH (line, &plain) {
+        buffer_printf(lines, "%c%.*s", stream, LINE_BYTES, line);
+        buffer_append(lines, "", 1);
     }
 }
 

@@ -5,7 +5,6 @@
 #include "client/io/json.h"
 #include "client/io/terminal.h"
 #include "client/top/top.h"
-#include "client/view/spark.h"
 #include "common/units.h"
 
 enum { NAME = 10, WORKER_BAR = 8, QUEUE_BAR = 6, RATE_SAMPLES = 5 };
@@ -60,16 +59,16 @@ static void draw_throughput(struct screen *screen, const json_t *history)
     const int64_t cells = MIN(screen->columns - screen->column - 8, TOP_HISTORY);
     int64_t peak = 1, recent = 0;
     for (int64_t i = 0; i < count; i++) {
-        const int64_t rate = json_integer_value(json_array_get(history, (size_t)i));
+        const int64_t rate = json_int_at(history, (size_t)i);
         peak = i >= count - cells && rate > peak ? rate : peak;
         recent += i >= count - RATE_SAMPLES ? rate : 0;
     }
     const double rate = count ? (double)recent / (double)MIN(count, RATE_SAMPLES) / 60 : 0;
     screen_put(screen, NULL, -8, "%.*f ", rate < 100, rate);
     for (int64_t i = count > cells ? count - cells : 0; i < count; i++) {
-        const int64_t value = json_integer_value(json_array_get(history, (size_t)i));
+        const int64_t value = json_int_at(history, (size_t)i);
         screen_put(screen, value ? COLOUR_GREEN : COLOUR_DIM, 0, "%s",
-                   value ? spark_glyph(value, peak) : "_");
+                   value ? terminal_bar(value, peak) : "_");
     }
 }
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
+#include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/view/timestamp.h"
-#include "common/json.h"
 #include "common/text.h"
 
 static void print_coloured(const char *colour, const char *text)
@@ -37,8 +37,7 @@ void details_row(int width, const char *label, const char *colour, const char *f
 
 void details_bytes(int width, const char *label, const json_t *value)
 {
-    AUTO_BUFFER struct buffer bytes = {0};
-    json_bytes_read(value, &bytes);
+    AUTO_BUFFER struct buffer bytes = json_to_buffer(value);
     details_row(width, label, NULL, "%s", buffer_text(&bytes));
 }
 

@@ -1,6 +1,5 @@
 #include "client/view/job.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 #include "client/io/json.h"
@@ -8,7 +7,8 @@
 #include "client/io/terminal.h"
 #include "client/view/timestamp.h"
 #include "common/clock.h"
-#include "common/json.h"
+#include "common/shell_line.h"
+#include "common/text.h"
 
 enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
@@ -72,7 +72,7 @@ static void describe_end(struct buffer *line, const json_t *job)
     buffer_printf(line, " %s", json_get_text(job, "state"));
     const char *reason = json_get_text(job, "reason");
     const bool has_status = json_text_is(job, "state", "failed") && job_status(job).text[0] &&
-                            strncmp(reason, "cannot run ", strlen("cannot run ")) != 0;
+                            !text_starts_with(reason, "cannot run ");
     if (has_status)
         buffer_printf(line, ": %s %s", json_has(job, "signal") ? "killed by" : "exit code",
                       job_status(job).text);
@@ -138,31 +138,12 @@ struct short_text job_run_time(const json_t *job)
     return started && until ? elapsed_format(until - started) : (struct short_text){{0}};
 }
 
-static bool needs_quotes(const struct buffer *word)
-{
-    for (size_t i = 0; i < word->length; i++) {
-        unsigned char byte = (unsigned char)word->data[i];
-        if (byte < 0x80 && !isalnum(byte) && !strchr("%+,-./:=@_", byte))
-            return true;
-    }
-    return word->length == 0;
-}
-
 void job_append_words(struct buffer *out, const json_t *words)
 {
-    size_t i;
-    const json_t *value;
-    json_array_foreach (words, i, value) {
-        AUTO_BUFFER struct buffer word = {0};
-        json_bytes_read(value, &word);
-        const char *quote = needs_quotes(&word) ? "'" : "";
-        buffer_printf(out, "%s%s", i ? " " : "", quote);
-        for (const char *byte = buffer_text(&word); *byte; byte++) {
-            if (*byte == '\'')
-                buffer_append(out, "'\\'", 3);
-            buffer_append(out, byte, 1);
-        }
-        buffer_printf(out, "%s", quote);
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        AUTO_BUFFER struct buffer word = json_to_buffer(json_array_get(words, i));
+        buffer_append(out, " ", i > 0);
+        shell_line_append_quoted(out, buffer_text(&word));
     }
 }
 
@@ -174,5 +155,34 @@ void job_append_command(struct buffer *out, const json_t *job)
     if (json_array_size(args) > 0) {
         buffer_printf(out, "  # $@: ");
         job_append_words(out, args);
+    }
+}
+
+const char *const job_final_states[JOB_FINAL_STATES] = {
+    "succeeded", "failed", "timed-out", "cancelled", "discarded", "skipped", "interrupted", "lost",
+};
+
+json_int_t job_count_ended(const json_t *states)
+{
+    json_int_t count = 0;
+    for (size_t i = 0; i < JOB_FINAL_STATES; i++)
+        count += json_get_int(states, job_final_states[i]);
+    return count;
+}
+
+json_int_t job_count_unsuccessful(const json_t *states)
+{
+    return job_count_ended(states) - json_get_int(states, "succeeded");
+}
+
+void job_output_lines(struct buffer *lines, const json_t *output)
+{
+    AUTO_BUFFER struct buffer text = json_to_buffer(output);
+    for (size_t at = 0; at < text.length;) {
+        const char *end = memchr(text.data + at, '\n', text.length - at);
+        const size_t length = end ? (size_t)(end - text.data) - at : text.length - at;
+        terminal_plain_line(lines, text.data + at, length);
+        buffer_append(lines, "", 1);
+        at += length + 1;
     }
 }

@@ -28,3 +28,12 @@ struct short_text job_run_time(const json_t *job);
 void job_append_words(struct buffer *out, const json_t *words);
 /* Appends its command as a shell would take it. The bytes are not escaped. */
 void job_append_command(struct buffer *out, const json_t *job);
+
+/* Appends a word for each line of a job's output, as terminal_plain_line() gives it. */
+void job_output_lines(struct buffer *lines, const json_t *output);
+
+enum { JOB_FINAL_STATES = 8 };
+extern const char *const job_final_states[JOB_FINAL_STATES];
+/* `states` has a count for each state: it is a batch, or the `states` of job.await. */
+json_int_t job_count_ended(const json_t *states);
+json_int_t job_count_unsuccessful(const json_t *states);

@@ -8,11 +8,9 @@
 void pool_stats_attach(const json_t *pools, const json_t *stats)
 {
     json_auto_t *by_name = json_object();
-    size_t i;
-    json_t *each;
-    json_array_foreach (stats, i, each)
+    ARRAY_FOREACH (each, stats)
         json_object_set(by_name, json_get_text(each, "name"), each);
-    json_array_foreach (pools, i, each)
+    ARRAY_FOREACH (each, pools)
         json_object_set(each, "stats", json_object_get(by_name, json_get_text(each, "name")));
 }
 

@@ -7,7 +7,7 @@
 #include "client/io/json.h"
 #include "client/io/report.h"
 #include "client/io/terminal.h"
-#include "client/view/tally.h"
+#include "client/view/job.h"
 #include "client/view/timestamp.h"
 #include "common/buffer.h"
 #include "common/clock.h"

@@ -2,6 +2,7 @@
 
 #include "client/view/job.h"
 #include "common/json.h"
+#include "common/text.h"
 
 static json_t *find_nested(const json_t *object, const char *name)
 {
@@ -41,7 +42,7 @@ void settings_append_value(struct buffer *out, const struct field *field, const 
     json_t *value = find_nested(object, field->name);
     if (json_is_null(value)) {
         /* A worker's settings have no default, so there null says only that it is not set. */
-        if (field->unbounded && strncmp(field->name, "worker.", strlen("worker.")) != 0)
+        if (field->unbounded && !text_starts_with(field->name, "worker."))
             buffer_printf(out, "%s", field->type == FIELD_DURATION ? "none" : "unbounded");
     } else if (json_is_boolean(value)) {
         buffer_printf(out, "%s", json_is_true(value) ? "true" : "false");

@@ -1,12 +1,43 @@
 #include "client/view/table.h"
 
+#include <dlfcn.h>
+#include <libsmartcols/libsmartcols.h>
 #include <stdlib.h>
 
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
-#include "client/view/smartcols.h"
 #include "common/text.h"
+
+/* libsmartcols is loaded when the first table is made. Linking it in the usual way would add a
+ * tenth to the cost of every start, and `submit` and `run` print no table. */
+#define SMARTCOLS_FUNCTIONS(each)                                                                  \
+    each(cell_get_data)                                                                            \
+    each(cell_set_color)                                                                           \
+    each(column_get_header)                                                                        \
+    each(column_get_width)                                                                         \
+    each(free_iter)                                                                                \
+    each(line_get_cell)                                                                            \
+    each(line_set_data)                                                                            \
+    each(new_iter)                                                                                 \
+    each(new_table)                                                                                \
+    each(print_table)                                                                              \
+    each(print_table_to_string)                                                                    \
+    each(table_enable_colors)                                                                      \
+    each(table_enable_noencoding)                                                                  \
+    each(table_enable_noheadings)                                                                  \
+    each(table_get_column)                                                                         \
+    each(table_is_empty)                                                                           \
+    each(table_new_column)                                                                         \
+    each(table_new_line)                                                                           \
+    each(table_next_line)                                                                          \
+    each(table_set_column_separator)                                                               \
+    each(unref_table)
+
+static struct {
+#define SMARTCOLS_MEMBER(name) __typeof__(scols_##name) *(name);
+    SMARTCOLS_FUNCTIONS(SMARTCOLS_MEMBER)
+} scols;
 
 struct table {
     struct libscols_table *page;
@@ -15,6 +46,20 @@ struct table {
     size_t count, cells;
     size_t widths[]; /* of the page that was printed last */
 };
+
+static void *require_loaded(void *address)
+{
+    if (!address)
+        report_die(EX_OSERR, "%s", dlerror());
+    return address;
+}
+
+static void smartcols_load(void)
+{
+    void *library = require_loaded(dlopen("libsmartcols.so.1", RTLD_LAZY));
+#define SMARTCOLS_FIND(name) *(void **)&scols.name = require_loaded(dlsym(library, "scols_" #name));
+    SMARTCOLS_FUNCTIONS(SMARTCOLS_FIND)
+}
 
 static void require(bool made)
 {
@@ -130,4 +175,14 @@ void table_free(struct table *table)
 {
     scols.unref_table(table->page);
     free(table);
+}
+
+void table_print_array(const struct column *columns, size_t count, const json_t *array,
+                       void (*add_row)(struct table *table, const json_t *item))
+{
+    struct table *table = table_new(columns, count);
+    ARRAY_FOREACH (item, array)
+        add_row(table, item);
+    table_print(table);
+    table_free(table);
 }

@@ -15,6 +15,10 @@ struct column {
 
 struct table;
 
+/* Prints a whole table, for which `add_row` fills one row from each item of the array. */
+void table_print_array(const struct column *columns, size_t count, const json_t *array,
+                       void (*add_row)(struct table *table, const json_t *item));
+
 struct table *table_new(const struct column *columns, size_t count);
 /* Each fills the next cell, row after row. An empty one shows as "-". `colour` may be NULL. */
 void table_cell(struct table *table, const char *colour, const char *text);
