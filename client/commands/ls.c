@@ -77,8 +77,7 @@ static void add_row(const struct listing *listing, json_t *job)
     if (json_array_size(listing->remarked) > REMARKED_MAX)
         json_array_remove(listing->remarked, 0);
     struct table *table = listing->table;
-    AUTO_BUFFER struct buffer command = {0};
-    job_append_command(&command, job);
+    AUTO_BUFFER struct buffer command = job_command(job);
     table_number(table, job, "id");
     table_cell(table, job_colour(job), json_get_text(job, "state"));
     table_cell(table, NULL, job_status(job).text);

@@ -6,7 +6,6 @@
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/rpc/rpc.h"
-#include "client/view/pool_stats.h"
 
 struct metric {
     const char *name, *member, *help;
@@ -128,6 +127,16 @@ static void print_health(struct conn *conn)
                        json_get_bool(info, "disk_low"));
 }
 
+/* Gives pool pool its own entry of `stats`, under the key "stats". */
+static void attach_stats(const json_t *pools, const json_t *stats)
+{
+    json_auto_t *by_name = json_object();
+    ARRAY_FOREACH (pool, stats)
+        json_object_set(by_name, json_get_text(pool, "name"), pool);
+    ARRAY_FOREACH (pool, pools)
+        json_object_set(pool, "stats", json_object_get(by_name, json_get_text(pool, "name")));
+}
+
 static int metrics_run(struct invocation *invocation)
 {
     json_auto_t *list = rpc_call(invocation->conn, "pool.list", NULL, RESEND_READ);
@@ -135,7 +144,7 @@ static int metrics_run(struct invocation *invocation)
     const json_t *pools = json_object_get(list, "pools"),
                  *stats = json_object_get(measured, "pools");
     if (invocation->json) {
-        pool_stats_attach(pools, stats);
+        attach_stats(pools, stats);
         output_json(pools);
         return 0;
     }

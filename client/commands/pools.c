@@ -6,9 +6,8 @@
 #include "client/io/report.h"
 #include "client/jobs/selector.h"
 #include "client/view/details.h"
-#include "client/view/pool_stats.h"
-#include "client/view/settings.h"
 #include "client/view/table.h"
+#include "client/view/timestamp.h"
 #include "common/pool_fields.h"
 
 enum { LABEL = 20 };
@@ -89,6 +88,36 @@ static void print_status(const json_t *pool)
                 json_get_int(pool, "discarded"), json_get_int(pool, "caller_runs"));
 }
 
+static struct short_text format_seconds(const json_t *histogram, const char *member)
+{
+    const int64_t ms = json_get_ms(histogram, member);
+    return ms < 10000 ? duration_format(ms) : elapsed_format(ms);
+}
+
+static void print_times(const char *label, const json_t *histogram)
+{
+    const json_int_t count = json_get_int(histogram, "count");
+    if (count)
+        details_row(LABEL, label, NULL, "p50 %s, p90 %s, p99 %s, max %s (%lld attempt%s)",
+                    format_seconds(histogram, "p50").text, format_seconds(histogram, "p90").text,
+                    format_seconds(histogram, "p99").text, format_seconds(histogram, "max").text,
+                    count, report_plural(count));
+}
+
+static void print_stats(const json_t *stats)
+{
+    const double busy = (double)json_get_ms(stats, "busy_seconds");
+    const int64_t lived = json_get_ms(stats, "worker_seconds"), all = json_get_ms(stats, "seconds");
+    if (!lived || !all)
+        return;
+    AUTO_FREE char *title = xasprintf("Since %s", timestamp_format(stats, "since").text);
+    details_heading(title);
+    print_times("wait time", json_object_get(stats, "wait"));
+    print_times("run time", json_object_get(stats, "run"));
+    details_row(LABEL, "worker use", NULL, "%.0f%% of their time; %.1f busy on average",
+                100 * busy / (double)lived, busy / (double)all);
+}
+
 static bool is_overridden(const json_t *pool, const char *key)
 {
     ARRAY_FOREACH (name, json_object_get(pool, "overrides"))
@@ -103,7 +132,7 @@ static void print_settings(const json_t *pool)
     for (size_t i = 0; i < pool_fields.count; i++) {
         const struct field *field = &pool_fields.fields[i];
         AUTO_BUFFER struct buffer value = {0};
-        settings_append_value(&value, field, pool);
+        details_append_field(&value, field, pool);
         if (is_overridden(pool, field->name))
             details_row(LABEL, field->name, COLOUR_YELLOW, "%s (override)",
                         value.length ? value.data : "none");
@@ -145,7 +174,7 @@ static int pool_show_run(struct invocation *invocation)
         return 0;
     }
     print_status(pool);
-    pool_stats_print(LABEL, stats);
+    print_stats(stats);
     print_settings(pool);
     if (json_array_size(json_object_get(pool, "worker_list")) > 0)
         print_workers(json_object_get(pool, "worker_list"));

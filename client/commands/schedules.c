@@ -43,8 +43,7 @@ static void add_schedule(struct table *table, const json_t *schedule)
     table_cell(table, *last ? job_state_colour(last) : NULL, last);
     table_number(table, schedule, "runs");
     table_number(table, schedule, "missed_runs");
-    AUTO_BUFFER struct buffer command = {0};
-    job_append_command(&command, schedule);
+    AUTO_BUFFER struct buffer command = job_command(schedule);
     table_cell(table, NULL, buffer_text(&command));
 }
 

@@ -4,7 +4,6 @@
 #include "client/logs/log_writer.h"
 #include "client/view/details.h"
 #include "client/view/job.h"
-#include "client/view/settings.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
 #include "common/job_fields.h"
@@ -25,8 +24,7 @@ static const struct option_group show_group =
 
 static void print_identity(const json_t *job)
 {
-    AUTO_BUFFER struct buffer command = {0};
-    job_append_command(&command, job);
+    AUTO_BUFFER struct buffer command = job_command(job);
     details_row(LABEL, "job", COLOUR_BOLD, "%lld", json_get_int(job, "id"));
     details_bytes(LABEL, "name", json_object_get(job, "name"));
     details_row(LABEL, "command", NULL, "%s", buffer_text(&command));
@@ -88,7 +86,7 @@ static void print_settings(const json_t *job)
         if (shown_elsewhere[i] || json_is_false(json_object_get(job, field->name)))
             continue;
         AUTO_BUFFER struct buffer value = {0};
-        settings_append_value(&value, field, job);
+        details_append_field(&value, field, job);
         details_row(LABEL, field->name, NULL, "%s", buffer_text(&value));
     }
 }

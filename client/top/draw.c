@@ -60,11 +60,8 @@ static void draw_titles(struct screen *screen, const char *title, const char *wh
 static void begin_job(struct screen *screen, const struct top *top, const json_t *job,
                       const char *when)
 {
-    AUTO_BUFFER struct buffer what = {0};
-    if (json_has(job, "name"))
-        buffer_set_text(&what, json_get_text(job, "name"));
-    else
-        job_append_command(&what, job);
+    AUTO_BUFFER struct buffer what =
+        json_has(job, "name") ? json_to_buffer(json_object_get(job, "name")) : job_command(job);
     screen->inverse = json_get_int(job, "id") == top->selected;
     screen_put(screen, NULL, 0, screen->inverse ? ">" : " ");
     screen_put(screen, job_colour(job), 0, "%*lld  ", ID, json_get_int(job, "id"));

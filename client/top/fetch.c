@@ -2,7 +2,6 @@
 #include "client/jobs/ids.h"
 #include "client/top/top.h"
 #include "client/view/job.h"
-#include "client/view/pool_stats.h"
 #include "common/clock.h"
 
 enum {
@@ -65,14 +64,12 @@ static void note_rates(struct top *top)
     top->rates = rates;
 }
 
-static int64_t count_failed_attempts(const struct top *top)
+static int64_t count_failed_attempts(const json_t *stats)
 {
     int64_t count = 0;
-    ARRAY_FOREACH (pool, top->pools) {
-        const json_t *stats = json_object_get(pool, "stats");
-        for (size_t j = 0; j < COUNT_OF(failed_states); j++)
-            count += json_get_int(json_object_get(stats, "attempts"), failed_states[j]);
-    }
+    ARRAY_FOREACH (pool, stats)
+        for (size_t i = 0; i < COUNT_OF(failed_states); i++)
+            count += json_get_int(json_object_get(pool, "attempts"), failed_states[i]);
     return count;
 }
 
@@ -91,12 +88,12 @@ static bool failures_are_current(struct top *top, json_t *states)
 }
 
 /* The search may cover all of history, so it is repeated only once it would find something else. */
-static void fetch_failures(struct top *top)
+static void fetch_failures(struct top *top, const json_t *stats)
 {
     json_auto_t *states = json_array();
     for (size_t i = 0; i < COUNT_OF(failed_states); i++)
         json_array_append_new(states, json_string(failed_states[i]));
-    const int64_t count = count_failed_attempts(top);
+    const int64_t count = count_failed_attempts(stats);
     if (count == top->failure_count && failures_are_current(top, states))
         return;
     json_t *params =
@@ -115,13 +112,12 @@ void top_fetch(struct top *top)
     }
     json_decref(top->daemon);
     top->daemon = top_call(top, "daemon.info", NULL, NULL);
-    pool_stats_attach(top->pools, stats);
     note_rates(top);
     if (top->reading)
         top_fetch_log(top);
     else if (fetch_list(top, &top->running, "job.list",
                         json_pack("{s[s] si}", "state", "running", "limit", RUNNING_JOBS), "jobs"))
-        fetch_failures(top);
+        fetch_failures(top, stats);
 }
 
 static void append_lines(struct buffer *lines, char stream, const json_t *output)

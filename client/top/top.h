@@ -11,7 +11,7 @@ struct top {
     struct conn *conn;
     bool away;                  /* the daemon did not answer the last call */
     json_t *daemon;             /* daemon.info */
-    json_t *pools;              /* an array, each with its `stats` */
+    json_t *pools;              /* pool.list */
     json_t *rates;              /* by pool: {at, completed, history}, in attempts a minute */
     json_t *running, *failures; /* arrays of records; a running one may have `last_line` */
     int64_t failure_count;      /* when `failures` was fetched; -1 to fetch them again */

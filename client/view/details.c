@@ -4,6 +4,7 @@
 
 #include "client/io/json.h"
 #include "client/io/output.h"
+#include "client/view/job.h"
 #include "client/view/timestamp.h"
 #include "common/text.h"
 
@@ -46,4 +47,65 @@ void details_sentence(int width, const char *label, const char *sentence)
     AUTO_BUFFER struct buffer local = {0};
     timestamp_localize(&local, sentence);
     details_row(width, label, NULL, "%s", buffer_text(&local));
+}
+
+static json_t *find_nested(const json_t *object, const char *name)
+{
+    for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
+        AUTO_FREE char *group = xasprintf("%.*s", (int)(dot - name), name);
+        object = json_object_get(object, group);
+    }
+    return json_object_get(object, name);
+}
+
+static void append_number(struct buffer *out, enum field_type type, const json_t *value)
+{
+    if (type == FIELD_DURATION)
+        buffer_printf(out, "%s",
+                      duration_format((int64_t)(json_number_value(value) * 1000 + 0.5)).text);
+    else if (type == FIELD_SIZE)
+        buffer_printf(out, "%s", size_format(json_integer_value(value)).text);
+    else if (type == FIELD_UMASK)
+        buffer_printf(out, "%03llo", (unsigned long long)json_integer_value(value));
+    else
+        buffer_printf(out, "%lld", json_integer_value(value));
+}
+
+static void append_refs(struct buffer *out, const json_t *refs)
+{
+    size_t i;
+    const json_t *ref;
+    json_array_foreach (refs, i, ref) {
+        buffer_printf(out, "%s", i ? "," : "");
+        if (!json_bytes_read(ref, out))
+            append_number(out, FIELD_INT, ref);
+    }
+}
+
+void details_append_field(struct buffer *out, const struct field *field, const json_t *object)
+{
+    json_t *value = find_nested(object, field->name);
+    if (json_is_null(value)) {
+        /* A worker's settings have no default, so there null says only that it is not set. */
+        if (field->unbounded && !text_starts_with(field->name, "worker."))
+            buffer_printf(out, "%s", field->type == FIELD_DURATION ? "none" : "unbounded");
+    } else if (json_is_boolean(value)) {
+        buffer_printf(out, "%s", json_is_true(value) ? "true" : "false");
+    } else if (json_is_number(value)) {
+        append_number(out, field->type, value);
+    } else if (field->type == FIELD_REFS) {
+        append_refs(out, value);
+    } else if (field->type == FIELD_WORDS) {
+        job_append_words(out, value);
+    } else if (field->type == FIELD_ENV) {
+        /* The values may be secrets; --json has them. */
+        const char *name, *separator = "";
+        const json_t *entry;
+        json_object_foreach (value, name, entry) {
+            buffer_printf(out, "%s%s", separator, name);
+            separator = ", ";
+        }
+    } else {
+        json_bytes_read(value, out);
+    }
 }

@@ -1,9 +1,8 @@
 /* Labelled values on stdout, one a line. Every value is escaped here. */
 #pragma once
 
-#include <jansson.h>
-
 #include "client/io/terminal.h"
+#include "common/field.h"
 
 /* A title after a blank line. */
 void details_heading(const char *title);
@@ -14,3 +13,6 @@ void details_row(int width, const char *label, const char *colour, const char *f
 void details_bytes(int width, const char *label, const json_t *value);
 /* The same for a sentence of the daemon's. */
 void details_sentence(int width, const char *label, const char *sentence);
+
+/* Appends the field's value in `object` as a flag would spell it; nothing if it is not set. */
+void details_append_field(struct buffer *out, const struct field *field, const json_t *object);

@@ -53,7 +53,7 @@ static void append_item(struct buffer *line, const json_t *job)
     if (json_array_size(args) > 0)
         job_append_words(&words, args);
     else
-        job_append_command(&words, job);
+        words = job_command(job);
     const char *from = buffer_text(&words) + (words.length > SHOWN ? words.length - SHOWN : 0);
     while (words.length > SHOWN && (*from & 0xc0) == 0x80)
         from++;
@@ -62,32 +62,33 @@ static void append_item(struct buffer *line, const json_t *job)
 
 /* The job's own status comes first, since the reason may be about something else, such as a hook.
  */
-static void describe_end(struct buffer *line, const json_t *job)
+static struct buffer describe_end(const json_t *job)
 {
-    buffer_printf(line, "job %lld", json_get_int(job, "id"));
+    struct buffer line = {0};
+    buffer_printf(&line, "job %lld", json_get_int(job, "id"));
     if (json_has(job, "name"))
-        buffer_printf(line, " (%s)", json_get_text(job, "name"));
+        buffer_printf(&line, " (%s)", json_get_text(job, "name"));
     else if (json_has(job, "batch"))
-        append_item(line, job);
-    buffer_printf(line, " %s", json_get_text(job, "state"));
+        append_item(&line, job);
+    buffer_printf(&line, " %s", json_get_text(job, "state"));
     const char *reason = json_get_text(job, "reason");
     const bool has_status = json_text_is(job, "state", "failed") && job_status(job).text[0] &&
                             !text_starts_with(reason, "cannot run ");
     if (has_status)
-        buffer_printf(line, ": %s %s", json_has(job, "signal") ? "killed by" : "exit code",
+        buffer_printf(&line, ": %s %s", json_has(job, "signal") ? "killed by" : "exit code",
                       job_status(job).text);
     if (*reason)
-        buffer_printf(line, "%s %s",
+        buffer_printf(&line, "%s %s",
                       has_status                                ? ";"
                       : json_text_is(job, "state", "succeeded") ? ", but"
                                                                 : ":",
                       reason);
+    return line;
 }
 
 void job_report(const json_t *job)
 {
-    AUTO_BUFFER struct buffer line = {0};
-    describe_end(&line, job);
+    AUTO_BUFFER struct buffer line = describe_end(job);
     report_note("%s", line.data);
 }
 
@@ -95,8 +96,7 @@ void job_hint_reason(const json_t *job)
 {
     if (!json_has(job, "reason"))
         return;
-    AUTO_BUFFER struct buffer line = {0};
-    describe_end(&line, job);
+    AUTO_BUFFER struct buffer line = describe_end(job);
     report_hint("%s", line.data);
 }
 
@@ -147,15 +147,17 @@ void job_append_words(struct buffer *out, const json_t *words)
     }
 }
 
-void job_append_command(struct buffer *out, const json_t *job)
+struct buffer job_command(const json_t *job)
 {
-    job_append_words(out, json_object_get(job, "argv"));
-    json_bytes_read(json_object_get(job, "command"), out);
+    struct buffer command = {0};
+    job_append_words(&command, json_object_get(job, "argv"));
+    json_bytes_read(json_object_get(job, "command"), &command);
     const json_t *args = json_object_get(job, "args");
     if (json_array_size(args) > 0) {
-        buffer_printf(out, "  # $@: ");
-        job_append_words(out, args);
+        buffer_printf(&command, "  # $@: ");
+        job_append_words(&command, args);
     }
+    return command;
 }
 
 const char *const job_final_states[JOB_FINAL_STATES] = {

@@ -26,8 +26,8 @@ struct short_text job_run_time(const json_t *job);
 
 /* Appends an array of words, quoted for a shell. */
 void job_append_words(struct buffer *out, const json_t *words);
-/* Appends its command as a shell would take it. The bytes are not escaped. */
-void job_append_command(struct buffer *out, const json_t *job);
+/* Its command as a shell would take it, not yet escaped for a terminal. To be freed. */
+struct buffer job_command(const json_t *job);
 
 /* Appends a word for each line of a job's output, as terminal_plain_line() gives it. */
 void job_output_lines(struct buffer *lines, const json_t *output);
