@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/cli/complete.h"
@@ -14,8 +13,8 @@
 #include "common/random.h"
 #include "common/version.h"
 
-/* A closed standard descriptor would be taken by the socket. What fills its place is open the
- * wrong way round, so that using it still fails. */
+/* The socket would get the number of a closed standard descriptor. So /dev/null takes its place,
+ * opened in the wrong direction so that using it still fails. */
 static void reserve_standard_descriptors(void)
 {
     struct pollfd standard[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
@@ -61,7 +60,7 @@ static int dispatch(struct command_line *line)
 int main(int argc, char **argv)
 {
     reserve_standard_descriptors();
-    /* Or jansson opens /dev/urandom for one. */
+    /* Otherwise jansson would open /dev/urandom for a seed. */
     json_object_seed((size_t)random_number());
 
     if (argc > 1 && strcmp(argv[1], COMPLETE_WORD) == 0) {

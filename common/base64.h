@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* For a program that may be out of descriptors by then. */
+/* Loads it now, for a program that may have run out of descriptors when it is needed. */
 void base64_load(void);
 /* As b64_ntop() and b64_pton(). */
 int base64_encode(const void *data, size_t length, char *text, size_t size);

@@ -53,7 +53,7 @@ static bool open_log(struct capture *capture)
     return capture->log >= 0;
 }
 
-/* Each step takes only a part of what is spare, since other jobs are writing too. */
+/* The disk is checked again after a part of the free space is used, as other jobs write too. */
 static bool check_disk(struct capture *capture)
 {
     if (capture->head < capture->disk_checked)

@@ -28,7 +28,7 @@ static int open_child_events(void)
     sigprocmask(SIG_BLOCK, &mask, NULL);
     signal(SIGCHLD, SIG_DFL); /* were it ignored, the kernel would discard statuses */
     if (child_events < 0)
-        child_events = spawn_lift(signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK));
+        child_events = spawn_avoid_stdio(signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK));
     return child_events;
 }
 

@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 
 #include "common/instant_syntax.h"
@@ -34,7 +33,8 @@ static int64_t offset_at(int64_t instant)
     return local.tm_gmtoff;
 }
 
-/* The instants of a local time by the offsets before and after it. They differ near a change. */
+/* A local time read with the UTC offset of the day before, and of the day after. The two differ
+ * near a change of the clocks. */
 struct candidates {
     int64_t by_old, by_new;
     bool old_holds, new_holds;

@@ -1,4 +1,4 @@
-/* How a point in time was written, before a calendar or a zone is asked. For instant.c. */
+/* The parts of a written time, before the calendar and the zone are applied. For instant.c. */
 #pragma once
 
 #include <stdbool.h>

@@ -47,7 +47,7 @@ static bool make_folder(const char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
-/* A prune may remove the empty folder between our making it and using it, hence the rounds. */
+/* A prune may remove the empty folder between our making it and using it, so this retries. */
 static int open_making_folder(struct log_name name, int flags)
 {
     for (int round = 0; round < 100; round++) {

@@ -85,14 +85,15 @@ void pitfalls_of_env(const struct buffer *env, struct buffer *warnings)
     }
 }
 
-/* Not after an option, nor for a program that often takes such a word. */
+/* Warns of a shell operator among the words, unless it follows an option or the program often takes
+ * such a word. */
 static void check_operators(char *const *argv, struct buffer *warnings)
 {
     static const char *const operators[] = {"|", ">", ">>", "<", "2>", "2>&1", "&&", "||", NULL};
-    static const char *const takers[] = {"tr",   "expr",     "test",  "[", "ssh",
+    static const char *const exempt[] = {"tr",   "expr",     "test",  "[", "ssh",
                                          "grep", "parallel", "watch", NULL};
 
-    if (text_is_one_of(basename(argv[0]), takers))
+    if (text_is_one_of(basename(argv[0]), exempt))
         return;
     for (size_t i = 1; argv[i]; i++) {
         if (text_is_one_of(argv[i], operators) && argv[i - 1][0] != '-') {

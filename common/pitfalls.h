@@ -9,7 +9,7 @@ bool pitfalls_are_wanted(void);
 void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings);
 /* The same for one in a file, whose words no shell has split. */
 void pitfalls_of_written_job(const struct job_spec *spec, struct buffer *warnings);
-/* What a crontab would have read in a schedule's job. */
+/* Habits from a crontab that do not work in a schedule's job. */
 void pitfalls_of_scheduled_job(const struct job_spec *spec, struct buffer *warnings);
 /* Of a line for /bin/sh, and of K=V words. */
 void pitfalls_of_line(const char *line, struct buffer *warnings);

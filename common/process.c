@@ -15,7 +15,7 @@
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { STAT_PARENT = 4, STAT_GROUP, STAT_SESSION, STAT_THREADS = 20, STAT_START = 22 };
 
-/* What we may not look at is not ours, and counts as gone. */
+/* A process that we may not inspect is not ours, and counts as gone. */
 static int last_error(void)
 {
     return errno == ENOENT || errno == EACCES || errno == EPERM ? -ESRCH : -errno;

@@ -31,7 +31,7 @@ int process_read_env(pid_t pid, struct buffer *env);
 uint64_t process_start_ticks(pid_t pid);
 /* A descriptor that is readable once the process has ended, or -1 with errno set. */
 int process_open(pid_t pid);
-/* The present moment, on the scale of start_ticks. Safe in a vfork child. */
+/* The time now, on the scale of start_ticks. Safe in a vfork child. */
 uint64_t process_ticks_now(void);
 
 /* Appends the processes that `matches` says yes to. */

@@ -71,7 +71,7 @@ static bool may_use_all(const char *at)
 unsigned shell_line_parameters(const char *line)
 {
     AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
-    /* Quotes within "$(...)", and here-documents, are beyond what is followed. */
+    /* Quoting is not tracked within "$(...)" or a here-document, so with those every $N counts. */
     const bool sure = !strstr(line, "\"$(") && !strstr(line, "<<");
     unsigned used = 0;
 

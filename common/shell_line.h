@@ -19,7 +19,7 @@ void shell_line_append_quoted(struct buffer *line, const char *word);
 #define SHELL_ALL_PARAMETERS 1U
 /* Bit N is set if the line uses $N, up to 9; SHELL_ALL_PARAMETERS if it may use any, as by "$@". */
 unsigned shell_line_parameters(const char *line);
-/* A function and `set` have parameters of their own, and ${2:-x} does without. */
+/* Whether it may do without arguments: it has a function, `set`, or a default as in ${2:-x}. */
 bool shell_line_may_supply_parameters(const char *line);
 
 struct bashism {

@@ -35,7 +35,7 @@ struct child {
     volatile int error;
 };
 
-int spawn_lift(int fd)
+int spawn_avoid_stdio(int fd)
 {
     if (fd < 0 || fd > STDERR_FILENO)
         return fd;
@@ -76,7 +76,7 @@ static const char *child_set_up(const struct child *child)
     return NULL;
 }
 
-/* As a shell does, this keeps a PWD that names the directory by way of links. */
+/* Sets PWD to the job's directory. As a shell does, it keeps one that leads there by symlinks. */
 static void correct_pwd(const struct child *child)
 {
     for (char **variable = child->envp; *variable; variable++)
@@ -141,9 +141,9 @@ static pid_t child_start_masked(struct child *child)
 static int open_input(const struct buffer *input)
 {
     if (!input || input->length == 0)
-        return spawn_lift(open("/dev/null", O_RDONLY | O_CLOEXEC));
+        return spawn_avoid_stdio(open("/dev/null", O_RDONLY | O_CLOEXEC));
 
-    int fd = spawn_lift(memfd_create("stdin", MFD_CLOEXEC));
+    int fd = spawn_avoid_stdio(memfd_create("stdin", MFD_CLOEXEC));
     for (size_t done = 0; fd >= 0 && done < input->length;) {
         ssize_t written = pwrite(fd, input->data + done, input->length - done, (off_t)done);
 

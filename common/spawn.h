@@ -9,4 +9,4 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
                     const int outputs[STREAM_COUNT], struct outcome *outcome);
 
 /* Moves a new descriptor clear of 0, 1 and 2, which the child overwrites. Passes a failure on. */
-int spawn_lift(int fd);
+int spawn_avoid_stdio(int fd);

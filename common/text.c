@@ -33,7 +33,7 @@ static bool is_control(uint32_t code)
 {
     static const struct {
         uint32_t first, last;
-    } unseen[] = {
+    } invisible[] = {
         {0x7f, 0xa0},     /* DEL, C1 and the no-break space */
         {0xad, 0xad},     /* the soft hyphen */
         {0x61c, 0x61c},   /* the Arabic letter mark */
@@ -46,8 +46,8 @@ static bool is_control(uint32_t code)
         {0xfeff, 0xfeff}, /* the byte order mark */
     };
 
-    for (size_t i = 0; i < COUNT_OF(unseen) && code >= unseen[i].first; i++)
-        if (code <= unseen[i].last)
+    for (size_t i = 0; i < COUNT_OF(invisible) && code >= invisible[i].first; i++)
+        if (code <= invisible[i].last)
             return true;
     return code < 0x20;
 }
@@ -87,7 +87,7 @@ void text_escape(struct buffer *out, const char *data, size_t length)
             at += size;
             continue;
         }
-        /* The rest of a longer control character is then invalid, and escaped in its turn. */
+        /* One byte at a time: the rest of a multi-byte character is then invalid, so it follows. */
         buffer_append(out, data + copied, at - copied);
         if (data[at] == '\n' || data[at] == '\t')
             buffer_append(out, data[at] == '\n' ? "\\n" : "\\t", 2);
@@ -106,7 +106,7 @@ void text_escape_json(struct buffer *out, const char *json, size_t length)
         uint32_t code;
         size_t size = decode(json + at, length - at, &code);
 
-        /* What is left of C0 is the layout. */
+        /* jansson has escaped C0 within strings, so what is left of it is white space. */
         if (size > 0 && code >= ' ' && is_control(code)) {
             buffer_append(out, json + copied, at - copied);
             buffer_printf(out, "\\u%04x", code);
@@ -161,7 +161,7 @@ static size_t edit_distance(const char *a, const char *b)
     return rows[a_length % 3][b_length];
 }
 
-/* One letter makes another word of a short one: stop and top, cmd and cwd. */
+/* Among short words, one different letter is usually another word: stop and top, cmd and cwd. */
 static bool is_other_word(const char *word, const char *candidate)
 {
     const size_t length = strlen(word);

@@ -24,8 +24,7 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 bool text_is_one_of(const char *word, const char *const *choices);
 /* Equality, ignoring case and - versus _. */
 bool text_same_word(const char *a, const char *b);
-/* The one of the `known` words that `word` is a likely typo of; NULL if there is none, or several.
- */
+/* The `known` word that `word` is a likely typo of; NULL if there is none, or several. */
 const char *text_nearest(const char *word, const struct buffer *known);
 /* Appends words as "a, b or c". */
 void text_list(struct buffer *out, const struct buffer *words);

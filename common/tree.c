@@ -40,7 +40,7 @@ struct tree {
     enum phase phase;
     int64_t deadline;
     int64_t kills;
-    bool given_up;
+    bool unkillable;
 };
 
 static void enter(struct tree *tree, enum phase phase, int64_t duration)
@@ -91,14 +91,14 @@ static void kill_all(struct tree *tree)
 {
     if (!descendants_signal(&tree->descendants, SIGKILL) && !tree->descendants.main) {
         outcome_add_reason(tree->outcome, "processes of another user could not be ended");
-        tree->given_up = true;
+        tree->unkillable = true;
     }
     /* Quick at first, to catch a job that hops from process to process. */
     tree->kills++;
     enter(tree, PHASE_KILLING, MIN(1 + tree->kills / 8, KILL_PAUSE_MAX_MS));
 }
 
-static void meet_deadline(struct tree *tree)
+static void check_deadline(struct tree *tree)
 {
     if (tree->descendants.all_ended || clock_monotonic_ms() < tree->deadline)
         return;
@@ -122,7 +122,7 @@ static int wait_ms(const struct tree *tree)
     return (int)MAX(0, MIN(left, INT_MAX));
 }
 
-static void serve_host(struct tree *tree, const struct pollfd *fds, size_t count)
+static void notify_host(struct tree *tree, const struct pollfd *fds, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (fds[i].revents) {
@@ -132,7 +132,7 @@ static void serve_host(struct tree *tree, const struct pollfd *fds, size_t count
     }
 }
 
-static void turn(struct tree *tree)
+static void poll_once(struct tree *tree)
 {
     struct pollfd fds[POLL_HOST + TREE_WATCH_MAX] = {
         [STREAM_STDOUT] = {.fd = tree->captures[STREAM_STDOUT].pipe, .events = POLLIN},
@@ -148,8 +148,8 @@ static void turn(struct tree *tree)
             capture_pump(&tree->captures[stream]);
     if (fds[POLL_CHILDREN].revents || tree->descendants.backlog)
         reap(tree);
-    serve_host(tree, fds + POLL_HOST, watched);
-    meet_deadline(tree);
+    notify_host(tree, fds + POLL_HOST, watched);
+    check_deadline(tree);
 }
 
 static bool open_pipe(struct tree *tree, enum stream stream)
@@ -158,8 +158,8 @@ static bool open_pipe(struct tree *tree, enum stream stream)
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return false;
-    tree->captures[stream].pipe = spawn_lift(ends[0]);
-    tree->writing_ends[stream] = spawn_lift(ends[1]);
+    tree->captures[stream].pipe = spawn_avoid_stdio(ends[0]);
+    tree->writing_ends[stream] = spawn_avoid_stdio(ends[1]);
     return tree->captures[stream].pipe >= 0 && tree->writing_ends[stream] >= 0;
 }
 
@@ -211,8 +211,8 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
     *outcome = outcome_without_status(ENDING_NATURAL);
     if (!start(&tree))
         outcome->ending = ENDING_NOT_RUN;
-    while (!tree.descendants.all_ended && !tree.given_up)
-        turn(&tree);
+    while (!tree.descendants.all_ended && !tree.unkillable)
+        poll_once(&tree);
     outcome->finished_at = clock_wall_ms();
     finish_stream(&tree, STREAM_STDOUT);
     finish_stream(&tree, STREAM_STDERR);

@@ -25,7 +25,7 @@ struct tree_command {
     int64_t timeout, kill_grace, max_output; /* each may be UNBOUNDED */
 };
 
-/* What the caller lends to a run. Only one of `keep` and `open_log` is required. */
+/* The caller's callbacks. Only one of `keep` and `open_log` is required. */
 struct tree_host {
     void *context;
     /* Saves system calls. The caller promises that its other descriptors close on exec, that it

@@ -1,5 +1,4 @@
-/* Durations (milliseconds), sizes (bytes), times, signals and lists of CPUs, as people write them.
- */
+/* Parsing and formatting durations (milliseconds), sizes (bytes), times, signals and CPU lists. */
 #pragma once
 
 #include <sched.h>
@@ -24,7 +23,7 @@ bool size_parse(const char *text, int64_t *bytes, struct error *error);
 bool signal_parse(const char *text, int *number, struct error *error);
 /* 0-3,8 */
 bool cpus_parse(const char *text, cpu_set_t *cpus, struct error *error);
-/* The nearest whole number, except that only nothing becomes 0. For 0 <= amount < 2^63. */
+/* Rounds to the nearest whole number, but never a positive amount to 0. For 0 <= amount < 2^63. */
 int64_t units_round(double amount);
 
 struct short_text duration_format(int64_t ms);   /* 250ms, 1.5s, 1h30m */

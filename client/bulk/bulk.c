@@ -111,10 +111,10 @@ bool bulk_add(struct bulk *bulk, const char *job, size_t length)
     return true;
 }
 
-/* Leaves the params open, for more members. */
+/* Leaves the params' JSON object open, for the caller to add to and close. */
 static struct call begin_call(struct bulk *bulk)
 {
-    /* Its receipt makes it safe to repeat, so a stream outlasts a daemon that is stopping. */
+    /* The daemon knows a repeat by its client and seq, so it can be resent to the next daemon. */
     struct call call = rpc_new("job.submit_many", NULL, RESEND_READ);
     if (!bulk->defaults_text.length)
         json_append(&bulk->defaults_text, bulk->defaults);
@@ -190,7 +190,7 @@ static void run_here(struct bulk *bulk, size_t index, const json_t *result)
 
 static void take_refusal(struct bulk *bulk, const json_t *refusal, size_t taken)
 {
-    /* The next request finds out whether it lasts. */
+    /* Some were taken, so try again: the next request shows whether the daemon has recovered. */
     if (json_text_is(refusal, "reason", "unavailable") && taken > 0)
         return;
     bulk->stopped = true;
@@ -212,7 +212,8 @@ const json_t *bulk_take(struct bulk *bulk, const struct call *call)
         bulk->stopped = !rpc_error(call, &bulk->refusal);
     else if (json_has(result, "refusal"))
         take_refusal(bulk, json_object_get(result, "refusal"), taken);
-    /* What the daemon leaves is sent and read in vain, so offer little more than it takes. */
+    /* Jobs that the daemon does not take have to be sent again, so offer little more than it
+     * took. */
     if (taken < bulk->count || bulk->count == bulk->room)
         bulk->room = taken * 2 + 1 < LIMIT_BULK_JOBS ? taken * 2 + 1 : LIMIT_BULK_JOBS;
     if (taken > 0 && json_has(result, "run"))

@@ -1,5 +1,5 @@
-/* Many jobs on their way into one batch, a request at a time. The daemon may take only the first
- * few of a request: the caller adds the rest to the next. */
+/* Submits many jobs into one batch, a request at a time. The daemon may take only the first few of
+ * a request: the caller adds the rest to the next. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -38,14 +38,14 @@ json_t *bulk_open_batch(struct conn *conn, const char *name, const struct bulk_o
 /* Opens the batch that the jobs go into. */
 void bulk_open(struct bulk *bulk, const char *name);
 const char *bulk_batch(const struct bulk *bulk);
-/* Makes @NAME:N of each @NAME in an array of dependencies, so that a batch that is opened later
- * does not take its place. `pins` remembers the answers. */
+/* Replaces each @NAME in an array of dependencies with @NAME:N, so that a batch that is opened
+ * later does not take its place. `pins` caches the answers. */
 void bulk_pin(struct conn *conn, json_t *refs, json_t *pins);
 
 /* Adds a job's JSON to the next request. False if that is full. */
 bool bulk_add(struct bulk *bulk, const char *job, size_t length);
 struct call bulk_submit_call(struct bulk *bulk);
-/* Digests that call's answer, and empties the request. If the daemon hands back a job, it is run.
+/* Handles that call's answer, and empties the request. If the daemon hands back a job, it is run.
  * Returns the ids of the jobs taken, borrowed; may set `stopped`. */
 const json_t *bulk_take(struct bulk *bulk, const struct call *call);
 /* Has the daemon check the request, and empties it. On failure *index is the job at fault, or

@@ -1,4 +1,4 @@
-/* The items on stdin, as they arrive: lines as people save them, or exact bytes between NULs. */
+/* The items on stdin, as they arrive: lines of text, or with `exact` any bytes between NULs. */
 #pragma once
 
 #include "common/buffer.h"

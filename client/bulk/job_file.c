@@ -76,7 +76,7 @@ static void move_to(struct reader *reader, const char *to)
         reader->line += *reader->at == '\n';
 }
 
-/* Also the marks of files that were joined. */
+/* Also skips byte order marks, which concatenated files have in the middle. */
 static void skip_blanks(struct reader *reader)
 {
     for (size_t mark = 1; mark > 0; reader->at += mark) {
@@ -237,7 +237,7 @@ static void read_lines(struct reader *reader)
     }
 }
 
-/* Moves to the next line that has a brace as far in as the job here has. */
+/* After a bad job, moves to the next line that begins with a brace at the same indentation. */
 static bool skip_element(struct reader *reader, const char *start)
 {
     const char *newline = reader->at;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <sysexits.h>
 
 #include "client/bulk/pattern.h"
 #include "client/io/report.h"
@@ -51,7 +50,7 @@ static void line_free(struct line *line)
 
 #define AUTO_LINE __attribute__((cleanup(line_free)))
 
-/* The same as pattern_find(), but ${#} is the shell's own. */
+/* The same as pattern_find(), but skips ${#}, which is the shell's own. */
 static size_t find_next(const struct line *line, const char **at)
 {
     size_t length;
@@ -60,7 +59,8 @@ static size_t find_next(const struct line *line, const char **at)
     return length;
 }
 
-/* It is another program's, or in a comment, or among braces as in {{.}} and s{a}{.}. */
+/* Whether the placeholder is not meant for map: it is another program's, or in a comment, or among
+ * braces as in {{.}} and s{a}{.}. */
 static bool is_foreign(const struct line *line, const char *at, size_t length)
 {
     const size_t index = (size_t)(at - line->text);

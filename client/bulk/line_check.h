@@ -1,12 +1,12 @@
-/* Mistakes in the shell line of `map -c`, into which nothing is pasted. */
+/* Mistakes in the shell line of `map -c`, where placeholders are not replaced. */
 #pragma once
 
 #include "common/job_fields.h"
 
-/* These die of what cannot be meant, and warn of what hardly is. */
+/* These exit on a certain mistake, and warn of a likely one. */
 void line_check_placeholders(const struct job_spec *spec);
 void line_check_positions(const struct job_spec *spec);
 
-/* Appends, quoted, a line that refers to the item instead, and the words that follow it. `as_sh`
- * asks for those of `sh -c`, and otherwise they are those of `map -c`. */
+/* Appends a quoted version of `text` that uses $1 and so on in place of its placeholders, and the
+ * arguments that it needs: for `sh -c` if `as_sh`, and otherwise for `map -c`. */
 void line_append_safe_form(struct buffer *safe_form, const char *text, bool as_sh);

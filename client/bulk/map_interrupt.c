@@ -75,7 +75,8 @@ static void report_remaining_jobs(struct map_loop *map, bool holds)
     report_note("to end them all: %s", cancel.data);
 }
 
-/* In a pipeline such as `2>&1 | tee`, whose reader Ctrl-C has ended too, stderr becomes it. */
+/* Whether we run on a terminal. In a pipeline such as `2>&1 | tee`, Ctrl-C has ended the reader
+ * too, so stderr is pointed at the terminal. */
 static bool find_terminal(void)
 {
     if (isatty(STDERR_FILENO))

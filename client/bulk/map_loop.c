@@ -36,7 +36,7 @@ static struct call next_request(const struct map_loop *map)
 static void take_ids(struct map_loop *map)
 {
     struct conn *conn = map->bulk->conn;
-    /* We may have to run a job now, which takes the link. */
+    /* bulk_take() may run a job here, and make calls of its own for that. */
     conn->other_calls = map->calls;
     conn->other_call_count = MAP_CALL_COUNT;
     const json_t *ids = bulk_take(map->bulk, &map->calls[MAP_CALL_SUBMIT]);
@@ -71,7 +71,7 @@ static void advance_bar(struct map_loop *map)
     }
 }
 
-/* Retention must spare the jobs whose output is still to be printed, and need spare no others. */
+/* Keeps the jobs whose output is still to be printed from being pruned, and no others. */
 static void keep_unread(const struct map_loop *map, json_int_t first)
 {
     struct conn *conn = map->bulk->conn;
@@ -87,7 +87,7 @@ static void wait_for_event(struct map_loop *map)
     bool calling = false;
     for (size_t i = 0; i < MAP_CALL_COUNT; i++)
         calling |= map->calls[i].method && !map->calls[i].answered;
-    /* With nothing to ask, a daemon that is away is no concern of ours. */
+    /* With no call under way, it does not matter whether the daemon is there. */
     enum conn_event event =
         calling ? rpc_advance(conn, map->calls, MAP_CALL_COUNT) : conn_sleep(conn, UNBOUNDED);
     conn->wake_fd = -1;

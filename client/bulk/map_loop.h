@@ -1,4 +1,4 @@
-/* Streaming items into a batch. */
+/* The main loop of `map`: reads items, submits a job for each, and prints their output. */
 #pragma once
 
 #include "client/bulk/bulk.h"

@@ -85,7 +85,7 @@ static void append_part(struct buffer *out, enum part part, const char *item, lo
     }
 }
 
-/* With the item a/, `rm -r out/{/}` takes all of out. */
+/* An empty part is dangerous: with the item a/, `rm -r out/{/}` removes all of out. */
 static void warn_of_empty(enum part part, const char *item)
 {
     static bool warned;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <sysexits.h>
 
 #include "client/bulk/line_check.h"
 #include "client/bulk/pattern.h"
@@ -70,7 +69,8 @@ static void check_code(const char *program, char *const *code, bool appends_item
     }
 }
 
-/* The length of one of GNU parallel's that is nobody's plain text: {1.}, {..}, {%.c}, {= =}. */
+/* The length of a placeholder that only GNU parallel has, and that cannot be plain text: {1.},
+ * {..}, {%.c} or {= =}. Otherwise 0. */
 static size_t unsupported_length(const char *at)
 {
     const char *close = strchr(at, '}');
@@ -84,8 +84,8 @@ static size_t unsupported_length(const char *at)
     return foreign && !(pattern_find(&ours) && ours == at) ? (size_t)(close - at) + 1 : 0;
 }
 
-/* The length of {%}; or of a {1} that `leads` a name, and so is no count in a regular expression.
- */
+/* The length of {%}, or of a {1} that `leads` a name. Elsewhere {1} may be a count in a regular
+ * expression. */
 static size_t doubtful_length(const char *at, bool leads)
 {
     const size_t digits = strspn(at + 1, "0123456789");

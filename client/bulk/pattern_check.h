@@ -3,5 +3,5 @@
 
 #include "common/job_fields.h"
 
-/* Dies of those that cannot be meant, and warns of the others. */
+/* Exits on a certain mistake, and warns of a likely one. */
 void pattern_check(const struct job_spec *spec);

@@ -14,11 +14,12 @@
 struct plan {
     struct job_file file;
     const size_t *order; /* indexes of jobs */
-    size_t *places;      /* the inverse of `order` */
+    size_t *positions;   /* the inverse of `order` */
     struct bulk bulk;
 };
 
-/* A request begins at `first` in the order; SIZE_MAX leaves the file's own jobs out. */
+/* `first` is the position of the request's first job. With SIZE_MAX, dependencies on the file's own
+ * jobs are left out. */
 static json_t *write_list(const struct plan *plan, const json_t *list, size_t first)
 {
     json_t *refs = json_array();
@@ -29,7 +30,7 @@ static json_t *write_list(const struct plan *plan, const json_t *list, size_t fi
         else if (plan->file.jobs[target].id)
             json_array_append_new(refs, json_integer(plan->file.jobs[target].id));
         else if (first != SIZE_MAX)
-            json_array_append_new(refs, json_sprintf("#%zu", plan->places[target] - first));
+            json_array_append_new(refs, json_sprintf("#%zu", plan->positions[target] - first));
     }
     return refs;
 }
@@ -144,11 +145,11 @@ int submit_file(struct invocation *invocation, const char *path)
     job_file_read(&plan.file, path);
     AUTO_FREE size_t *order = job_order(&plan.file);
     job_file_die_of_problems(&plan.file);
-    AUTO_FREE size_t *places = xcalloc(plan.file.count + 1, sizeof *places);
+    AUTO_FREE size_t *positions = xcalloc(plan.file.count + 1, sizeof *positions);
     for (size_t i = 0; i < plan.file.count; i++)
-        places[order[i]] = i;
+        positions[order[i]] = i;
     plan.order = order;
-    plan.places = places;
+    plan.positions = positions;
 
     plan.bulk = bulk_new(invocation, defaults);
     check_with_daemon(&plan);

@@ -48,7 +48,7 @@ struct command {
     unsigned refused_tags; /* the tags of the job fields that it refuses, which help leaves out */
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);
-    /* Whether the exit code is a job's, which makes 125 of every error of ours. */
+    /* Whether the exit code is a job's. Every error of our own then exits with 125. */
     bool (*exits_as_job)(const struct invocation *invocation);
     /* Returns the exit code. */
     int (*run)(struct invocation *invocation);

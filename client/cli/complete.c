@@ -16,7 +16,7 @@ struct completion {
     struct command_line line;
     struct conn conn;
     const char *typed;
-    int lead; /* so much of `typed` is kept in front of a candidate: `--pool=` */
+    int lead; /* bytes of `typed` that go in front of a candidate: `--pool=` */
 };
 
 static void offer(const struct completion *completion, const char *word, const char *description)
@@ -63,9 +63,9 @@ static void offer_flags(const struct completion *completion)
     offer_group(completion, &global_group);
 }
 
-static void offer_names(struct completion *completion, const char *method, const char *member)
+static void offer_names(struct completion *completion, const char *method, const char *key)
 {
-    json_auto_t *items = rpc_list_all(&completion->conn, method, member);
+    json_auto_t *items = rpc_list_all(&completion->conn, method, key);
     ARRAY_FOREACH (item, items)
         offer(completion, json_get_text(item, "name"), "");
 }

@@ -9,12 +9,12 @@ struct global_options {
     int64_t system, json, help, version;
 };
 
-/* Good before and after any command. */
+/* Allowed before and after any command. */
 extern const struct option_group global_group;
 
 struct command_line {
     struct global_options globals;
-    const char *parent;              /* "pool", also when no member follows */
+    const char *parent;              /* "pool", also when no subcommand follows */
     struct invocation invocation;    /* its command is NULL if none was named */
     bool options_over;               /* by `--`, or by the program's name */
     const struct field *lacks_value; /* the last word was this flag, without its value */

@@ -51,8 +51,8 @@ const char *suggest_command(const char *parent, const char *word, const struct b
     return text_nearest(word, known);
 }
 
-/* The shortest word that begins so, unless the start is only a part of a first word that several
- * have, as `re` is. */
+/* The shortest known name that begins with `start`. If several do, `start` must be a whole word of
+ * that name: `re` suggests nothing. */
 static const char *completion_of(const struct buffer *known, const char *start)
 {
     const char *found = NULL;

@@ -4,7 +4,7 @@
 
 #include "common/buffer.h"
 
-/* `known` are the first words of the commands, or the members of `parent`. */
+/* `known` are the first words of the commands, or the subcommands of `parent`. */
 const char *suggest_command(const char *parent, const char *word, const struct buffer *known);
 /* `word` has its dashes; `known`, the command's long options, and the result have none. */
 const char *suggest_option(const char *word, const struct buffer *known);

@@ -14,7 +14,7 @@ struct change {
 /* Steals the params. */
 static int apply(const struct invocation *invocation, const struct change *change, json_t *params)
 {
-    /* Filters may match nothing, but a job that is named is meant. */
+    /* A filter may match nothing, but an id that cannot be changed is a failure. */
     bool named =
         json_has(params, "ids") && !json_has(params, "state") && !json_has(params, "older_than");
     bool chosen = json_has(params, "state") ||

@@ -19,7 +19,7 @@ static json_t *get_info(struct conn *conn)
     return rpc_call(conn, "daemon.info", NULL, RESEND_READ);
 }
 
-/* Another failure is left for the first call to meet and report. */
+/* Any other failure to connect is left for the first call to report. */
 static bool is_absent(struct conn *conn)
 {
     return conn_is_absent(conn_connect(conn));

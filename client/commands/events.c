@@ -1,4 +1,3 @@
-#include <unistd.h>
 
 #include "client/io/json.h"
 #include "client/io/output.h"

@@ -100,7 +100,7 @@ static void check_options(struct bulk *bulk, const struct pattern *pattern)
         report_die_of(&error);
 }
 
-/* With xargs and parallel, -j is what makes the room. */
+/* With xargs and parallel, -j adds workers. Here it is only a limit. */
 static void check_limit(const struct bulk *bulk)
 {
     if (bulk->options->limit < 2)

@@ -8,7 +8,7 @@
 #include "client/rpc/rpc.h"
 
 struct metric {
-    const char *name, *member, *help;
+    const char *name, *key, *help;
 };
 
 static const struct metric gauges[] = {
@@ -66,7 +66,7 @@ static void print_plain(const json_t *pools, const char *type, const struct metr
         print_head(metric->name, type, metric->help);
         ARRAY_FOREACH (pool, pools) {
             begin_sample(metric->name, "", pool);
-            end_sample(json_object_get(pool, metric->member));
+            end_sample(json_object_get(pool, metric->key));
         }
     }
 }
@@ -97,7 +97,7 @@ static void print_attempts(const json_t *pools)
 
 static void print_histogram(const struct metric *metric, const json_t *pool)
 {
-    const json_t *histogram = json_object_get(pool, metric->member);
+    const json_t *histogram = json_object_get(pool, metric->key);
     ARRAY_FOREACH (bucket, json_object_get(histogram, "buckets")) {
         begin_sample(metric->name, "_bucket", pool);
         printf(",le=\"%g\"", json_number_value(json_array_get(bucket, 0)));

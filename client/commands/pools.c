@@ -88,9 +88,9 @@ static void print_status(const json_t *pool)
                 json_get_int(pool, "discarded"), json_get_int(pool, "caller_runs"));
 }
 
-static struct short_text format_seconds(const json_t *histogram, const char *member)
+static struct short_text format_seconds(const json_t *histogram, const char *key)
 {
-    const int64_t ms = json_get_ms(histogram, member);
+    const int64_t ms = json_get_ms(histogram, key);
     return ms < 10000 ? duration_format(ms) : elapsed_format(ms);
 }
 

@@ -9,8 +9,8 @@
 #include "client/submit/submission_check.h"
 #include "client/view/job.h"
 
-/* Returns once the job has ended. Its last words are shown if there is still a reader, and a
- * second signal gives up. */
+/* Returns once the job has ended. Its remaining output is shown if there is still a reader. A
+ * second signal stops the wait. */
 static void cancel_job(struct conn *conn, struct log_reader *reader)
 {
     conn->watch_stdout = false;
@@ -56,8 +56,7 @@ static int report_result(const struct conn *conn, const struct log_reader *reade
     if (failure)
         report_die(EXIT_NO_STATUS, "cannot write the output (%s); job %lld %s", strerror(failure),
                    reader->id, state);
-    /* A reader that had all the output of a job that ended by itself, as in `| head`, is no error.
-     */
+    /* A closed stdout, as after `| head`, is an error only if the job was cancelled for it. */
     if (reader->writer.pipe_closed && strcmp(state, "cancelled") == 0)
         report_die(EXIT_NO_STATUS, "stdout was closed; job %lld cancelled", reader->id);
     int code = job_exit_as(reader->job);

@@ -54,7 +54,7 @@ static const struct field add_fields[] = {
 };
 static const struct option_group add_group = OPTION_GROUP(NULL, add_fields, struct add_options);
 
-/* The runs may go on for years, and a link such as `current` is there to be moved. */
+/* The runs may go on for years, while a symlink such as `current` is meant to be moved. */
 static void check_directory(const struct job_spec *job)
 {
     const char *seen = getenv("PWD");

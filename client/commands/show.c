@@ -29,9 +29,9 @@ static void print_identity(const json_t *job)
     details_bytes(LABEL, "name", json_object_get(job, "name"));
     details_row(LABEL, "command", NULL, "%s", buffer_text(&command));
     details_bytes(LABEL, "directory", json_object_get(job, "cwd"));
-    static const char *const members[] = {"pool", "batch", "user"};
-    for (size_t i = 0; i < COUNT_OF(members); i++)
-        details_bytes(LABEL, members[i], json_object_get(job, members[i]));
+    static const char *const keys[] = {"pool", "batch", "user"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        details_bytes(LABEL, keys[i], json_object_get(job, keys[i]));
 }
 
 static void print_stream(const char *name, const json_t *total)

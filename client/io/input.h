@@ -1,4 +1,4 @@
-/* Reading what a user pipes in. */
+/* Reading text from stdin or a file, and telling its encoding. */
 #pragma once
 
 #include <sys/types.h>

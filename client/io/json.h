@@ -8,42 +8,42 @@
     for (size_t item##_at = 0, item##_once = 1; item##_once; item##_once = 0)                      \
         for (json_t * item; (item = json_array_get(array, item##_at)); item##_at++)
 
-static inline bool json_has(const json_t *object, const char *name)
+static inline bool json_has(const json_t *object, const char *key)
 {
-    const json_t *value = json_object_get(object, name);
+    const json_t *value = json_object_get(object, key);
     return value && !json_is_null(value);
 }
 
-static inline const char *json_get_text(const json_t *object, const char *name)
+static inline const char *json_get_text(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, name));
+    const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
 }
 
-static inline bool json_text_is(const json_t *object, const char *name, const char *text)
+static inline bool json_text_is(const json_t *object, const char *key, const char *text)
 {
-    return strcmp(json_get_text(object, name), text) == 0;
+    return strcmp(json_get_text(object, key), text) == 0;
 }
 
-static inline json_int_t json_get_int(const json_t *object, const char *name)
+static inline json_int_t json_get_int(const json_t *object, const char *key)
 {
-    return json_integer_value(json_object_get(object, name));
+    return json_integer_value(json_object_get(object, key));
 }
 
-static inline bool json_get_bool(const json_t *object, const char *name)
+static inline bool json_get_bool(const json_t *object, const char *key)
 {
-    return json_is_true(json_object_get(object, name));
+    return json_is_true(json_object_get(object, key));
 }
 
 /* Milliseconds, from a value in seconds. */
-static inline int64_t json_get_ms(const json_t *object, const char *name)
+static inline int64_t json_get_ms(const json_t *object, const char *key)
 {
-    return (int64_t)(json_number_value(json_object_get(object, name)) * 1000 + 0.5);
+    return (int64_t)(json_number_value(json_object_get(object, key)) * 1000 + 0.5);
 }
 
-static inline void json_set_int(json_t *object, const char *name, json_int_t value)
+static inline void json_set_int(json_t *object, const char *key, json_int_t value)
 {
-    json_object_set_new(object, name, json_integer(value));
+    json_object_set_new(object, key, json_integer(value));
 }
 
 static inline json_int_t json_int_at(const json_t *array, size_t index)

@@ -1,4 +1,4 @@
-/* Writing to stdout and stderr: JSON that a terminal only prints, and jobs' bytes as they are. */
+/* Writing to stdout and stderr: JSON that is safe for a terminal, and jobs' bytes as they are. */
 #pragma once
 
 #include <jansson.h>
@@ -18,5 +18,5 @@ void output_json_end(size_t count);
 void output_append_json(struct buffer *out, const json_t *value);
 /* Flushes stdout, and dies if anything that was printed did not get through. */
 void output_flush(void);
-/* Past stdio. Returns 0 or a negative errno: -EINTR if an interrupt came while it was blocked. */
+/* Bypasses stdio. Returns 0 or a negative errno: -EINTR if a signal came while it was blocked. */
 int output_write(int fd, const char *data, size_t length);

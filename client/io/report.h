@@ -17,9 +17,9 @@ enum {
 
 void report_note(const char *format, ...) PRINTF_LIKE(1);
 #define report_warning(...) report_note("warning: " __VA_ARGS__)
-/* A warning of something that may well be meant, which POOLD_HINTS=0 silences. */
+/* A warning of something that may be intended. POOLD_HINTS=0 silences it. */
 void report_hint(const char *format, ...) PRINTF_LIKE(1);
-/* One for each of the words, which it frees. */
+/* A hint for each sentence. Frees the buffer. */
 void report_hints(struct buffer *sentences);
 /* Another program's line, without our name in front. */
 void report_quote(const char *line);
@@ -29,9 +29,9 @@ void report_status(const char *line);
 noreturn void report_die(int code, const char *format, ...) PRINTF_LIKE(2);
 /* With the exit code for the error's reason. */
 noreturn void report_die_of(const struct error *error);
-/* Has either of them call this first. */
+/* Sets a function that both of those call first. */
 void report_before_dying(void (*prepare)(void));
-/* Has both exit with EXIT_NO_STATUS, since the other codes are the job's. */
+/* Makes both exit with EXIT_NO_STATUS, since the other codes are the job's. */
 void report_exit_as_job(void);
 
 int report_exit_code(enum error_reason reason);

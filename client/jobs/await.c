@@ -11,7 +11,7 @@ static void add_count(json_t *object, const char *name, json_int_t count)
     json_set_int(object, name, json_get_int(object, name) + count);
 }
 
-/* Returns their sum. */
+/* Adds the counts in `states` to the summary's, and returns their sum. */
 static json_int_t add_states(json_t *summary, json_t *states)
 {
     json_int_t sum = 0;
@@ -32,7 +32,7 @@ static void add_page(json_t *summary, const json_t *result)
         json_object_set(summary, "remarked", remarked);
 }
 
-/* Jobs that were selected, and pruned before the daemon was asked, or asked again. */
+/* Counts the page's jobs that were pruned before the daemon got the call, or got it again. */
 static void add_pruned(json_t *summary, json_t *page, const json_t *result)
 {
     json_auto_t *pages = json_pack("[O]", page);
@@ -72,7 +72,7 @@ static size_t count_answers(const struct call *calls, size_t count, json_int_t *
     return answers;
 }
 
-/* Until there is an answer, or it is time to draw. False if the link's deadline has come. */
+/* Waits until there is an answer, or it is time to draw. False if conn->deadline has passed. */
 static bool advance(struct conn *conn, struct call *calls, size_t count, struct progress *progress)
 {
     int64_t deadline = conn->deadline, draw_at = clock_monotonic_ms() + PROGRESS_EVERY_MS;
@@ -113,7 +113,7 @@ json_t *await_jobs(struct conn *conn, const json_t *pages, bool any, struct prog
     if (summary && first)
         json_set_int(summary, "first", first);
     for (size_t i = 0; i < count; i++) {
-        /* Then the first to end was that one. */
+        /* A job that is pruned already was the first to end, and its id is not known. */
         if (summary && any && json_object_size(json_object_get(calls[i].result, "pruned_states")))
             json_object_set_new(summary, "first", json_null());
         if (summary && !any)

@@ -5,7 +5,7 @@
 #include "client/view/progress.h"
 
 /* Waits for all the ids in `pages`, or for `any` one. Returns {total, states, first}, or NULL if
- * the link's deadline came first.
+ * conn->deadline came first.
  *
  * Where they apply, it also has `remarked`, as job.await does; `pruned`, how many of the total the
  * daemon no longer had; and `unknown`, how many of those have no known state. */

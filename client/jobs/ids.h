@@ -1,10 +1,11 @@
-/* Rising ids, kept as selector_resolve() gives them: pages of [first, last] ranges. */
+/* A set of job ids, as an array of pages. A page is an array of [first, last] ranges in ascending
+ * order, and is small enough for one request. */
 #pragma once
 
 #include <jansson.h>
 #include <stdbool.h>
 
-/* Zeroed is before the first id. */
+/* A zeroed cursor is before the first id. */
 struct id_cursor {
     size_t page, range;
     json_int_t id; /* the last one given */

@@ -8,7 +8,7 @@
 
 extern const struct option_group selector_group;
 
-/* A job's id, or death. */
+/* Exits if the word is not a job's id. */
 json_int_t selector_parse_id(const char *word);
 /* The protocol's selector, from the filters and the operands after the first `skip`; {} if there
  * are none. */
@@ -19,8 +19,8 @@ json_t *selector_require(const struct invocation *invocation, size_t skip);
 /* Sets *pages to an array of arrays of [first, last]: the ids that match now, each page fit for
  * one request. Any event but CONN_READY leaves it incomplete. */
 enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **pages);
-/* The same pages, or death. */
+/* The same, but it returns the pages, and exits on any other event. */
 json_t *selector_pages(struct conn *conn, json_t *selector);
 
-/* {"pool": name}, or death if no pool could have that name. */
+/* {"pool": name}. Exits if no pool could have that name. */
 json_t *selector_of_pool(const char *name);

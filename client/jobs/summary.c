@@ -36,7 +36,7 @@ void summary_add_pruned(struct conn *conn, const json_t *selector, json_t *summa
     json_set_int(summary, "pruned", json_get_int(call.result, "pruned"));
 }
 
-/* Adds the records of those that it names. `states` is stolen. */
+/* Reports the first jobs in these states, and adds their records to `named`. Steals `states`. */
 static void name_jobs(struct conn *conn, const json_t *pages, json_t *states, json_t *named)
 {
     for (size_t i = 0; i < json_array_size(pages) && json_array_size(named) < NAMED_FAILURES; i++) {
@@ -53,7 +53,7 @@ static void name_jobs(struct conn *conn, const json_t *pages, json_t *states, js
     json_decref(states);
 }
 
-/* Causes come before consequences, which would crowd them out. */
+/* Failed jobs come first, or the many that were skipped because of them would fill the list. */
 static json_t *name_failures(struct conn *conn, const json_t *pages)
 {
     json_t *named = json_array();
@@ -145,7 +145,7 @@ static void hint_reasons(struct conn *conn, const json_t *ids)
         job_hint_reason(job);
 }
 
-/* A wait for all jobs, or for all of a pool or a name, reaches back as far as they are kept. */
+/* Without ids, a batch or a state, a wait also covers jobs that failed long before it began. */
 static void report_old_failure(const json_t *selector, const json_t *named,
                                const struct progress *progress)
 {

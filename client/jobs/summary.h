@@ -1,5 +1,5 @@
-/* The verdict on jobs that have ended. `summary` is what await_jobs() gave for `pages`, which are
- * the ids that `selector` matched. */
+/* Reporting on jobs that have ended. `summary` is what await_jobs() gave for `pages`, which are the
+ * ids that `selector` matched. */
 #pragma once
 
 #include "client/rpc/conn.h"
@@ -11,7 +11,6 @@ void summary_add_pruned(struct conn *conn, const json_t *selector, json_t *summa
  * totals when all did. Returns the exit code. */
 int summary_report(struct conn *conn, const json_t *selector, const json_t *pages,
                    const json_t *summary, const struct progress *progress);
-/* Appends `poolctl VERB` for the same jobs of the same daemon. False if it is too long to be typed.
- */
+/* Appends `poolctl VERB` for the same jobs of the same daemon. False if it is too long to type. */
 bool summary_append_command(struct buffer *line, const struct conn *conn, const char *verb,
                             const json_t *selector, const json_t *pages);

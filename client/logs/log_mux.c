@@ -1,9 +1,9 @@
 /* Jobs enter a window in the order of their ids. Each has one call under way: perhaps first for its
- * record, then for parts of its output. In order, only the oldest job's part is printed, and the
- * others keep theirs, which bounds the memory.
+ * record, then for parts of its output. Without `live`, only the oldest job's part is printed, and
+ * the others hold one part each, which bounds the memory.
  *
- * Live, every part is printed at once. Jobs need not start in the order of their ids, so a scout
- * asks now and then which have started beyond the window, and those enter early. */
+ * With `live`, every part is printed at once. Jobs need not start in the order of their ids, so a
+ * look-ahead call asks now and then which have started beyond the window, and those enter early. */
 #include "client/logs/log_mux.h"
 
 #include <stdlib.h>
@@ -28,7 +28,7 @@ struct log_mux {
     const json_t *pages;
     struct id_cursor cursor;
     struct call *calls;
-    struct slot *slots; /* one for each call; in order, the first WINDOW are a ring */
+    struct slot *slots; /* one for each call; without `live`, a ring */
     size_t head, busy;
     bool cut;
 

@@ -6,7 +6,7 @@
 enum { LOG_MUX_CALLS = 32, LOG_MUX_LIVE_CALLS = 1024 };
 
 struct log_mux_options {
-    struct log_reader reader; /* for each job, but for its id and sink */
+    struct log_reader reader; /* copied for each job, which gets its own id and writer */
     bool tag;
     bool once_final; /* a job is read only when it has ended */
     bool live;       /* whole lines as they come, instead of job after job */
@@ -20,7 +20,7 @@ struct log_mux *log_mux_new(const struct log_mux_options *options, const json_t 
                             struct call *calls);
 /* Prints what has come and makes the next calls. False if all the jobs so far are printed. */
 bool log_mux_advance(struct log_mux *mux);
-/* In order only: no job below this id is still to be printed. */
+/* Not with `live`: every job below this id has been printed. */
 json_int_t log_mux_first_unread(const struct log_mux *mux);
 /* When to advance even if no call is answered; may be UNBOUNDED. */
 int64_t log_mux_deadline(const struct log_mux *mux);

@@ -18,11 +18,11 @@ struct log_reader {
     json_t *job; /* its record as of the last attempt's end, for the caller to release */
 };
 
-/* CONN_READY when all is written; CONN_NO_READER also when the sink fails. It can be called again
+/* CONN_READY when all is written; CONN_NO_READER also when the writer fails. It can be called again
  * after any other event. */
 enum conn_event log_reader_run(struct conn *conn, struct log_reader *reader);
-/* Its steps: the call for the next part, and writing that call's result, which says whether there
- * is more to ask for. */
+/* The two steps of log_reader_run(): make the call for the next part, and write its result. The
+ * second returns whether there is more to ask for. */
 struct call log_reader_call(const struct log_reader *reader);
 bool log_reader_take(struct log_reader *reader, const json_t *part);
 /* Says which bytes are missing from an attempt's `output` beyond the `start` offsets, if any. */

@@ -1,4 +1,4 @@
-/* A job's output on its way to our stdout and stderr. Zeroed passes it on byte for byte. */
+/* Writes a job's output to our stdout and stderr. A zeroed writer passes it on byte for byte. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,7 +20,7 @@ struct log_writer {
 /* "stdout" and "stderr". */
 extern const char *const stream_names[STREAM_COUNT];
 
-/* False if the sink has failed. */
+/* False if this or an earlier write has failed. */
 bool log_writer_write(struct log_writer *writer, enum stream stream, const char *data,
                       size_t length);
 /* Ends tagged lines that the job left open. */

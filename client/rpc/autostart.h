@@ -5,5 +5,5 @@
 
 bool autostart_systemd_runs(void);
 bool autostart_is_allowed(struct conn *conn);
-/* Leaves the link connected, to our daemon or to that of a client that was quicker, or dies. */
+/* Connects to the daemon that it starts, or to one that another client started first; or exits. */
 void autostart_daemon(struct conn *conn);

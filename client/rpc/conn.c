@@ -154,7 +154,7 @@ static void send_some(struct conn *conn)
     if (sent >= 0)
         buffer_consume(&conn->out, (size_t)sent);
     else if (errno != EAGAIN && errno != EINTR)
-        buffer_free(&conn->out); /* Reading finds the end, and before it any word of why. */
+        buffer_free(&conn->out); /* A read will meet the end, and any error message before it. */
 }
 
 static bool receive_some(struct conn *conn, int flags)

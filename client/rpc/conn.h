@@ -16,7 +16,7 @@ enum conn_event {
     CONN_WOKEN,     /* `wake_fd` is readable */
 };
 
-/* A time without service. rpc.c keeps it. */
+/* A period in which the daemon cannot be reached. rpc.c maintains it. */
 struct outage {
     int64_t began; /* 0 if there is none */
     int64_t pause, retry_at;
@@ -35,14 +35,14 @@ struct conn {
     bool never_give_up;
     json_int_t unreported; /* a job that we ran, and whose result would be lost if we gave up */
     void (*on_event)(struct conn *conn, json_t *event); /* see event.subscribe */
-    /* The identity of the store whose ids the command holds. It dies if a later daemon has another.
-     * With `holds_ids`, the first connection asks for it. */
+    /* The identity of the store that the command's job ids belong to. The command exits if a later
+     * daemon has another. With `holds_ids`, the first connection asks for it. */
     json_t *store;
     bool holds_ids;
     /* Called once, if calls are still unanswered at `slow_at`. It may make calls of its own. */
     enum conn_event (*on_slow)(struct conn *conn);
     int64_t slow_at;
-    /* Calls that are under way while other code uses the link. Their replies are kept for them. */
+    /* Calls that are under way while other code uses the connection. Their replies are kept. */
     struct call *other_calls;
     size_t other_call_count;
 
@@ -73,7 +73,7 @@ void conn_close(struct conn *conn);
 /* The process that listens on the socket; 0 if we cannot see it. */
 pid_t conn_peer(const struct conn *conn);
 
-/* Has retention spare some jobs, on this connection and those after it. Steals the params, which
+/* Keeps some jobs from being pruned, on this connection and later ones. Steals the params, which
  * are those of job.keep. */
 void conn_keep(struct conn *conn, json_t *params);
 /* Queues a request, which conn_receive() sends, and returns its id. `params` is JSON, or NULL. */

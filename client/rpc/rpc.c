@@ -123,7 +123,7 @@ static const char *where_to_look(const struct conn *conn)
     return is_user_service(conn) ? "; see `journalctl --user -u poold`" : "";
 }
 
-/* Only to a terminal: elsewhere, stderr may be a job's and must stay as that wrote it. */
+/* Only to a terminal: elsewhere stderr may carry a job's output, which must stay unchanged. */
 static void report_outage(struct conn *conn)
 {
     struct outage *outage = &conn->outage;
@@ -209,7 +209,8 @@ static enum error_reason refusal_reason(const json_t *refusal)
     return error_reason_parse(json_get_text(json_object_get(refusal, "data"), "reason"));
 }
 
-/* A refused connection is like a failed one: the first is final, and a later one is an outage. */
+/* A reply without an id refuses the whole connection. As with a failed connect, that is final the
+ * first time, and an outage later. */
 static bool may_ask_again(const struct conn *conn, const struct call *call, const json_t *reply)
 {
     return json_has(reply, "id") ? call->resend == RESEND_READ
@@ -401,13 +402,13 @@ bool rpc_turn_page(json_t *params, const json_t *page)
     return json_has(page, "cursor");
 }
 
-json_t *rpc_list_all(struct conn *conn, const char *method, const char *member)
+json_t *rpc_list_all(struct conn *conn, const char *method, const char *key)
 {
     json_t *all = json_array();
     json_auto_t *params = json_object();
     for (bool more = true; more;) {
         json_auto_t *page = rpc_call(conn, method, json_incref(params), RESEND_READ);
-        json_array_extend(all, json_object_get(page, member));
+        json_array_extend(all, json_object_get(page, key));
         more = rpc_turn_page(params, page);
     }
     return all;

@@ -25,7 +25,7 @@ struct call {
 #define AUTO_CALL __attribute__((cleanup(rpc_free)))
 
 struct call rpc_new(const char *method, json_t *params, enum resend resend);
-/* Leaves no call. A late reply is ignored. */
+/* Zeroes the call. A late reply is ignored. */
 void rpc_free(struct call *call);
 
 /* The `client` by which the daemon knows a request that this process sends again. */
@@ -37,7 +37,7 @@ void rpc_connect(struct conn *conn);
  * be called again after any of them. CONN_BROKEN comes only with RESEND_NEVER. Dies if the daemon
  * stays away for too long. */
 enum conn_event rpc_advance(struct conn *conn, struct call *calls, size_t count);
-/* Gives the daemon a moment to answer those of the calls that do not have to wait. */
+/* Waits up to a second for those of the calls that the daemon can answer at once. */
 void rpc_settle(struct conn *conn, struct call *calls, size_t count);
 
 /* The result of an answered call, borrowed. Dies if it was refused. */
@@ -47,10 +47,10 @@ bool rpc_error(const struct call *call, struct error *error);
 noreturn void rpc_die_of(const struct conn *conn, enum conn_event event);
 /* Waits for the answer, which may be a refusal. Dies of any other event. */
 void rpc_finish(struct conn *conn, struct call *call);
-/* A whole call, for when anything but a result is the end. Returns a new reference. */
+/* Makes a call and returns its result, as a new reference. Exits on any failure. */
 json_t *rpc_call(struct conn *conn, const char *method, json_t *params, enum resend resend);
 
 /* Points `params` at the page that follows `page`. False if there is none. */
 bool rpc_turn_page(json_t *params, const json_t *page);
-/* The array `member` of every page of a method that needs no params, as one. */
-json_t *rpc_list_all(struct conn *conn, const char *method, const char *member);
+/* Calls a method that needs no params, and joins the arrays under `key` of all its pages. */
+json_t *rpc_list_all(struct conn *conn, const char *method, const char *key);

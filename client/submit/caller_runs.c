@@ -1,6 +1,7 @@
-/* A runner process runs the job and spools its output. We carry the spool to the daemon and the
- * sink, and the daemon's orders to the runner. While the job runs, the daemon may stay away for any
- * time: the spool grows, and is sent when it is back. Only then is the result reported. */
+/* A runner process runs the job and spools its output. We copy the spool to the daemon and to our
+ * own output, and forward the daemon's requests to the runner. While the job runs, the daemon may
+ * be away for any time: the spool grows, and is sent when it is back. Only then is the result
+ * reported. */
 #include "client/submit/caller_runs.h"
 
 #include <fcntl.h>
@@ -125,7 +126,7 @@ static void show_output(struct caller *caller, enum stream stream)
     }
 }
 
-/* Gives back the disk space of what the daemon has stored and the sink has had. */
+/* Frees the disk space of the output that has been both stored and shown. */
 static void release_spool(const struct caller *caller, enum stream stream)
 {
     off_t done = caller->sent[stream];

@@ -6,7 +6,7 @@
 #include "common/job_fields.h"
 
 /* Runs the job that `accepted`, the result of job.submit, handed back. Its output goes to its log,
- * and to `writer` unless that is NULL. A signal or the loss of the sink cancels it, and is noted in
- * the link or the sink. Returns the job's record. */
+ * and to `writer` unless that is NULL. A signal or a failed write cancels it, and is noted in
+ * `conn` or `writer`. Returns the job's record. */
 json_t *caller_runs_job(struct conn *conn, const struct job_spec *spec, const json_t *accepted,
                         struct log_writer *writer);

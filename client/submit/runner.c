@@ -113,7 +113,7 @@ void runner_update(struct runner *runner)
     while (!runner->ended) {
         ssize_t length =
             recv(runner->channel, &runner->outcome, sizeof runner->outcome, MSG_DONTWAIT);
-        /* A reset only says that it left an order unread; its outcome is still to come. */
+        /* A reset only means that it left a request unread; its outcome is still to come. */
         if (length < 0 && errno != ECONNRESET)
             return;
         if (length == 0)

@@ -16,7 +16,7 @@ struct runner {
 
 /* If it cannot be started, it has ended with ENDING_NOT_RUN. `private_fd` is closed in it. */
 void runner_start(struct runner *runner, const struct tree_command *command, int private_fd);
-/* Takes the news from `channel`, without blocking. */
+/* Reads what the runner has sent on `channel`, without blocking. */
 void runner_update(struct runner *runner);
 void runner_stop(const struct runner *runner, enum ending ending);
 void runner_signal(const struct runner *runner, int number);

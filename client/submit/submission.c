@@ -96,13 +96,13 @@ static void take_words(struct job_spec *spec, const struct invocation *invocatio
     }
 }
 
-static bool has_no_link(const char *path)
+static bool has_no_symlink(const char *path)
 {
     AUTO_FREE char *real = realpath(*path ? path : "/", NULL);
     return real && (!*path || strcmp(real, path) == 0);
 }
 
-/* Tidy, but with no link resolved, so that the job follows it when it starts. */
+/* Normalizes the path but keeps its symlinks, so that the job follows them when it starts. */
 static void join_path(struct buffer *path, const char *here, const char *typed)
 {
     struct buffer joined = {0};
@@ -110,7 +110,7 @@ static void join_path(struct buffer *path, const char *here, const char *typed)
     buffer_set_text(&joined, strcmp(here, "/") == 0 ? "" : here);
     for (char *rest = copy; rest;) {
         const char *part = strsep(&rest, "/"), *slash = strrchr(buffer_text(&joined), '/');
-        if (strcmp(part, "..") == 0 && has_no_link(buffer_text(&joined))) {
+        if (strcmp(part, "..") == 0 && has_no_symlink(buffer_text(&joined))) {
             joined.length = slash ? (size_t)(slash - joined.data) : 0;
             buffer_append(&joined, "", 0);
         } else if (*part && strcmp(part, ".") != 0) {

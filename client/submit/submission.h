@@ -1,4 +1,4 @@
-/* A job from the command line, and its way to the daemon. */
+/* Reading a job from the command line, and submitting it. */
 #pragma once
 
 #include "client/cli/command.h"
@@ -10,15 +10,15 @@
     "environment and umask. After -c LINE the ARGs are $1, $2 and so on.\n"
 
 extern const struct option_group submission_job_group, submission_env_group;
-/* The first of those, without the flags that suit only one job. */
+/* submission_job_group without the flags that suit only one job. */
 extern const struct option_group submission_shared_group;
 
 /* The job's flags, completed with its words and the caller's context. The invocation owns it. */
 const struct job_spec *submission_read(const struct invocation *invocation);
 /* The same for jobs that bring their own words. */
 const struct job_spec *submission_read_defaults(const struct invocation *invocation);
-/* If `at` was a local time, says which it was taken for. */
+/* If --at was a local time, says how it was read. */
 void submission_report_start(const struct job_spec *spec);
 /* The result of job.submit, with a warning for what the pool dropped. If a caught signal comes
- * before a job is made, it dies and leaves none; if after, the signal is in link->signal. */
+ * before a job is made, it exits and leaves none; if after, the signal is in conn->signal. */
 json_t *submission_send(struct conn *conn, const struct job_spec *spec);

@@ -35,7 +35,7 @@ static bool has_program(const struct job_spec *spec)
     return false;
 }
 
-/* What the shell leaves over of --every 2 hours, --after 7 8 or --cron 0 3 * * *. */
+/* Catches the rest of an unquoted value, as in --every 2 hours, --after 7 8 or --cron 0 3 * * *. */
 static bool check_not_stray_value(const char *word, struct error *error)
 {
     static const char *const strays[] = {
@@ -101,7 +101,8 @@ void submission_check_program(const struct job_spec *spec)
                 here ? word : "");
 }
 
-/* A `while read` loop has begun to read its file, and shares its pipe with us. */
+/* Whether stdin has data for us alone. In a `while read` loop it does not: the shell has begun to
+ * read the file, or shares the pipe with us. */
 static bool stdin_is_untouched(void)
 {
     struct stat input;

@@ -1,9 +1,9 @@
-/* Mistakes in a job from the command line, which only its caller's surroundings can show. */
+/* Mistakes in a job that only the caller's directory, PATH, stdin or stdout can show. */
 #pragma once
 
 #include "common/job_fields.h"
 
-/* Dies if its words cannot be meant, and warns if they hardly are. */
+/* Exits if its words are certainly a mistake, and warns if they probably are. */
 void submission_check_words(const struct job_spec *spec);
 /* Not for `map`, which gives each job a word: warns of a $1 that nothing sets. */
 void submission_check_parameters(const struct job_spec *spec);

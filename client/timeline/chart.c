@@ -9,7 +9,7 @@
 
 const char *const result_names[] = {"succeeded", "failed", "cut short", "running"};
 
-/* The members of a row of job.timeline. */
+/* The columns of a row of job.timeline. */
 enum { ID, ATTEMPT, POOL, WORKER, STATE, QUEUED_AT, STARTED_AT, FINISHED_AT, LABEL };
 
 /* Equal strings share one copy, so that pools can be told apart by address. */
@@ -53,7 +53,7 @@ static void add_span(struct chart *chart, const json_t *row)
     chart->results[span->result] += span->started_at != 0;
 }
 
-static int order(int64_t a, int64_t b)
+static int compare(int64_t a, int64_t b)
 {
     return (a > b) - (a < b);
 }
@@ -65,8 +65,8 @@ static int compare_spans(const void *left, const void *right)
         return a->started_at ? -1 : 1;
     if (a->pool != b->pool)
         return strcmp(a->pool, b->pool);
-    return a->worker != b->worker ? order(a->worker, b->worker)
-                                  : order(a->started_at, b->started_at);
+    return a->worker != b->worker ? compare(a->worker, b->worker)
+                                  : compare(a->started_at, b->started_at);
 }
 
 static void set_range(struct chart *chart, int64_t since, int64_t now)
@@ -176,7 +176,7 @@ struct bin *chart_bins(const struct chart *chart, size_t columns)
 
 static int compare_steps(const void *a, const void *b)
 {
-    return order(*(const int64_t *)a, *(const int64_t *)b);
+    return compare(*(const int64_t *)a, *(const int64_t *)b);
 }
 
 int64_t *chart_depths(const struct chart *chart, size_t columns, int64_t *peak)

@@ -10,11 +10,11 @@
 
 enum { ID = 7, WORKER = 13, AGE = 8 };
 
-static json_int_t total(const struct top *top, const char *member)
+static json_int_t total(const struct top *top, const char *key)
 {
     json_int_t sum = 0;
     ARRAY_FOREACH (pool, top->pools)
-        sum += json_get_int(pool, member);
+        sum += json_get_int(pool, key);
     return sum;
 }
 

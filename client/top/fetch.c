@@ -33,13 +33,13 @@ json_t *top_call(struct top *top, const char *method, json_t *params, struct err
 
 /* Keeps the old list if there is no answer. */
 static bool fetch_list(struct top *top, json_t **list, const char *method, json_t *params,
-                       const char *member)
+                       const char *key)
 {
     json_auto_t *result = top_call(top, method, params, NULL);
     if (!result)
         return false;
     json_decref(*list);
-    *list = json_incref(json_object_get(result, member));
+    *list = json_incref(json_object_get(result, key));
     return true;
 }
 

@@ -9,10 +9,10 @@ void details_heading(const char *title);
 /* A value after its label, which is padded to `width`. An empty value prints nothing. */
 void details_row(int width, const char *label, const char *colour, const char *format, ...)
     PRINTF_LIKE(4);
-/* The same for a member that holds bytes. */
+/* The same for a value that json_bytes() made. */
 void details_bytes(int width, const char *label, const json_t *value);
 /* The same for a sentence of the daemon's. */
 void details_sentence(int width, const char *label, const char *sentence);
 
-/* Appends the field's value in `object` as a flag would spell it; nothing if it is not set. */
+/* Appends the field's value in `object` as it is written in a flag; nothing if it is not set. */
 void details_append_field(struct buffer *out, const struct field *field, const json_t *object);

@@ -44,7 +44,7 @@ int job_exit_as(const json_t *job)
     return code;
 }
 
-/* What tells it from the others of its batch. Of a long command that is mostly the end. */
+/* Appends what sets the job apart in its batch: its arguments, or the end of its command. */
 static void append_item(struct buffer *line, const json_t *job)
 {
     enum { SHOWN = 60 };
@@ -60,8 +60,7 @@ static void append_item(struct buffer *line, const json_t *job)
     buffer_printf(line, " (%s%s)", words.length > SHOWN ? "..." : "", from);
 }
 
-/* The job's own status comes first, since the reason may be about something else, such as a hook.
- */
+/* The job's own status comes first, since the reason may be about a hook or the like. */
 static struct buffer describe_end(const json_t *job)
 {
     struct buffer line = {0};

@@ -1,4 +1,4 @@
-/* What a job's record means to a person, and to a script. */
+/* Describing a job from its record: its state, its command and its exit code. */
 #pragma once
 
 #include <jansson.h>
@@ -13,7 +13,7 @@ bool job_is_final(const json_t *job);
 int job_exit_as(const json_t *job);
 /* One line on stderr: which job, how it ended and why. */
 void job_report(const json_t *job);
-/* For a job that needs no such line: a hint with its reason, if it has one. */
+/* The same line as a hint, and only if the job has a reason. For a job that succeeded, say. */
 void job_hint_reason(const json_t *job);
 
 const char *job_state_colour(const char *state);

@@ -128,11 +128,11 @@ void table_cell(struct table *table, const char *colour, const char *text)
         scols.cell_set_color(scols.line_get_cell(table->row, column), colour);
 }
 
-void table_number(struct table *table, const json_t *object, const char *member)
+void table_number(struct table *table, const json_t *object, const char *key)
 {
     char text[24] = "";
-    if (json_has(object, member))
-        snprintf(text, sizeof text, "%lld", json_get_int(object, member));
+    if (json_has(object, key))
+        snprintf(text, sizeof text, "%lld", json_get_int(object, key));
     table_cell(table, NULL, text);
 }
 

@@ -22,7 +22,7 @@ void table_print_array(const struct column *columns, size_t count, const json_t 
 struct table *table_new(const struct column *columns, size_t count);
 /* Each fills the next cell, row after row. An empty one shows as "-". `colour` may be NULL. */
 void table_cell(struct table *table, const char *colour, const char *text);
-void table_number(struct table *table, const json_t *object, const char *member);
+void table_number(struct table *table, const json_t *object, const char *key);
 /* Prints the rows so far and forgets them. Later rows come without titles, and no narrower. */
 void table_print(struct table *table);
 void table_free(struct table *table);

@@ -13,32 +13,32 @@ int64_t timestamp_read(const json_t *time)
     return json_is_string(time) && instant_parse(json_string_value(time), &ms, &error) ? ms : 0;
 }
 
-int64_t json_get_time(const json_t *object, const char *name)
+int64_t json_get_time(const json_t *object, const char *key)
 {
-    return timestamp_read(json_object_get(object, name));
+    return timestamp_read(json_object_get(object, key));
 }
 
-static bool read_local(const json_t *object, const char *name, struct tm *parts)
+static bool read_local(const json_t *object, const char *key, struct tm *parts)
 {
-    time_t seconds = json_get_time(object, name) / 1000;
+    time_t seconds = json_get_time(object, key) / 1000;
     return seconds && localtime_r(&seconds, parts);
 }
 
-struct short_text timestamp_format(const json_t *object, const char *name)
+struct short_text timestamp_format(const json_t *object, const char *key)
 {
     struct short_text out = {{0}};
     struct tm then;
-    if (read_local(object, name, &then))
+    if (read_local(object, key, &then))
         strftime(out.text, sizeof out.text, "%F %T", &then);
     return out;
 }
 
-struct short_text timestamp_brief(const json_t *object, const char *name)
+struct short_text timestamp_brief(const json_t *object, const char *key)
 {
     struct short_text out = {{0}};
     struct tm then, today;
     time_t now = time(NULL);
-    if (read_local(object, name, &then) && localtime_r(&now, &today))
+    if (read_local(object, key, &then) && localtime_r(&now, &today))
         strftime(out.text, sizeof out.text,
                  then.tm_year == today.tm_year && then.tm_yday == today.tm_yday ? "%T" : "%F %R",
                  &then);

@@ -6,13 +6,13 @@
 #include "common/buffer.h"
 #include "common/units.h"
 
-/* Epoch milliseconds from a time, or from a member that holds one; 0 if it is null. */
+/* Epoch milliseconds from an RFC 3339 value, or from the one under `key`; 0 if it is null. */
 int64_t timestamp_read(const json_t *time);
-int64_t json_get_time(const json_t *object, const char *name);
-/* The member in local time, 2027-03-01 09:00:00; "" if it is null. */
-struct short_text timestamp_format(const json_t *object, const char *name);
+int64_t json_get_time(const json_t *object, const char *key);
+/* The time under `key` in local time, 2027-03-01 09:00:00; "" if it is null. */
+struct short_text timestamp_format(const json_t *object, const char *key);
 /* The same, with the time alone if it is today, and else without the seconds. */
-struct short_text timestamp_brief(const json_t *object, const char *name);
+struct short_text timestamp_brief(const json_t *object, const char *key);
 /* Fri 2027-03-05 20:00:00 CET */
 struct short_text timestamp_with_day(int64_t ms);
 /* Appends a sentence of the daemon's, with its times made local. */
