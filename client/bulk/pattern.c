@@ -53,11 +53,6 @@ struct pattern pattern_new(const struct job_spec *spec)
     return pattern;
 }
 
-void pattern_free(struct pattern *pattern)
-{
-    buffer_free(&pattern->words);
-}
-
 /* As dirname(1). */
 static void append_folder(struct buffer *out, const char *item)
 {

@@ -14,8 +14,8 @@ bool pattern_has_placeholder(const char *word);
 /* Whether none of a program's words has one, so that the item goes after them. */
 bool pattern_appends_item(const struct buffer *argv);
 
+/* The caller frees its `words`. */
 struct pattern pattern_new(const struct job_spec *spec);
-void pattern_free(struct pattern *pattern);
 /* Replaces `words`. Items are numbered from 1. */
 void pattern_fill(const struct pattern *pattern, const char *item, long long number,
                   struct buffer *words);

@@ -17,9 +17,9 @@ static int apply(const struct invocation *invocation, const struct change *chang
     /* A filter may match nothing, but an id that cannot be changed is a failure. */
     bool named =
         json_has(params, "ids") && !json_has(params, "state") && !json_has(params, "older_than");
+    const json_t *ids = json_object_get(params, "ids");
     bool chosen = json_has(params, "state") ||
-                  (json_array_size(json_object_get(params, "ids")) == 1 &&
-                   json_is_integer(json_array_get(json_object_get(params, "ids"), 0)));
+                  (json_array_size(ids) == 1 && json_is_integer(json_array_get(ids, 0)));
     json_auto_t *result = rpc_call(invocation->conn, change->method, params, change->resend);
     json_int_t count = json_get_int(result, "count"), refused = json_get_int(result, "refused");
     if (invocation->json)

@@ -14,11 +14,6 @@
 
 enum { LABEL = 8, RESTART_POLL_MS = 10 };
 
-static json_t *get_info(struct conn *conn)
-{
-    return rpc_call(conn, "daemon.info", NULL, RESEND_READ);
-}
-
 /* Any other failure to connect is left for the first call to report. */
 static bool is_absent(struct conn *conn)
 {
@@ -46,7 +41,7 @@ static json_t *call_with_config(struct conn *conn, const char *method, enum rese
 static int daemon_status_run(struct invocation *invocation)
 {
     invocation->conn->never_autostart = true;
-    json_auto_t *info = get_info(invocation->conn);
+    json_auto_t *info = rpc_read(invocation->conn, "daemon.info", NULL);
     if (invocation->json) {
         output_json(info);
         return 0;
@@ -83,15 +78,6 @@ static const struct field start_fields[] = {
 static const struct option_group start_group =
     OPTION_GROUP("Options", start_fields, struct start_options);
 
-static int print_info_if_asked(const struct invocation *invocation)
-{
-    if (invocation->json) {
-        json_auto_t *info = get_info(invocation->conn);
-        output_json(info);
-    }
-    return 0;
-}
-
 static int daemon_start_run(struct invocation *invocation)
 {
     const struct start_options *options = invocation_record(invocation, &start_group);
@@ -101,7 +87,7 @@ static int daemon_start_run(struct invocation *invocation)
     bool absent = is_absent(conn);
     if (absent)
         autostart_daemon(conn);
-    json_auto_t *info = get_info(conn);
+    json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
     if (!absent)
         report_note("the daemon is already running (pid %lld)%s", json_get_int(info, "pid"),
                     options->given ? ", so --config has no effect" : "");
@@ -140,7 +126,7 @@ static int daemon_stop_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     conn->never_autostart = true;
     /* Opened while the daemon is known to live, so that the pid cannot be another's. */
-    json_auto_t *info = get_info(conn);
+    json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
     const bool activated = json_get_bool(info, "socket_activated");
     pid_t pid = (pid_t)json_get_int(info, "pid");
     if (activated && pid != conn_peer(conn)) {
@@ -164,24 +150,32 @@ static int daemon_stop_run(struct invocation *invocation)
     return 0;
 }
 
+static void restart_and_wait(struct conn *conn)
+{
+    json_auto_t *leaving = call_with_config(conn, "daemon.restart", RESEND_NEVER);
+    for (;;) {
+        json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
+        if (!json_text_is(info, "instance", json_get_text(leaving, "instance")))
+            return;
+        conn_sleep(conn, clock_monotonic_ms() + RESTART_POLL_MS);
+    }
+}
+
 static int daemon_restart_run(struct invocation *invocation)
 {
     struct conn *conn = invocation->conn;
     conn->never_autostart = true;
-    if (is_absent(conn)) {
+    const bool absent = is_absent(conn);
+    if (absent)
         autostart_daemon(conn);
-        return print_info_if_asked(invocation);
-    }
-    json_auto_t *leaving = call_with_config(conn, "daemon.restart", RESEND_NEVER);
-    for (;;) {
-        json_auto_t *info = get_info(conn);
-        if (!json_text_is(info, "instance", json_get_text(leaving, "instance")))
-            break;
-        conn_sleep(conn, clock_monotonic_ms() + RESTART_POLL_MS);
-    }
-    if (!invocation->json)
+    else
+        restart_and_wait(conn);
+    json_auto_t *info = invocation->json ? rpc_read(conn, "daemon.info", NULL) : NULL;
+    if (info)
+        output_json(info);
+    else if (!absent)
         report_note("restarted the daemon");
-    return print_info_if_asked(invocation);
+    return 0;
 }
 
 static int daemon_reload_run(struct invocation *invocation)

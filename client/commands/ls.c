@@ -94,7 +94,7 @@ static void print_json(struct conn *conn, json_t *params)
 {
     size_t count = 0;
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(conn, "job.list", json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_read(conn, "job.list", json_incref(params));
         const json_t *jobs = json_object_get(page, "jobs");
         ARRAY_FOREACH (job, jobs)
             output_json_element(count++, job);
@@ -109,7 +109,7 @@ static size_t show_all(struct conn *conn, json_t *params, struct listing *listin
 {
     size_t count = 0;
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(conn, "job.list", json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_read(conn, "job.list", json_incref(params));
         const json_t *jobs = json_object_get(page, "jobs");
         note_users(listing, jobs);
         ARRAY_FOREACH (job, jobs)
@@ -128,7 +128,7 @@ static json_t *first_page(struct conn *conn, json_t *selector, json_t *states, c
     json_t *params = json_copy(selector);
     json_object_update_new(
         params, json_pack("{so* ss si}", "state", states, "order", order, "limit", limit));
-    return rpc_call(conn, "job.list", params, RESEND_READ);
+    return rpc_read(conn, "job.list", params);
 }
 
 /* Whether every job that the daemon counts is one that we are shown. */
@@ -142,7 +142,7 @@ static bool sees_all_jobs(struct conn *conn)
 static json_int_t count_matches(struct conn *conn, json_t *selector)
 {
     if (json_object_size(selector) == 0 && sees_all_jobs(conn)) {
-        json_auto_t *info = rpc_call(conn, "daemon.info", NULL, RESEND_READ);
+        json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
         return json_get_int(info, "running") + json_get_int(info, "queued") +
                json_get_int(info, "waiting") + json_get_int(info, "finished");
     }

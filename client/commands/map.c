@@ -107,8 +107,7 @@ static void check_limit(const struct bulk *bulk)
         return;
     const char *name =
         json_has(bulk->defaults, "pool") ? json_get_text(bulk->defaults, "pool") : DEFAULT_POOL;
-    json_auto_t *pool =
-        rpc_call(bulk->conn, "pool.get", json_pack("{ss}", "pool", name), RESEND_READ);
+    json_auto_t *pool = rpc_read(bulk->conn, "pool.get", json_pack("{ss}", "pool", name));
     if (json_get_int(pool, "max_size") < bulk->options->limit)
         report_warning("-j does not add workers: the max_size of pool %s is %lld", name,
                        json_get_int(pool, "max_size"));
@@ -198,7 +197,7 @@ static int map_run(struct invocation *invocation)
     int code = options->dry_run ? dry_run(spec, &pattern, &items, invocation->json)
                                 : submit_items(invocation, spec, &pattern, &items);
     items_free(&items);
-    pattern_free(&pattern);
+    buffer_free(&pattern.words);
     return code;
 }
 

@@ -120,7 +120,7 @@ static void print_daemon_gauge(const char *name, const char *help, bool value)
 
 static void print_health(struct conn *conn)
 {
-    json_auto_t *info = rpc_call(conn, "daemon.info", NULL, RESEND_READ);
+    json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
     print_daemon_gauge("failing", "1 while the daemon cannot write its store, and starts nothing.",
                        json_text_is(info, "state", "failing"));
     print_daemon_gauge("disk_low", "1 while its disk is too full to take a job.",
@@ -139,8 +139,8 @@ static void attach_stats(const json_t *pools, const json_t *stats)
 
 static int metrics_run(struct invocation *invocation)
 {
-    json_auto_t *list = rpc_call(invocation->conn, "pool.list", NULL, RESEND_READ);
-    json_auto_t *measured = rpc_call(invocation->conn, "pool.stats", NULL, RESEND_READ);
+    json_auto_t *list = rpc_read(invocation->conn, "pool.list", NULL);
+    json_auto_t *measured = rpc_read(invocation->conn, "pool.stats", NULL);
     const json_t *pools = json_object_get(list, "pools"),
                  *stats = json_object_get(measured, "pools");
     if (invocation->json) {

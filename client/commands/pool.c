@@ -91,8 +91,7 @@ static int pool_shutdown_run(struct invocation *invocation)
     json_auto_t *pool = rpc_call(invocation->conn, "pool.shutdown", params, RESEND_CHANGE);
     if (!options->wait)
         return print_pool(invocation, pool);
-    json_auto_t *later =
-        rpc_call(invocation->conn, "pool.wait", selector_of_pool(name), RESEND_READ);
+    json_auto_t *later = rpc_read(invocation->conn, "pool.wait", selector_of_pool(name));
     print_pool(invocation, later);
     if (json_text_is(later, "state", "terminated"))
         return 0;

@@ -47,7 +47,7 @@ static int pools_run(struct invocation *invocation)
         {"RUNNING", .right = true},   {"QUEUED", .right = true},   {"WAITING", .right = true},
         {"COMPLETED", .right = true}, {"REJECTED", .right = true},
     };
-    json_auto_t *result = rpc_call(invocation->conn, "pool.list", NULL, RESEND_READ);
+    json_auto_t *result = rpc_read(invocation->conn, "pool.list", NULL);
     const json_t *pools = json_object_get(result, "pools");
     if (invocation->json) {
         output_json(pools);
@@ -163,10 +163,10 @@ static void print_workers(const json_t *workers)
 
 static int pool_show_run(struct invocation *invocation)
 {
-    json_auto_t *pool = rpc_call(invocation->conn, "pool.get",
-                                 selector_of_pool(invocation->operands[0]), RESEND_READ);
-    json_auto_t *measured = rpc_call(invocation->conn, "pool.stats",
-                                     selector_of_pool(invocation->operands[0]), RESEND_READ);
+    json_auto_t *pool =
+        rpc_read(invocation->conn, "pool.get", selector_of_pool(invocation->operands[0]));
+    json_auto_t *measured =
+        rpc_read(invocation->conn, "pool.stats", selector_of_pool(invocation->operands[0]));
     json_t *stats = json_array_get(json_object_get(measured, "pools"), 0);
     if (invocation->json) {
         json_object_set(pool, "stats", stats);

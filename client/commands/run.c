@@ -16,11 +16,11 @@ static void cancel_job(struct conn *conn, struct log_reader *reader)
     conn->watch_stdout = false;
     if (interrupt_is_pending())
         conn->signal = interrupt_take();
-    json_decref(rpc_call(conn, "job.cancel", json_pack("{s[I]}", "ids", reader->id), RESEND_READ));
+    json_decref(rpc_read(conn, "job.cancel", json_pack("{s[I]}", "ids", reader->id)));
     enum conn_event event = reader->writer.failure ? CONN_NO_READER : log_reader_run(conn, reader);
     if (event == CONN_NO_READER) {
         json_decref(reader->job);
-        reader->job = rpc_call(conn, "job.wait", json_pack("{sI}", "id", reader->id), RESEND_READ);
+        reader->job = rpc_read(conn, "job.wait", json_pack("{sI}", "id", reader->id));
     } else if (event != CONN_READY) {
         rpc_die_of(conn, event);
     }

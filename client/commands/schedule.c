@@ -105,7 +105,7 @@ static int schedule_add_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     json_auto_t *schedule =
         rpc_call(conn, "schedule.add", read_definition(invocation), RESEND_CHANGE);
-    json_auto_t *daemon = rpc_call(conn, "daemon.info", NULL, RESEND_READ);
+    json_auto_t *daemon = rpc_read(conn, "daemon.info", NULL);
     if (!json_get_bool(daemon, "service"))
         report_hint("this daemon is not a service: after a reboot its schedules do not run "
                     "until something starts it");
@@ -213,7 +213,7 @@ static int schedule_next_run(struct invocation *invocation)
 {
     json_t *params = schedule_params(invocation);
     fields_write_given(next_group.table, invocation_record(invocation, &next_group), params);
-    json_auto_t *result = rpc_call(invocation->conn, "schedule.next", params, RESEND_READ);
+    json_auto_t *result = rpc_read(invocation->conn, "schedule.next", params);
     const json_t *times = json_object_get(result, "times");
     if (!json_text_is(result, "state", "active"))
         report_warning("schedule %s is %s; these are its times if it went on now",

@@ -132,7 +132,7 @@ static int show_run(struct invocation *invocation)
     const struct show_options *options = invocation_record(invocation, &show_group);
     json_t *params = json_pack("{sI sb}", "id", selector_parse_id(invocation->operands[0]), "env",
                                options->env != 0);
-    json_auto_t *job = rpc_call(invocation->conn, "job.get", params, RESEND_READ);
+    json_auto_t *job = rpc_read(invocation->conn, "job.get", params);
     if (invocation->json) {
         output_json(job);
         return 0;

@@ -71,7 +71,7 @@ static int timeline_run(struct invocation *invocation)
     else if (invocation->json)
         print_json(&chart);
     else if (chart.count)
-        chart_print_text(&chart, (size_t)terminal_columns(STDOUT_FILENO, PIPED_WIDTH));
+        chart_print_text(&chart, terminal_size(STDOUT_FILENO, PIPED_WIDTH).ws_col);
     else
         report_note("no job has run or been queued");
     chart_free(&chart);

@@ -88,7 +88,7 @@ static int top_run(struct invocation *invocation)
     if (invocation->json || !terminal_can_draw(STDOUT_FILENO) || !isatty(STDIN_FILENO))
         report_die(EX_USAGE, "top needs a terminal; scripts can use pools, ls, events or metrics");
     struct top top = {.conn = invocation->conn, .failure_count = -1};
-    json_decref(rpc_call(top.conn, "daemon.info", NULL, RESEND_READ));
+    json_decref(rpc_read(top.conn, "daemon.info", NULL));
     top.conn->never_autostart = top.conn->never_give_up = true;
     screen_open();
     int64_t due = 0;

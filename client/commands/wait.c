@@ -36,8 +36,8 @@ static int report_first(struct conn *conn, const json_t *summary, bool exit_as_j
 {
     if (!json_has(summary, "first"))
         report_die(EX_NOINPUT, "the job is no longer retained");
-    json_auto_t *job = rpc_call(
-        conn, "job.get", json_pack("{sI}", "id", json_get_int(summary, "first")), RESEND_READ);
+    json_auto_t *job =
+        rpc_read(conn, "job.get", json_pack("{sI}", "id", json_get_int(summary, "first")));
     if (exit_as_job)
         return job_exit_as(job);
     if (json_text_is(job, "state", "succeeded")) {

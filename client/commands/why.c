@@ -20,7 +20,7 @@ static void print_stderr(const json_t *tail)
 static int why_run(struct invocation *invocation)
 {
     json_t *params = json_pack("{sI}", "id", selector_parse_id(invocation->operands[0]));
-    json_auto_t *why = rpc_call(invocation->conn, "job.why", params, RESEND_READ);
+    json_auto_t *why = rpc_read(invocation->conn, "job.why", params);
     if (invocation->json) {
         output_json(why);
         return 0;

@@ -2,7 +2,6 @@
 
 #include <locale.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -18,23 +17,13 @@ bool terminal_has_colour(int fd)
     return !(refusal && *refusal) && terminal_can_draw(fd);
 }
 
-static struct winsize size_of(int fd)
+struct winsize terminal_size(int fd, unsigned short default_columns)
 {
     struct winsize size = {0};
     ioctl(fd, TIOCGWINSZ, &size);
+    size.ws_row = size.ws_row ? size.ws_row : 24;
+    size.ws_col = size.ws_col ? size.ws_col : default_columns;
     return size;
-}
-
-int terminal_rows(int fd, int otherwise)
-{
-    const int rows = size_of(fd).ws_row;
-    return rows ? rows : otherwise;
-}
-
-int terminal_columns(int fd, int otherwise)
-{
-    const int columns = size_of(fd).ws_col;
-    return columns ? columns : otherwise;
 }
 
 /* What follows an escape sequence of ECMA-48. `at` is just past its ESC. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/ioctl.h>
 
 #include "common/buffer.h"
 
@@ -16,9 +17,8 @@
 /* Whether the descriptor is a terminal that can be drawn on, and whether in colour too. */
 bool terminal_can_draw(int fd);
 bool terminal_has_colour(int fd);
-/* Its size now, or `otherwise` if it has none. */
-int terminal_rows(int fd, int otherwise);
-int terminal_columns(int fd, int otherwise);
+/* Its size now. If it has none, 24 rows of `default_columns`. */
+struct winsize terminal_size(int fd, unsigned short default_columns);
 
 /* Appends a line of a job's output as a terminal would leave it: without escape sequences, and
  * without what a carriage return drew over. It is yet to be escaped. */

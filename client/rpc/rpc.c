@@ -396,6 +396,11 @@ json_t *rpc_call(struct conn *conn, const char *method, json_t *params, enum res
     return json_incref(rpc_result(&call));
 }
 
+json_t *rpc_read(struct conn *conn, const char *method, json_t *params)
+{
+    return rpc_call(conn, method, params, RESEND_READ);
+}
+
 bool rpc_turn_page(json_t *params, const json_t *page)
 {
     json_object_set(params, "cursor", json_object_get(page, "cursor"));
@@ -407,7 +412,7 @@ json_t *rpc_list_all(struct conn *conn, const char *method, const char *key)
     json_t *all = json_array();
     json_auto_t *params = json_object();
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(conn, method, json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_read(conn, method, json_incref(params));
         json_array_extend(all, json_object_get(page, key));
         more = rpc_turn_page(params, page);
     }

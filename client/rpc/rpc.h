@@ -49,6 +49,8 @@ noreturn void rpc_die_of(const struct conn *conn, enum conn_event event);
 void rpc_finish(struct conn *conn, struct call *call);
 /* Makes a call and returns its result, as a new reference. Exits on any failure. */
 json_t *rpc_call(struct conn *conn, const char *method, json_t *params, enum resend resend);
+/* The same with RESEND_READ. */
+json_t *rpc_read(struct conn *conn, const char *method, json_t *params);
 
 /* Points `params` at the page that follows `page`. False if there is none. */
 bool rpc_turn_page(json_t *params, const json_t *page);

@@ -87,7 +87,7 @@ void chart_load(struct chart *chart, struct conn *conn, json_t *params, int64_t 
     *chart = (struct chart){.strings = json_object()};
     int64_t now = 0;
     for (bool more = true; more;) {
-        json_auto_t *page = rpc_call(conn, "job.timeline", json_incref(params), RESEND_READ);
+        json_auto_t *page = rpc_read(conn, "job.timeline", json_incref(params));
         const json_t *rows = json_object_get(page, "rows");
         chart->spans = xreallocarray(chart->spans, chart->count + json_array_size(rows) + 1,
                                      sizeof *chart->spans);

@@ -124,8 +124,8 @@ int screen_read_key(int64_t until)
 
 void screen_begin(struct screen *screen)
 {
-    *screen = (struct screen){.rows = terminal_rows(STDOUT_FILENO, 24),
-                              .columns = terminal_columns(STDOUT_FILENO, 80)};
+    const struct winsize size = terminal_size(STDOUT_FILENO, 80);
+    *screen = (struct screen){.rows = size.ws_row, .columns = size.ws_col};
     buffer_printf(&screen->frame, "\033[H");
 }
 

@@ -6,6 +6,7 @@
 #include "client/io/output.h"
 #include "client/view/job.h"
 #include "client/view/timestamp.h"
+#include "common/instant.h"
 #include "common/text.h"
 
 static void print_coloured(const char *colour, const char *text)
@@ -45,7 +46,20 @@ void details_bytes(int width, const char *label, const json_t *value)
 void details_sentence(int width, const char *label, const char *sentence)
 {
     AUTO_BUFFER struct buffer local = {0};
-    timestamp_localize(&local, sentence);
+    const int length = (int)strlen(time_format(0).text);
+    while (*sentence) {
+        struct short_text word;
+        int64_t ms = 0;
+        snprintf(word.text, sizeof word.text, "%.*s", length, sentence);
+        const bool is_time = *sentence >= '0' && *sentence <= '9' &&
+                             instant_parse(word.text, &ms, &(struct error){0}) &&
+                             strcmp(time_format(ms).text, word.text) == 0;
+        if (is_time)
+            buffer_printf(&local, "%s", timestamp_with_day(ms).text);
+        else
+            buffer_append(&local, sentence, 1);
+        sentence += is_time ? length : 1;
+    }
     details_row(width, label, NULL, "%s", buffer_text(&local));
 }
 

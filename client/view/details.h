@@ -11,7 +11,7 @@ void details_row(int width, const char *label, const char *colour, const char *f
     PRINTF_LIKE(4);
 /* The same for a value that json_bytes() made. */
 void details_bytes(int width, const char *label, const json_t *value);
-/* The same for a sentence of the daemon's. */
+/* The same for a sentence of the daemon's, whose times it shows in the local zone. */
 void details_sentence(int width, const char *label, const char *sentence);
 
 /* Appends the field's value in `object` as it is written in a flag; nothing if it is not set. */

@@ -103,7 +103,7 @@ void progress_draw(struct progress *progress, const json_t *states, json_int_t t
     append_figures(&text, states, total, growing, measure_rate(progress, job_count_ended(states)));
 
     /* The last column stays empty: a line that wraps cannot be drawn over. */
-    int room = terminal_columns(STDERR_FILENO, DEFAULT_COLUMNS) - 1;
+    int room = terminal_size(STDERR_FILENO, DEFAULT_COLUMNS).ws_col - 1;
     int cells = room - 1 - (text.length > TEXT_COLUMNS ? (int)text.length : TEXT_COLUMNS);
     AUTO_BUFFER struct buffer line = {0};
     if (cells >= FEWEST_CELLS)

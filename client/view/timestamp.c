@@ -1,7 +1,5 @@
 #include "client/view/timestamp.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <time.h>
 
 #include "common/instant.h"
@@ -52,24 +50,6 @@ struct short_text timestamp_with_day(int64_t ms)
     if (localtime_r(&(time_t){ms / 1000}, &then))
         strftime(out.text, sizeof out.text, "%a %F %T %Z", &then);
     return out;
-}
-
-void timestamp_localize(struct buffer *out, const char *sentence)
-{
-    const int length = (int)strlen(time_format(0).text);
-    while (*sentence) {
-        struct short_text word;
-        int64_t ms = 0;
-        snprintf(word.text, sizeof word.text, "%.*s", length, sentence);
-        const bool is_time = *sentence >= '0' && *sentence <= '9' &&
-                             instant_parse(word.text, &ms, &(struct error){0}) &&
-                             strcmp(time_format(ms).text, word.text) == 0;
-        if (is_time)
-            buffer_printf(out, "%s", timestamp_with_day(ms).text);
-        else
-            buffer_append(out, sentence, 1);
-        sentence += is_time ? length : 1;
-    }
 }
 
 struct short_text elapsed_format(int64_t ms)

@@ -3,7 +3,6 @@
 
 #include <jansson.h>
 
-#include "common/buffer.h"
 #include "common/units.h"
 
 /* Epoch milliseconds from an RFC 3339 value, or from the one under `key`; 0 if it is null. */
@@ -15,7 +14,5 @@ struct short_text timestamp_format(const json_t *object, const char *key);
 struct short_text timestamp_brief(const json_t *object, const char *key);
 /* Fri 2027-03-05 20:00:00 CET */
 struct short_text timestamp_with_day(int64_t ms);
-/* Appends a sentence of the daemon's, with its times made local. */
-void timestamp_localize(struct buffer *out, const char *sentence);
 /* A duration, rounded to what a reader cares about. */
 struct short_text elapsed_format(int64_t ms);
