@@ -27,7 +27,7 @@ static void reserve_standard_descriptors(void)
 
 static int run_command(struct command_line *line)
 {
-    struct conn conn = conn_new(options_paths(line));
+    struct conn conn = conn_new(line->paths);
     line->invocation.conn = &conn;
     int code = line->invocation.command->run(&line->invocation);
     line->invocation.conn = NULL;
@@ -38,15 +38,15 @@ static int run_command(struct command_line *line)
 static int dispatch(struct command_line *line)
 {
     const struct command *command = line->invocation.command;
-    if (command && command->exits_as_job && command->exits_as_job(&line->invocation))
+    if (command && command->exits_as_job && command->exits_as_job())
         report_exit_as_job();
-    if (line->globals.help) {
+    if (line->help) {
         help_print(stdout, command_table, line->parent, command);
         return 0;
     }
     if (line->failed)
         report_die_of(&line->error);
-    if (line->globals.version) {
+    if (line->version) {
         puts("poolctl " POOLD_VERSION);
         return 0;
     }
@@ -68,9 +68,8 @@ int main(int argc, char **argv)
         return 0;
     }
     struct command_line line = {0};
-    options_parse(&line, command_table, argc, argv);
+    options_parse(&line, command_table, argc > 0 ? argv + 1 : argv);
     int code = dispatch(&line);
     output_flush();
-    options_free(&line);
     return code;
 }

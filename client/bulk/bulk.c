@@ -10,27 +10,26 @@
 /* The daemon serves nobody else while it reads a request. */
 enum { REQUEST_BYTES = 512 << 10 };
 
-enum { OPTION_LIMIT, OPTION_HALT, OPTION_APPEND, OPTION_BLOCK };
+static struct bulk_options options;
+const struct bulk_options *const bulk_flags = &options;
+
 #define AT(member) .offset = offsetof(struct bulk_options, member)
 static const struct field bulk_fields[] = {
-    [OPTION_LIMIT] = {"jobs", FIELD_INT, AT(limit), .min = 1, .flag = 'j',
-                      .help = "Run at most N of the batch's jobs at once"},
-    [OPTION_HALT] = {"halt", FIELD_INT, AT(halt), .min = 1,
-                     .help = "After N failures, cancel what has not started and take no more"},
-    [OPTION_APPEND] = {"append", FIELD_BOOL, AT(append), .tags = TAG_NO_FLAG,
-                       .help = "Join the latest batch of that name instead of opening one"},
-    [OPTION_BLOCK] = {"block", FIELD_BOOL, AT(block), .tags = TAG_NO_FLAG,
-                      .help = "Wait for room in a full pool, whatever its policy"},
+    {"jobs", FIELD_INT, AT(limit), .min = 1, .flag = 'j',
+     .help = "Run at most N of the batch's jobs at once"},
+    {"halt", FIELD_INT, AT(halt), .min = 1,
+     .help = "After N failures, cancel what has not started and take no more"},
+    {"append", FIELD_BOOL, AT(append), .tags = TAG_NO_FLAG,
+     .help = "Join the latest batch of that name instead of opening one"},
+    {"block", FIELD_BOOL, AT(block), .tags = TAG_NO_FLAG,
+     .help = "Wait for room in a full pool, whatever its policy"},
 };
 static const struct field_table bulk_table = FIELD_TABLE(bulk_fields);
-const struct option_group bulk_group = {
-    .table = &bulk_table,
-    .record_size = sizeof(struct bulk_options),
-};
+const struct option_group bulk_group = {.table = &bulk_table, .record = &options};
 const struct option_group bulk_batch_group = {
     .title = "Options",
     .table = &bulk_table,
-    .record_size = sizeof(struct bulk_options),
+    .record = &options,
     .hidden = TAG_NO_FLAG,
 };
 
@@ -52,22 +51,17 @@ void bulk_pin(struct conn *conn, json_t *refs, json_t *pins)
     }
 }
 
-struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults)
+struct bulk bulk_new(struct conn *conn, const struct job_spec *defaults)
 {
-    struct bulk bulk = {
-        .conn = invocation->conn,
-        .options = invocation_record(invocation, &bulk_group),
-        .defaults = json_object(),
-        .room = LIMIT_BULK_JOBS,
-    };
+    struct bulk bulk = {.conn = conn, .defaults = json_object(), .room = LIMIT_BULK_JOBS};
     struct job_spec shared = *defaults;
     field_clear_given(&shared, JOB_ARGV);
     field_clear_given(&shared, JOB_ARGS);
     field_clear_given(&shared, JOB_BATCH);
     fields_write_given(&job_fields, &shared, bulk.defaults);
     json_auto_t *pins = json_object();
-    bulk_pin(bulk.conn, json_object_get(bulk.defaults, "after"), pins);
-    bulk_pin(bulk.conn, json_object_get(bulk.defaults, "after_any"), pins);
+    bulk_pin(conn, json_object_get(bulk.defaults, "after"), pins);
+    bulk_pin(conn, json_object_get(bulk.defaults, "after_any"), pins);
     return bulk;
 }
 
@@ -78,20 +72,20 @@ void bulk_free(struct bulk *bulk)
     buffer_free(&bulk->jobs);
 }
 
-json_t *bulk_open_batch(struct conn *conn, const char *name, const struct bulk_options *options)
+json_t *bulk_open_batch(struct conn *conn, const char *name)
 {
     json_t *params = json_pack("{so sb ss si}", "name", json_bytes(name, strlen(name)), "append",
-                               options->append != 0, "client", rpc_client(), "seq", 0);
-    if (options->limit)
-        json_set_int(params, "limit", options->limit);
-    if (options->halt)
-        json_set_int(params, "halt", options->halt);
+                               options.append != 0, "client", rpc_client(), "seq", 0);
+    if (options.limit)
+        json_set_int(params, "limit", options.limit);
+    if (options.halt)
+        json_set_int(params, "halt", options.halt);
     return rpc_call(conn, "batch.open", params, RESEND_CHANGE);
 }
 
 void bulk_open(struct bulk *bulk, const char *name)
 {
-    json_auto_t *batch = bulk_open_batch(bulk->conn, name, bulk->options);
+    json_auto_t *batch = bulk_open_batch(bulk->conn, name);
     json_object_set(bulk->defaults, "batch", json_object_get(batch, "name"));
     buffer_free(&bulk->defaults_text);
 }
@@ -138,7 +132,7 @@ struct call bulk_submit_call(struct bulk *bulk)
     struct call call = begin_call(bulk);
     buffer_printf(&call.params,
                   ",\"block\":%s,\"caller_can_run\":true,\"client\":\"%s\",\"seq\":%lld}",
-                  bulk->options->block ? "true" : "false", rpc_client(), ++bulk->seq);
+                  options.block ? "true" : "false", rpc_client(), ++bulk->seq);
     return call;
 }
 

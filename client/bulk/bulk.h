@@ -14,10 +14,11 @@ struct bulk_options {
 extern const struct option_group bulk_group;
 /* Only the options that describe a batch. */
 extern const struct option_group bulk_batch_group;
+/* What either group has read. */
+extern const struct bulk_options *const bulk_flags;
 
 struct bulk {
     struct conn *conn;
-    const struct bulk_options *options;
     json_t *defaults;            /* with the batch's full name, once it is open */
     struct buffer defaults_text; /* made when first needed */
     struct buffer jobs;          /* the JSON of those that were added, as words */
@@ -31,10 +32,10 @@ struct bulk {
 };
 
 /* The jobs share `defaults`, except for its words and its batch. */
-struct bulk bulk_new(const struct invocation *invocation, const struct job_spec *defaults);
+struct bulk bulk_new(struct conn *conn, const struct job_spec *defaults);
 void bulk_free(struct bulk *bulk);
 /* Returns the result of batch.open, or dies. */
-json_t *bulk_open_batch(struct conn *conn, const char *name, const struct bulk_options *options);
+json_t *bulk_open_batch(struct conn *conn, const char *name);
 /* Opens the batch that the jobs go into. */
 void bulk_open(struct bulk *bulk, const char *name);
 const char *bulk_batch(const struct bulk *bulk);

@@ -123,7 +123,7 @@ void map_loop_run(struct map_loop *map)
 json_t *map_loop_selector(const struct map_loop *map)
 {
     json_t *selector = json_pack("{ss}", "batch", bulk_batch(map->bulk));
-    if (map->bulk->options->append)
+    if (bulk_flags->append)
         json_object_set(selector, "ids", map->pages);
     return selector;
 }

@@ -128,19 +128,18 @@ static int report_result(const struct plan *plan)
 
 static void check_flags(const struct invocation *invocation, const char *path)
 {
-    const struct job_spec *flags = invocation_record(invocation, &submission_job_group);
-    if (invocation->operand_count > 0 || field_given(flags, JOB_COMMAND))
+    if (invocation->operand_count > 0 || field_given(submission_flags, JOB_COMMAND))
         report_die(EX_USAGE, "--file takes no command: each job in the file has its own");
-    if (field_given(flags, JOB_KEY))
+    if (field_given(submission_flags, JOB_KEY))
         report_die(EX_USAGE, "--key names one job; put a key on each job in the file");
-    if (field_given(flags, JOB_STDIN) && strcmp(path, "-") == 0)
+    if (field_given(submission_flags, JOB_STDIN) && strcmp(path, "-") == 0)
         report_die(EX_USAGE, "stdin cannot be both the file and the jobs' input");
 }
 
 int submit_file(struct invocation *invocation, const char *path)
 {
     check_flags(invocation, path);
-    const struct job_spec *defaults = submission_read_defaults(invocation);
+    const struct job_spec *defaults = submission_read_defaults();
     struct plan plan;
     job_file_read(&plan.file, path);
     AUTO_FREE size_t *order = job_order(&plan.file);
@@ -151,7 +150,7 @@ int submit_file(struct invocation *invocation, const char *path)
     plan.order = order;
     plan.positions = positions;
 
-    plan.bulk = bulk_new(invocation, defaults);
+    plan.bulk = bulk_new(invocation->conn, defaults);
     check_with_daemon(&plan);
     AUTO_FREE char *stem = batch_name_from(strncmp(path, "/dev/", 5) == 0 ? "" : path, "jobs");
     bulk_open(&plan.bulk, field_given(defaults, JOB_BATCH) ? buffer_text(&defaults->batch) : stem);

@@ -1,7 +1,5 @@
 #include "client/cli/command.h"
 
-#include <stdlib.h>
-
 #include "client/cli/suggest.h"
 #include "common/job_fields.h"
 
@@ -51,12 +49,4 @@ bool command_find(const struct command *const *commands, const char *parent, con
 unsigned command_unlisted(const struct command *command, const struct option_group *group)
 {
     return group->hidden | (command && group->table == &job_fields ? command->refused_tags : 0);
-}
-
-void *invocation_record(const struct invocation *invocation, const struct option_group *group)
-{
-    for (size_t i = 0; i < COMMAND_GROUPS; i++)
-        if (invocation->command->groups[i] && invocation->command->groups[i]->table == group->table)
-            return invocation->records[i];
-    abort();
 }

@@ -5,31 +5,27 @@
 #include "common/field.h"
 
 #define COMMAND_GROUPS 4
-#define ANY_NUMBER SIZE_MAX
 
 /* Each field of the table is a flag: worker.io_class is --worker-io-class. */
 struct option_group {
     const char *title; /* in help; NULL continues the group before it */
     const struct field_table *table;
-    size_t record_size;
+    void *record;        /* static, and zeroed until the flags fill it */
     unsigned hidden;     /* fields with any of these tags are not flags */
     bool boolean_values; /* `--flag true` works as well as `--flag=true` */
     /* Takes the place of field_read_text(). */
     bool (*read)(size_t index, const char *text, void *record, struct error *error);
 };
 
-/* The usual group: an array of fields, and the struct that they fill. */
-#define OPTION_GROUP(title, fields, record_type)                                                   \
-    {                                                                                              \
-        (title), &(const struct field_table)FIELD_TABLE(fields),                                   \
-            .record_size = sizeof(record_type)                                                     \
-    }
+/* The usual group: an array of fields, and the address of the struct that they fill. */
+#define OPTION_GROUP(title, fields, values)                                                        \
+    (&(const struct option_group){(title), &(const struct field_table)FIELD_TABLE(fields),         \
+                                  .record = (values)})
 
 struct invocation {
     const struct command *const *commands; /* all that there are, up to a NULL */
     const struct command *command;
-    void *records[COMMAND_GROUPS]; /* one for each of the command's groups */
-    const char **operands;
+    char **operands;
     size_t operand_count;
     bool json;
     struct conn *conn;
@@ -49,12 +45,13 @@ struct command {
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);
     /* Whether the exit code is a job's. Every error of our own then exits with 125. */
-    bool (*exits_as_job)(const struct invocation *invocation);
+    bool (*exits_as_job)(void);
     /* Returns the exit code. */
     int (*run)(struct invocation *invocation);
 };
 
 #define ONE_OPERAND(name) .operands = (name), .min_operands = 1, .max_operands = 1
+#define ANY_OPERANDS(usage) .operands = (usage), .max_operands = SIZE_MAX
 
 /* Looks up the first word, or the word that follows `parent`. Sets *command, or leaves it NULL
  * if the word is a parent, such as "pool". An unknown word is an error, with a suggestion. */
@@ -65,6 +62,3 @@ const char *command_name_within(const struct command *command, const char *paren
 
 /* The tags of the group's fields that help and completion leave out. */
 unsigned command_unlisted(const struct command *command, const struct option_group *group);
-
-/* The record that one of the command's groups filled. */
-void *invocation_record(const struct invocation *invocation, const struct option_group *group);

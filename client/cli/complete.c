@@ -167,8 +167,8 @@ void complete_print(const struct command *const *commands, int argc, char **argv
     } else {
         argv[--argc] = NULL;
     }
-    options_parse(&completion.line, commands, argc, argv);
-    completion.conn = conn_new(options_paths(&completion.line));
+    options_parse(&completion.line, commands, argv + 1);
+    completion.conn = conn_new(completion.line.paths);
     completion.conn.never_autostart = true;
     completion.conn.deadline = clock_monotonic_ms() + TIMEOUT_MS;
     if (completion.line.lacks_value)
@@ -176,5 +176,4 @@ void complete_print(const struct command *const *commands, int argc, char **argv
     else if (!equals)
         complete_word(&completion, (size_t)argc);
     conn_free(&completion.conn);
-    options_free(&completion.line);
 }

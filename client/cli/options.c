@@ -1,10 +1,14 @@
 #include "client/cli/options.h"
 
-#include <stdlib.h>
-
 #include "client/cli/suggest.h"
 #include "client/io/report.h"
 #include "common/text.h"
+
+static struct global_options {
+    uint64_t given;
+    struct buffer socket, state_dir;
+    int64_t system, json, help, version;
+} globals;
 
 #define AT(member) .offset = offsetof(struct global_options, member)
 static const struct field global_fields[] = {
@@ -18,13 +22,12 @@ static const struct field global_fields[] = {
     {"version", FIELD_BOOL, AT(version), .flag = 'V', .help = "Show the version"},
 };
 static const struct field_table global_table = FIELD_TABLE(global_fields);
-const struct option_group global_group = {.title = "Common options", .table = &global_table};
+const struct option_group global_group = {"Common options", &global_table, .record = &globals};
 
-/* A flag, and the record that its value goes to. */
 struct flag {
     const struct option_group *group;
     size_t index;
-    void *record;
+    const struct field *field;
 };
 
 struct parser {
@@ -58,30 +61,26 @@ static bool flag_at(struct command_line *line, size_t n, struct flag *flag)
         const struct option_group *group = command->groups[i];
         for (size_t index = 0; index < group->table->count; index++) {
             if (!(group->hidden & group->table->fields[index].tags) && n-- == 0) {
-                *flag = (struct flag){group, index, line->invocation.records[i]};
+                *flag = (struct flag){group, index, &group->table->fields[index]};
                 return true;
             }
         }
     }
-    *flag = (struct flag){&global_group, n, &line->globals};
+    if (n < global_table.count)
+        *flag = (struct flag){&global_group, n, &global_fields[n]};
     return n < global_table.count;
-}
-
-static const struct field *flag_field(const struct flag *flag)
-{
-    return &flag->group->table->fields[flag->index];
 }
 
 static bool flag_store(const struct flag *flag, const char *text, struct error *error)
 {
     /* Other flags are often repeated on purpose, to override those of an alias. */
     static const char *const taken_for_lists[] = {"cron", "command", "at", NULL};
-    if (field_given(flag->record, flag->index) &&
-        text_is_one_of(flag_field(flag)->name, taken_for_lists))
-        report_hint("--%s is given twice, and only the last counts", flag_field(flag)->name);
+    if (field_given(flag->group->record, flag->index) &&
+        text_is_one_of(flag->field->name, taken_for_lists))
+        report_hint("--%s is given twice, and only the last counts", flag->field->name);
     if (flag->group->read)
-        return flag->group->read(flag->index, text, flag->record, error);
-    return field_read_text(flag->group->table, flag->index, text, flag->record, error);
+        return flag->group->read(flag->index, text, flag->group->record, error);
+    return field_read_text(flag->group->table, flag->index, text, flag->group->record, error);
 }
 
 /* `value` is what was attached to the flag, or NULL. */
@@ -90,15 +89,15 @@ static bool flag_apply(struct parser *parser, const struct flag *flag, const cha
     struct error *error = &parser->error;
     if (option_takes_value(flag->group, flag->index)) {
         if (!value && !*parser->next) {
-            parser->line->lacks_value = flag_field(flag);
+            parser->line->lacks_value = flag->field;
             return error_set(error, ERROR_INVALID, "--%s needs a value",
-                             option_name(flag_field(flag)).text);
+                             option_name(flag->field).text);
         }
         return flag_store(flag, value ? value : *parser->next++, error);
     }
-    if (value && flag_field(flag)->type != FIELD_BOOL)
+    if (value && flag->field->type != FIELD_BOOL)
         return error_set(error, ERROR_INVALID, "--%s takes no value",
-                         option_name(flag_field(flag)).text);
+                         option_name(flag->field).text);
     if (!value && flag->group->boolean_values && *parser->next &&
         flag_store(flag, *parser->next, error)) {
         parser->next++;
@@ -113,7 +112,7 @@ static bool refuse_unknown(struct parser *parser, const char *dashes, const char
     AUTO_BUFFER struct buffer known = {0};
     struct flag flag;
     for (size_t n = 0; flag_at(parser->line, n, &flag); n++)
-        buffer_append_word(&known, option_name(flag_field(&flag)).text);
+        buffer_append_word(&known, option_name(flag.field).text);
     const char *meant = suggest_option(word, &known);
     if (!meant)
         return error_set(&parser->error, ERROR_INVALID, "unknown option '%s'; see --help", word);
@@ -127,7 +126,7 @@ static bool parse_long(struct parser *parser, const char *word)
     AUTO_FREE char *name = xasprintf("%.*s", (int)length, word);
     struct flag flag;
     for (size_t n = 0; flag_at(parser->line, n, &flag); n++)
-        if (strcmp(option_name(flag_field(&flag)).text, name) == 0)
+        if (strcmp(option_name(flag.field).text, name) == 0)
             return flag_apply(parser, &flag, word[length] ? word + length + 1 : NULL);
     return refuse_unknown(parser, "--", name);
 }
@@ -135,7 +134,7 @@ static bool parse_long(struct parser *parser, const char *word)
 static bool find_letter(struct command_line *line, char letter, struct flag *flag)
 {
     for (size_t n = 0; flag_at(line, n, flag); n++)
-        if (flag_field(flag)->flag == letter)
+        if (flag->field->flag == letter)
             return true;
     return false;
 }
@@ -161,11 +160,8 @@ static bool parse_command_word(struct parser *parser, const char *word)
     if (!command_find(invocation->commands, line->parent, word, &invocation->command,
                       &parser->error))
         return false;
-    const struct command *command = invocation->command;
-    if (!command)
+    if (!invocation->command)
         line->parent = word;
-    for (size_t i = 0; command && i < COMMAND_GROUPS && command->groups[i]; i++)
-        invocation->records[i] = xcalloc(1, command->groups[i]->record_size);
     return true;
 }
 
@@ -193,15 +189,14 @@ static bool check_operands(const struct invocation *invocation, struct error *er
     return true;
 }
 
-void options_parse(struct command_line *line, const struct command *const *commands, int argc,
-                   char *const *argv)
+void options_parse(struct command_line *line, const struct command *const *commands, char **words)
 {
-    struct parser parser = {.line = line, .next = argc > 0 ? argv + 1 : argv};
+    struct parser parser = {.line = line, .next = words};
     struct invocation *invocation = &line->invocation;
     invocation->commands = commands;
-    invocation->operands = xcalloc((size_t)argc + 1, sizeof *invocation->operands);
+    invocation->operands = words;
     while (*parser.next) {
-        const char *word = *parser.next++;
+        char *word = *parser.next++;
         if (!line->options_over && strcmp(word, "--") == 0) {
             line->options_over = true;
         } else if (!line->options_over && is_option(invocation->command, word)) {
@@ -214,30 +209,15 @@ void options_parse(struct command_line *line, const struct command *const *comma
                                   invocation->operand_count > invocation->command->own_operands;
         } else if (!parse_command_word(&parser, word)) {
             keep_error(&parser);
-            return;
+            break;
         }
     }
     if (invocation->command && !check_operands(invocation, &parser.error))
         keep_error(&parser);
-    invocation->json = line->globals.json;
-}
-
-struct path_options options_paths(const struct command_line *line)
-{
-    return (struct path_options){
-        .socket = line->globals.socket.data,
-        .state_dir = line->globals.state_dir.data,
-        .system = line->globals.system,
-    };
-}
-
-void options_free(struct command_line *line)
-{
-    struct invocation *invocation = &line->invocation;
-    for (size_t i = 0; i < COMMAND_GROUPS && invocation->records[i]; i++) {
-        fields_free(invocation->command->groups[i]->table, invocation->records[i]);
-        free(invocation->records[i]);
-    }
-    free(invocation->operands);
-    fields_free(&global_table, &line->globals);
+    invocation->json = globals.json;
+    line->help = globals.help;
+    line->version = globals.version;
+    line->paths = (struct path_options){.socket = globals.socket.data,
+                                        .state_dir = globals.state_dir.data,
+                                        .system = globals.system};
 }

@@ -3,17 +3,12 @@
 
 #include "client/cli/command.h"
 
-struct global_options {
-    uint64_t given;
-    struct buffer socket, state_dir;
-    int64_t system, json, help, version;
-};
-
 /* Allowed before and after any command. */
 extern const struct option_group global_group;
 
 struct command_line {
-    struct global_options globals;
+    struct path_options paths;
+    bool help, version;
     const char *parent;              /* "pool", also when no subcommand follows */
     struct invocation invocation;    /* its command is NULL if none was named */
     bool options_over;               /* by `--`, or by the program's name */
@@ -22,12 +17,10 @@ struct command_line {
     struct error error; /* the first one */
 };
 
-/* Fills a zeroed `line`. It reads on after an error, since a later word can decide the exit code
- * or ask for help. */
-void options_parse(struct command_line *line, const struct command *const *commands, int argc,
-                   char *const *argv);
-struct path_options options_paths(const struct command_line *line);
-void options_free(struct command_line *line);
+/* Fills a zeroed `line` and the records of the command's groups, and moves the operands to the
+ * front of `words`, which ends with NULL. It reads on after an error, since a later word can decide
+ * the exit code or ask for help. */
+void options_parse(struct command_line *line, const struct command *const *commands, char **words);
 
 struct option_name {
     char text[64];

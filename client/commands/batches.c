@@ -75,8 +75,7 @@ static int batches_run(struct invocation *invocation)
 
 const struct command command_batches = {
     .name = "batches",
-    .operands = "[BATCH...]",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("[BATCH...]"),
     .summary = "List batches and their totals",
     .details = "FAILED counts every job that ended without success. Pruned jobs still count.\n"
                "Root names another user's batch as USER/NAME, here and after --batch.\n",
@@ -87,8 +86,7 @@ const struct command command_batches = {
 
 static int batch_new_run(struct invocation *invocation)
 {
-    json_auto_t *batch = bulk_open_batch(invocation->conn, invocation->operands[0],
-                                         invocation_record(invocation, &bulk_batch_group));
+    json_auto_t *batch = bulk_open_batch(invocation->conn, invocation->operands[0]);
     if (invocation->json)
         output_json(batch);
     else

@@ -53,8 +53,7 @@ static int cancel_run(struct invocation *invocation)
 
 const struct command command_cancel = {
     .name = "cancel",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Cancel jobs, and kill those that run",
     .details = SELECTOR_HELP "A running job gets TERM, and KILL after its kill_grace.\n",
     .examples = "poolctl cancel 7 9-12\n"
@@ -72,8 +71,7 @@ static int retry_run(struct invocation *invocation)
 
 const struct command command_retry = {
     .name = "retry",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Run finished jobs again",
     .details = SELECTOR_HELP "A job keeps its id and its earlier logs. The jobs that were skipped\n"
                              "because of it wait for it again.\n",
@@ -91,8 +89,7 @@ static int hold_run(struct invocation *invocation)
 
 const struct command command_hold = {
     .name = "hold",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Keep jobs from starting until they are released",
     .details = SELECTOR_HELP "Running jobs go on.\n",
     .examples = "poolctl hold 7 9-12\n"
@@ -109,8 +106,7 @@ static int release_run(struct invocation *invocation)
 
 const struct command command_release = {
     .name = "release",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Let held jobs start",
     .details = SELECTOR_HELP,
     .examples = "poolctl release 7\n"
@@ -119,11 +115,11 @@ const struct command command_release = {
     .run = release_run,
 };
 
-struct set_options {
+static struct set_options {
     uint64_t given;
     int64_t priority;
     struct buffer to_pool;
-};
+} set_options;
 
 enum { SET_PRIORITY, SET_POOL };
 static const struct field set_fields[] = {
@@ -132,20 +128,17 @@ static const struct field set_fields[] = {
     [SET_POOL] = {"to_pool", FIELD_NAME, offsetof(struct set_options, to_pool),
                   .help = "Move the jobs to this pool"},
 };
-static const struct option_group set_group =
-    OPTION_GROUP("Options", set_fields, struct set_options);
 
 static int set_run(struct invocation *invocation)
 {
     static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
-    const struct set_options *options = invocation_record(invocation, &set_group);
     json_t *params = selector_require(invocation, 0), *set = json_object();
-    if (field_given(options, SET_PRIORITY))
-        json_set_int(set, "priority", options->priority);
-    if (field_given(options, SET_POOL)) {
-        json_object_set_new(set, "pool", json_string(buffer_text(&options->to_pool)));
+    if (field_given(&set_options, SET_PRIORITY))
+        json_set_int(set, "priority", set_options.priority);
+    if (field_given(&set_options, SET_POOL)) {
+        json_object_set_new(set, "pool", json_string(buffer_text(&set_options.to_pool)));
     } else if (json_has(params, "pool") &&
-               (json_has(params, "ids") || (!options->given && json_object_size(params) > 1))) {
+               (json_has(params, "ids") || (!set_options.given && json_object_size(params) > 1))) {
         json_object_set(set, "pool", json_object_get(params, "pool"));
         json_object_del(params, "pool");
     }
@@ -157,8 +150,7 @@ static int set_run(struct invocation *invocation)
 
 const struct command command_set = {
     .name = "set",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Change the priority or the pool of jobs that have yet to start",
     .details = SELECTOR_HELP
     "--pool means --to-pool when ids are given, or when there is another filter and\n"
@@ -166,42 +158,38 @@ const struct command command_set = {
     .examples = "poolctl set 7 --priority 10\n"
                 "poolctl set 7 9-12 --pool fast\n"
                 "poolctl set --pool old --to-pool new\n",
-    .groups = {&set_group, &selector_group},
+    .groups = {OPTION_GROUP("Options", set_fields, &set_options), &selector_group},
     .run = set_run,
 };
 
-struct prune_options {
+static struct prune_options {
     uint64_t given;
     int64_t older_than;
-};
+} prune_options;
 
 static const struct field prune_fields[] = {
     {"older_than", FIELD_DURATION, offsetof(struct prune_options, older_than),
      .help = "Only jobs that ended at least this long ago"},
 };
-static const struct option_group prune_group =
-    OPTION_GROUP("Options", prune_fields, struct prune_options);
 
 static int prune_run(struct invocation *invocation)
 {
     static const struct change change = {"job.prune", RESEND_CHANGE, "pruned", "finished job"};
-    const struct prune_options *options = invocation_record(invocation, &prune_group);
     json_t *params =
-        options->given ? selector_read(invocation, 0) : selector_require(invocation, 0);
+        prune_options.given ? selector_read(invocation, 0) : selector_require(invocation, 0);
     if (json_object_size(params) == 0)
         json_object_set_new(params, "all", json_true());
-    fields_write_given(prune_group.table, options, params);
+    fields_write_given(&(struct field_table)FIELD_TABLE(prune_fields), &prune_options, params);
     return apply(invocation, &change, params);
 }
 
 const struct command command_prune = {
     .name = "prune",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Delete finished jobs and their output",
     .details = SELECTOR_HELP "A job with unfinished dependants stays. Batches keep their totals.\n",
     .examples = "poolctl prune --batch zip --state succeeded\n"
                 "poolctl prune --older-than 7d\n",
-    .groups = {&prune_group, &selector_group},
+    .groups = {OPTION_GROUP("Options", prune_fields, &prune_options), &selector_group},
     .run = prune_run,
 };

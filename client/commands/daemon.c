@@ -66,23 +66,20 @@ static int daemon_status_run(struct invocation *invocation)
     return 0;
 }
 
-struct start_options {
+static struct start_options {
     uint64_t given;
     struct buffer config;
-};
+} start_options;
 
 static const struct field start_fields[] = {
     {"config", FIELD_BYTES, .offset = offsetof(struct start_options, config), .value_name = "FILE",
      .help = "The config file, if not the usual one"},
 };
-static const struct option_group start_group =
-    OPTION_GROUP("Options", start_fields, struct start_options);
 
 static int daemon_start_run(struct invocation *invocation)
 {
-    const struct start_options *options = invocation_record(invocation, &start_group);
     struct conn *conn = invocation->conn;
-    conn->options.config = options->config.data;
+    conn->options.config = start_options.config.data;
     conn->never_autostart = true;
     bool absent = is_absent(conn);
     if (absent)
@@ -90,16 +87,16 @@ static int daemon_start_run(struct invocation *invocation)
     json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
     if (!absent)
         report_note("the daemon is already running (pid %lld)%s", json_get_int(info, "pid"),
-                    options->given ? ", so --config has no effect" : "");
+                    start_options.given ? ", so --config has no effect" : "");
     if (invocation->json)
         output_json(info);
     return 0;
 }
 
-struct stop_options {
+static struct stop_options {
     uint64_t given;
     int64_t drain, keep_jobs;
-};
+} stop_options;
 
 static const struct field stop_fields[] = {
     {"drain", FIELD_BOOL, .offset = offsetof(struct stop_options, drain),
@@ -107,8 +104,6 @@ static const struct field stop_fields[] = {
     {"keep_jobs", FIELD_BOOL, .offset = offsetof(struct stop_options, keep_jobs),
      .help = "Exit at once, and leave running jobs to the next daemon"},
 };
-static const struct option_group stop_group =
-    OPTION_GROUP("Options", stop_fields, struct stop_options);
 
 /* From another pid namespace there is no process to watch, only the connection. */
 static void await_exit(struct conn *conn, int process)
@@ -122,7 +117,6 @@ static void await_exit(struct conn *conn, int process)
 
 static int daemon_stop_run(struct invocation *invocation)
 {
-    const struct stop_options *options = invocation_record(invocation, &stop_group);
     struct conn *conn = invocation->conn;
     conn->never_autostart = true;
     /* Opened while the daemon is known to live, so that the pid cannot be another's. */
@@ -135,10 +129,10 @@ static int daemon_stop_run(struct invocation *invocation)
         conn_connect(conn);
     }
     AUTO_CLOSE int process = pid == conn_peer(conn) ? process_open(pid) : -1;
-    json_auto_t *result = rpc_call(
-        conn, "daemon.stop",
-        json_pack("{sb sb}", "drain", options->drain != 0, "keep_jobs", options->keep_jobs != 0),
-        RESEND_NEVER);
+    json_auto_t *result = rpc_call(conn, "daemon.stop",
+                                   json_pack("{sb sb}", "drain", stop_options.drain != 0,
+                                             "keep_jobs", stop_options.keep_jobs != 0),
+                                   RESEND_NEVER);
     await_exit(conn, process);
     if (invocation->json)
         output_json(result);
@@ -202,7 +196,7 @@ const struct command command_daemon_start = {
     .details = "It logs to poold.log in its state folder.\n",
     .examples = "poolctl daemon start\n"
                 "poolctl daemon start --config pools.yaml --state-dir /var/tmp/pools\n",
-    .groups = {&start_group},
+    .groups = {OPTION_GROUP("Options", start_fields, &start_options)},
     .run = daemon_start_run,
 };
 
@@ -211,7 +205,7 @@ const struct command command_daemon_stop = {
     .summary = "Stop the daemon, and wait until it has exited",
     .details = "Queued jobs stay stored. Running ones are killed after stop_grace.\n",
     .examples = "poolctl daemon stop --drain\n",
-    .groups = {&stop_group},
+    .groups = {OPTION_GROUP("Options", stop_fields, &stop_options)},
     .run = daemon_stop_run,
 };
 

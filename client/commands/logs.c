@@ -6,10 +6,10 @@
 #include "client/jobs/stall.h"
 #include "client/logs/log_mux.h"
 
-struct logs_options {
+static struct logs_options {
     uint64_t given;
     int64_t tail, follow, attempt, tag;
-};
+} options;
 
 enum { LOGS_TAIL };
 #define AT(member) .offset = offsetof(struct logs_options, member)
@@ -19,27 +19,25 @@ static const struct field logs_fields[] = {
     {"attempt", FIELD_INT, AT(attempt), .min = 1, .help = "This attempt, not the latest"},
     {"tag", FIELD_BOOL, AT(tag), .help = "Lead each line with the job's name, or else its id"},
 };
-static const struct option_group logs_group =
-    OPTION_GROUP("Options", logs_fields, struct logs_options);
 
 /* False if some of the output is missing. */
-static bool print_logs(struct conn *conn, const struct logs_options *options, const json_t *pages)
+static bool print_logs(struct conn *conn, const json_t *pages)
 {
     const struct log_mux_options wanted = {
         .reader =
             {
-                .attempt = options->attempt,
-                .tail = field_given(options, LOGS_TAIL) ? options->tail : UNBOUNDED,
-                .wait = options->follow,
-                .later_attempts = options->follow && !options->attempt,
+                .attempt = options.attempt,
+                .tail = field_given(&options, LOGS_TAIL) ? options.tail : UNBOUNDED,
+                .wait = options.follow,
+                .later_attempts = options.follow && !options.attempt,
             },
-        .tag = options->tag,
-        .live = options->follow && options->tag && ids_count(pages) > 1,
+        .tag = options.tag,
+        .live = options.follow && options.tag && ids_count(pages) > 1,
     };
     size_t count = wanted.live ? LOG_MUX_LIVE_CALLS : LOG_MUX_CALLS;
     AUTO_FREE struct call *calls = xcalloc(count, sizeof *calls);
     struct log_mux *mux = log_mux_new(&wanted, pages, calls);
-    conn->watch_stdout = options->follow;
+    conn->watch_stdout = options.follow;
     while (log_mux_advance(mux)) {
         conn->deadline = log_mux_deadline(mux);
         enum conn_event event = rpc_advance(conn, calls, count);
@@ -55,19 +53,17 @@ static int logs_run(struct invocation *invocation)
 {
     if (invocation->json)
         report_die(EX_USAGE, "logs has no --json: its stdout is the job's");
-    const struct logs_options *options = invocation_record(invocation, &logs_group);
     struct conn *conn = invocation->conn;
     json_auto_t *selector = selector_require(invocation, 0);
     json_auto_t *pages = selector_pages(conn, selector);
-    stall_watch(conn, options->follow ? pages : NULL);
+    stall_watch(conn, options.follow ? pages : NULL);
     conn_keep(conn, ids_span(pages));
-    return print_logs(conn, options, pages) ? 0 : EXIT_UNSUCCESSFUL;
+    return print_logs(conn, pages) ? 0 : EXIT_UNSUCCESSFUL;
 }
 
 const struct command command_logs = {
     .name = "logs",
-    .operands = "SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("SELECTOR"),
     .summary = "Print jobs' stdout and stderr",
     .details = SELECTOR_HELP
     "Jobs come in the order of their ids, or with -f and --tag line by line as they\n"
@@ -76,6 +72,6 @@ const struct command command_logs = {
                 "poolctl logs --tail 20 --attempt 1 7\n"
                 "poolctl logs --tag --state failed\n"
                 "poolctl logs -f --tag --batch zip\n",
-    .groups = {&logs_group, &selector_group},
+    .groups = {OPTION_GROUP("Options", logs_fields, &options), &selector_group},
     .run = logs_run,
 };

@@ -203,8 +203,7 @@ static int ls_run(struct invocation *invocation)
 
 const struct command command_ls = {
     .name = "ls",
-    .operands = "[SELECTOR]",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("[SELECTOR]"),
     .summary = "List jobs",
     .details =
         SELECTOR_HELP "Without ids or --all, a terminal gets the latest and the unfinished jobs.\n"

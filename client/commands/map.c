@@ -15,10 +15,10 @@
 #include "common/pool_fields.h"
 #include "common/text.h"
 
-struct map_options {
+static struct map_options {
     uint64_t given;
     int64_t null, wait, output, dry_run;
-};
+} options;
 
 #define AT(member) .offset = offsetof(struct map_options, member)
 static const struct field map_fields[] = {
@@ -28,8 +28,6 @@ static const struct field map_fields[] = {
      .help = "Wait, and print their output in input order instead of the batch's name"},
     {"dry_run", FIELD_BOOL, AT(dry_run), .help = "Print the commands and submit nothing"},
 };
-static const struct option_group map_group =
-    OPTION_GROUP("Options", map_fields, struct map_options);
 
 static int fault_code(const struct items *items)
 {
@@ -103,12 +101,12 @@ static void check_options(struct bulk *bulk, const struct pattern *pattern)
 /* With xargs and parallel, -j adds workers. Here it is only a limit. */
 static void check_limit(const struct bulk *bulk)
 {
-    if (bulk->options->limit < 2)
+    if (bulk_flags->limit < 2)
         return;
     const char *name =
         json_has(bulk->defaults, "pool") ? json_get_text(bulk->defaults, "pool") : DEFAULT_POOL;
     json_auto_t *pool = rpc_read(bulk->conn, "pool.get", json_pack("{ss}", "pool", name));
-    if (json_get_int(pool, "max_size") < bulk->options->limit)
+    if (json_get_int(pool, "max_size") < bulk_flags->limit)
         report_warning("-j does not add workers: the max_size of pool %s is %lld", name,
                        json_get_int(pool, "max_size"));
 }
@@ -121,7 +119,7 @@ static int report_stop(const struct bulk *bulk, const struct items *items)
         report_hint("there were no items on stdin, so batch %s got no job", bulk_batch(bulk));
     if (!bulk->stopped && !items->faulty)
         return code;
-    bool full = bulk->stopped && bulk->refusal.reason == ERROR_REJECTED && !bulk->options->block;
+    bool full = bulk->stopped && bulk->refusal.reason == ERROR_REJECTED && !bulk_flags->block;
     report_note("%s", bulk->stopped ? bulk->refusal.message : items->fault.message);
     report_note("stopped after %lld item%s taken into batch %s%s", bulk->taken,
                 bulk->taken == 1 ? " was" : "s were", bulk_batch(bulk),
@@ -142,9 +140,8 @@ static int await_batch(const struct map_loop *map, json_t *result)
 static int submit_items(const struct invocation *invocation, const struct job_spec *spec,
                         const struct pattern *pattern, struct items *items)
 {
-    const struct map_options *options = invocation_record(invocation, &map_group);
     invocation->conn->holds_ids = true;
-    struct bulk bulk = bulk_new(invocation, spec);
+    struct bulk bulk = bulk_new(invocation->conn, spec);
     AUTO_FREE char *name = choose_name(spec);
     check_options(&bulk, pattern);
     check_limit(&bulk);
@@ -156,17 +153,17 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
 
     /* Output to the terminal, or through a pipe that may end there, would tear the bar. */
     struct progress progress =
-        progress_new(options->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options->wait);
+        progress_new(options.output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options.wait);
     struct map_loop map = {items,
                            pattern,
                            &bulk,
                            &progress,
-                           .print_output = options->output,
-                           .waits = options->wait || options->output};
+                           .print_output = options.output,
+                           .waits = options.wait || options.output};
     map_interrupt_guard(&map);
     map_loop_run(&map);
     int code = report_stop(&bulk, items);
-    if (!options->output && !invocation->json) {
+    if (!options.output && !invocation->json) {
         report_status(NULL);
         puts(bulk_batch(&bulk));
         output_flush();
@@ -187,15 +184,14 @@ static int submit_items(const struct invocation *invocation, const struct job_sp
 
 static int map_run(struct invocation *invocation)
 {
-    const struct map_options *options = invocation_record(invocation, &map_group);
-    if (invocation->json && options->output)
+    if (invocation->json && options.output)
         report_die(EX_USAGE, "map --output has no --json: its stdout is the jobs'");
     const struct job_spec *spec = submission_read(invocation);
     pattern_check(spec);
     struct pattern pattern = pattern_new(spec);
-    struct items items = {.exact = options->null};
-    int code = options->dry_run ? dry_run(spec, &pattern, &items, invocation->json)
-                                : submit_items(invocation, spec, &pattern, &items);
+    struct items items = {.exact = options.null};
+    int code = options.dry_run ? dry_run(spec, &pattern, &items, invocation->json)
+                               : submit_items(invocation, spec, &pattern, &items);
     items_free(&items);
     buffer_free(&pattern.words);
     return code;
@@ -203,8 +199,7 @@ static int map_run(struct invocation *invocation)
 
 const struct command command_map = {
     .name = "map",
-    .operands = SUBMISSION_OPERANDS,
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS(SUBMISSION_OPERANDS),
     .summary = "Queue a job for each line of stdin, as a batch",
     .details = "Prints the batch's name, which is -b or the program's, and a number.\n"
                "In the words, {} is the item, {.} it without its extension, {/} its last part,\n"
@@ -215,7 +210,8 @@ const struct command command_map = {
     .examples = "find . -name '*.log' -print0 | poolctl map -0 -b zip --retries 2 gzip\n"
                 "ls *.wav | poolctl map -j 4 --wait lame {} {.}.mp3\n"
                 "poolctl map --output -c 'curl -s \"$1\" | wc -c' <urls.txt\n",
-    .groups = {&map_group, &bulk_group, &submission_shared_group, &submission_env_group},
+    .groups = {OPTION_GROUP("Options", map_fields, &options), &bulk_group, &submission_shared_group,
+               &submission_env_group},
     .takes_command = true,
     .run = map_run,
 };

@@ -31,10 +31,11 @@ static int pool_plain_run(struct invocation *invocation)
     return print_pool(invocation, pool);
 }
 
+static struct pool_settings settings;
 static const struct option_group settings_group = {
     .title = "Settings",
     .table = &pool_fields,
-    .record_size = sizeof(struct pool_settings),
+    .record = &settings,
     .boolean_values = true,
 };
 
@@ -45,51 +46,47 @@ static void check_account(const char *name)
         report_hint("%s", error.message);
 }
 
-static void warn_of_pitfalls(const struct pool_settings *settings)
+static void warn_of_pitfalls(void)
 {
     struct buffer warnings = {0};
-    pitfalls_of_line(buffer_text(&settings->hooks.before), &warnings);
-    pitfalls_of_line(buffer_text(&settings->hooks.after), &warnings);
-    pitfalls_of_env(&settings->worker.env, &warnings);
+    pitfalls_of_line(buffer_text(&settings.hooks.before), &warnings);
+    pitfalls_of_line(buffer_text(&settings.hooks.after), &warnings);
+    pitfalls_of_env(&settings.worker.env, &warnings);
     report_hints(&warnings);
-    check_account(buffer_text(&settings->worker.user));
-    WORDS_FOREACH (name, &settings->allow)
+    check_account(buffer_text(&settings.worker.user));
+    WORDS_FOREACH (name, &settings.allow)
         check_account(name);
 }
 
 static int pool_set_run(struct invocation *invocation)
 {
-    const struct pool_settings *settings = invocation_record(invocation, &settings_group);
-    if (fields_count_given(&pool_fields, settings) == 0)
+    if (fields_count_given(&pool_fields, &settings) == 0)
         report_die(EX_USAGE, "pool set needs a setting, such as --core-size 4");
     json_t *params = selector_of_pool(invocation->operands[0]);
-    fields_write_given(&pool_fields, settings, params);
+    fields_write_given(&pool_fields, &settings, params);
     json_auto_t *pool = rpc_call(invocation->conn, "pool.update", params, RESEND_CHANGE);
-    warn_of_pitfalls(settings);
+    warn_of_pitfalls();
     return print_pool(invocation, pool);
 }
 
-struct shutdown_options {
+static struct shutdown_options {
     uint64_t given;
     int64_t now, wait;
-};
+} shutdown_options;
 
 #define AT(member) .offset = offsetof(struct shutdown_options, member)
 static const struct field shutdown_fields[] = {
     {"now", FIELD_BOOL, AT(now), .help = "Cancel the queued jobs and kill the running ones"},
     {"wait", FIELD_BOOL, AT(wait), .help = "Return once no job is left"},
 };
-static const struct option_group shutdown_group =
-    OPTION_GROUP("Options", shutdown_fields, struct shutdown_options);
 
 static int pool_shutdown_run(struct invocation *invocation)
 {
-    const struct shutdown_options *options = invocation_record(invocation, &shutdown_group);
     const char *name = invocation->operands[0];
     json_t *params = selector_of_pool(name);
-    json_object_set_new(params, "now", json_boolean(options->now));
+    json_object_set_new(params, "now", json_boolean(shutdown_options.now));
     json_auto_t *pool = rpc_call(invocation->conn, "pool.shutdown", params, RESEND_CHANGE);
-    if (!options->wait)
+    if (!shutdown_options.wait)
         return print_pool(invocation, pool);
     json_auto_t *later = rpc_read(invocation->conn, "pool.wait", selector_of_pool(name));
     print_pool(invocation, later);
@@ -150,7 +147,7 @@ const struct command command_pool_shutdown = {
     .details = "To drain a pool and keep it open, use 'poolctl wait --pool POOL'.\n",
     .examples = "poolctl pool shutdown build --wait\n"
                 "poolctl pool shutdown build --now\n",
-    .groups = {&shutdown_group},
+    .groups = {OPTION_GROUP("Options", shutdown_fields, &shutdown_options)},
     .run = pool_shutdown_run,
 };
 

@@ -96,16 +96,14 @@ static int run_run(struct invocation *invocation)
     return code;
 }
 
-static bool always(const struct invocation *invocation)
+static bool always(void)
 {
-    (void)invocation;
     return true;
 }
 
 const struct command command_run = {
     .name = "run",
-    .operands = SUBMISSION_OPERANDS,
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS(SUBMISSION_OPERANDS),
     .summary = "Submit a job, stream its output and exit as it did",
     .details = SUBMISSION_HELP
     "INT, TERM, HUP or a closed stdout cancels the job. The exit code is the job's,\n"

@@ -37,22 +37,22 @@ static int print_schedule(const struct invocation *invocation, const json_t *sch
     return 0;
 }
 
+static struct schedule_spec timing;
 static const struct option_group timing_group = {
     .title = "Schedule options",
     .table = &schedule_fields,
-    .record_size = sizeof(struct schedule_spec),
+    .record = &timing,
 };
 
-struct add_options {
+static struct add_options {
     uint64_t given;
     int64_t replace;
-};
+} add_options;
 
 static const struct field add_fields[] = {
     {"replace", FIELD_BOOL, .offset = offsetof(struct add_options, replace),
      .help = "Change the schedule of this name, if there is one"},
 };
-static const struct option_group add_group = OPTION_GROUP(NULL, add_fields, struct add_options);
 
 /* The runs may go on for years, while a symlink such as `current` is meant to be moved. */
 static void check_directory(const struct job_spec *job)
@@ -63,8 +63,7 @@ static void check_directory(const struct job_spec *job)
                     job->cwd.data);
 }
 
-static void warn_of_pitfalls(const struct job_spec *job, const struct schedule_spec *timing,
-                             bool directory_named)
+static void warn_of_pitfalls(const struct job_spec *job, bool directory_named)
 {
     struct error error;
     struct buffer warnings = {0};
@@ -75,27 +74,25 @@ static void warn_of_pitfalls(const struct job_spec *job, const struct schedule_s
     submission_check_stdin(job);
     if (!directory_named)
         check_directory(job);
-    if (timing->user.length && !account_check_name(timing->user.data, &error))
+    if (timing.user.length && !account_check_name(timing.user.data, &error))
         report_hint("--user: %s", error.message);
 }
 
 static json_t *read_definition(const struct invocation *invocation)
 {
-    const struct add_options *options = invocation_record(invocation, &add_group);
     struct invocation of_job = *invocation;
     of_job.operands++;
     of_job.operand_count--;
-    const bool directory_named =
-        field_given(invocation_record(invocation, &submission_job_group), JOB_CWD);
+    const bool directory_named = field_given(submission_flags, JOB_CWD);
     const struct job_spec *job = submission_read(&of_job);
     struct error error;
     for (size_t i = 0; i < job_fields.count; i++)
         if (!schedule_check_job_field(job, i, &error))
             report_die_of(&error);
-    warn_of_pitfalls(job, invocation_record(invocation, &timing_group), directory_named);
+    warn_of_pitfalls(job, directory_named);
     json_t *params = schedule_params(invocation);
-    json_object_set_new(params, "replace", json_boolean(options->replace));
-    fields_write_given(&schedule_fields, invocation_record(invocation, &timing_group), params);
+    json_object_set_new(params, "replace", json_boolean(add_options.replace));
+    fields_write_given(&schedule_fields, &timing, params);
     fields_write_given(&job_fields, job, params);
     return params;
 }
@@ -149,15 +146,15 @@ static int schedule_run_run(struct invocation *invocation)
 
 const struct command command_schedule_add = {
     .name = "schedule add",
-    .operands = "NAME " SUBMISSION_OPERANDS,
+    ANY_OPERANDS("NAME " SUBMISSION_OPERANDS),
     .min_operands = 1,
-    .max_operands = ANY_NUMBER,
     .summary = "Run a command again and again",
     .details = "Give one of --every, --fixed-delay and --cron. Each run is a job named NAME, and\n"
                "no two overlap.\n" SUBMISSION_HELP,
     .examples = "poolctl schedule add mail --every 5m -- mbsync -a\n"
                 "poolctl schedule add backup --cron '0 3 * * *' --timeout 2h tar czf b.tgz src\n",
-    .groups = {&timing_group, &add_group, &submission_job_group, &submission_env_group},
+    .groups = {&timing_group, OPTION_GROUP(NULL, add_fields, &add_options), &submission_job_group,
+               &submission_env_group},
     .takes_command = true,
     .own_operands = 1,
     .refused_tags = TAG_UNSCHEDULED,
@@ -197,22 +194,21 @@ const struct command command_schedule_run = {
     .run = schedule_run_run,
 };
 
-struct next_options {
+static struct next_options {
     uint64_t given;
     int64_t count;
-};
+} next_options;
 
 static const struct field next_fields[] = {
     {"count", FIELD_INT, .offset = offsetof(struct next_options, count), .min = 1,
      .max = LIMIT_FORECAST, .flag = 'n', .help = "How many times to show; 5 if not given"},
 };
-static const struct option_group next_group =
-    OPTION_GROUP("Options", next_fields, struct next_options);
 
 static int schedule_next_run(struct invocation *invocation)
 {
     json_t *params = schedule_params(invocation);
-    fields_write_given(next_group.table, invocation_record(invocation, &next_group), params);
+    if (next_options.given)
+        json_set_int(params, "count", next_options.count);
     json_auto_t *result = rpc_read(invocation->conn, "schedule.next", params);
     const json_t *times = json_object_get(result, "times");
     if (!json_text_is(result, "state", "active"))
@@ -232,6 +228,6 @@ const struct command command_schedule_next = {
     .summary = "Show when a schedule's coming runs start",
     .details = "The times are in your zone, and assume that runs take no time.\n",
     .examples = "poolctl schedule next backup --count 10\n",
-    .groups = {&next_group},
+    .groups = {OPTION_GROUP("Options", next_fields, &next_options)},
     .run = schedule_next_run,
 };

@@ -10,17 +10,15 @@
 
 enum { LABEL = 12 };
 
-struct show_options {
+static struct show_options {
     uint64_t given;
     int64_t env;
-};
+} options;
 
 static const struct field show_fields[] = {
     {"env", FIELD_BOOL, .offset = offsetof(struct show_options, env),
      .help = "Also show the job's environment, which may hold secrets"},
 };
-static const struct option_group show_group =
-    OPTION_GROUP("Options", show_fields, struct show_options);
 
 static void print_identity(const json_t *job)
 {
@@ -129,9 +127,8 @@ static void print_environment(const json_t *job)
 
 static int show_run(struct invocation *invocation)
 {
-    const struct show_options *options = invocation_record(invocation, &show_group);
     json_t *params = json_pack("{sI sb}", "id", selector_parse_id(invocation->operands[0]), "env",
-                               options->env != 0);
+                               options.env != 0);
     json_auto_t *job = rpc_read(invocation->conn, "job.get", params);
     if (invocation->json) {
         output_json(job);
@@ -146,7 +143,7 @@ static int show_run(struct invocation *invocation)
         (json_array_size(attempts) == 1 &&
          !json_text_is(json_array_get(attempts, 0), "state", json_get_text(job, "state"))))
         print_attempts(attempts);
-    if (options->env)
+    if (options.env)
         print_environment(job);
     return 0;
 }
@@ -157,6 +154,6 @@ const struct command command_show = {
     .summary = "Show one job and its attempts",
     .examples = "poolctl show 7\n"
                 "poolctl show 7 --json | jq .exit_code\n",
-    .groups = {&show_group},
+    .groups = {OPTION_GROUP("Options", show_fields, &options)},
     .run = show_run,
 };

@@ -6,17 +6,15 @@
 #include "client/io/report.h"
 #include "client/jobs/selector.h"
 
-struct signal_options {
+static struct signal_options {
     uint64_t given;
     int64_t signal;
-};
+} options;
 
 static const struct field signal_fields[] = {
     {"signal", FIELD_SIGNAL, .offset = offsetof(struct signal_options, signal), .flag = 's',
      .help = "A name or a number (default: TERM)"},
 };
-static const struct option_group signal_group =
-    OPTION_GROUP("Options", signal_fields, struct signal_options);
 
 /* -HUP and -9, as for kill(1). A bad one in capitals is refused as a signal, not as a flag. */
 static bool is_dashed_signal(const char *word)
@@ -41,15 +39,14 @@ static int signal_named(const char *word)
 
 static int signal_run(struct invocation *invocation)
 {
-    const struct signal_options *options = invocation_record(invocation, &signal_group);
     int leading = invocation->operand_count ? signal_named(invocation->operands[0]) : 0;
     int trailing = invocation->operand_count > 1
                        ? signal_named(invocation->operands[invocation->operand_count - 1])
                        : 0;
-    if ((leading != 0) + (trailing != 0) + (options->given != 0) > 1)
+    if ((leading != 0) + (trailing != 0) + (options.given != 0) > 1)
         report_die(EX_USAGE, "signal takes one signal, but two were given");
     int named = leading ? leading : trailing;
-    int number = named ? named : options->given ? (int)options->signal : SIGTERM;
+    int number = named ? named : options.given ? (int)options.signal : SIGTERM;
     invocation->operand_count -= trailing != 0;
 
     json_t *params = selector_require(invocation, leading ? 1 : 0);
@@ -68,14 +65,13 @@ static int signal_run(struct invocation *invocation)
 
 const struct command command_signal = {
     .name = "signal",
-    .operands = "[NAME | -NAME] SELECTOR",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("[NAME | -NAME] SELECTOR"),
     .summary = "Send a signal to running jobs",
     .details = SELECTOR_HELP,
     .examples = "poolctl signal HUP 7\n"
                 "poolctl signal -STOP --pool build\n"
                 "poolctl signal -s USR1 --name indexer\n",
-    .groups = {&signal_group, &selector_group},
+    .groups = {OPTION_GROUP("Options", signal_fields, &options), &selector_group},
     .is_operand = is_dashed_signal,
     .run = signal_run,
 };

@@ -11,17 +11,15 @@
 #include "client/submit/submission_check.h"
 #include "client/view/job.h"
 
-struct submit_options {
+static struct submit_options {
     uint64_t given;
     struct buffer file;
-};
+} options;
 
 static const struct field submit_fields[] = {
     {"file", FIELD_BYTES, .offset = offsetof(struct submit_options, file), .value_name = "FILE",
      .help = "Submit the jobs in this file, or - for stdin: JSON Lines, or an array"},
 };
-static const struct option_group submit_group =
-    OPTION_GROUP("Many jobs", submit_fields, struct submit_options);
 
 /* Returns 0 or a negative errno. */
 static int print_result(const json_t *result, bool json)
@@ -53,11 +51,9 @@ static void check_state(struct conn *conn, json_int_t id, bool existing)
 
 static int submit_run(struct invocation *invocation)
 {
-    const struct submit_options *options = invocation_record(invocation, &submit_group);
-    const struct bulk_options *bulk = invocation_record(invocation, &bulk_group);
-    if (options->given)
-        return submit_file(invocation, buffer_text(&options->file));
-    if (bulk->given)
+    if (options.given)
+        return submit_file(invocation, buffer_text(&options.file));
+    if (bulk_flags->given)
         report_die(EX_USAGE, "--jobs, --halt, --append and --block go only with --file");
     struct conn *conn = invocation->conn;
     const struct job_spec *spec = submission_read(invocation);
@@ -88,8 +84,7 @@ static int submit_run(struct invocation *invocation)
 
 const struct command command_submit = {
     .name = "submit",
-    .operands = SUBMISSION_OPERANDS " | --file FILE",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS(SUBMISSION_OPERANDS " | --file FILE"),
     .summary = "Queue a job and print its id",
     .details =
         SUBMISSION_HELP "With --file the options are defaults, and the jobs make a new batch.\n",
@@ -99,7 +94,8 @@ const struct command command_submit = {
                 "git diff | poolctl submit -i mail -s Changes root\n"
                 "poolctl submit --after @zip ./report.sh\n"
                 "poolctl submit --file nightly.jsonl --retries 2\n",
-    .groups = {&submission_job_group, &submission_env_group, &submit_group, &bulk_group},
+    .groups = {&submission_job_group, &submission_env_group,
+               OPTION_GROUP("Many jobs", submit_fields, &options), &bulk_group},
     .takes_command = true,
     .run = submit_run,
 };

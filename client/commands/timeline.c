@@ -11,11 +11,11 @@
 
 enum { PIPED_WIDTH = 100 };
 
-struct timeline_options {
+static struct timeline_options {
     uint64_t given;
     struct buffer svg;
     int64_t last;
-};
+} options;
 
 #define AT(member) .offset = offsetof(struct timeline_options, member)
 static const struct field fields[] = {
@@ -23,7 +23,6 @@ static const struct field fields[] = {
      .help = "Write a picture to this file; - for stdout"},
     {"last", FIELD_DURATION, AT(last), .min = 1, .help = "Show only so much of the recent past"},
 };
-static const struct option_group group = OPTION_GROUP("Options", fields, struct timeline_options);
 
 static void save_svg(struct chart *chart, const char *path)
 {
@@ -56,12 +55,11 @@ static void print_json(const struct chart *chart)
 
 static int timeline_run(struct invocation *invocation)
 {
-    const struct timeline_options *options = invocation_record(invocation, &group);
-    const char *svg = options->svg.data;
+    const char *svg = options.svg.data;
     if (svg && invocation->json)
         report_die(EX_USAGE, "give --svg or --json, not both");
     json_t *params = selector_read(invocation, 0);
-    const int64_t since = options->last ? clock_wall_ms() - options->last : 0;
+    const int64_t since = options.last ? clock_wall_ms() - options.last : 0;
     if (since > 0)
         json_object_set_new(params, "since", json_time(since));
     struct chart chart;
@@ -80,12 +78,11 @@ static int timeline_run(struct invocation *invocation)
 
 const struct command command_timeline = {
     .name = "timeline",
-    .operands = "[SELECTOR]",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("[SELECTOR]"),
     .summary = "Chart which worker ran what, and when",
     .details = SELECTOR_HELP,
     .examples = "poolctl timeline --pool build --last 1h\n"
                 "poolctl timeline --batch nightly --svg nightly.svg\n",
-    .groups = {&group, &selector_group},
+    .groups = {OPTION_GROUP("Options", fields, &options), &selector_group},
     .run = timeline_run,
 };

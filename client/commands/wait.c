@@ -15,10 +15,10 @@ enum {
     ANSWER_MS = 1000,
 };
 
-struct wait_options {
+static struct wait_options {
     uint64_t given;
     int64_t timeout, any, exit_code;
-};
+} options;
 
 enum { WAIT_TIMEOUT };
 #define AT(member) .offset = offsetof(struct wait_options, member)
@@ -29,8 +29,6 @@ static const struct field wait_fields[] = {
     {"exit_code", FIELD_BOOL, AT(exit_code),
      .help = "Exit as the job did, like run; for one job, or with --any"},
 };
-static const struct option_group wait_group =
-    OPTION_GROUP("Options", wait_fields, struct wait_options);
 
 static int report_first(struct conn *conn, const json_t *summary, bool exit_as_job)
 {
@@ -54,9 +52,9 @@ static void allow_answer(struct conn *conn, int64_t deadline)
     conn->deadline = deadline > soonest ? deadline : soonest;
 }
 
-static int time_out(const struct wait_options *options)
+static int time_out(void)
 {
-    report_note("gave up waiting after %s", duration_format(options->timeout).text);
+    report_note("gave up waiting after %s", duration_format(options.timeout).text);
     return EXIT_TIMED_OUT;
 }
 
@@ -71,11 +69,10 @@ static void check_own_job(struct conn *conn, const json_t *pages)
 
 static int wait_run(struct invocation *invocation)
 {
-    const struct wait_options *options = invocation_record(invocation, &wait_group);
     struct conn *conn = invocation->conn;
     int64_t deadline = UNBOUNDED;
-    if (field_given(options, WAIT_TIMEOUT) && options->timeout != UNBOUNDED)
-        deadline = clock_monotonic_ms() + options->timeout;
+    if (field_given(&options, WAIT_TIMEOUT) && options.timeout != UNBOUNDED)
+        deadline = clock_monotonic_ms() + options.timeout;
 
     json_auto_t *selector = selector_read(invocation, 0);
     json_auto_t *pages = NULL;
@@ -83,24 +80,24 @@ static int wait_run(struct invocation *invocation)
     allow_answer(conn, deadline);
     if (batch_pin(conn, selector) != CONN_READY ||
         selector_resolve(conn, selector, &pages) != CONN_READY)
-        return time_out(options);
+        return time_out();
     json_int_t count = ids_count(pages);
-    if (options->exit_code && (count == 0 || (count > 1 && !options->any)))
+    if (options.exit_code && (count == 0 || (count > 1 && !options.any)))
         report_die(EX_USAGE, "--exit-code needs one job, but %lld match", count);
-    bool by_first = count > 0 && (options->any || options->exit_code);
+    bool by_first = count > 0 && (options.any || options.exit_code);
     if (by_first)
         conn_keep(conn, ids_span(pages));
     if (count == 0 && json_has(selector, "ids") && json_object_size(selector) == 1)
         report_hint("no job has one of those ids, so there is nothing to wait for");
     stall_watch(conn, pages);
-    if (!options->any)
+    if (!options.any)
         check_own_job(conn, pages);
 
     struct progress progress = progress_new(true);
     conn->deadline = deadline;
-    json_auto_t *summary = await_jobs(conn, pages, options->any, &progress);
+    json_auto_t *summary = await_jobs(conn, pages, options.any, &progress);
     if (!summary)
-        return time_out(options);
+        return time_out();
     allow_answer(conn, deadline);
     if (!by_first)
         summary_add_pruned(conn, selector, summary);
@@ -108,27 +105,25 @@ static int wait_run(struct invocation *invocation)
         output_json(summary);
     output_flush();
     if (by_first)
-        return report_first(conn, summary, options->exit_code);
+        return report_first(conn, summary, options.exit_code);
     return summary_report(conn, selector, pages, summary, &progress);
 }
 
-static bool has_exit_code_flag(const struct invocation *invocation)
+static bool has_exit_code_flag(void)
 {
-    const struct wait_options *options = invocation_record(invocation, &wait_group);
-    return options->exit_code;
+    return options.exit_code;
 }
 
 const struct command command_wait = {
     .name = "wait",
-    .operands = "[SELECTOR]",
-    .max_operands = ANY_NUMBER,
+    ANY_OPERANDS("[SELECTOR]"),
     .summary = "Wait until the jobs that match now have ended",
     .details =
         SELECTOR_HELP "With none, it waits for every job. Exits 0 if all succeeded, else 1.\n",
     .examples = "poolctl wait 7 9-12\n"
                 "poolctl wait --pool build --state unfinished --timeout 1h\n"
                 "poolctl wait --exit-code \"$(poolctl submit make test)\"\n",
-    .groups = {&wait_group, &selector_group},
+    .groups = {OPTION_GROUP("Options", wait_fields, &options), &selector_group},
     .exits_as_job = has_exit_code_flag,
     .run = wait_run,
 };

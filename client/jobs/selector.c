@@ -9,16 +9,15 @@
 #include "client/jobs/ids.h"
 #include "common/text.h"
 
-struct filters {
+static struct filters {
     uint64_t given;
     struct buffer pool, batch, name, state;
     int64_t all;
-};
+} filters;
 
-enum { FILTER_POOL };
 #define AT(member) .offset = offsetof(struct filters, member)
 static const struct field filter_fields[] = {
-    [FILTER_POOL] = {"pool", FIELD_NAME, AT(pool), .flag = 'p', .help = "Jobs in this pool"},
+    {"pool", FIELD_NAME, AT(pool), .flag = 'p', .help = "Jobs in this pool"},
     {"batch", FIELD_LABEL, AT(batch), .flag = 'b',
      .help = "Jobs in this batch: NAME for the latest, or NAME:N"},
     {"name", FIELD_LABEL, AT(name), .flag = 'n', .help = "Jobs with this name"},
@@ -42,7 +41,7 @@ static bool read_filter(size_t index, const char *text, void *record, struct err
 const struct option_group selector_group = {
     .title = "Filters",
     .table = &filter_table,
-    .record_size = sizeof(struct filters),
+    .record = &filters,
     .read = read_filter,
 };
 
@@ -98,7 +97,7 @@ static json_t *parse_ids(const char *word)
 json_t *selector_read(const struct invocation *invocation, size_t skip)
 {
     json_t *selector = json_object();
-    fields_write_given(&filter_table, invocation_record(invocation, &selector_group), selector);
+    fields_write_given(&filter_table, &filters, selector);
     if (!json_get_bool(selector, "all"))
         json_object_del(selector, "all");
     if (invocation->operand_count > skip) {
@@ -153,10 +152,8 @@ json_t *selector_pages(struct conn *conn, json_t *selector)
 
 json_t *selector_of_pool(const char *name)
 {
-    struct filters filters = {0};
     struct error error;
-    if (!field_read_text(&filter_table, FILTER_POOL, name, &filters, &error))
-        report_die_of(&error);
-    fields_free(&filter_table, &filters);
+    if (!field_check_name(name, &error))
+        report_die(EX_USAGE, "pool: %s", error.message);
     return json_pack("{ss}", "pool", name);
 }

@@ -18,6 +18,8 @@
 #include "common/pitfalls.h"
 #include "common/text.h"
 
+static struct job_spec job;
+const struct job_spec *const submission_flags = &job;
 static bool at_was_local;
 
 /* The daemon may be in another zone, so a local time is resolved here. */
@@ -60,7 +62,7 @@ static bool read_job_flag(size_t index, const char *text, void *record, struct e
 const struct option_group submission_job_group = {
     .title = "Job options",
     .table = &job_fields,
-    .record_size = sizeof(struct job_spec),
+    .record = &job,
     .hidden = TAG_NO_FLAG,
     .read = read_job_flag,
 };
@@ -68,21 +70,22 @@ const struct option_group submission_job_group = {
 const struct option_group submission_shared_group = {
     .title = "Job options",
     .table = &job_fields,
-    .record_size = sizeof(struct job_spec),
+    .record = &job,
     .hidden = TAG_NO_FLAG | TAG_UNSHARED,
     .read = read_job_flag,
 };
 
-struct env_options {
+static struct env_options {
     uint64_t given;
     int64_t clean_env;
-};
+} env_options;
 
 static const struct field env_fields[] = {
     {"clean_env", FIELD_BOOL, .offset = offsetof(struct env_options, clean_env),
      .help = "Start from a minimal login environment, not from this one"},
 };
-const struct option_group submission_env_group = OPTION_GROUP(NULL, env_fields, struct env_options);
+static const struct field_table env_table = FIELD_TABLE(env_fields);
+const struct option_group submission_env_group = {.table = &env_table, .record = &env_options};
 
 static void take_words(struct job_spec *spec, const struct invocation *invocation)
 {
@@ -167,10 +170,9 @@ static void take_input(struct buffer *input)
         report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
 }
 
-static void take_context(struct job_spec *spec, const struct invocation *invocation)
+static void take_context(struct job_spec *spec)
 {
-    const struct env_options *options = invocation_record(invocation, &submission_env_group);
-    if (!options->clean_env)
+    if (!env_options.clean_env)
         take_environment(spec);
     if (!field_given(spec, JOB_UMASK)) {
         spec->umask = umask(0);
@@ -183,23 +185,21 @@ static void take_context(struct job_spec *spec, const struct invocation *invocat
 
 const struct job_spec *submission_read(const struct invocation *invocation)
 {
-    struct job_spec *spec = invocation_record(invocation, &submission_job_group);
-    take_words(spec, invocation);
-    take_directory(spec);
+    take_words(&job, invocation);
+    take_directory(&job);
     struct error error;
-    if (!job_spec_check(spec, &error))
+    if (!job_spec_check(&job, &error))
         report_die_of(&error);
-    submission_check_words(spec);
-    take_context(spec, invocation);
-    return spec;
+    submission_check_words(&job);
+    take_context(&job);
+    return &job;
 }
 
-const struct job_spec *submission_read_defaults(const struct invocation *invocation)
+const struct job_spec *submission_read_defaults(void)
 {
-    struct job_spec *spec = invocation_record(invocation, &submission_job_group);
-    take_directory(spec);
-    take_context(spec, invocation);
-    return spec;
+    take_directory(&job);
+    take_context(&job);
+    return &job;
 }
 
 static json_t *request_params(const struct job_spec *spec)

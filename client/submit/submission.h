@@ -12,11 +12,13 @@
 extern const struct option_group submission_job_group, submission_env_group;
 /* submission_job_group without the flags that suit only one job. */
 extern const struct option_group submission_shared_group;
+/* What the flags say of the job. The two functions below complete it, and return it. */
+extern const struct job_spec *const submission_flags;
 
-/* The job's flags, completed with its words and the caller's context. The invocation owns it. */
+/* Adds the job's words and the caller's context. */
 const struct job_spec *submission_read(const struct invocation *invocation);
 /* The same for jobs that bring their own words. */
-const struct job_spec *submission_read_defaults(const struct invocation *invocation);
+const struct job_spec *submission_read_defaults(void);
 /* If --at was a local time, says how it was read. */
 void submission_report_start(const struct job_spec *spec);
 /* The result of job.submit, with a warning for what the pool dropped. If a caught signal comes
