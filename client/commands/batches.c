@@ -34,10 +34,7 @@ static void add_state(struct table *table, const json_t *batch)
 static void add_row(struct table *table, const json_t *batch)
 {
     static const char *const counts[] = {"total", "waiting", "queued", "running", "succeeded"};
-    const bool others = geteuid() == 0 && !json_text_is(batch, "user", "root");
-    AUTO_FREE char *name = xasprintf("%s%s%s", others ? json_get_text(batch, "user") : "",
-                                     others ? "/" : "", json_get_text(batch, "name"));
-    table_cell(table, NULL, name);
+    table_owned_name(table, batch, "user");
     add_state(table, batch);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         table_number(table, batch, counts[i]);

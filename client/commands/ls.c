@@ -93,13 +93,10 @@ static void add_row(const struct listing *listing, json_t *job)
 static void print_json(struct conn *conn, json_t *params)
 {
     size_t count = 0;
-    for (bool more = true; more;) {
-        json_auto_t *page = rpc_read(conn, "job.list", json_incref(params));
-        const json_t *jobs = json_object_get(page, "jobs");
-        ARRAY_FOREACH (job, jobs)
+    for (json_t *page = NULL; rpc_next_page(conn, "job.list", params, &page);) {
+        ARRAY_FOREACH (job, json_object_get(page, "jobs"))
             output_json_element(count++, job);
         output_flush();
-        more = rpc_turn_page(params, page);
     }
     output_json_end(count);
 }
@@ -108,15 +105,13 @@ static void print_json(struct conn *conn, json_t *params)
 static size_t show_all(struct conn *conn, json_t *params, struct listing *listing)
 {
     size_t count = 0;
-    for (bool more = true; more;) {
-        json_auto_t *page = rpc_read(conn, "job.list", json_incref(params));
+    for (json_t *page = NULL; rpc_next_page(conn, "job.list", params, &page);) {
         const json_t *jobs = json_object_get(page, "jobs");
         note_users(listing, jobs);
         ARRAY_FOREACH (job, jobs)
             add_row(listing, job);
         table_print(listing->table);
         count += json_array_size(jobs);
-        more = rpc_turn_page(params, page);
     }
     return count;
 }

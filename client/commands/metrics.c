@@ -127,7 +127,7 @@ static void print_health(struct conn *conn)
                        json_get_bool(info, "disk_low"));
 }
 
-/* Gives pool pool its own entry of `stats`, under the key "stats". */
+/* Gives each pool its own entry of `stats`, under the key "stats". */
 static void attach_stats(const json_t *pools, const json_t *stats)
 {
     json_auto_t *by_name = json_object();

@@ -27,10 +27,7 @@ static void add_timing(struct table *table, const json_t *schedule)
 static void add_schedule(struct table *table, const json_t *schedule)
 {
     const bool active = json_text_is(schedule, "state", "active");
-    const bool of_another = geteuid() == 0 && !json_text_is(schedule, "owner", "root");
-    AUTO_FREE char *name = xasprintf("%s%s%s", of_another ? json_get_text(schedule, "owner") : "",
-                                     of_another ? "/" : "", json_get_text(schedule, "name"));
-    table_cell(table, NULL, name);
+    table_owned_name(table, schedule, "owner");
     table_cell(table,
                active                         ? COLOUR_GREEN
                : json_has(schedule, "reason") ? COLOUR_RED

@@ -407,14 +407,19 @@ bool rpc_turn_page(json_t *params, const json_t *page)
     return json_has(page, "cursor");
 }
 
+bool rpc_next_page(struct conn *conn, const char *method, json_t *params, json_t **page)
+{
+    const bool more = !*page || rpc_turn_page(params, *page);
+    json_decref(*page);
+    *page = more ? rpc_read(conn, method, json_incref(params)) : NULL;
+    return more;
+}
+
 json_t *rpc_list_all(struct conn *conn, const char *method, const char *key)
 {
     json_t *all = json_array();
     json_auto_t *params = json_object();
-    for (bool more = true; more;) {
-        json_auto_t *page = rpc_read(conn, method, json_incref(params));
+    for (json_t *page = NULL; rpc_next_page(conn, method, params, &page);)
         json_array_extend(all, json_object_get(page, key));
-        more = rpc_turn_page(params, page);
-    }
     return all;
 }

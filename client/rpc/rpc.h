@@ -54,5 +54,8 @@ json_t *rpc_read(struct conn *conn, const char *method, json_t *params);
 
 /* Points `params` at the page that follows `page`. False if there is none. */
 bool rpc_turn_page(json_t *params, const json_t *page);
+/* Calls a paged method for the page after *page, which starts as NULL, and puts it in its place.
+ * After the last it returns false, and *page is NULL again. `params` is only borrowed. */
+bool rpc_next_page(struct conn *conn, const char *method, json_t *params, json_t **page);
 /* Calls a method that needs no params, and joins the arrays under `key` of all its pages. */
 json_t *rpc_list_all(struct conn *conn, const char *method, const char *key);

@@ -31,50 +31,33 @@ struct caller {
     bool signalled;
 };
 
-static void add_login_environment(struct buffer *env)
-{
-    struct account account;
-    account_own(&account);
-    buffer_append(env, account.login_env.data, account.login_env.length);
-    account_free(&account);
-}
-
-static void find_directory(const struct job_spec *spec, struct buffer *directory)
-{
-    struct account account = {0};
-    if (*buffer_text(&spec->cwd) != '/')
-        account_own(&account);
-    job_spec_directory(spec, account.home, directory);
-    account_free(&account);
-}
-
-static void make_environment(struct buffer *env, const struct job_spec *spec, json_t *ours)
+static void make_environment(struct buffer *env, const struct job_spec *spec,
+                             const struct account *account, const json_t *ours)
 {
     AUTO_BUFFER struct buffer base = {0};
     if (!field_given(spec, JOB_BASE_ENV))
-        add_login_environment(&base);
+        buffer_append(&base, account->login_env.data, account->login_env.length);
     WORDS_FOREACH (entry, &spec->base_env)
         if (!text_starts_with(entry, "POOLD_WORKER="))
             buffer_append_word(&base, entry);
 
     AUTO_BUFFER struct buffer top = {0};
-    const char *name;
-    const json_t *value;
-    json_object_foreach (ours, name, value) {
-        AUTO_BUFFER struct buffer bytes = json_to_buffer(value);
-        env_add(&top, name, buffer_text(&bytes));
-    }
+    field_bytes_from_json(&job_fields.fields[JOB_ENV], ours, &top, &(struct error){0});
     env_merge(env, (const struct buffer *const[]){&base, &spec->env, &top}, 3);
 }
 
 static void start_job(struct caller *caller, const struct job_spec *spec, const json_t *settings)
 {
+    struct account account = {0};
+    if (!field_given(spec, JOB_BASE_ENV) || *buffer_text(&spec->cwd) != '/')
+        account_own(&account);
     AUTO_BUFFER struct buffer words = {0};
     AUTO_BUFFER struct buffer env = {0};
-    job_spec_words(spec, &words);
-    make_environment(&env, spec, json_object_get(settings, "env"));
     AUTO_BUFFER struct buffer directory = {0};
-    find_directory(spec, &directory);
+    job_spec_words(spec, &words);
+    make_environment(&env, spec, &account, json_object_get(settings, "env"));
+    job_spec_directory(spec, account.home, &directory);
+    account_free(&account);
     const struct tree_command command = {
         .words = &words,
         .env = &env,

@@ -1,7 +1,7 @@
 #include "client/timeline/chart.h"
 
 #include <stdlib.h>
-#include <time.h>
+#include <sys/param.h>
 
 #include "client/io/json.h"
 #include "client/io/report.h"
@@ -75,26 +75,24 @@ static void set_range(struct chart *chart, int64_t since, int64_t now)
     for (struct span *span = chart->spans; span < chart->spans + chart->count; span++) {
         const int64_t begin = span->queued_at ? span->queued_at : span->started_at;
         span->finished_at = span->finished_at ? span->finished_at : now;
-        chart->from = begin < chart->from ? begin : chart->from;
-        chart->to = span->finished_at > chart->to ? span->finished_at : chart->to;
+        chart->from = MIN(chart->from, begin);
+        chart->to = MAX(chart->to, span->finished_at);
     }
-    chart->from = since > chart->from ? since : chart->from;
-    chart->to = chart->to > chart->from ? chart->to : chart->from + 1;
+    chart->from = MAX(chart->from, since);
+    chart->to = MAX(chart->to, chart->from + 1);
 }
 
 void chart_load(struct chart *chart, struct conn *conn, json_t *params, int64_t since)
 {
     *chart = (struct chart){.strings = json_object()};
     int64_t now = 0;
-    for (bool more = true; more;) {
-        json_auto_t *page = rpc_read(conn, "job.timeline", json_incref(params));
+    for (json_t *page = NULL; rpc_next_page(conn, "job.timeline", params, &page);) {
         const json_t *rows = json_object_get(page, "rows");
         chart->spans = xreallocarray(chart->spans, chart->count + json_array_size(rows) + 1,
                                      sizeof *chart->spans);
         ARRAY_FOREACH (row, rows)
             add_span(chart, row);
         now = json_get_int(page, "now");
-        more = rpc_turn_page(params, page);
     }
     json_decref(params);
     qsort(chart->spans, chart->count, sizeof *chart->spans, compare_spans);
@@ -234,14 +232,16 @@ struct short_text chart_lane_name(const struct lane *lane)
     return name;
 }
 
-void chart_append_title(struct buffer *out, const struct chart *chart)
+size_t chart_name_width(const struct chart *chart, size_t least)
 {
-    const time_t seconds = chart->from / 1000;
-    struct tm parts;
-    char start[40] = "";
-    if (localtime_r(&seconds, &parts))
-        strftime(start, sizeof start, "%F %T", &parts);
-    buffer_printf(out, "%zu attempt%s in %s, from %s", chart->started,
-                  report_plural((long long)chart->started),
-                  elapsed_format(chart->to - chart->from).text, start);
+    for (size_t i = 0; i < chart->lane_count; i++)
+        least = MAX(least, strlen(chart_lane_name(&chart->lanes[i]).text));
+    return least;
+}
+
+char *chart_title(const struct chart *chart)
+{
+    return xasprintf(
+        "%zu attempt%s in %s, from %s", chart->started, report_plural((long long)chart->started),
+        elapsed_format(chart->to - chart->from).text, timestamp_local(chart->from, "%F %T").text);
 }

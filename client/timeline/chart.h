@@ -56,7 +56,10 @@ double chart_place(const struct chart *chart, int64_t time);
 /* A round time between marks, of which at most `most` follow the start. */
 int64_t chart_tick(const struct chart *chart, int64_t most);
 struct short_text chart_lane_name(const struct lane *lane);
-void chart_append_title(struct buffer *out, const struct chart *chart);
+/* The length of the longest of those names, or `least` if that is more. */
+size_t chart_name_width(const struct chart *chart, size_t least);
+/* To be freed. */
+char *chart_title(const struct chart *chart);
 
 void chart_print_text(struct chart *chart, size_t width);
 void chart_write_svg(struct chart *chart, FILE *out);

@@ -176,26 +176,22 @@ static void write_queue(const struct picture *picture)
 void chart_write_svg(struct chart *chart, FILE *out)
 {
     chart_assign_lanes(chart, LANES);
-    size_t longest = strlen("peak 100000");
+    const size_t longest = chart_name_width(chart, strlen("peak 100000"));
     bool merged = false;
-    for (size_t i = 0; i < chart->lane_count; i++) {
-        const size_t length = strlen(chart_lane_name(&chart->lanes[i]).text);
-        longest = length > longest ? length : longest;
+    for (size_t i = 0; i < chart->lane_count; i++)
         merged |= chart->lanes[i].workers > 1;
-    }
     struct picture picture = {out, chart, .left = (double)(longest * CHARACTER + 16),
                               .pitch = chart->lane_count > 16 ? 15 : 22};
     picture.width = WIDTH - RIGHT - picture.left;
     picture.bottom = y_of(&picture, chart->lane_count) + QUEUE_GAP + QUEUE_HEIGHT;
     const double height = picture.bottom + AXIS_HEIGHT;
-    AUTO_BUFFER struct buffer title = {0};
-    chart_append_title(&title, chart);
+    AUTO_FREE char *title = chart_title(chart);
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%.0f\" "
             "viewBox=\"0 0 %d %.0f\" font-family=\"system-ui, sans-serif\" font-size=\"12\" "
             "fill=\"#777f8a\">\n",
             WIDTH, height, WIDTH, height);
-    write_heading(&picture, title.data);
+    write_heading(&picture, title);
     write_grid(&picture);
     if (merged || chart->started > MOST_BARS)
         write_bins(&picture);

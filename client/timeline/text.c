@@ -96,15 +96,10 @@ static void print_legend(const struct chart *chart, int64_t peak)
 void chart_print_text(struct chart *chart, size_t width)
 {
     chart_assign_lanes(chart, LANES);
-    size_t margin = strlen("queue  ");
-    for (size_t i = 0; i < chart->lane_count; i++) {
-        const size_t needed = strlen(chart_lane_name(&chart->lanes[i]).text) + 2;
-        margin = needed > margin ? needed : margin;
-    }
+    const size_t margin = chart_name_width(chart, strlen("queue")) + 2;
     const size_t columns = width > margin + FEWEST_COLUMNS ? width - margin : FEWEST_COLUMNS;
-    AUTO_BUFFER struct buffer title = {0};
-    chart_append_title(&title, chart);
-    paint(COLOUR_BOLD, title.data);
+    AUTO_FREE char *title = chart_title(chart);
+    paint(COLOUR_BOLD, title);
     paint(NULL, "\n");
     print_lanes(chart, (int)margin, columns);
     const int64_t peak = print_queue(chart, (int)margin, columns);

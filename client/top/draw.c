@@ -7,6 +7,7 @@
 #include "client/top/top.h"
 #include "client/view/job.h"
 #include "client/view/timestamp.h"
+#include "common/clock.h"
 
 enum { ID = 7, WORKER = 13, AGE = 8 };
 
@@ -20,10 +21,6 @@ static json_int_t total(const struct top *top, const char *key)
 
 static void draw_header(struct screen *screen, const struct top *top)
 {
-    const time_t now = time(NULL);
-    struct tm parts;
-    char clock[16];
-    strftime(clock, sizeof clock, "%T", localtime_r(&now, &parts));
     screen_put(screen, COLOUR_BOLD, 0, "poold  ");
     if (top->away)
         screen_put(screen, COLOUR_RED, 0, "the daemon does not answer; trying again");
@@ -36,7 +33,8 @@ static void draw_header(struct screen *screen, const struct top *top)
                    total(top, "running"), total(top, "queued"), total(top, "waiting"),
                    total(top, "completed"));
     if (screen->columns - screen->column > 8)
-        screen_put(screen, COLOUR_DIM, screen->column - screen->columns, "%s", clock);
+        screen_put(screen, COLOUR_DIM, screen->column - screen->columns, "%s",
+                   timestamp_local(clock_wall_ms(), "%T").text);
     screen_end_line(screen);
 }
 

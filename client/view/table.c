@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <libsmartcols/libsmartcols.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "client/io/json.h"
 #include "client/io/output.h"
@@ -134,6 +135,14 @@ void table_number(struct table *table, const json_t *object, const char *key)
     if (json_has(object, key))
         snprintf(text, sizeof text, "%lld", json_get_int(object, key));
     table_cell(table, NULL, text);
+}
+
+void table_owned_name(struct table *table, const json_t *object, const char *owner_key)
+{
+    const bool of_another = geteuid() == 0 && !json_text_is(object, owner_key, "root");
+    AUTO_FREE char *name = xasprintf("%s%s%s", of_another ? json_get_text(object, owner_key) : "",
+                                     of_another ? "/" : "", json_get_text(object, "name"));
+    table_cell(table, NULL, name);
 }
 
 /* The library would cut cells without a mark, and gives the widths only after a trial print. */

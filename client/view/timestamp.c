@@ -1,7 +1,9 @@
 #include "client/view/timestamp.h"
 
+#include <string.h>
 #include <time.h>
 
+#include "common/clock.h"
 #include "common/instant.h"
 
 int64_t timestamp_read(const json_t *time)
@@ -16,40 +18,34 @@ int64_t json_get_time(const json_t *object, const char *key)
     return timestamp_read(json_object_get(object, key));
 }
 
-static bool read_local(const json_t *object, const char *key, struct tm *parts)
+/* The formats are checked where it is called. */
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+struct short_text timestamp_local(int64_t ms, const char *format)
 {
-    time_t seconds = json_get_time(object, key) / 1000;
-    return seconds && localtime_r(&seconds, parts);
+    struct short_text out = {{0}};
+    struct tm parts;
+    if (localtime_r(&(time_t){ms / 1000}, &parts))
+        strftime(out.text, sizeof out.text, format, &parts);
+    return out;
 }
 
 struct short_text timestamp_format(const json_t *object, const char *key)
 {
-    struct short_text out = {{0}};
-    struct tm then;
-    if (read_local(object, key, &then))
-        strftime(out.text, sizeof out.text, "%F %T", &then);
-    return out;
+    const int64_t ms = json_get_time(object, key);
+    return timestamp_local(ms, ms >= 1000 ? "%F %T" : "");
 }
 
 struct short_text timestamp_brief(const json_t *object, const char *key)
 {
-    struct short_text out = {{0}};
-    struct tm then, today;
-    time_t now = time(NULL);
-    if (read_local(object, key, &then) && localtime_r(&now, &today))
-        strftime(out.text, sizeof out.text,
-                 then.tm_year == today.tm_year && then.tm_yday == today.tm_yday ? "%T" : "%F %R",
-                 &then);
-    return out;
+    const int64_t ms = json_get_time(object, key);
+    const bool today =
+        strcmp(timestamp_local(ms, "%F").text, timestamp_local(clock_wall_ms(), "%F").text) == 0;
+    return timestamp_local(ms, ms < 1000 ? "" : today ? "%T" : "%F %R");
 }
 
 struct short_text timestamp_with_day(int64_t ms)
 {
-    struct short_text out = {{0}};
-    struct tm then;
-    if (localtime_r(&(time_t){ms / 1000}, &then))
-        strftime(out.text, sizeof out.text, "%a %F %T %Z", &then);
-    return out;
+    return timestamp_local(ms, "%a %F %T %Z");
 }
 
 struct short_text elapsed_format(int64_t ms)
