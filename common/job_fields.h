@@ -7,7 +7,8 @@
 
 /* To add a field, add a row at the end. From it come the JOB_ constant, the member of struct
  * job_spec, the key in YAML and JSON, the flag with its help and completion, its storage, and its
- * place in the job's record. Jobs that were stored without it have its default.
+ * place in the job's record. Jobs that were stored without it have its default. Then run
+ * `make schema`, and describe the field in docs/commands.md: a test checks each.
  *
  *   ROW(id, name, type, member, options...)               the options are those of struct field
  *   POOL_ROW(id, name, type, member, default, options...) also a key in a pool's `defaults`
