@@ -65,7 +65,7 @@ static struct cached_batch *fetch(struct store *store, int64_t id)
     snprintf(batch->name, sizeof(batch->name), "%s", sql_text(row, 3));
     for (int i = 0; i < TOTAL_COUNT; i++)
         *total(batch, i) = sqlite3_column_int64(row, 4 + i);
-    sql_finish(row);
+    sqlite3_reset(row);
     return cached;
 }
 

@@ -76,7 +76,7 @@ static void collect(struct store *store, sqlite3_stmt *row, size_t most, struct 
         edge_list_add(list, (struct edge){sqlite3_column_int64(row, 0),
                                           sqlite3_column_int64(row, 1), sqlite3_column_int(row, 2),
                                           (enum edge_status)sqlite3_column_int(row, 3)});
-    sql_finish(row);
+    sqlite3_reset(row);
 }
 
 void store_edges_from(struct store *store, const struct edge *pattern, struct child_span span,

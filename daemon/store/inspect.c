@@ -52,7 +52,7 @@ static bool pages_are_sound(struct store *store)
         return true;
     sqlite3_stmt *row = sql_prepare(store, "PRAGMA quick_check(1)", "");
     const bool sound = sql_step(store, row) && strcmp(sql_text(row, 0), "ok") == 0;
-    sql_finish(row);
+    sqlite3_reset(row);
     return sound;
 }
 

@@ -78,6 +78,7 @@ static const struct column columns[] = {
     {"command", AT(spec.command), SQL_BYTES, FIXED},
     {"args", AT(spec.args), SQL_BYTES, FIXED},
     {"argv", AT(spec.argv), SQL_BYTES, FIXED},
+    {"extra", AT(extra), SQL_BYTES, CHANGES},
 };
 
 _Static_assert(COUNT_OF(columns) == JOB_COLUMNS, "set JOB_COLUMNS to the length of the table");
@@ -157,7 +158,7 @@ static bool read_row(struct store *store, const struct statement *statement, sql
     job->id = sqlite3_column_int64(row, (int)statement->list.count);
     if (job->latest.state >= 0 && job->latest.state < STATE_COUNT)
         return true;
-    sql_finish(row);
+    sqlite3_reset(row);
     return sql_check(store, SQLITE_CORRUPT);
 }
 
@@ -179,25 +180,13 @@ static struct column_list mark_stored(struct job *job)
     return changed;
 }
 
-/* The same for the column `extra`. True if it was not. */
-static bool mark_extra_stored(struct job *job, const struct buffer *extra)
-{
-    const uint64_t before = job->stored_extra;
-    job->stored_extra = hash_bytes(extra->data, extra->length);
-    return job->stored_extra != before;
-}
-
 void store_job_insert(struct store *store, struct job *job)
 {
-    static struct statement insert = {"INSERT INTO jobs (", "id, extra) VALUES (", "?, ?)",
-                                      .uses = FIXED};
-    AUTO_BUFFER struct buffer extra = {0};
-    extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &extra);
-    sqlite3_stmt *row = bind_row(store, &insert, job);
-    sql_bind_buffer(store, SQL_BYTES, &extra);
-    sql_change(store, row);
+    static struct statement insert = {"INSERT INTO jobs (", "id) VALUES (", "?)", .uses = FIXED};
+    extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &job->extra);
+    sql_change(store, bind_row(store, &insert, job));
     mark_stored(job);
-    mark_extra_stored(job, &extra);
+    buffer_free(&job->extra);
     job_use_blobs(store, job, 1);
 }
 
@@ -218,29 +207,27 @@ static struct statement *update_statement(const struct column_list *changed)
 
 void store_job_update(struct store *store, struct job *job)
 {
+    extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &job->extra);
     const struct column_list changed = mark_stored(job);
     if (changed.count > 0)
         sql_change(store, bind_row(store, update_statement(&changed), job));
-    AUTO_BUFFER struct buffer extra = {0};
-    extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &extra);
-    if (mark_extra_stored(job, &extra))
-        sql_write(store, "UPDATE jobs SET extra = ? WHERE id = ?", "bi", &extra, job->id);
+    buffer_free(&job->extra);
 }
 
 bool store_job_load(struct store *store, int64_t id, struct job *job)
 {
-    static struct statement load = {"SELECT ", "id, extra FROM jobs WHERE id = ?", .uses = FIXED};
+    static struct statement load = {"SELECT ", "id FROM jobs WHERE id = ?", .uses = FIXED};
     sqlite3_stmt *row = sql_prepare(store, text_of(&load), "i", id);
-    if (!read_row(store, &load, row, job))
-        return false;
-    AUTO_BUFFER struct buffer extra = {0};
-    sql_bytes(row, JOB_COLUMNS + 1, &extra);
-    sql_finish(row);
-    job->spec.timeout = job->spec.timeout ? job->spec.timeout : UNBOUNDED;
-    mark_stored(job);
-    mark_extra_stored(job, &extra);
-    return extra_fields_decode(&extra, FIRST_EXTRA_FIELD, &job->spec) ||
-           sql_check(store, SQLITE_CORRUPT);
+    bool loaded = read_row(store, &load, row, job);
+    sqlite3_reset(row);
+    if (loaded) {
+        job->spec.timeout = job->spec.timeout ? job->spec.timeout : UNBOUNDED;
+        mark_stored(job);
+        loaded = extra_fields_decode(&job->extra, FIRST_EXTRA_FIELD, &job->spec) ||
+                 sql_check(store, SQLITE_CORRUPT);
+    }
+    buffer_free(&job->extra);
+    return loaded;
 }
 
 void store_attempt_keep(struct store *store, const struct job *job)
@@ -257,7 +244,7 @@ bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct
     struct job holder = {.latest = *attempt};
     sqlite3_stmt *row = sql_prepare(store, text_of(&load), "ii", job, number);
     const bool found = read_row(store, &load, row, &holder);
-    sql_finish(row);
+    sqlite3_reset(row);
     *attempt = holder.latest;
     return found;
 }

@@ -38,11 +38,7 @@ void job_use_blobs(struct store *store, const struct job *job, int64_t change)
 
 bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_state *state)
 {
-    const int64_t found = sql_read(
-        store, "SELECT state + 1 FROM jobs WHERE id = ?1 AND (?2 < 0 OR uid = ?2)", "ii", id, uid);
-    if (found)
-        *state = (enum job_state)(found - 1);
-    return found;
+    return store_job_states(store, id, 1, uid, state) == 1;
 }
 
 size_t store_job_states(struct store *store, int64_t first, size_t count, int64_t uid,
@@ -51,11 +47,11 @@ size_t store_job_states(struct store *store, int64_t first, size_t count, int64_
     sqlite3_stmt *row = sql_prepare(store,
                                     "SELECT id, state FROM jobs WHERE id BETWEEN ?1 AND ?2"
                                     " AND (?3 < 0 OR +uid = ?3) ORDER BY id",
-                                    "iii", first, first + (int64_t)count - 1, uid);
+                                    "iii", first, first + ((int64_t)count - 1), uid);
     size_t found = 0;
     while (sql_step(store, row) && sqlite3_column_int64(row, 0) == first + (int64_t)found)
         states[found++] = (enum job_state)sqlite3_column_int(row, 1);
-    sql_finish(row);
+    sqlite3_reset(row);
     return found;
 }
 

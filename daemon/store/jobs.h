@@ -7,7 +7,7 @@
 #include "daemon/store/store.h"
 
 /* The length of the table in job_rows.c. */
-#define JOB_COLUMNS 57
+#define JOB_COLUMNS 58
 
 struct attempt {
     int64_t number; /* 0 before the first */
@@ -49,8 +49,9 @@ struct job {
     int64_t caller_pid, caller_ticks; /* the client that runs it */
     int64_t stop;                     /* the enum ending that it has been told to end with */
 
-    /* The store's own: each column's number or hash as it was stored, to find what has changed. */
-    uint64_t stored[JOB_COLUMNS], stored_extra;
+    /* The store's own: */
+    uint64_t stored[JOB_COLUMNS]; /* each column's number or hash, to find what has changed */
+    struct buffer extra;          /* that column, only while it is being read or written */
 };
 
 #define AUTO_JOB __attribute__((cleanup(job_free)))

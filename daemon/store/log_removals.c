@@ -19,6 +19,6 @@ bool store_log_removal_next(struct store *store, struct log_removal *removal)
     if (!sql_step(store, row))
         return false;
     *removal = (struct log_removal){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
-    sql_finish(row);
+    sqlite3_reset(row);
     return true;
 }

@@ -1,5 +1,4 @@
-/* The pruned jobs whose log files are yet to be removed, so that a crash leaves none replay_failed.
- */
+/* The pruned jobs whose log files are yet to be removed, so that a crash leaves none behind. */
 #pragma once
 
 #include "daemon/store/store.h"

@@ -21,7 +21,7 @@ bool store_pool_load(struct store *store, const char *name, struct pool *pool,
         .caller_runs = sqlite3_column_int64(row, 6),
     };
     sql_bytes(row, 7, overrides);
-    sql_finish(row);
+    sqlite3_reset(row);
     return true;
 }
 
@@ -39,15 +39,14 @@ void store_pool_save(struct store *store, const char *name, const struct pool *p
 void store_pool_save_counters(struct store *store, const char *name,
                               const struct pool_counters *counters)
 {
-    sql_change(store,
-               sql_prepare(store,
-                           "UPDATE pools SET largest = ?, completed = ?, rejected = ?,"
-                           " discarded = ?, caller_runs = ? WHERE name = ?",
-                           "iiiiit", counters->largest, counters->completed, counters->rejected,
-                           counters->discarded, counters->caller_runs, name));
+    sql_write(store,
+              "UPDATE pools SET largest = ?, completed = ?, rejected = ?,"
+              " discarded = ?, caller_runs = ? WHERE name = ?",
+              "iiiiit", counters->largest, counters->completed, counters->rejected,
+              counters->discarded, counters->caller_runs, name);
 }
 
 bool store_pool_known(struct store *store, const char *name)
 {
-    return sql_number(store, sql_prepare(store, "SELECT 1 FROM pools WHERE name = ?", "t", name));
+    return sql_read(store, "SELECT 1 FROM pools WHERE name = ?", "t", name);
 }

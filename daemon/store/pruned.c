@@ -49,5 +49,5 @@ void store_pruned_count(struct store *store, const struct selector *selector,
             state < STATE_COUNT)
             counts[state] += selector_count_ids(selector, run);
     }
-    sql_finish(row);
+    sqlite3_reset(row);
 }

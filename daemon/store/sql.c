@@ -120,13 +120,8 @@ bool sql_step(struct store *store, sqlite3_stmt *statement)
     if (code == SQLITE_ROW)
         return true;
     sql_check(store, code);
-    sql_finish(statement);
-    return false;
-}
-
-void sql_finish(sqlite3_stmt *statement)
-{
     sqlite3_reset(statement);
+    return false;
 }
 
 void sql_begin(struct store *store)
@@ -157,7 +152,7 @@ int64_t sql_change(struct store *store, sqlite3_stmt *statement)
 int64_t sql_number(struct store *store, sqlite3_stmt *statement)
 {
     const int64_t number = sql_step(store, statement) ? sqlite3_column_int64(statement, 0) : 0;
-    sql_finish(statement);
+    sqlite3_reset(statement);
     return number;
 }
 
@@ -166,7 +161,7 @@ bool sql_first_bytes(struct store *store, sqlite3_stmt *statement, struct buffer
     const bool found = sql_step(store, statement);
     if (found)
         sql_bytes(statement, 0, out);
-    sql_finish(statement);
+    sqlite3_reset(statement);
     return found;
 }
 

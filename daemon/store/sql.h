@@ -4,8 +4,7 @@
 #include "daemon/store/internal.h"
 
 /* What jobs_by_stage sorts by: 0 finished, 1 running, 2 queued, 3 waiting. */
-#define SQL_STAGE "max(0, 3 - state)"
-#define SQL_BY_STAGE "jobs INDEXED BY jobs_by_stage WHERE " SQL_STAGE
+#define SQL_BY_STAGE "jobs INDEXED BY jobs_by_stage WHERE max(0, 3 - state)"
 
 /* Returns SQLite's code. Only connections of this process can share the database. */
 int sql_connect(sqlite3 **db, int flags);
@@ -27,9 +26,9 @@ sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *typ
 void sql_bind_number(struct store *store, int64_t number);
 void sql_bind_buffer(struct store *store, enum sql_type type, const struct buffer *bytes);
 void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value);
-/* True while there is a row. At the end the statement is reset; before it, call sql_finish(). */
+/* True while there is a row. It resets the statement at the end; a caller that stops sooner must.
+ */
 bool sql_step(struct store *store, sqlite3_stmt *statement);
-void sql_finish(sqlite3_stmt *statement);
 /* Opens the transaction, unless it is open. */
 void sql_begin(struct store *store);
 /* Rolls it back and empties the caches. That also undoes the journal's commits, until a replay. */

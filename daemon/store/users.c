@@ -19,7 +19,7 @@ bool store_user_load(struct store *store, int64_t uid, struct user *user)
     sql_bytes(row, 0, &user->name);
     sql_bytes(row, 1, &user->home);
     sql_bytes(row, 2, &user->groups);
-    sql_finish(row);
+    sqlite3_reset(row);
     return true;
 }
 
