@@ -2,7 +2,6 @@
 
 #ifdef POOLD_FAULTS
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

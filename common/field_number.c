@@ -11,17 +11,6 @@
 #include "common/json.h"
 #include "common/text.h"
 
-static const char *const type_nouns[] = {
-    [FIELD_BOOL] = "true or false",
-    [FIELD_INT] = "a whole number",
-    [FIELD_DURATION] = "seconds or a duration such as \"90s\"",
-    [FIELD_TIME] = "epoch seconds or an RFC 3339 time",
-    [FIELD_SIZE] = "a whole number of bytes or a size such as \"8GiB\"",
-    [FIELD_CHOICE] = "a string",
-    [FIELD_UMASK] = "a whole number or an octal string such as \"022\"",
-    [FIELD_SIGNAL] = "a signal's name or number",
-};
-
 bool field_wrong_type(const json_t *value, const char *expected, struct error *error)
 {
     static const char *const nouns[] = {
@@ -49,24 +38,56 @@ static bool means_unbounded(const struct field *field, const char *text)
     return field->unbounded && find_word(words, text) >= 0;
 }
 
+static bool parse_bool(const char *text, int64_t *number, struct error *error)
+{
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
+    int index = find_word(words, text);
+
+    *number = index % 2;
+    return index >= 0 ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not a boolean; use true or false", text);
+}
+
+static bool parse_umask(const char *text, int64_t *number, struct error *error)
+{
+    *number = strtoll(text, NULL, 8);
+    return (*text && !text[strspn(text, "01234567")] && *number <= 0777) ||
+           error_set(error, ERROR_INVALID, "\"%.80s\" is not a umask; use octal, from 000 to 777",
+                     text);
+}
+
+static bool parse_signal(const char *text, int64_t *number, struct error *error)
+{
+    int parsed = 0;
+    const bool known = signal_parse(text, &parsed, error);
+
+    *number = parsed;
+    return known;
+}
+
+static const struct {
+    const char *noun;
+    int64_t max;
+    /* NULL for the two whose parser needs the field. */
+    bool (*parse)(const char *text, int64_t *number, struct error *error);
+    struct short_text (*format)(int64_t number); /* NULL for plain digits */
+} types[] = {
+    [FIELD_BOOL] = {"true or false", .max = 1, parse_bool},
+    [FIELD_INT] = {"a whole number", .max = INT64_MAX},
+    [FIELD_DURATION] = {"seconds or a duration such as \"90s\"", .max = DURATION_MAX,
+                        duration_parse, duration_format},
+    [FIELD_TIME] = {"epoch seconds or an RFC 3339 time", .max = INSTANT_MAX, instant_parse,
+                    time_format},
+    [FIELD_SIZE] = {"a whole number of bytes or a size such as \"8GiB\"", .max = SIZE_MAX_BYTES,
+                    size_parse, size_format},
+    [FIELD_CHOICE] = {"a string", .max = INT64_MAX},
+    [FIELD_UMASK] = {"a whole number or an octal string such as \"022\"", .max = 0777, parse_umask},
+    [FIELD_SIGNAL] = {"a signal's name or number", .max = NSIG - 1, parse_signal},
+};
+
 static int64_t largest(const struct field *field)
 {
-    if (field->max != 0)
-        return field->max;
-    switch (field->type) {
-    case FIELD_DURATION:
-        return DURATION_MAX;
-    case FIELD_TIME:
-        return INSTANT_MAX;
-    case FIELD_SIZE:
-        return SIZE_MAX_BYTES;
-    case FIELD_UMASK:
-        return 0777;
-    case FIELD_SIGNAL:
-        return NSIG - 1;
-    default:
-        return INT64_MAX;
-    }
+    return field->max != 0 ? field->max : types[field->type].max;
 }
 
 static int64_t smallest(const struct field *field)
@@ -78,12 +99,8 @@ static struct short_text bound_format(const struct field *field, int64_t bound)
 {
     struct short_text out;
 
-    if (field->type == FIELD_DURATION)
-        return duration_format(bound);
-    if (field->type == FIELD_TIME)
-        return time_format(bound);
-    if (field->type == FIELD_SIZE)
-        return size_format(bound);
+    if (types[field->type].format)
+        return types[field->type].format(bound);
     snprintf(out.text, sizeof out.text, "%" PRId64, bound);
     return out;
 }
@@ -108,16 +125,6 @@ static bool out_of_range(const struct field *field, const char *text, struct err
     return advise_range(field, error);
 }
 
-static bool parse_bool(const char *text, int64_t *number, struct error *error)
-{
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
-    int index = find_word(words, text);
-
-    *number = index % 2;
-    return index >= 0 ||
-           error_set(error, ERROR_INVALID, "\"%.80s\" is not a boolean; use true or false", text);
-}
-
 static bool parse_int(const struct field *field, const char *text, int64_t *number,
                       struct error *error)
 {
@@ -134,14 +141,6 @@ static bool parse_int(const struct field *field, const char *text, int64_t *numb
         return advise_range(field, error);
     }
     return !overflow || out_of_range(field, text, error);
-}
-
-static bool parse_umask(const char *text, int64_t *number, struct error *error)
-{
-    *number = strtoll(text, NULL, 8);
-    return (*text && !text[strspn(text, "01234567")] && *number <= 0777) ||
-           error_set(error, ERROR_INVALID, "\"%.80s\" is not a umask; use octal, from 000 to 777",
-                     text);
 }
 
 static int find_java_class(const struct field *field, const char *text)
@@ -178,29 +177,11 @@ static bool parse_choice(const struct field *field, const char *text, int64_t *n
 
 static bool parse(const struct field *field, const char *text, int64_t *number, struct error *error)
 {
-    int signal_number = 0;
-
-    switch (field->type) {
-    case FIELD_BOOL:
-        return parse_bool(text, number, error);
-    case FIELD_DURATION:
-        return duration_parse(text, number, error);
-    case FIELD_TIME:
-        return instant_parse(text, number, error);
-    case FIELD_SIZE:
-        return size_parse(text, number, error);
-    case FIELD_CHOICE:
-        return parse_choice(field, text, number, error);
-    case FIELD_UMASK:
-        return parse_umask(text, number, error);
-    case FIELD_SIGNAL:
-        if (!signal_parse(text, &signal_number, error))
-            return false;
-        *number = signal_number;
-        return true;
-    default:
+    if (field->type == FIELD_INT)
         return parse_int(field, text, number, error);
-    }
+    if (field->type == FIELD_CHOICE)
+        return parse_choice(field, text, number, error);
+    return types[field->type].parse(text, number, error);
 }
 
 bool field_number_from_text(const struct field *field, const char *text, int64_t *number,
@@ -265,7 +246,7 @@ bool field_number_from_json(const struct field *field, const json_t *value, int6
         return from_json_number(field, value, number, error);
     if (!text || field->type == FIELD_BOOL ||
         (field->type == FIELD_INT && !means_unbounded(field, text)))
-        return field_wrong_type(value, type_nouns[field->type], error);
+        return field_wrong_type(value, types[field->type].noun, error);
     if (strlen(text) != json_string_length(value))
         return error_set(error, ERROR_INVALID, "cannot hold a NUL byte");
     return field_number_from_text(field, text, number, error);

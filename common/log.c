@@ -19,8 +19,8 @@ __attribute__((format(printf, 3, 0))) static void log_line(int priority, const c
                                                            const char *format, va_list args)
 {
     int saved = errno;
-    struct buffer message = {0};
-    struct buffer line = {0};
+    AUTO_BUFFER struct buffer message = {0};
+    AUTO_BUFFER struct buffer line = {0};
 
     buffer_vprintf(&message, format, args);
     if (journal)
@@ -31,8 +31,6 @@ __attribute__((format(printf, 3, 0))) static void log_line(int priority, const c
     buffer_append(&line, "\n", 1);
     /* One write, so that the lines of the daemon and its workers do not mix. */
     fwrite(line.data, 1, line.length, stderr);
-    buffer_free(&message);
-    buffer_free(&line);
     errno = saved;
 }
 

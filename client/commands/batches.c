@@ -1,4 +1,3 @@
-#include <unistd.h>
 
 #include "client/bulk/bulk.h"
 #include "client/io/json.h"

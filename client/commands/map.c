@@ -12,7 +12,6 @@
 #include "client/submit/submission.h"
 #include "client/submit/submission_check.h"
 #include "client/view/job.h"
-#include "common/pool_fields.h"
 #include "common/text.h"
 
 static struct map_options {

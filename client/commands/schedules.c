@@ -1,4 +1,3 @@
-#include <unistd.h>
 
 #include "client/cli/command.h"
 #include "client/io/json.h"

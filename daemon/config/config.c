@@ -115,23 +115,9 @@ static void read_pools(struct loader *loader, const struct node *section)
     }
 }
 
-static void read_schedules(struct loader *loader, const struct node *section)
-{
-    config_read_schedules(loader->config, section, &loader->errors, &loader->warnings);
-}
-
-/* Read in this order, so a section may refer to those above it. An absent one is empty. */
-static const struct section {
-    const char *name;
-    void (*read)(struct loader *loader, const struct node *section);
-} sections[] = {
-    {"daemon", read_daemon},
-    {"pools", read_pools},
-    {"schedules", read_schedules},
-};
-
 static void check_section_name(struct loader *loader, const struct node *key)
 {
+    static const char *const sections[] = {"daemon", "pools", "schedules"};
     AUTO_BUFFER struct buffer names = {0};
     AUTO_BUFFER struct buffer list = {0};
 
@@ -139,9 +125,9 @@ static void check_section_name(struct loader *loader, const struct node *key)
     if (strncmp(key->text, "x-", 2) == 0)
         return;
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (strcmp(key->text, sections[i].name) == 0)
+        if (strcmp(key->text, sections[i]) == 0)
             return;
-        buffer_append_word(&names, sections[i].name);
+        buffer_append_word(&names, sections[i]);
     }
     const char *nearest = text_nearest(key->text, &names);
 
@@ -160,8 +146,11 @@ static void read_root(struct loader *loader, const struct node *root)
     if (root && record_expect_map(root, "the file", &loader->errors))
         for (size_t i = 0; i < root->count; i++)
             check_section_name(loader, root->entries[i].key);
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
-        sections[i].read(loader, map_get(root, sections[i].name));
+    /* An absent section is empty. Schedules come last, since they name pools. */
+    read_daemon(loader, map_get(root, "daemon"));
+    read_pools(loader, map_get(root, "pools"));
+    config_read_schedules(loader->config, map_get(root, "schedules"), &loader->errors,
+                          &loader->warnings);
 }
 
 struct config *config_parse(const char *path, const char *text, size_t length,
@@ -236,8 +225,13 @@ void config_free(struct config *config)
         free(config->pools[i].name);
         fields_free(&pool_fields, &config->pools[i].settings);
     }
+    for (size_t i = 0; i < config->schedule_count; i++) {
+        free(config->schedules[i].name);
+        fields_free(&schedule_fields, &config->schedules[i].timing);
+        fields_free(&job_fields, &config->schedules[i].job);
+    }
     fields_free(&daemon_fields, &config->daemon);
-    config_free_schedules(config);
+    free(config->schedules);
     free(config->pools);
     free(config);
 }

@@ -1,7 +1,5 @@
 #include "daemon/config/schedules.h"
 
-#include <stdlib.h>
-
 #include "common/limits.h"
 #include "common/pitfalls.h"
 #include "daemon/config/record.h"
@@ -115,14 +113,4 @@ void config_read_schedules(struct config *config, const struct node *section,
     config->schedules = xcalloc(section->count + 1, sizeof(*config->schedules));
     for (size_t i = 0; i < section->count; i++)
         read_schedule(config, &section->entries[i], errors, warnings);
-}
-
-void config_free_schedules(struct config *config)
-{
-    for (size_t i = 0; i < config->schedule_count; i++) {
-        free(config->schedules[i].name);
-        fields_free(&schedule_fields, &config->schedules[i].timing);
-        fields_free(&job_fields, &config->schedules[i].job);
-    }
-    free(config->schedules);
 }

@@ -7,4 +7,3 @@
 /* The config's pools must have been read. */
 void config_read_schedules(struct config *config, const struct node *section,
                            struct problems *errors, struct problems *warnings);
-void config_free_schedules(struct config *config);
