@@ -4,7 +4,7 @@
 #include "client/bulk/submit_file.h"
 
 #include "client/bulk/bulk.h"
-#include "client/bulk/job_order.h"
+#include "client/bulk/job_graph.h"
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
@@ -24,7 +24,7 @@ static json_t *write_list(const struct plan *plan, const json_t *list, size_t fi
 {
     json_t *refs = json_array();
     ARRAY_FOREACH (ref, list) {
-        size_t target = job_order_target(ref);
+        size_t target = job_graph_target(ref);
         if (target == SIZE_MAX)
             json_array_append(refs, ref);
         else if (plan->file.jobs[target].id)
@@ -142,7 +142,7 @@ int submit_file(struct invocation *invocation, const char *path)
     const struct job_spec *defaults = submission_read_defaults();
     struct plan plan;
     job_file_read(&plan.file, path);
-    AUTO_FREE size_t *order = job_order(&plan.file);
+    AUTO_FREE size_t *order = job_graph_sort(&plan.file);
     job_file_die_of_problems(&plan.file);
     AUTO_FREE size_t *positions = xcalloc(plan.file.count + 1, sizeof *positions);
     for (size_t i = 0; i < plan.file.count; i++)

@@ -1,4 +1,4 @@
-#include "client/bulk/job_order.h"
+#include "client/bulk/job_graph.h"
 
 #include "client/io/json.h"
 #include "common/limits.h"
@@ -12,7 +12,7 @@ struct step {
     size_t job, visited;
 };
 
-size_t job_order_target(const json_t *ref)
+size_t job_graph_target(const json_t *ref)
 {
     return json_is_array(ref) ? (size_t)json_int_at(ref, 0) : SIZE_MAX;
 }
@@ -43,7 +43,7 @@ static bool resolve(const struct job_file *file, const json_t *names, json_t *li
     if (json_array_size(indexes) > 1)
         return error_set(error, ERROR_INVALID,
                          "\"%.80s\" is ambiguous: the jobs on lines %zu and %zu have that name",
-                         word, file->jobs[job_order_target(indexes)].line,
+                         word, file->jobs[job_graph_target(indexes)].line,
                          file->jobs[json_int_at(indexes, 1)].line);
     if (indexes)
         return json_array_set(list, at, indexes) == 0;
@@ -95,7 +95,7 @@ static const json_t *next_ref(const struct job_file *file, struct step *step)
     return at < first ? json_array_get(lists[0], at) : json_array_get(lists[1], at - first);
 }
 
-size_t *job_order(struct job_file *file)
+size_t *job_graph_sort(struct job_file *file)
 {
     json_auto_t *names = index_names(file);
     for (size_t i = 0; i < file->count; i++)
@@ -106,7 +106,7 @@ size_t *job_order(struct job_file *file)
     AUTO_FREE struct step *path = xcalloc(file->count + 1, sizeof *path);
     for (size_t root = 0; placed < file->count;) {
         const json_t *ref = depth > 0 ? next_ref(file, &path[depth - 1]) : NULL;
-        size_t target = depth > 0 ? job_order_target(ref) : root++;
+        size_t target = depth > 0 ? job_graph_target(ref) : root++;
         if (depth > 0 && !ref) {
             order[placed] = path[--depth].job;
             marks[order[placed++]] = PLACED;
