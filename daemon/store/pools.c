@@ -5,10 +5,11 @@
 bool store_pool_load(struct store *store, const char *name, struct pool *pool,
                      struct buffer *overrides)
 {
-    sqlite3_stmt *row = sql_prepare(store,
-                                    "SELECT door, paused, largest, completed, rejected, discarded,"
-                                    " caller_runs, overrides FROM pools WHERE name = ?",
-                                    "t", name);
+    sqlite3_stmt *row =
+        sql_prepare(store,
+                    "SELECT shutdown, paused, largest, completed, rejected, discarded,"
+                    " caller_runs, overrides FROM pools WHERE name = ?",
+                    "t", name);
     if (!sql_step(store, row))
         return false;
     pool->door = (enum pool_door)sqlite3_column_int(row, 0);
@@ -32,7 +33,7 @@ void store_pool_save(struct store *store, const char *name, const struct pool *p
         store,
         sql_prepare(store,
                     "INSERT INTO pools VALUES (?1, ?2, ?3, 0, 0, 0, 0, 0, ?4)"
-                    " ON CONFLICT (name) DO UPDATE SET door = ?2, paused = ?3, overrides = ?4",
+                    " ON CONFLICT (name) DO UPDATE SET shutdown = ?2, paused = ?3, overrides = ?4",
                     "tiit", name, (int64_t)pool->door, (int64_t)pool->paused, overrides));
 }
 

@@ -13,7 +13,6 @@
 static const char *const steps[] = {
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value INT) WITHOUT ROWID;"
 
-    /* `door` says whether the pool takes jobs or was shut down. */
     "CREATE TABLE pools (name TEXT PRIMARY KEY, door INT, paused INT, largest INT, completed INT,"
     "  rejected INT, discarded INT, caller_runs INT, overrides TEXT) WITHOUT ROWID;"
 
@@ -49,7 +48,7 @@ static const char *const steps[] = {
     "CREATE INDEX edges_by_child ON edges (child);"
     "CREATE TABLE unsettled (parent INTEGER PRIMARY KEY);"
 
-    /* `shreds` lists the pruned jobs whose log files are yet to be removed. */
+    /* The pruned jobs whose log files are yet to be removed. */
     "CREATE TABLE shreds (job INTEGER PRIMARY KEY, attempts INT);"
 
     "CREATE TABLE users (uid INTEGER PRIMARY KEY, name BLOB, home BLOB, group_names BLOB);"
@@ -79,7 +78,9 @@ static const char *const steps[] = {
     "  ifnull((SELECT value FROM meta WHERE name = 'last_id'), 0));",
 
     /* Format 3. See extra_fields.h. From here on a job with no timeout has 0 in that column. */
-    "ALTER TABLE jobs ADD COLUMN extra BLOB;",
+    "ALTER TABLE jobs ADD COLUMN extra BLOB;"
+    "ALTER TABLE pools RENAME COLUMN door TO shutdown;"
+    "ALTER TABLE shreds RENAME TO log_removals;",
 };
 
 int64_t schema_version(void)

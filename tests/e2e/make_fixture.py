@@ -121,7 +121,7 @@ def main() -> None:
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)
         worker = worker_of(pid)
-        # This folds the journal in, whose layout test_journal.py pins, and leaves the job running.
+        # This commits the journal, whose layout test_journal.py pins, and leaves the job running.
         daemon.stop(signal.SIGUSR2)
         kill(worker, *worker.children())
         print(save(daemon, expected))
