@@ -34,7 +34,7 @@ $(BUILD)/obj/%.o: %.c | $(BUILD)/libraries-found
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 # The assembler embeds these scripts, so the compiler's list of dependencies lacks them.
-$(filter %scripts.o,$(DAEMON)): $(shell find daemon/backend -name '*.sh')
+$(call objects,daemon/backend/slurm/*.c): $(wildcard daemon/backend/slurm/scripts/*.sh)
 
 -include $(patsubst %.o,%.d,$(COMMON) $(DAEMON) $(WORKER) $(CLIENT))
 

@@ -1,4 +1,5 @@
-/* How one attempt at a job ended. It is sent and stored as it stands: only append to it. */
+/* How one attempt at a job ended. Workers send it across upgrades, so only append to these enums
+ * and to struct outcome. A new member needs a row in record_fields (daemon/worker/record.h). */
 #pragma once
 
 #include <stdint.h>

@@ -40,7 +40,7 @@ struct executor_setup {
     void *owner;
     const char *pool;
     uint32_t slot;
-    int64_t serial; /* names the executor and its traces on disk; never reused */
+    int64_t serial; /* names the executor and its files on disk; never reused */
 };
 
 struct launch {
@@ -60,14 +60,17 @@ struct claim {
     int64_t timeout;    /* what is left of it; may be UNBOUNDED, or below 0 */
 };
 
-enum evidence {
-    EVIDENCE_ALIVE,       /* adopted, even if silent for now: an event will follow */
-    EVIDENCE_ENDED,       /* the outcome is known, or is ENDING_LOST; nothing of it still runs */
-    EVIDENCE_NOT_STARTED, /* it never began and now never will */
-    EVIDENCE_FOREIGN,     /* it runs for the state folder that this one is a copy of */
+enum recovery {
+    RECOVERY_ALIVE,       /* adopted, even if silent for now: an event will follow */
+    RECOVERY_ENDED,       /* the outcome is known, or is ENDING_LOST; nothing of it still runs */
+    RECOVERY_NOT_STARTED, /* it never began and now never will */
+    RECOVERY_FOREIGN,     /* it runs for the state folder that this one is a copy of */
 };
 
 struct backend {
+    bool (*init)(uv_loop_t *loop, struct error *error);
+    /* Optional. See backends_disown(). */
+    void (*disown)(void);
     /* Starts an idle executor. Once this returns, recover() can tell whether it began an attempt.
      * NULL on failure, with nothing left behind. */
     struct executor *(*spawn)(const struct executor_setup *setup, struct error *error);
@@ -82,12 +85,15 @@ struct backend {
     bool (*describe)(const struct executor *executor, struct buffer *text);
     /* Optional. The attempt's end is committed, so what it left may go. */
     void (*settle)(struct executor *executor);
+    /* Optional, and asked after `ended`. True for an adopted executor that runs another program
+     * than a new one would. The owner then replaces it, rather than give it another attempt. */
+    bool (*is_outdated)(const struct executor *executor);
     /* Lets go and frees it: an idle executor exits, a busy one finishes. No event follows. */
     void (*release)(struct executor *executor);
-    /* Sets *executor for EVIDENCE_ALIVE and *outcome for EVIDENCE_ENDED. */
-    enum evidence (*recover)(const struct executor_setup *setup, const struct claim *claim,
+    /* Sets *executor for RECOVERY_ALIVE and *outcome for RECOVERY_ENDED. */
+    enum recovery (*recover)(const struct executor_setup *setup, const struct claim *claim,
                              struct executor **executor, struct outcome *outcome);
-    /* Removes the traces of a released executor, once all that it did is committed. */
+    /* Removes the files of a released executor, once all that it did is committed. */
     void (*forget)(int64_t serial);
     /* Forgets every executor but those that `keep` wants. */
     void (*forget_others)(bool (*keep)(void *context, int64_t serial), void *context);
@@ -97,5 +103,5 @@ const struct backend *backend_get(enum backend_kind kind);
 
 /* Once, before any other call. */
 bool backends_start(uv_loop_t *loop, struct error *error);
-/* In a copy of a state folder: drops the traces that lead to what is the original's. */
+/* In a copy of a state folder: drops the files that lead to the original's jobs. */
 void backends_disown(void);

@@ -127,12 +127,14 @@ void worker_ended(void *owner, const struct outcome *outcome)
     if (store_job_load(engine->store, worker->core.job, &job))
         jobs_end_attempt(engine, &job, outcome);
     struct hosted_pool *pool = worker->pool;
-    if (worker->kind != pool->settings.backend) {
+    const struct backend *backend = backend_get(worker->kind);
+    if (worker->kind != pool->settings.backend ||
+        (backend->is_outdated && backend->is_outdated(worker->executor))) {
         dismiss(worker);
         pool_worker_died(&pool->core, &worker->core, true, engine_now(engine));
         return;
     }
-    if (backend_get(worker->kind)->settle)
+    if (backend->settle)
         order_give(worker, ORDER_SETTLE, 0);
     pool_job_ended(&pool->core, &worker->core, engine_now(engine));
 }
@@ -151,24 +153,24 @@ static struct claim claim_of(const struct engine *engine, const struct job *job)
 }
 
 /* The one recovery, for start-up and for a worker's death alike. */
-static enum evidence investigate(struct worker *worker, struct job *job)
+static enum recovery investigate(struct worker *worker, struct job *job)
 {
     const struct executor_setup setup = setup_of(worker);
     const struct claim claim = claim_of(worker->engine, job);
     struct outcome outcome;
-    const enum evidence evidence =
+    const enum recovery recovery =
         worker->engine->predecessor.original
-            ? EVIDENCE_FOREIGN
+            ? RECOVERY_FOREIGN
             : backend_get(worker->kind)->recover(&setup, &claim, &worker->executor, &outcome);
-    if (evidence == EVIDENCE_FOREIGN)
+    if (recovery == RECOVERY_FOREIGN)
         jobs_disown(worker->engine, job);
-    else if (evidence == EVIDENCE_ENDED)
+    else if (recovery == RECOVERY_ENDED)
         jobs_end_attempt(worker->engine, job, &outcome);
-    else if (evidence == EVIDENCE_NOT_STARTED)
+    else if (recovery == RECOVERY_NOT_STARTED)
         jobs_undo_attempt(worker->engine, job);
     else if (job->stop)
         order_give(worker, ORDER_STOP, job->stop);
-    return evidence;
+    return recovery;
 }
 
 static void on_gone(void *owner)
@@ -181,13 +183,13 @@ static void on_gone(void *owner)
     AUTO_JOB struct job job = {0};
     const bool busy =
         worker->core.job && store_job_load(pool->engine->store, worker->core.job, &job);
-    const enum evidence evidence = busy ? investigate(worker, &job) : EVIDENCE_NOT_STARTED;
-    if (evidence == EVIDENCE_ALIVE)
+    const enum recovery recovery = busy ? investigate(worker, &job) : RECOVERY_NOT_STARTED;
+    if (recovery == RECOVERY_ALIVE)
         return;
     log_warning("pool %s: worker %u is gone", pool->name, worker->core.slot);
     snprintf(pool->trouble, sizeof(pool->trouble), "worker %u died", worker->core.slot);
     dismiss(worker);
-    pool_worker_died(&pool->core, &worker->core, evidence == EVIDENCE_ENDED,
+    pool_worker_died(&pool->core, &worker->core, recovery == RECOVERY_ENDED,
                      engine_now(pool->engine));
 }
 
@@ -198,9 +200,9 @@ void workers_recover(struct engine *engine, struct job *job)
     worker->core.job = job->id;
     if (job->serial > engine->last_serial)
         engine->last_serial = job->serial;
-    const enum evidence evidence = investigate(worker, job);
-    pool->core.counters.completed += evidence == EVIDENCE_ENDED;
-    if (evidence == EVIDENCE_ALIVE)
+    const enum recovery recovery = investigate(worker, job);
+    pool->core.counters.completed += recovery == RECOVERY_ENDED;
+    if (recovery == RECOVERY_ALIVE)
         pool_adopt(&pool->core, &worker->core);
     else
         dismiss(worker);

@@ -1,23 +1,24 @@
-/* The order of writes to the record is what lets recovery tell the truth:
+/* The order of writes to the record is what lets recovery know what happened:
  *
  *   1. STARTED, before any process exists. If this fails, nothing runs.
  *   2. The leader's pid, written by each child itself before it execs.
  *   3. ENDED with the result, before the after hook and before the daemon is told.
  *
  * If not one process could be made, the attempt is taken off the record and declined. The job then
- * keeps its place, where failing it would burn through the whole queue in a passing shortage. */
+ * keeps its place in the queue. If it failed instead, a brief shortage would fail every queued job.
+ */
 #include "daemon/worker/attempt.h"
 
 #include <signal.h>
-#include <sys/param.h>
 
+#include "common/env.h"
 #include "common/fault.h"
 #include "common/log_files.h"
 #include "common/outcome_reason.h"
 #include "common/process.h"
 #include "common/tree.h"
 #include "common/units.h"
-#include "daemon/worker/last_line.h"
+#include "daemon/worker/hook.h"
 #include "daemon/worker/settings.h"
 #include "daemon/worker/termination.h"
 
@@ -29,8 +30,8 @@
 enum part { PART_BEFORE, PART_JOB, PART_AFTER };
 
 struct attempt {
-    const struct order *order;
-    struct uplink *uplink;
+    const struct request *run;
+    struct connection *connection;
     struct record *record;
     enum part part;
     bool part_spawned;
@@ -41,26 +42,7 @@ struct attempt {
     struct last_line hook_output;
 };
 
-static bool concerns(const struct link_header *header, const struct record *record)
-{
-    return record->stage != RECORD_EMPTY && header->job == record->job &&
-           header->attempt == record->attempt;
-}
-
-bool attempt_answer_adopt(struct uplink *uplink, const struct record *record)
-{
-    if (!concerns(&uplink->header, record)) {
-        uplink_hang_up(uplink);
-        return false;
-    }
-    fault_point("worker-adopting");
-    uplink->known = true;
-    uplink_send(uplink, link_header(LINK_HELLO, record->worker, record->job, record->attempt),
-                NULL);
-    return true;
-}
-
-static size_t watch_link(void *context, struct pollfd *fds)
+static size_t watch_descriptors(void *context, struct pollfd *fds)
 {
     static const char *const points[] = {"worker-in-before", "worker-spawned", "worker-in-after"};
     struct attempt *attempt = context;
@@ -68,7 +50,7 @@ static size_t watch_link(void *context, struct pollfd *fds)
     if (!attempt->part_spawned)
         fault_point(points[attempt->part]);
     attempt->part_spawned = true;
-    fds[0] = (struct pollfd){.fd = uplink_descriptor(attempt->uplink), .events = POLLIN};
+    fds[0] = (struct pollfd){.fd = connection_descriptor(attempt->connection), .events = POLLIN};
     fds[1] = (struct pollfd){.fd = termination_descriptor(), .events = POLLIN};
     return attempt->terminated ? 1 : 2;
 }
@@ -81,29 +63,39 @@ static void stop_part(struct attempt *attempt, struct tree *tree, enum ending en
     tree_stop(tree, ending);
 }
 
-static void serve_link(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
+/* A type that we do not know comes from a later release, and is skipped. */
+static void handle_request(struct attempt *attempt, struct tree *tree,
+                           const struct request *request)
+{
+    const struct wire_header *header = &request->header;
+
+    if (header->type == MESSAGE_ADOPT)
+        connection_answer_adopt(attempt->connection, request, attempt->record);
+    else if (header->type == MESSAGE_RUN)
+        connection_close(attempt->connection);
+    if (!record_is_about(attempt->record, header->job, header->attempt) ||
+        attempt->part == PART_AFTER)
+        return;
+    if (header->type == MESSAGE_SIGNAL) {
+        attempt->signalled = true;
+        tree_signal(tree, request->value);
+    } else if (header->type == MESSAGE_STOP) {
+        stop_part(attempt, tree, (enum ending)request->value);
+    }
+}
+
+static void on_readable(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
 {
     struct attempt *attempt = context;
-    const struct link_header *header = &attempt->uplink->header;
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct request request;
 
     if (count > 1 && fds[1].revents) {
         attempt->terminated = true;
         stop_part(attempt, tree, ENDING_INTERRUPTED);
     }
-    if (!fds[0].revents || !uplink_receive(attempt->uplink))
-        return;
-    if (header->type == LINK_ADOPT) {
-        attempt_answer_adopt(attempt->uplink, attempt->record);
-    } else if (header->type != LINK_STOP && header->type != LINK_SIGNAL) {
-        uplink_hang_up(attempt->uplink);
-    } else if (!concerns(header, attempt->record) || attempt->part == PART_AFTER) {
-        return;
-    } else if (header->type == LINK_SIGNAL) {
-        attempt->signalled = true;
-        tree_signal(tree, header->value);
-    } else {
-        stop_part(attempt, tree, (enum ending)header->value);
-    }
+    if (fds[0].revents && connection_receive(attempt->connection, &request, &bytes))
+        handle_request(attempt, tree, &request);
 }
 
 /* Runs in the vfork child, with the worker's rights and before anything that the job supplied has
@@ -118,21 +110,19 @@ static const char *prepare_child(void *context)
     record->leader_ticks = process_ticks_now();
     if (!record_write(WORKER_FD_RECORD, record))
         return "write the worker's record";
-    const char *action = settings_apply(&attempt->order->run.settings);
-    return action ? action
-                  : settings_become_user(&attempt->order->run, &attempt->order->texts[LINK_GROUPS]);
+    return settings_apply(attempt->run);
 }
 
-static struct log_name log_of(const struct order *order, enum stream stream)
+static struct log_name log_of(const struct request *run, enum stream stream)
 {
-    return (struct log_name){order->job, order->attempt, stream};
+    return (struct log_name){run->header.job, run->header.attempt, stream};
 }
 
 static int open_job_log(void *context, enum stream stream)
 {
     const struct attempt *attempt = context;
 
-    return log_file_create(log_of(attempt->order, stream));
+    return log_file_create(log_of(attempt->run, stream));
 }
 
 static size_t keep_hook_output(void *context, enum stream stream, const char *data, size_t length)
@@ -152,8 +142,8 @@ static void run_part(struct attempt *attempt, enum part part, const struct tree_
         .dedicated = true,
         .keep = part == PART_JOB ? NULL : keep_hook_output,
         .open_log = open_job_log,
-        .watch = watch_link,
-        .ready = serve_link,
+        .watch = watch_descriptors,
+        .ready = on_readable,
         .prepare = prepare_child,
     };
 
@@ -166,84 +156,70 @@ static void run_part(struct attempt *attempt, enum part part, const struct tree_
 
 static void run_job(struct attempt *attempt, struct outcome *outcome)
 {
-    const struct order *order = attempt->order;
+    const struct request *run = attempt->run;
+    const struct buffer *layers[] = {&run->base_env, &run->job_env, &run->pool_env};
     AUTO_BUFFER struct buffer env = {0};
     const struct tree_command command = {
-        .words = &order->texts[LINK_WORDS],
+        .words = &run->words,
         .env = &env,
-        .input = &order->texts[LINK_INPUT],
-        .cwd = buffer_text(&order->texts[LINK_CWD]),
-        .umask = order->run.umask,
-        .merge_output = order->run.merge_output,
-        .timeout = order->run.timeout,
-        .kill_grace = order->run.kill_grace,
-        .max_output = order->run.max_output,
+        .input = &run->input,
+        .cwd = buffer_text(&run->cwd),
+        .umask = run->umask,
+        .merge_output = run->merge_output,
+        .timeout = run->timeout,
+        .kill_grace = run->kill_grace,
+        .max_output = run->max_output,
     };
 
-    order_job_env(order, &env);
+    env_merge(&env, layers, COUNT_OF(layers));
     run_part(attempt, PART_JOB, &command, outcome);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
         if (outcome->streams[stream].kept == 0 && outcome->streams[stream].dropped > 0)
-            log_file_remove(log_of(order, stream));
+            log_file_remove(log_of(run, stream));
     fault_point("worker-waited");
-}
-
-static void explain_hook(const struct attempt *attempt, const struct outcome *hook,
-                         struct outcome *result)
-{
-    AUTO_BUFFER struct buffer text = {0};
-
-    if (hook->ending == ENDING_NOT_RUN)
-        buffer_printf(&text, "did not run: %s", hook->reason);
-    else if (hook->ending == ENDING_TIMED_OUT)
-        buffer_printf(&text, "timed out after %s",
-                      duration_format(attempt->order->run.hook_timeout).text);
-    else if (hook->signal)
-        buffer_printf(&text, "was killed by %s", signal_format(hook->signal).text);
-    else
-        buffer_printf(&text, "failed with exit code %d", hook->exit_code);
-    if (attempt->hook_output.length > 0)
-        buffer_printf(&text, ": %s", attempt->hook_output.text);
-    outcome_add_reason(result, "the %s hook %s", attempt->part == PART_BEFORE ? "before" : "after",
-                       buffer_text(&text));
 }
 
 /* If the hook fails, says why in the reason of *result. */
 static bool run_hook(struct attempt *attempt, enum part part, struct outcome *result)
 {
-    const struct order *order = attempt->order;
+    const struct request *run = attempt->run;
     AUTO_BUFFER struct buffer words = {0};
     AUTO_BUFFER struct buffer env = {0};
     const struct tree_command command = {
         .words = &words,
         .env = &env,
-        .cwd = buffer_text(&order->texts[LINK_CWD]),
+        .cwd = buffer_text(&run->cwd),
         .cwd_optional = true,
         .umask = HOOK_UMASK,
         .merge_output = true,
-        .timeout = order->run.hook_timeout,
-        .kill_grace = MIN(order->run.hook_timeout, HOOK_KILL_GRACE_MS),
+        .timeout = run->hook_timeout,
+        .kill_grace = MIN(run->hook_timeout, HOOK_KILL_GRACE_MS),
         .max_output = UNBOUNDED,
     };
-    enum link_text line = part == PART_BEFORE ? LINK_HOOK_BEFORE : LINK_HOOK_AFTER;
     struct outcome hook;
 
     buffer_append_word(&words, "/bin/sh");
     buffer_append_word(&words, "-c");
-    buffer_append_word(&words, buffer_text(&order->texts[line]));
-    order_hook_env(order, part == PART_AFTER ? result : NULL, &env);
+    buffer_append_word(&words,
+                       buffer_text(part == PART_BEFORE ? &run->before_hook : &run->after_hook));
+    hook_env(run, part == PART_AFTER ? result : NULL, &env);
     run_part(attempt, part, &command, &hook);
     if (hook.ending == ENDING_NATURAL && hook.exit_code == 0)
         return true;
-    if (hook.ending != ENDING_CANCELLED && hook.ending != ENDING_INTERRUPTED)
-        explain_hook(attempt, &hook, result);
+    if (hook.ending == ENDING_CANCELLED || hook.ending == ENDING_INTERRUPTED)
+        return false;
+    AUTO_BUFFER struct buffer how = {0};
+    hook_explain(run, &hook, &how);
+    outcome_add_reason(result, "the %s hook %s%s%s", part == PART_BEFORE ? "before" : "after",
+                       how.data, attempt->hook_output.length > 0 ? ": " : "",
+                       attempt->hook_output.text);
     return false;
 }
 
 /* True if the job is to run; otherwise *result is final. */
 static bool pass_before_hook(struct attempt *attempt, struct outcome *result)
 {
-    if (attempt->order->texts[LINK_HOOK_BEFORE].length == 0)
+    if (attempt->run->before_hook.length == 0)
         return true;
     struct outcome refusal = outcome_without_status(ENDING_NOT_RUN);
     if (run_hook(attempt, PART_BEFORE, &refusal) && attempt->stop == ENDING_NATURAL)
@@ -256,7 +232,7 @@ static bool pass_before_hook(struct attempt *attempt, struct outcome *result)
     return false;
 }
 
-/* A job that fails as its worker is terminated has most likely had the same signal. */
+/* A job that fails just as its worker gets TERM has most likely had the same signal. */
 static void note_termination(const struct attempt *attempt, struct outcome *result)
 {
     const bool failed = result->ending <= ENDING_NOT_RUN && result->exit_code != 0;
@@ -264,17 +240,16 @@ static void note_termination(const struct attempt *attempt, struct outcome *resu
 
     if (!failed && result->ending != ENDING_INTERRUPTED)
         return;
-    if (termination_comes(failed && by_term && !attempt->signalled ? TERMINATION_LAG_MS : 0)) {
+    if (termination_wait(failed && by_term && !attempt->signalled ? TERMINATION_LAG_MS : 0)) {
         result->ending = ENDING_INTERRUPTED;
         outcome_add_reason(result, "a signal told its worker to end, as at a shutdown");
     }
 }
 
-static bool record_start(const struct order *order, struct record *record)
+static bool record_start(const struct request *run, struct record *record)
 {
-    *record = (struct record){.stage = RECORD_STARTED,
-                              .job = order->job,
-                              .attempt = order->attempt,
+    *record = (struct record){.header = {.job = run->header.job, .attempt = run->header.attempt},
+                              .stage = RECORD_STARTED,
                               .worker = record->worker};
     errno = EIO;
     return !fault_point("worker-received") && record_write(WORKER_FD_RECORD, record);
@@ -291,41 +266,42 @@ static void record_end(struct record *record, const struct outcome *result)
 
 static bool record_nothing(const struct record *record)
 {
-    struct record empty = {.stage = RECORD_EMPTY, .worker = record->worker};
+    const struct record empty = {.stage = RECORD_EMPTY, .worker = record->worker};
 
     return record_write(WORKER_FD_RECORD, &empty);
 }
 
-static void decline(const struct order *order, struct uplink *uplink, const struct outcome *why)
+static void decline(const struct attempt *attempt, const struct outcome *why)
 {
-    uplink_send(uplink, link_header(LINK_DECLINED, 0, order->job, order->attempt), why);
-    uplink_hang_up(uplink);
+    attempt->record->outcome = *why;
+    connection_send(attempt->connection, MESSAGE_DECLINED, attempt->record);
+    connection_close(attempt->connection);
 }
 
-void attempt_run(const struct order *order, struct uplink *uplink, struct record *record)
+void attempt_run(const struct request *run, struct connection *connection, struct record *record)
 {
-    struct attempt attempt = {.order = order, .uplink = uplink, .record = record};
+    struct attempt attempt = {.run = run, .connection = connection, .record = record};
     struct outcome result;
 
-    if (!record_start(order, record)) {
+    if (!record_start(run, record)) {
         const char *cause = strerror(errno);
 
         result = outcome_without_status(ENDING_NOT_RUN);
         outcome_add_reason(&result, "cannot write the worker's record: %s", cause);
-        decline(order, uplink, &result);
+        decline(&attempt, &result);
         return;
     }
     fault_point("worker-started");
     if (pass_before_hook(&attempt, &result))
         run_job(&attempt, &result);
     if (!attempt.forked && record_nothing(record)) {
-        decline(order, uplink, &result);
+        decline(&attempt, &result);
         return;
     }
     note_termination(&attempt, &result);
     record_end(record, &result);
     fault_point("worker-ended");
-    if (order->texts[LINK_HOOK_AFTER].length > 0) {
+    if (run->after_hook.length > 0) {
         run_hook(&attempt, PART_AFTER, &result);
         record_end(record, &result);
     }

@@ -1,8 +1,8 @@
 /* poold-worker: runs the attempts that the daemon sends it, one at a time.
  *
- * It is born with its locked record, a listening socket and a link to the daemon. If the link ends
- * while it is idle, it exits. If it is busy, it carries on and listens for the next daemon; when
- * none has come by the end, it exits and leaves the result in its record. */
+ * It inherits its locked record, a listening socket and a connection to the daemon. If the
+ * connection ends while it is idle, it exits. If it is busy, it carries on and listens for the next
+ * daemon; when none has come by the end, it exits and leaves the result in its record. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sysexits.h>
@@ -34,6 +35,8 @@ static void set_up(void)
 {
     sigset_t mask;
 
+    /* We are executed through a descriptor, so the kernel named us after its number. */
+    prctl(PR_SET_NAME, WORKER_PROGRAM);
     mallopt(M_TOP_PAD, 0);
     mallopt(M_MMAP_THRESHOLD, LARGE_BYTES);
     mallopt(M_TRIM_THRESHOLD, LARGE_BYTES);
@@ -57,60 +60,59 @@ static void shrink(void)
         TEMP_FAILURE_RETRY(write(fd, "5", 1));
 }
 
-static void report(struct uplink *uplink, const struct record *record)
+static void report(struct connection *connection, const struct record *record)
 {
-    if (!uplink->known)
+    if (!connection->known)
         return;
-    uplink_send(uplink, link_header(LINK_ENDED, 0, record->job, record->attempt), &record->outcome);
+    connection_send(connection, MESSAGE_ENDED, record);
     fault_point("worker-reported");
 }
 
-static void obey_run(struct uplink *uplink, struct record *record)
+/* A STOP or SIGNAL that is read here has crossed our ENDED, and is dropped. */
+static void serve_request(struct connection *connection, struct record *record)
 {
-    struct buffer body = uplink->body;
-    bool large = body.length > LARGE_BYTES;
-    struct order order;
+    struct buffer bytes;
+    struct request request;
 
-    uplink->body = (struct buffer){0};
-    if (uplink->known && order_read(&order, &uplink->header, &body)) {
-        attempt_run(&order, uplink, record);
-        report(uplink, record);
-    } else {
-        uplink_hang_up(uplink);
+    if (!connection_receive(connection, &request, &bytes))
+        return;
+    if (request.header.type == MESSAGE_RUN && !connection->known) {
+        connection_close(connection);
+    } else if (request.header.type == MESSAGE_RUN) {
+        attempt_run(&request, connection, record);
+        report(connection, record);
+    } else if (request.header.type == MESSAGE_ADOPT &&
+               connection_answer_adopt(connection, &request, record)) {
+        report(connection, record);
     }
-    buffer_free(&body);
+    const bool large = bytes.length > LARGE_BYTES;
+    buffer_free(&bytes);
     if (large)
         shrink();
 }
 
-/* A STOP or SIGNAL that is read here has crossed our ENDED, and is dropped. */
-static void serve(struct uplink *uplink, struct record *record)
+static void serve(struct connection *connection, struct record *record)
 {
-    while (uplink->socket >= 0) {
+    while (connection->socket >= 0) {
         /* A blocking read would also be woken each time that the daemon reads. */
-        struct pollfd fds[] = {{.fd = uplink->socket, .events = POLLIN},
+        struct pollfd fds[] = {{.fd = connection->socket, .events = POLLIN},
                                {.fd = termination_descriptor(), .events = POLLIN}};
         poll(fds, COUNT_OF(fds), -1);
         if (fds[1].revents)
             return;
-        if (!uplink_receive(uplink))
-            continue;
-        if (uplink->header.type == LINK_RUN)
-            obey_run(uplink, record);
-        else if (uplink->header.type == LINK_ADOPT && attempt_answer_adopt(uplink, record))
-            report(uplink, record);
+        serve_request(connection, record);
     }
 }
 
-/* The record is final, so recovery need not wait for a slow flush. One that the daemon has already
- * removed was committed. */
-static void leave(struct uplink *uplink, const struct record *record)
+/* The record is final, so it is unlocked first: recovery need not wait for a slow flush. If the
+ * daemon has removed it, the result is committed, and needs no flush. */
+static void unlock_and_flush(struct connection *connection, const struct record *record)
 {
     struct stat status;
 
     fault_point("worker-exiting");
     flock(WORKER_FD_RECORD, LOCK_UN);
-    close_pointee(&uplink->listener);
+    close_pointee(&connection->listener);
     if (record->stage != RECORD_ENDED ||
         (fstat(WORKER_FD_RECORD, &status) == 0 && status.st_nlink == 0))
         return;
@@ -123,8 +125,8 @@ static void leave(struct uplink *uplink, const struct record *record)
 /* The arguments, POOL and SLOT, are only there for ps. */
 int main(void)
 {
-    struct uplink uplink = {
-        .socket = WORKER_FD_LINK, .listener = WORKER_FD_LISTENER, .known = true};
+    struct connection connection = {
+        .socket = WORKER_FD_CONNECTION, .listener = WORKER_FD_LISTENER, .known = true};
     struct record record = {.worker = getpid()};
 
     if (!started_by_daemon()) {
@@ -132,9 +134,9 @@ int main(void)
         return EX_USAGE;
     }
     set_up();
-    fault_meet_daemon(uplink.socket);
+    fault_meet_daemon(connection.socket);
     fault_point("worker-born");
-    serve(&uplink, &record);
-    leave(&uplink, &record);
+    serve(&connection, &record);
+    unlock_and_flush(&connection, &record);
     return EXIT_SUCCESS;
 }

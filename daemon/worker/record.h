@@ -1,4 +1,5 @@
-/* A worker's record, workers/SERIAL: what it did with its latest attempt.
+/* A worker's record: what it did with its latest attempt. The file workers/SERIAL holds its
+ * encoding, a checksum of that, and zeros up to RECORD_BYTES.
  *
  * It is replaced in place by one write within one page, which a kill cannot tear; the checksum
  * catches what power loss can. The worker holds a flock on it for life, and so does its child
@@ -6,52 +7,66 @@
 #pragma once
 
 #include <errno.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <unistd.h>
 
 #include "common/hash.h"
 #include "common/outcome.h"
+#include "daemon/worker/wire.h"
 
 #define RECORD_FOLDER "workers"
-#define RECORD_VERSION 1
+/* The file never grows, so that a full disk still takes the result. */
+#define RECORD_BYTES 1024
 
 enum record_stage { RECORD_EMPTY, RECORD_STARTED, RECORD_ENDED };
 
 struct record {
-    uint32_t version, stage;
-    int64_t job, attempt;
+    struct wire_header header;
+    uint32_t stage;
     int32_t worker;         /* its pid */
     int32_t leader;         /* the session leader of the job or hook that runs now, or 0 */
     uint64_t leader_ticks;  /* the leader started no later than this */
     struct outcome outcome; /* for RECORD_ENDED; the after hook may still be running */
-    uint64_t checksum;
 };
 
-static inline uint64_t record_checksum(const struct record *record)
+static const struct wire_field record_fields[] = {
+    [1] = WIRE_VALUE(struct record, stage),
+    [2] = WIRE_VALUE(struct record, worker),
+    [3] = WIRE_VALUE(struct record, leader),
+    [4] = WIRE_VALUE(struct record, leader_ticks),
+    [5] = WIRE_VALUE(struct record, outcome.ending),
+    [6] = WIRE_VALUE(struct record, outcome.exit_code),
+    [7] = WIRE_VALUE(struct record, outcome.signal),
+    [8] = WIRE_VALUE(struct record, outcome.measured),
+    [9] = WIRE_VALUE(struct record, outcome.finished_at),
+    [10] = WIRE_VALUE(struct record, outcome.cpu_us),
+    [11] = WIRE_VALUE(struct record, outcome.max_rss_bytes),
+    [12] = WIRE_VALUE(struct record, outcome.streams[STREAM_STDOUT]),
+    [13] = WIRE_VALUE(struct record, outcome.streams[STREAM_STDERR]),
+    [14] = WIRE_STRING(struct record, outcome.reason),
+};
+
+static const struct wire_format record_format = {sizeof(struct record), record_fields,
+                                                 COUNT_OF(record_fields)};
+
+_Static_assert(sizeof(struct record) + COUNT_OF(record_fields) * sizeof(struct wire_tag) +
+                       sizeof(uint64_t) <=
+                   RECORD_BYTES,
+               "the fullest record fits, with its checksum");
+
+static inline bool record_is_about(const struct record *record, int64_t job, int64_t attempt)
 {
-    return hash_bytes(record, offsetof(struct record, checksum));
+    return record->stage != RECORD_EMPTY && record->header.job == job &&
+           record->header.attempt == attempt;
 }
 
 /* False, with errno set, on failure. Safe in a vfork child. */
-static inline bool record_write(int fd, struct record *record)
+static inline bool record_write(int fd, const struct record *record)
 {
-    record->version = RECORD_VERSION;
-    record->checksum = record_checksum(record);
+    char bytes[RECORD_BYTES] = {0};
+    const size_t size = wire_encode(&record_format, record, bytes, sizeof bytes);
+    const uint64_t checksum = hash_bytes(bytes, size);
+
+    memcpy(bytes + size, &checksum, sizeof checksum);
     errno = ENOSPC; /* what a short write means */
-    return pwrite(fd, record, sizeof *record, 0) == (ssize_t)sizeof *record;
-}
-
-/* 0, or a negative errno: -EBADMSG if it is damaged or of an unknown version. */
-static inline int record_read(int fd, struct record *record)
-{
-    ssize_t got = pread(fd, record, sizeof *record, 0);
-
-    if (got < 0)
-        return -errno;
-    if (got != (ssize_t)sizeof *record || record->version != RECORD_VERSION ||
-        record->checksum != record_checksum(record))
-        return -EBADMSG;
-    return 0;
+    return pwrite(fd, bytes, sizeof bytes, 0) == (ssize_t)sizeof bytes;
 }

@@ -25,7 +25,7 @@ int termination_descriptor(void)
     return descriptor;
 }
 
-bool termination_comes(int within_ms)
+bool termination_wait(int within_ms)
 {
     return poll(&(struct pollfd){.fd = descriptor, .events = POLLIN}, 1, within_ms) > 0;
 }

@@ -19,7 +19,7 @@ TRUE, LOST = ("failed", 3, 1), ("lost", None, 1)
 # The first commit stores the job and its start, the second its end. The first reply is to the
 # harness's greeting, and the store's first commit makes the pool.
 DAEMON_POINTS = [
-    "backend-hired:1", "before-commit:1", "store-commit:2", "after-commit:1", "before-start:1",
+    "backend-spawned:1", "before-commit:1", "store-commit:2", "after-commit:1", "before-start:1",
     "backend-run:1", "backend-sent:1", "after-start:1", "before-reply:2", "backend-ended:1",
     "heard-end:1", "before-commit:2", "after-commit:2",
 ]
@@ -104,7 +104,7 @@ def test_an_orphaned_worker_dies_as_it_exits(daemon):
     check(daemon.start(), TRUE, runs=1)
 
 
-@pytest.mark.parametrize("point", ["backend-evidence", "backend-adopting", "recovered",
+@pytest.mark.parametrize("point", ["backend-inspect", "backend-adopting", "recovered",
                                    "backend-adopted"])
 def test_the_daemon_dies_while_it_adopts(daemon, gate, point):
     held = gate()

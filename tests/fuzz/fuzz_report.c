@@ -1,10 +1,10 @@
-/* The input is what a visit to the Slurm spool prints. The job's user can write all of it, and a
+/* The input is what a poll of the Slurm spool prints. The job's user can write all of it, and a
  * root daemon reads it: whatever it says, the outcome must be one that can be stored and shown. */
 #include <signal.h>
 #include <string.h>
 
 #include "common/buffer.h"
-#include "daemon/backend/slurm_report.h"
+#include "daemon/backend/slurm/report.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_outcome(const struct outcome *outcome)

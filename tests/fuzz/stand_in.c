@@ -13,7 +13,7 @@ enum fate { FATE_SUCCEEDS, FATE_FAILS, FATE_TIMES_OUT, FATE_DIES, FATE_COUNT };
 
 struct executor {
     LIST_ENTRY(executor) link;
-    struct post post;
+    struct executor_setup setup;
     int64_t ticks_left; /* 0 while idle */
     enum fate fate;
     struct outcome outcome;
@@ -21,14 +21,14 @@ struct executor {
 
 static LIST_HEAD(, executor) executors;
 
-static struct executor *hire(const struct post *post, struct error *error)
+static struct executor *spawn(const struct executor_setup *setup, struct error *error)
 {
-    if (post->slot > 8) {
+    if (setup->slot > 8) {
         error_set(error, ERROR_UNAVAILABLE, "no more executors");
         return NULL;
     }
     struct executor *executor = xcalloc(1, sizeof(*executor));
-    executor->post = *post;
+    executor->setup = *setup;
     LIST_INSERT_HEAD(&executors, executor, link);
     return executor;
 }
@@ -75,16 +75,16 @@ static void release(struct executor *executor)
     free(executor);
 }
 
-static enum evidence recover(const struct post *post, const struct claim *claim,
+static enum recovery recover(const struct executor_setup *setup, const struct claim *claim,
                              struct executor **executor, struct outcome *outcome)
 {
     struct error error;
-    if (claim->job % 2 && (*executor = hire(post, &error))) {
+    if (claim->job % 2 && (*executor = spawn(setup, &error))) {
         begin(*executor, claim->job, claim->attempt + 1);
-        return EVIDENCE_ALIVE;
+        return RECOVERY_ALIVE;
     }
     *outcome = (struct outcome){.ending = ENDING_LOST, .exit_code = -1};
-    return post->serial % 2 ? EVIDENCE_ENDED : EVIDENCE_NOT_STARTED;
+    return setup->serial % 2 ? RECOVERY_ENDED : RECOVERY_NOT_STARTED;
 }
 
 static void forget(int64_t serial)
@@ -112,16 +112,16 @@ void stand_in_tick(void)
         if (executor->ticks_left == 0 || --executor->ticks_left > 0)
             continue;
         if (executor->fate == FATE_DIES)
-            executor->post.events->gone(executor->post.owner);
+            executor->setup.events->gone(executor->setup.owner);
         else
-            executor->post.events->ended(executor->post.owner, &executor->outcome);
+            executor->setup.events->ended(executor->setup.owner, &executor->outcome);
     }
 }
 
 const struct backend *backend_get(enum backend_kind kind)
 {
     static const struct backend backend = {
-        .hire = hire,
+        .spawn = spawn,
         .run = run,
         .stop = stop,
         .signal = note_signal,

@@ -1,4 +1,4 @@
-/* Plays the engine's part for one seat of the local back end, with the real worker. */
+/* Plays the engine's part for one executor of the local back end, with the real worker. */
 #pragma once
 
 #include <signal.h>
@@ -100,20 +100,20 @@ static enum event next_event(void)
     return event;
 }
 
-static enum evidence recover(void)
+static enum recovery recover(void)
 {
     release();
     return backend->recover(&setup, &claim, &executor, &outcome);
 }
 
 /* Recovers until the worker is found dead. */
-static enum evidence verdict(void)
+static enum recovery verdict(void)
 {
-    enum evidence evidence;
+    enum recovery recovery;
 
-    while ((evidence = recover()) == EVIDENCE_ALIVE)
+    while ((recovery = recover()) == RECOVERY_ALIVE)
         ck_assert_int_eq(next_event(), EVENT_GONE);
-    return evidence;
+    return recovery;
 }
 
 static void open_gate(void)

@@ -64,7 +64,7 @@ START_TEST(an_adopted_worker_takes_a_stop_and_more_work)
 {
     start("echo $$ >pid; exec sleep 99");
     scratch_pid("pid");
-    ck_assert_int_eq(recover(), EVIDENCE_ALIVE);
+    ck_assert_int_eq(recover(), RECOVERY_ALIVE);
     ck_assert_int_eq(backend->pid(executor), worker);
     backend->stop(executor, ENDING_CANCELLED);
     expect_end(ENDING_CANCELLED, -1);
@@ -78,10 +78,10 @@ START_TEST(a_result_reached_without_a_daemon_is_found)
     release();
     open_gate();
     WAIT_UNTIL(process_start_ticks(worker) == 0);
-    ck_assert_int_eq(recover(), EVIDENCE_ENDED);
+    ck_assert_int_eq(recover(), RECOVERY_ENDED);
     check_end(ENDING_NATURAL, 6);
     claim.same_boot = false;
-    ck_assert_int_eq(recover(), EVIDENCE_ENDED);
+    ck_assert_int_eq(recover(), RECOVERY_ENDED);
     check_end(ENDING_NATURAL, 6);
 }
 
@@ -91,17 +91,17 @@ START_TEST(an_attempt_that_the_worker_never_got_did_not_start)
     expect_end(ENDING_NATURAL, 0);
     claim.job++;
     process_signal(worker, SIGSTOP);
-    ck_assert_int_eq(recover(), EVIDENCE_ALIVE);
+    ck_assert_int_eq(recover(), RECOVERY_ALIVE);
     process_signal(worker, SIGCONT);
     ck_assert_int_eq(next_event(), EVENT_GONE);
-    ck_assert_int_eq(recover(), EVIDENCE_NOT_STARTED);
+    ck_assert_int_eq(recover(), RECOVERY_NOT_STARTED);
 
     claim.same_boot = false;
-    ck_assert_int_eq(recover(), EVIDENCE_ENDED);
+    ck_assert_int_eq(recover(), RECOVERY_ENDED);
     check_end(ENDING_LOST, -1);
     claim.same_boot = true;
     ck_assert_int_eq(truncate("workers/9", 10), 0);
-    ck_assert_int_eq(recover(), EVIDENCE_ENDED);
+    ck_assert_int_eq(recover(), RECOVERY_ENDED);
     ASSERT_CONTAINS(outcome.reason, "damaged");
 }
 
@@ -112,7 +112,7 @@ START_TEST(a_dead_workers_job_is_killed_and_lost)
     WAIT_UNTIL(*scratch_read("logs/0/1.1.out"));
     process_signal(worker, SIGKILL);
     ck_assert_int_eq(next_event(), EVENT_GONE);
-    ck_assert_int_eq(verdict(), EVIDENCE_ENDED);
+    ck_assert_int_eq(verdict(), RECOVERY_ENDED);
     check_end(ENDING_LOST, -1);
     ck_assert_int_eq(outcome.streams[STREAM_STDOUT].kept, 3);
     WAIT_UNTIL(process_start_ticks(survivor) == 0);
@@ -133,7 +133,7 @@ START_TEST(a_leaderless_session_is_killed_only_if_it_carries_the_job_id)
     pid_t member = scratch_pid("pid"), leader = scratch_pid("leader");
     WAIT_UNTIL(!process_signal(leader, 0) && is_sleeping(member));
     process_signal(worker, SIGKILL);
-    ck_assert_int_eq(verdict(), EVIDENCE_ENDED);
+    ck_assert_int_eq(verdict(), RECOVERY_ENDED);
     if (_i == 0)
         ck_assert(process_start_ticks(member) && process_signal(member, SIGKILL));
     WAIT_UNTIL(process_start_ticks(member) == 0);
@@ -145,7 +145,7 @@ START_TEST(a_death_in_the_after_hook_keeps_the_result)
     start("exit 7");
     pid_t hook = scratch_pid("pid");
     process_signal(worker, SIGKILL);
-    ck_assert_int_eq(verdict(), EVIDENCE_ENDED);
+    ck_assert_int_eq(verdict(), RECOVERY_ENDED);
     check_end(ENDING_NATURAL, 7);
     WAIT_UNTIL(process_start_ticks(hook) == 0);
 }
@@ -159,11 +159,11 @@ START_TEST(running_out_of_descriptors_is_no_verdict)
     WAIT_UNTIL(process_start_ticks(worker) == 0);
     getrlimit(RLIMIT_NOFILE, &limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
-    enum evidence evidence = recover();
+    enum recovery recovery = recover();
     setrlimit(RLIMIT_NOFILE, &limit);
-    ck_assert_int_eq(evidence, EVIDENCE_ALIVE);
+    ck_assert_int_eq(recovery, RECOVERY_ALIVE);
     ck_assert_int_eq(next_event(), EVENT_GONE);
-    ck_assert_int_eq(recover(), EVIDENCE_ENDED);
+    ck_assert_int_eq(recover(), RECOVERY_ENDED);
     check_end(ENDING_NATURAL, 8);
 }
 

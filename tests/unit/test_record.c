@@ -1,11 +1,11 @@
 #include <sys/mman.h>
 
-#include "daemon/worker/record.h"
+#include "daemon/backend/local/worker_files.h"
 #include "tests/unit/run.h"
 
 static int written_record(void)
 {
-    struct record record = {.stage = RECORD_ENDED, .job = 7, .attempt = 2, .outcome.exit_code = 3};
+    struct record record = {{.job = 7, .attempt = 2}, RECORD_ENDED, .outcome.exit_code = 3};
     int fd = memfd_create("record", MFD_CLOEXEC);
 
     ck_assert(record_write(fd, &record));
@@ -15,16 +15,18 @@ static int written_record(void)
 START_TEST(a_change_to_any_byte_is_noticed)
 {
     int fd = written_record();
-    struct record sound, read_back;
+    struct record record;
+    char sound[RECORD_BYTES];
 
-    ck_assert_int_eq(record_read(fd, &sound), 0);
-    ck_assert_int_eq(sound.outcome.exit_code, 3);
-    for (size_t i = 0; i < sizeof sound; i++) {
-        struct record damaged = sound;
-
-        ((unsigned char *)&damaged)[i] ^= 0x10;
-        ck_assert_int_eq(pwrite(fd, &damaged, sizeof damaged, 0), sizeof damaged);
-        ck_assert_int_eq(record_read(fd, &read_back), -EBADMSG);
+    ck_assert_int_eq(worker_files_read_record(fd, &record), 0);
+    ck_assert_int_eq(record.outcome.exit_code, 3);
+    ck_assert_int_eq(pread(fd, sound, sizeof sound, 0), sizeof sound);
+    const size_t used = sizeof record.header + record.header.length + sizeof(uint64_t);
+    for (size_t i = 0; i < used; i++) {
+        sound[i] ^= 0x10;
+        ck_assert_int_eq(pwrite(fd, sound, sizeof sound, 0), sizeof sound);
+        ck_assert_int_eq(worker_files_read_record(fd, &record), -EBADMSG);
+        sound[i] ^= 0x10;
     }
 }
 
@@ -34,14 +36,14 @@ START_TEST(a_short_or_zeroed_record_is_damaged)
     struct record record;
 
     ck_assert_int_eq(ftruncate(fd, 0), 0);
-    ck_assert_int_eq(record_read(fd, &record), -EBADMSG);
-    ck_assert_int_eq(ftruncate(fd, sizeof record), 0);
-    ck_assert_int_eq(record_read(fd, &record), -EBADMSG);
+    ck_assert_int_eq(worker_files_read_record(fd, &record), -EBADMSG);
+    ck_assert_int_eq(ftruncate(fd, RECORD_BYTES), 0);
+    ck_assert_int_eq(worker_files_read_record(fd, &record), -EBADMSG);
 }
 
 START_TEST(a_failing_read_is_not_damage)
 {
-    ck_assert_int_eq(record_read(-1, &(struct record){0}), -EBADF);
+    ck_assert_int_eq(worker_files_read_record(-1, &(struct record){0}), -EBADF);
 }
 
 int main(void)

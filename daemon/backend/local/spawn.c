@@ -1,0 +1,167 @@
+/* The record is made and locked, and the socket listens, before the worker exists; it inherits
+ * both. So whenever the daemon dies, there is no worker that the next daemon cannot find.
+ *
+ * The worker's program is kept open and executed through that descriptor. An upgrade that replaces
+ * or removes the file therefore changes nothing until the daemon restarts. */
+#include "daemon/backend/local/spawn.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/fault.h"
+#include "common/log.h"
+#include "common/open_files.h"
+#include "common/paths.h"
+#include "common/process.h"
+#include "daemon/backend/local/worker_files.h"
+#include "daemon/backend/subprocess.h"
+#include "daemon/worker/messages.h"
+
+/* The child gets the program as the descriptor after those that it keeps. */
+#define PROGRAM_IN_CHILD "/proc/self/fd/6"
+_Static_assert(WORKER_FD_END == 6, "PROGRAM_IN_CHILD names that descriptor");
+
+/* Prefixes of the only variables that a worker gets. */
+static const char *const passed_variables[] = {
+#ifdef POOLD_FAULTS
+    "POOLD_FAULT=",
+    "POOLD_FAULT_ONCE=",
+#endif
+#ifdef __SANITIZE_ADDRESS__
+    "ASAN_OPTIONS=",
+    "UBSAN_OPTIONS=",
+    "LSAN_OPTIONS=",
+#endif
+    NULL,
+};
+
+static char *program_path;
+static int program = -1;
+static uv_signal_t child_signal;
+
+/* Each spawn tries again until this has worked. */
+static bool open_program(void)
+{
+    if (program >= 0)
+        return true;
+    AUTO_CLOSE int low = open(program_path, O_PATH | O_CLOEXEC);
+    program = low < 0 ? -1 : fcntl(low, F_DUPFD_CLOEXEC, WORKER_FD_END);
+    return program >= 0;
+}
+
+bool worker_runs_our_program(pid_t worker)
+{
+    AUTO_FREE char *its = xasprintf("/proc/%d/exe", worker);
+    AUTO_FREE char *ours = xasprintf("/proc/self/fd/%d", program);
+
+    return paths_same_file(its, ours);
+}
+
+/* A new worker has its name only once it has set it. */
+bool worker_is_stopped(pid_t worker)
+{
+    struct process process;
+
+    return worker > 1 && process_read(worker, &process) == 0 && process.stopped &&
+           (strcmp(process.name, WORKER_PROGRAM) == 0 || worker_runs_our_program(worker));
+}
+
+static void reap(uv_signal_t *handle, int number)
+{
+    (void)handle;
+    (void)number;
+    int status;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+        if (WIFSTOPPED(status) && worker_is_stopped(child))
+            log_warning("the worker with pid %d was stopped by a signal, and runs no job until it "
+                        "is continued",
+                        child);
+}
+
+bool spawn_init(uv_loop_t *loop, struct error *error)
+{
+    int result = uv_signal_init(loop, &child_signal);
+
+    if (result == 0)
+        result = uv_signal_start(&child_signal, reap, SIGCHLD);
+    if (result < 0)
+        return error_set(error, ERROR_UNAVAILABLE, "cannot watch workers: %s", uv_strerror(result));
+    uv_unref((uv_handle_t *)&child_signal);
+    /* After a restart by exec, earlier workers are our children and may have ended already. */
+    reap(&child_signal, SIGCHLD);
+    program_path = paths_sibling(WORKER_PROGRAM);
+    open_program();
+    return true;
+}
+
+static void pick_variables(char **envp)
+{
+    for (const char *const *prefix = passed_variables; *prefix; prefix++) {
+        char **variable = environ;
+
+        while (*variable && strncmp(*variable, *prefix, strlen(*prefix)) != 0)
+            variable++;
+        if (*variable)
+            *envp++ = *variable;
+    }
+}
+
+/* The three descriptors were opened in this order, so each is at least its number in the child. The
+ * worker's stderr is not ours, since someone may be waiting for that to close. */
+static int spawn_process(const struct executor_setup *setup, int record, int listener, int socket,
+                         pid_t *pid)
+{
+    char name[] = WORKER_PROGRAM, slot[16];
+    AUTO_FREE char *pool = xstrdup(setup->pool);
+    char *argv[] = {name, pool, slot, NULL};
+    char *envp[COUNT_OF(passed_variables)] = {0};
+    const int fds[] = {-1, -1, -1, record, listener, socket, program};
+
+    snprintf(slot, sizeof slot, "%" PRIu32, setup->slot);
+    pick_variables(envp);
+    const int result = subprocess_start(
+        &(struct subprocess){PROGRAM_IN_CHILD, argv, envp, NULL, fds, COUNT_OF(fds)}, pid);
+    if (result == EACCES || result == ENOEXEC)
+        close_pointee(&program); /* so that a repaired file is picked up */
+    return result;
+}
+
+static int fail(const struct executor_setup *setup, struct error *error, const char *action,
+                int cause)
+{
+    worker_files_remove(setup->serial);
+    error_set(error, ERROR_UNAVAILABLE, "cannot %s: %s", action, strerror(cause));
+    return -1;
+}
+
+int spawn_worker(const struct executor_setup *setup, pid_t *pid, struct error *error)
+{
+    int ends[2];
+
+    /* The serial may have been drawn before, for a commit that never happened. */
+    worker_files_remove(setup->serial);
+    AUTO_CLOSE int record = worker_files_create_record(setup->serial);
+    if (record < 0)
+        return fail(setup, error, "write a worker's record", errno);
+    AUTO_CLOSE int listener = worker_files_listen(setup->serial);
+    if (listener < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail(setup, error, "make a worker's socket", errno);
+
+    int result = open_program() ? 0 : errno;
+    if (result == 0)
+        result = fault_point("backend-spawn")
+                     ? EAGAIN
+                     : spawn_process(setup, record, listener, ends[0], pid);
+    close(ends[0]);
+    if (result == 0) {
+        open_files_lower(*pid);
+        return ends[1];
+    }
+    close(ends[1]);
+    AUTO_FREE char *action = xasprintf("start %s", program_path);
+    return fail(setup, error, action, result);
+}

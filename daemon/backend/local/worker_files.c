@@ -1,0 +1,148 @@
+#include "daemon/backend/local/worker_files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/units.h"
+#include "daemon/backend/local/codec.h"
+
+#define RECORD_SUFFIX ""
+#define SOCKET_SUFFIX ".sock"
+#define LISTEN_BACKLOG 16
+
+/* Relative, so that it fits an address however deep the state folder is. */
+static struct sockaddr_un address_of(int64_t serial, const char *suffix)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof address.sun_path, RECORD_FOLDER "/%" PRId64 "%s", serial,
+             suffix);
+    return address;
+}
+
+int worker_files_create_record(int64_t serial)
+{
+    const struct record record = {.stage = RECORD_EMPTY};
+
+    if (mkdir(RECORD_FOLDER, 0700) < 0 && errno != EEXIST)
+        return -1;
+    int fd = open(address_of(serial, RECORD_SUFFIX).sun_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+                  0600);
+    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) < 0 || !record_write(fd, &record)))
+        close_pointee(&fd);
+    return fd;
+}
+
+int worker_files_open_record(int64_t serial)
+{
+    return open(address_of(serial, RECORD_SUFFIX).sun_path, O_RDONLY | O_CLOEXEC);
+}
+
+int worker_files_read_record(int fd, struct record *record)
+{
+    char page[4096]; /* a later release may raise RECORD_BYTES this far */
+    const ssize_t got = pread(fd, page, sizeof page, 0);
+    const struct buffer bytes = {.data = page, .length = (size_t)got};
+
+    if (got < 0)
+        return -errno;
+    return codec_decode_record(&bytes, record) ? 0 : -EBADMSG;
+}
+
+static struct short_text record_in_proc(pid_t worker)
+{
+    struct short_text path;
+
+    snprintf(path.text, sizeof path.text, "/proc/%d/fd/%d", worker, WORKER_FD_RECORD);
+    return path;
+}
+
+static bool holds_record(pid_t worker, const void *path)
+{
+    char target[PATH_MAX] = "";
+
+    return readlink(record_in_proc(worker).text, target, sizeof target - 1) > 0 &&
+           strcmp(target, path) == 0;
+}
+
+int worker_files_open_deleted_record(int64_t serial)
+{
+    AUTO_PROCESSES struct process_list holders = {0};
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    AUTO_FREE char *path = xasprintf("%s/%s (deleted)", folder ? folder : "",
+                                     address_of(serial, RECORD_SUFFIX).sun_path);
+    int result = process_list_matching(&holders, holds_record, path);
+
+    if (holders.count > 0)
+        return open(record_in_proc(holders.items[0].pid).text, O_RDONLY | O_CLOEXEC);
+    errno = result < 0 ? -result : ENOENT;
+    return -1;
+}
+
+bool worker_files_are_elsewhere(pid_t worker, int64_t serial)
+{
+    const struct short_text held = record_in_proc(worker);
+
+    return !paths_same_file(held.text, address_of(serial, RECORD_SUFFIX).sun_path) &&
+           access(held.text, F_OK) == 0;
+}
+
+static int new_socket(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+int worker_files_listen(int64_t serial)
+{
+    struct sockaddr_un address = address_of(serial, SOCKET_SUFFIX);
+    int fd = new_socket();
+
+    /* The file that bind() makes takes its mode from the socket. */
+    if (fd >= 0 &&
+        (fchmod(fd, 0600) < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+         listen(fd, LISTEN_BACKLOG) < 0))
+        close_pointee(&fd);
+    return fd;
+}
+
+int worker_files_connect(int64_t serial)
+{
+    struct sockaddr_un address = address_of(serial, SOCKET_SUFFIX);
+    int fd = new_socket();
+
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
+        close_pointee(&fd);
+    return fd;
+}
+
+void worker_files_remove(int64_t serial)
+{
+    unlink(address_of(serial, SOCKET_SUFFIX).sun_path);
+    unlink(address_of(serial, RECORD_SUFFIX).sun_path);
+}
+
+void worker_files_remove_others(bool (*keep)(void *context, int64_t serial), void *context)
+{
+    DIR *folder = opendir(RECORD_FOLDER);
+
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        char *suffix;
+        int64_t serial = strtoll(entry->d_name, &suffix, 10);
+
+        if (suffix != entry->d_name && !keep(context, serial))
+            worker_files_remove(serial);
+    }
+    closedir(folder);
+}

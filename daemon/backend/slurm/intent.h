@@ -1,0 +1,47 @@
+/* What the daemon must remember of an attempt on Slurm: the file slurm/SERIAL in the state folder.
+ * It is flushed before sbatch runs, and locked by the scripts that submit, which can outlive us. */
+#pragma once
+
+#include <stdint.h>
+#include <uv.h>
+
+#include "common/buffer.h"
+#include "common/outcome.h"
+
+#define INTENT_FOLDER "slurm"
+#define SLURM_JOB_NAME "poold"
+
+struct intent {
+    /* The file begins with these very bytes, so any change needs a new `version`. */
+    struct intent_header {
+        int64_t version;
+        int64_t job, attempt, uid;
+        int64_t may_run;      /* 0 until just before sbatch, and again once it is fenced */
+        int64_t slurm_id;     /* 0 while unknown */
+        int64_t stop_timeout; /* how long the wrapper may take over a stop */
+        int64_t limits[STREAM_COUNT];
+        char token[64]; /* Slurm's comment, and the name of the folder */
+    } header;
+    struct buffer folder; /* one word */
+    struct buffer run_as; /* from script_run_as() */
+};
+
+struct intent_path {
+    char text[96];
+};
+
+struct intent_path intent_path(int64_t serial);
+/* These return 0 or a negative errno; EBADMSG for a damaged file. */
+int intent_create(int64_t serial, struct intent *intent);
+int intent_update(int64_t serial, const struct intent *intent);
+int intent_load(int64_t serial, struct intent *intent);
+void intent_free(struct intent *intent);
+/* Whether a script may still be submitting it. */
+bool intent_is_locked(int64_t serial);
+
+void intents_init(uv_loop_t *loop);
+/* Removes the attempt's folder from the spool, trying until that works, and then the intent. */
+void intent_discard(int64_t serial);
+void intent_discard_others(bool (*keep)(void *context, int64_t serial), void *context);
+/* Removes every intent, and leaves the spool alone. */
+void intents_disown(void);

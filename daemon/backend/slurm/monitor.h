@@ -1,0 +1,6 @@
+/* Follows an attempt that Slurm may have, to its end: steps 3 and 4 of executor.h. */
+#pragma once
+
+#include "daemon/backend/slurm/executor.h"
+
+void monitor_start(struct executor *executor);

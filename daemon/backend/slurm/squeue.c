@@ -1,0 +1,159 @@
+/* A job that squeue does not list may still be on its way. So its absence is reported only if no
+ * script could still submit it when squeue began. */
+#include "daemon/backend/slurm/squeue.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "common/log.h"
+#include "common/random.h"
+#include "daemon/backend/slurm/script.h"
+
+#define PAUSE_MIN_MS 500
+#define PAUSE_MAX_MS 10000
+
+enum column { MARK, ID, UID, STATE, NODES, REASON, COMMENT, COLUMN_COUNT };
+
+static LIST_HEAD(, squeue_watcher) watchers;
+static uv_timer_t timer;
+static struct script *polling;
+static uint64_t pause_ms, polled_at;
+static char last_error[256];
+/* Random, and begins each row. Anyone can forge a row, since a job's comment can hold newlines. */
+static char mark[20];
+
+bool listing_is_over(const struct listing *listing)
+{
+    static const char *const final[] = {"",         "COMPLETED", "FAILED",        "CANCELLED",
+                                        "TIMEOUT",  "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED",
+                                        "DEADLINE", "BOOT_FAIL"};
+
+    for (size_t i = 0; i < COUNT_OF(final); i++)
+        if (strcmp(listing->state, final[i]) == 0)
+            return true;
+    return false;
+}
+
+static void read_row(char *line)
+{
+    const char *row[COLUMN_COUNT];
+    struct squeue_watcher *watcher;
+
+    for (int i = 0; i < COLUMN_COUNT; i++)
+        row[i] = strsep(&line, "|");
+    if (!row[COMMENT] || strcmp(row[MARK], mark) != 0)
+        return;
+    const int64_t id = strtoll(row[ID], NULL, 10), uid = strtoll(row[UID], NULL, 10);
+    LIST_FOREACH (watcher, &watchers, link) {
+        const struct intent_header *header = watcher->header;
+        struct listing *found = &watcher->found;
+
+        if (header->uid != uid ||
+            (header->slurm_id != id && strcmp(header->token, row[COMMENT]) != 0) ||
+            !listing_is_over(found))
+            continue;
+        found->id = id;
+        snprintf(found->state, sizeof found->state, "%s", row[STATE]);
+        snprintf(found->nodes, sizeof found->nodes, "%s", row[NODES]);
+        snprintf(found->reason, sizeof found->reason, "%s", row[REASON]);
+    }
+}
+
+static void on_timer(uv_timer_t *handle);
+
+static void schedule(void)
+{
+    const uint64_t due = polled_at + pause_ms, now = uv_now(timer.loop);
+
+    if (LIST_EMPTY(&watchers))
+        uv_timer_stop(&timer);
+    else if (!polling)
+        uv_timer_start(&timer, on_timer, due > now ? due - now : 0, 0);
+}
+
+static void on_polled(void *owner, int status, const struct buffer *output)
+{
+    AUTO_FREE char *text = xstrdup(status == 0 ? buffer_text(output) : "");
+    const bool failed_before = last_error[0];
+    struct squeue_watcher *watcher;
+
+    (void)owner;
+    last_error[0] = '\0';
+    if (status != 0)
+        script_message(output, last_error, sizeof last_error);
+    if (status != 0 && !failed_before)
+        log_warning("Slurm does not answer, so its jobs wait: %s", last_error);
+    for (char *rest = text; rest;)
+        read_row(strsep(&rest, "\n"));
+    LIST_FOREACH (watcher, &watchers, link)
+        if (watcher->asked || watcher->found.id)
+            watcher->answered(watcher, status == 0 ? &watcher->found : NULL);
+    polling = NULL;
+    polled_at = uv_now(timer.loop);
+    schedule();
+}
+
+static void on_timer(uv_timer_t *handle)
+{
+    AUTO_FREE char *format = xasprintf("SQUEUE_FORMAT=%s|%%A|%%U|%%T|%%N|%%r|%%k", mark);
+    AUTO_BUFFER struct buffer words = {0};
+    const struct script_options options = {
+        .text = "timeout 120 squeue --noheader --all --states=all --name=" SLURM_JOB_NAME " \"$@\"",
+        .words = &words,
+        .variable = format,
+        .callback = on_polled,
+    };
+    struct squeue_watcher *watcher;
+
+    if (geteuid() != 0)
+        buffer_append_word(&words, "--me");
+    LIST_FOREACH (watcher, &watchers, link) {
+        watcher->asked = watcher->header->slurm_id || !intent_is_locked(watcher->serial);
+        watcher->found = (struct listing){0};
+    }
+    pause_ms = MIN(pause_ms + pause_ms / 4, PAUSE_MAX_MS);
+    polling = script_start(handle->loop, &options);
+    if (!polling) {
+        buffer_set_text(&words, strerror(errno));
+        on_polled(NULL, -1, &words);
+    }
+}
+
+void squeue_poll_soon(void)
+{
+    pause_ms = PAUSE_MIN_MS;
+    schedule();
+}
+
+void squeue_watch(struct squeue_watcher *watcher)
+{
+    watcher->open = true;
+    watcher->asked = false;
+    watcher->found = (struct listing){0};
+    LIST_INSERT_HEAD(&watchers, watcher, link);
+    squeue_poll_soon();
+}
+
+void squeue_unwatch(struct squeue_watcher *watcher)
+{
+    if (watcher->open)
+        LIST_REMOVE(watcher, link);
+    watcher->open = false;
+    schedule();
+}
+
+const char *squeue_last_error(void)
+{
+    return last_error[0] ? last_error : NULL;
+}
+
+void squeue_init(uv_loop_t *loop)
+{
+    snprintf(mark, sizeof mark, "%016" PRIx64, random_number());
+    uv_timer_init(loop, &timer);
+    uv_unref((uv_handle_t *)&timer);
+}

@@ -1,0 +1,40 @@
+#include "daemon/backend/subprocess.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+
+static int add_actions(posix_spawn_file_actions_t *actions, const struct subprocess *child)
+{
+    int result = child->cwd ? posix_spawn_file_actions_addchdir_np(actions, child->cwd) : 0;
+
+    for (int fd = 0; result == 0 && fd < child->fd_count; fd++)
+        result = child->fds[fd] >= 0 ? posix_spawn_file_actions_adddup2(actions, child->fds[fd], fd)
+                                     : posix_spawn_file_actions_addopen(
+                                           actions, fd, "/dev/null", fd ? O_WRONLY : O_RDONLY, 0);
+    return result ? result : posix_spawn_file_actions_addclosefrom_np(actions, child->fd_count);
+}
+
+int subprocess_start(const struct subprocess *child, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t all, none;
+
+    /* sigfillset() leaves out libc's own signals, which the child would then ignore. */
+    memset(&all, 0xff, sizeof all);
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawn_file_actions_init(&actions);
+    int result = add_actions(&actions, child);
+    if (result == 0)
+        result = posix_spawnp(pid, child->program, &actions, &attributes, child->argv, child->envp);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return result;
+}

@@ -1,0 +1,78 @@
+/* What the daemon and a worker say to each other, over a Unix stream socket. The daemon sends a
+ * struct request, and the worker its struct record.
+ *
+ *   daemon                      worker
+ *   RUN                    ->                  once the start is committed
+ *   STOP, SIGNAL           ->
+ *                          <-   ENDED
+ *                          <-   DECLINED       instead, if it could start no process; then it exits
+ *   ADOPT                  ->                  first on a new connection
+ *                          <-   HELLO          and ENDED, when or if it has; else it hangs up
+ *
+ * ADOPT is a bare header of version 1, which every worker can read. The version of the HELLO tells
+ * the daemon how to go on. RUN goes only to a worker of the daemon's own release, so no setting of
+ * a job is ever skipped as unknown. */
+#pragma once
+
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "daemon/worker/wire.h"
+
+#define WORKER_PROGRAM "poold-worker"
+#define REQUEST_BYTES_MAX (64 << 20)
+
+/* The descriptors that a worker inherits. */
+enum { WORKER_FD_RECORD = 3, WORKER_FD_LISTENER, WORKER_FD_CONNECTION, WORKER_FD_END };
+
+enum message_type {
+    MESSAGE_RUN = 1,
+    MESSAGE_STOP,
+    MESSAGE_SIGNAL,
+    MESSAGE_ADOPT,
+    MESSAGE_HELLO,
+    MESSAGE_ENDED,
+    MESSAGE_DECLINED,
+};
+
+struct request {
+    struct wire_header header;
+    int32_t value; /* STOP: the ending. SIGNAL: its number. All other fields are for RUN */
+
+    struct buffer words, cwd, input;
+    struct buffer base_env, job_env; /* the job's */
+    struct buffer login_env;         /* the hooks' */
+    struct buffer pool_env;          /* laid over either: worker.env and the POOLD_* variables */
+    struct buffer before_hook, after_hook;
+    int64_t timeout, kill_grace, max_output, hook_timeout;
+    uint32_t umask, merge_output;
+
+    uint32_t uid, gid;
+    struct buffer groups; /* gid_t values; empty if the job keeps the worker's identity */
+
+    /* The pool's `worker` settings, in the kernel's terms. */
+    int32_t has_nice, nice;
+    int32_t io_priority; /* for ioprio_set; 0 leaves it */
+    cpu_set_t cpus;      /* empty leaves them */
+    uint32_t has_limits; /* a bit for each RLIMIT_ number */
+    struct rlimit limits[RLIM_NLIMITS];
+};
+
+static const struct wire_field request_fields[] = {
+    [1] = WIRE_VALUE(struct request, value),        [2] = WIRE_BUFFER(struct request, words),
+    [3] = WIRE_BUFFER(struct request, cwd),         [4] = WIRE_BUFFER(struct request, input),
+    [5] = WIRE_BUFFER(struct request, base_env),    [6] = WIRE_BUFFER(struct request, job_env),
+    [7] = WIRE_BUFFER(struct request, login_env),   [8] = WIRE_BUFFER(struct request, pool_env),
+    [9] = WIRE_BUFFER(struct request, before_hook), [10] = WIRE_BUFFER(struct request, after_hook),
+    [11] = WIRE_VALUE(struct request, timeout),     [12] = WIRE_VALUE(struct request, kill_grace),
+    [13] = WIRE_VALUE(struct request, max_output),  [14] = WIRE_VALUE(struct request, hook_timeout),
+    [15] = WIRE_VALUE(struct request, umask),       [16] = WIRE_VALUE(struct request, merge_output),
+    [17] = WIRE_VALUE(struct request, uid),         [18] = WIRE_VALUE(struct request, gid),
+    [19] = WIRE_BUFFER(struct request, groups),     [20] = WIRE_VALUE(struct request, has_nice),
+    [21] = WIRE_VALUE(struct request, nice),        [22] = WIRE_VALUE(struct request, io_priority),
+    [23] = WIRE_VALUE(struct request, cpus),        [24] = WIRE_VALUE(struct request, has_limits),
+    [25] = WIRE_VALUE(struct request, limits),
+};
+
+static const struct wire_format request_format = {sizeof(struct request), request_fields,
+                                                  COUNT_OF(request_fields)};
