@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parents[1]
 CLIENT = [f"client/{name}" for name in
           "io view rpc cli jobs logs submit bulk top timeline commands".split()]
 
+BACKEND_SHARED = ["daemon/backend/backend.h", "daemon/backend/channel.h",
+                  "daemon/backend/subprocess.h", "common/", "<uv>"]
+
 # What a folder may include besides itself and libc: prefixes of paths, and <libraries>.
 USES: dict[str, list[str]] = {
     "daemon": ["daemon/", "common/", "<uv>", "<jansson>", "<systemd>"],
@@ -19,11 +22,8 @@ USES: dict[str, list[str]] = {
     "daemon/engine": ["daemon/core/", "daemon/store/", "daemon/backend/", "daemon/config/",
                       "common/", "<uv>", "<jansson>"],
     "daemon/backend": ["common/", "<uv>"],
-    "daemon/backend/local": ["daemon/backend/backend.h", "daemon/backend/subprocess.h",
-                             "daemon/worker/messages.h", "daemon/worker/record.h", "common/",
-                             "<uv>"],
-    "daemon/backend/slurm": ["daemon/backend/backend.h", "daemon/backend/subprocess.h", "common/",
-                             "<uv>"],
+    "daemon/backend/local": [*BACKEND_SHARED, "daemon/worker/messages.h", "daemon/worker/record.h"],
+    "daemon/backend/slurm": BACKEND_SHARED,
     "daemon/worker": ["common/"],
     "daemon/store": ["daemon/core/", "common/", "<sqlite3>"],
     "daemon/config": ["daemon/core/", "common/", "<yaml>", "<jansson>"],

@@ -4,13 +4,15 @@
 
 #include <sys/types.h>
 
+#include "common/buffer.h"
+
 struct subprocess {
     const char *program; /* looked up on PATH unless it has a slash */
-    char *const *argv, *const *envp;
-    const char *cwd; /* NULL keeps ours */
-    /* The child gets fds[N] as its descriptor N, or /dev/null for -1, and no others. No fds[N] may
-     * be less than N, or it could be overwritten before it is copied. */
-    const int *fds;
+    const struct buffer *words;
+    struct buffer *env;           /* K=V words, to which the inherited ones are added */
+    const char *const *inherited; /* names of our variables, up to a NULL */
+    const char *cwd;              /* NULL keeps ours */
+    const int *fds; /* it gets fds[N] as its descriptor N, or /dev/null for -1, and no others */
     int fd_count;
 };
 

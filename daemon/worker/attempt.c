@@ -20,7 +20,6 @@
 #include "common/units.h"
 #include "daemon/worker/hook.h"
 #include "daemon/worker/settings.h"
-#include "daemon/worker/termination.h"
 
 #define HOOK_UMASK 022
 #define HOOK_KILL_GRACE_MS 2000
@@ -37,7 +36,7 @@ struct attempt {
     bool part_spawned;
     bool forked;      /* for any part */
     enum ending stop; /* ENDING_NATURAL until the daemon or a signal asks for one */
-    bool terminated;  /* see termination.h */
+    bool terminated;  /* a signal has told the worker to end */
     bool signalled;   /* the daemon had us signal the job */
     struct last_line hook_output;
 };
@@ -51,7 +50,7 @@ static size_t watch_descriptors(void *context, struct pollfd *fds)
         fault_point(points[attempt->part]);
     attempt->part_spawned = true;
     fds[0] = (struct pollfd){.fd = connection_descriptor(attempt->connection), .events = POLLIN};
-    fds[1] = (struct pollfd){.fd = termination_descriptor(), .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = attempt->connection->termination, .events = POLLIN};
     return attempt->terminated ? 1 : 2;
 }
 
@@ -159,18 +158,12 @@ static void run_job(struct attempt *attempt, struct outcome *outcome)
     const struct request *run = attempt->run;
     const struct buffer *layers[] = {&run->base_env, &run->job_env, &run->pool_env};
     AUTO_BUFFER struct buffer env = {0};
-    const struct tree_command command = {
-        .words = &run->words,
-        .env = &env,
-        .input = &run->input,
-        .cwd = buffer_text(&run->cwd),
-        .umask = run->umask,
-        .merge_output = run->merge_output,
-        .timeout = run->timeout,
-        .kill_grace = run->kill_grace,
-        .max_output = run->max_output,
-    };
+    struct tree_command command = run->command;
 
+    command.words = &run->words;
+    command.env = &env;
+    command.input = &run->input;
+    command.cwd = buffer_text(&run->cwd);
     env_merge(&env, layers, COUNT_OF(layers));
     run_part(attempt, PART_JOB, &command, outcome);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
@@ -237,10 +230,12 @@ static void note_termination(const struct attempt *attempt, struct outcome *resu
 {
     const bool failed = result->ending <= ENDING_NOT_RUN && result->exit_code != 0;
     const bool by_term = result->signal == SIGTERM || result->exit_code == 128 + SIGTERM;
+    struct pollfd termination = {.fd = attempt->connection->termination, .events = POLLIN};
 
     if (!failed && result->ending != ENDING_INTERRUPTED)
         return;
-    if (termination_wait(failed && by_term && !attempt->signalled ? TERMINATION_LAG_MS : 0)) {
+    if (poll(&termination, 1, failed && by_term && !attempt->signalled ? TERMINATION_LAG_MS : 0) >
+        0) {
         result->ending = ENDING_INTERRUPTED;
         outcome_add_reason(result, "a signal told its worker to end, as at a shutdown");
     }
@@ -262,13 +257,6 @@ static void record_end(struct record *record, const struct outcome *result)
     record->outcome = *result;
     if (!fault_point("worker-recording"))
         record_write(WORKER_FD_RECORD, record);
-}
-
-static bool record_nothing(const struct record *record)
-{
-    const struct record empty = {.stage = RECORD_EMPTY, .worker = record->worker};
-
-    return record_write(WORKER_FD_RECORD, &empty);
 }
 
 static void decline(const struct attempt *attempt, const struct outcome *why)
@@ -294,7 +282,9 @@ void attempt_run(const struct request *run, struct connection *connection, struc
     fault_point("worker-started");
     if (pass_before_hook(&attempt, &result))
         run_job(&attempt, &result);
-    if (!attempt.forked && record_nothing(record)) {
+    if (!attempt.forked &&
+        record_write(WORKER_FD_RECORD,
+                     &(struct record){.stage = RECORD_EMPTY, .worker = record->worker})) {
         decline(&attempt, &result);
         return;
     }

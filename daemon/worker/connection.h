@@ -1,4 +1,4 @@
-/* The worker's connection to the daemon. Nothing here blocks. */
+/* How the worker hears from outside: from the daemon, or by a signal. Nothing here blocks. */
 #pragma once
 
 #include "daemon/worker/messages.h"
@@ -9,6 +9,9 @@ struct connection {
     int listener; /* watched only while there is no socket */
     bool known;   /* the daemon at the other end started us, or has adopted us */
     struct buffer inbox;
+    /* A signalfd for TERM, HUP and INT, as when a shutdown signals every process. The worker then
+     * ends its attempt as interrupted, and exits. It is never read, so it stays readable. */
+    int termination;
 };
 
 /* The descriptor to poll before connection_receive(). */

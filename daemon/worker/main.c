@@ -11,13 +11,13 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 
 #include "common/fault.h"
 #include "daemon/worker/attempt.h"
-#include "daemon/worker/termination.h"
 
 /* Memory above this is handed back to the kernel as soon as it is freed. */
 #define LARGE_BYTES (64 << 10)
@@ -31,7 +31,7 @@ static bool started_by_daemon(void)
            listening;
 }
 
-static void set_up(void)
+static void set_up(struct connection *connection)
 {
     sigset_t mask;
 
@@ -44,11 +44,16 @@ static void set_up(void)
     for (int fd = WORKER_FD_RECORD; fd < WORKER_FD_END; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     closefrom(WORKER_FD_END);
-    /* Blocked, not ignored: a job would inherit that. A log past RLIMIT_FSIZE is then just cut. */
     sigemptyset(&mask);
+    sigaddset(&mask, SIGTERM);
+    sigaddset(&mask, SIGHUP);
+    sigaddset(&mask, SIGINT);
+    connection->termination = signalfd(-1, &mask, SFD_CLOEXEC);
+    if (connection->termination < 0)
+        sigemptyset(&mask);
+    /* Blocked, not ignored: a job would inherit that. A log past RLIMIT_FSIZE is then just cut. */
     sigaddset(&mask, SIGXFSZ);
     sigprocmask(SIG_SETMASK, &mask, NULL);
-    termination_catch();
 }
 
 /* A vfork child's peak memory starts from ours, so the peak is reset too. */
@@ -96,7 +101,7 @@ static void serve(struct connection *connection, struct record *record)
     while (connection->socket >= 0) {
         /* A blocking read would also be woken each time that the daemon reads. */
         struct pollfd fds[] = {{.fd = connection->socket, .events = POLLIN},
-                               {.fd = termination_descriptor(), .events = POLLIN}};
+                               {.fd = connection->termination, .events = POLLIN}};
         poll(fds, COUNT_OF(fds), -1);
         if (fds[1].revents)
             return;
@@ -133,7 +138,7 @@ int main(void)
         fputs("poold-worker: only poold starts this program; use poolctl to run jobs\n", stderr);
         return EX_USAGE;
     }
-    set_up();
+    set_up(&connection);
     fault_meet_daemon(connection.socket);
     fault_point("worker-born");
     serve(&connection, &record);

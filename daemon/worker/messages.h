@@ -17,6 +17,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "common/tree_options.h"
 #include "daemon/worker/wire.h"
 
 #define WORKER_PROGRAM "poold-worker"
@@ -44,8 +45,8 @@ struct request {
     struct buffer login_env;         /* the hooks' */
     struct buffer pool_env;          /* laid over either: worker.env and the POOLD_* variables */
     struct buffer before_hook, after_hook;
-    int64_t timeout, kill_grace, max_output, hook_timeout;
-    uint32_t umask, merge_output;
+    int64_t hook_timeout;
+    struct tree_command command; /* the job's; the worker fills in its pointers */
 
     uint32_t uid, gid;
     struct buffer groups; /* gid_t values; empty if the job keeps the worker's identity */
@@ -54,24 +55,38 @@ struct request {
     int32_t has_nice, nice;
     int32_t io_priority; /* for ioprio_set; 0 leaves it */
     cpu_set_t cpus;      /* empty leaves them */
-    uint32_t has_limits; /* a bit for each RLIMIT_ number */
-    struct rlimit limits[RLIM_NLIMITS];
+    struct {
+        int64_t resource;
+        struct rlimit value;
+        char action[32]; /* what to say if it cannot be set; empty for no such limit */
+    } limits[8];
 };
 
 static const struct wire_field request_fields[] = {
-    [1] = WIRE_VALUE(struct request, value),        [2] = WIRE_BUFFER(struct request, words),
-    [3] = WIRE_BUFFER(struct request, cwd),         [4] = WIRE_BUFFER(struct request, input),
-    [5] = WIRE_BUFFER(struct request, base_env),    [6] = WIRE_BUFFER(struct request, job_env),
-    [7] = WIRE_BUFFER(struct request, login_env),   [8] = WIRE_BUFFER(struct request, pool_env),
-    [9] = WIRE_BUFFER(struct request, before_hook), [10] = WIRE_BUFFER(struct request, after_hook),
-    [11] = WIRE_VALUE(struct request, timeout),     [12] = WIRE_VALUE(struct request, kill_grace),
-    [13] = WIRE_VALUE(struct request, max_output),  [14] = WIRE_VALUE(struct request, hook_timeout),
-    [15] = WIRE_VALUE(struct request, umask),       [16] = WIRE_VALUE(struct request, merge_output),
-    [17] = WIRE_VALUE(struct request, uid),         [18] = WIRE_VALUE(struct request, gid),
-    [19] = WIRE_BUFFER(struct request, groups),     [20] = WIRE_VALUE(struct request, has_nice),
-    [21] = WIRE_VALUE(struct request, nice),        [22] = WIRE_VALUE(struct request, io_priority),
-    [23] = WIRE_VALUE(struct request, cpus),        [24] = WIRE_VALUE(struct request, has_limits),
-    [25] = WIRE_VALUE(struct request, limits),
+    [1] = WIRE_VALUE(struct request, value),
+    [2] = WIRE_BUFFER(struct request, words),
+    [3] = WIRE_BUFFER(struct request, cwd),
+    [4] = WIRE_BUFFER(struct request, input),
+    [5] = WIRE_BUFFER(struct request, base_env),
+    [6] = WIRE_BUFFER(struct request, job_env),
+    [7] = WIRE_BUFFER(struct request, login_env),
+    [8] = WIRE_BUFFER(struct request, pool_env),
+    [9] = WIRE_BUFFER(struct request, before_hook),
+    [10] = WIRE_BUFFER(struct request, after_hook),
+    [11] = WIRE_VALUE(struct request, command.timeout),
+    [12] = WIRE_VALUE(struct request, command.kill_grace),
+    [13] = WIRE_VALUE(struct request, command.max_output),
+    [14] = WIRE_VALUE(struct request, hook_timeout),
+    [15] = WIRE_VALUE(struct request, command.umask),
+    [16] = WIRE_VALUE(struct request, command.merge_output),
+    [17] = WIRE_VALUE(struct request, uid),
+    [18] = WIRE_VALUE(struct request, gid),
+    [19] = WIRE_BUFFER(struct request, groups),
+    [20] = WIRE_VALUE(struct request, has_nice),
+    [21] = WIRE_VALUE(struct request, nice),
+    [22] = WIRE_VALUE(struct request, io_priority),
+    [23] = WIRE_VALUE(struct request, cpus),
+    [24] = WIRE_VALUE(struct request, limits),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

@@ -6,25 +6,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const char *apply_limits(const struct request *run)
-{
-    static const struct {
-        __rlimit_resource_t resource;
-        const char *action;
-    } limits[] = {
-        {RLIMIT_NOFILE, "apply worker.limits.nofile"}, {RLIMIT_AS, "apply worker.limits.as"},
-        {RLIMIT_CPU, "apply worker.limits.cpu"},       {RLIMIT_CORE, "apply worker.limits.core"},
-        {RLIMIT_FSIZE, "apply worker.limits.fsize"},   {RLIMIT_NPROC, "apply worker.limits.nproc"},
-        {RLIMIT_STACK, "apply worker.limits.stack"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(limits); i++)
-        if ((run->has_limits & 1U << limits[i].resource) &&
-            setrlimit(limits[i].resource, &run->limits[limits[i].resource]) < 0)
-            return limits[i].action;
-    return NULL;
-}
-
 /* Gives up root for good. It makes the system calls itself, since libc would try to change the
  * threads of the parent, whose memory we share. */
 static const char *become_user(const struct request *run)
@@ -55,6 +36,9 @@ const char *settings_apply(const struct request *run)
         return "apply worker.io_class";
     if (CPU_COUNT(&run->cpus) > 0 && sched_setaffinity(0, sizeof run->cpus, &run->cpus) < 0)
         return "apply worker.cpus";
-    const char *action = apply_limits(run);
-    return action || run->groups.length == 0 ? action : become_user(run);
+    for (size_t i = 0; i < COUNT_OF(run->limits); i++)
+        if (run->limits[i].action[0] &&
+            setrlimit((__rlimit_resource_t)run->limits[i].resource, &run->limits[i].value) < 0)
+            return run->limits[i].action;
+    return run->groups.length > 0 ? become_user(run) : NULL;
 }

@@ -122,8 +122,7 @@ static inline bool wire_set(const struct wire_field *field, void *message, char 
 }
 
 /* Decodes the first message; false if it is cut short, malformed or of another version.
- * The header is set even then. The message's buffers point into `bytes`: never grow or free them.
- */
+ * The header is set even then. Its buffers point into `bytes`, so never grow or free them. */
 static inline bool wire_decode(const struct wire_format *format, const struct buffer *bytes,
                                void *message)
 {

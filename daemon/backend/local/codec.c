@@ -1,5 +1,12 @@
 #include "daemon/backend/local/codec.h"
 
+#include <linux/ioprio.h>
+#include <stdio.h>
+
+#include "common/env.h"
+
+#define IO_LEVEL_DEFAULT 4
+
 /* The layouts of version 1. Its numbers for types, stages and endings are the same as today's, and
  * its outcome is the first bytes of today's. */
 #define V1_OUTCOME_BYTES 600
@@ -24,18 +31,120 @@ struct v1_record {
     char outcome[V1_OUTCOME_BYTES];
 };
 
-void codec_encode_request(const struct request *request, struct buffer *out)
+static struct buffer encode(const struct request *request)
 {
-    const struct wire_header *header = &request->header;
-    const struct v1_header old = {V1_VERSION, header->type, request->value, header->job,
-                                  header->attempt};
-
-    if (header->version == V1_VERSION) {
-        buffer_append(out, &old, sizeof old);
-        return;
-    }
     const size_t size = wire_encode(&request_format, request, NULL, 0);
-    buffer_commit(out, wire_encode(&request_format, request, buffer_reserve(out, size), size));
+    struct buffer out = {0};
+
+    buffer_commit(&out, wire_encode(&request_format, request, buffer_reserve(&out, size), size));
+    return out;
+}
+
+struct buffer codec_encode_control(uint16_t version, struct control control,
+                                   const struct claim *claim)
+{
+    const struct v1_header old = {V1_VERSION, control.type, control.value, claim->job,
+                                  claim->attempt};
+    struct buffer out = {0};
+
+    if (version != V1_VERSION)
+        return encode(
+            &(struct request){{version, old.type, 0, old.job, old.attempt}, .value = old.value});
+    buffer_append(&out, &old, sizeof old);
+    return out;
+}
+
+static struct rlimit limit_of(int resource, int64_t value)
+{
+    if (value == UNBOUNDED)
+        return (struct rlimit){RLIM_INFINITY, RLIM_INFINITY};
+    if (resource != RLIMIT_CPU)
+        return (struct rlimit){(rlim_t)value, (rlim_t)value};
+    /* The hard limit is a second later, so that the job dies of SIGXCPU, which names the cause. */
+    const rlim_t seconds = (rlim_t)((value + 999) / 1000);
+    return (struct rlimit){seconds, seconds + 1};
+}
+
+static void set_limits(struct request *run, const struct pool_settings *pool)
+{
+    const struct {
+        enum pool_field field;
+        int resource;
+        int64_t value;
+    } limits[] = {
+        {POOL_LIMIT_NOFILE, RLIMIT_NOFILE, pool->worker.limits.nofile},
+        {POOL_LIMIT_AS, RLIMIT_AS, pool->worker.limits.as},
+        {POOL_LIMIT_CPU, RLIMIT_CPU, pool->worker.limits.cpu},
+        {POOL_LIMIT_CORE, RLIMIT_CORE, pool->worker.limits.core},
+        {POOL_LIMIT_FSIZE, RLIMIT_FSIZE, pool->worker.limits.fsize},
+        {POOL_LIMIT_NPROC, RLIMIT_NPROC, pool->worker.limits.nproc},
+        {POOL_LIMIT_STACK, RLIMIT_STACK, pool->worker.limits.stack},
+    };
+
+    _Static_assert(COUNT_OF(limits) <= COUNT_OF(run->limits), "the request has room");
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        if (!field_given(pool, limits[i].field))
+            continue;
+        run->limits[i].resource = limits[i].resource;
+        run->limits[i].value = limit_of(limits[i].resource, limits[i].value);
+        snprintf(run->limits[i].action, sizeof run->limits[i].action, "apply %s",
+                 pool_fields.fields[limits[i].field].name);
+    }
+}
+
+static void set_scheduling(struct request *run, const struct pool_settings *pool)
+{
+    static const int32_t io_priorities[] = {
+        [IO_CLASS_REALTIME] = IOPRIO_CLASS_RT << IOPRIO_CLASS_SHIFT | IO_LEVEL_DEFAULT,
+        [IO_CLASS_BEST_EFFORT] = IOPRIO_CLASS_BE << IOPRIO_CLASS_SHIFT | IO_LEVEL_DEFAULT,
+        [IO_CLASS_IDLE] = IOPRIO_CLASS_IDLE << IOPRIO_CLASS_SHIFT,
+    };
+
+    run->has_nice = field_given(pool, POOL_WORKER_NICE);
+    run->nice = (int32_t)pool->worker.nice;
+    if (field_given(pool, POOL_WORKER_IO_CLASS))
+        run->io_priority = io_priorities[pool->worker.io_class];
+    if (field_given(pool, POOL_WORKER_CPUS)) /* the list was checked when it was read */
+        cpus_parse(buffer_text(&pool->worker.cpus), &run->cpus, &(struct error){0});
+}
+
+struct buffer codec_encode_run(const struct launch *launch, const struct executor_setup *setup)
+{
+    const struct job_spec *spec = launch->spec;
+    const struct pool_settings *pool = launch->settings;
+    const struct account *account = launch->account;
+    AUTO_BUFFER struct buffer words = {0};
+    AUTO_BUFFER struct buffer pool_env = {0};
+
+    job_spec_words(spec, &words);
+    buffer_append(&pool_env, pool->worker.env.data, pool->worker.env.length);
+    env_add_identity(&pool_env, launch->job, launch->attempt, setup->pool, setup->slot,
+                     launch->socket);
+    struct request run = {
+        .header = {.type = MESSAGE_RUN, .job = launch->job, .attempt = launch->attempt},
+        .words = words,
+        .cwd = spec->cwd,
+        .input = spec->input,
+        .base_env = spec->base_env,
+        .job_env = spec->env,
+        .pool_env = pool_env,
+        .before_hook = pool->hooks.before,
+        .after_hook = pool->hooks.after,
+        .hook_timeout = pool->hooks.timeout,
+        .command = {.timeout = spec->timeout,
+                    .kill_grace = spec->kill_grace,
+                    .max_output = spec->max_output,
+                    .umask = (mode_t)spec->umask,
+                    .merge_output = spec->merge_output != 0},
+        .uid = account->uid,
+        .gid = account->gid,
+        .groups = {.data = (char *)account->groups, .length = account->group_count * sizeof(gid_t)},
+    };
+    if (run.before_hook.length > 0 || run.after_hook.length > 0)
+        run.login_env = account->login_env;
+    set_scheduling(&run, pool);
+    set_limits(&run, pool);
+    return encode(&run);
 }
 
 ssize_t codec_decode_message(const struct buffer *bytes, struct record *message)

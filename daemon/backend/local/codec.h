@@ -2,13 +2,22 @@
  * of that version is adopted, stopped and signalled like any other, but is never sent a job. */
 #pragma once
 
+#include "daemon/backend/backend.h"
 #include "daemon/worker/messages.h"
 #include "daemon/worker/record.h"
 
 #define V1_VERSION 1
 
-/* Appends the request, in the version that its header names. */
-void codec_encode_request(const struct request *request, struct buffer *out);
+/* A STOP, SIGNAL or ADOPT. */
+struct control {
+    uint16_t type;
+    int32_t value;
+};
+
+/* Each result is to be freed. */
+struct buffer codec_encode_run(const struct launch *launch, const struct executor_setup *setup);
+struct buffer codec_encode_control(uint16_t version, struct control control,
+                                   const struct claim *claim);
 /* Decodes the first message from a worker. Returns its size, 0 if it is not whole yet, or -1. */
 ssize_t codec_decode_message(const struct buffer *bytes, struct record *message);
 /* Decodes the contents of a record file. False if they are damaged. */

@@ -12,10 +12,9 @@
 #include "common/log.h"
 #include "common/process.h"
 #include "common/units.h"
-#include "daemon/backend/local/channel.h"
+#include "daemon/backend/channel.h"
 #include "daemon/backend/local/codec.h"
 #include "daemon/backend/local/recovery.h"
-#include "daemon/backend/local/run_request.h"
 #include "daemon/backend/local/spawn.h"
 #include "daemon/backend/local/worker_files.h"
 
@@ -24,12 +23,6 @@
 #define OVERDUE_CHECK_MS 1000
 /* Signals to a worker that is not reading are dropped past this many. */
 #define WAITING_SIGNALS_MAX 1024
-
-/* A STOP, SIGNAL or ADOPT. */
-struct control {
-    enum message_type type;
-    int value;
-};
 
 struct executor {
     struct executor_setup setup;
@@ -48,7 +41,7 @@ struct executor {
     uint64_t adopting_since, retry_pause;
 };
 
-static void on_message(void *owner, const struct record *message);
+static void on_input(void *owner, struct buffer *inbox, bool ended);
 static void on_adopt_timer(uv_timer_t *timer);
 
 static struct executor *executor_new(const struct executor_setup *setup, pid_t pid,
@@ -89,14 +82,9 @@ static void local_release(struct executor *executor)
 
 static void send_control(const struct executor *executor, struct control control)
 {
-    const struct request request = {
-        .header = {executor->version, (uint16_t)control.type, .job = executor->claim.job,
-                   .attempt = executor->claim.attempt},
-        .value = control.value,
-    };
-
     if (executor->channel)
-        channel_send(executor->channel, &request);
+        channel_send(executor->channel,
+                     codec_encode_control(executor->version, control, &executor->claim));
 }
 
 static void send_or_defer(struct executor *executor, struct control control)
@@ -108,17 +96,14 @@ static void send_or_defer(struct executor *executor, struct control control)
 }
 
 /* A stopped worker enforces no timeout and reads no request. */
-static void continue_if_stopped(const struct executor *executor)
+static void continue_if_stopped(uv_timer_t *timer)
 {
+    const struct executor *executor = timer->data;
+
     if (worker_is_stopped(executor->pid) && process_signal(executor->pid, SIGCONT))
         log_warning("worker %" PRIu32 " of pool %s was stopped by a signal; it is continued, for "
                     "the sake of job %" PRId64,
                     executor->setup.slot, executor->pool, executor->claim.job);
-}
-
-static void on_overdue(uv_timer_t *timer)
-{
-    continue_if_stopped(timer->data);
 }
 
 /* While adopting, on_adopt_timer() has the timer, and makes this check too. */
@@ -127,7 +112,8 @@ static void watch_for_overdue(struct executor *executor)
     const int64_t left = executor->due - (int64_t)uv_now(executor->setup.loop);
 
     if (!executor->adopting && executor->due != UNBOUNDED)
-        uv_timer_start(&executor->timer, on_overdue, (uint64_t)MAX(left, 0), OVERDUE_CHECK_MS);
+        uv_timer_start(&executor->timer, continue_if_stopped, (uint64_t)MAX(left, 0),
+                       OVERDUE_CHECK_MS);
 }
 
 static void expect_end(struct executor *executor, int64_t within)
@@ -144,9 +130,9 @@ static void connect_to_worker(struct executor *executor)
     /* With its socket deleted, a signal is the only way left to have it end the job. */
     if (socket < 0 && errno == ENOENT && executor->stop_sent && !executor->claim.other_pids)
         process_signal(executor->pid, SIGTERM);
-    if (socket < 0)
+    executor->channel = channel_open(executor->setup.loop, socket, on_input, executor);
+    if (!executor->channel)
         return;
-    executor->channel = channel_open(executor->setup.loop, socket, on_message, executor);
     send_control(executor, (struct control){.type = MESSAGE_ADOPT});
     fault_point("backend-adopting");
 }
@@ -184,7 +170,7 @@ static void on_adopt_timer(uv_timer_t *timer)
     }
     warn_of_silence(executor, finding.obstacle);
     if ((int64_t)uv_now(timer->loop) >= executor->due)
-        continue_if_stopped(executor);
+        continue_if_stopped(timer);
     try_adopt(executor);
 }
 
@@ -211,10 +197,9 @@ static bool is_expected(const struct executor *executor, const struct wire_heade
            header->type == (executor->adopting ? MESSAGE_HELLO : MESSAGE_ENDED);
 }
 
-static void on_message(void *owner, const struct record *message)
+/* `message` is NULL if the connection has ended, or makes no sense. */
+static void on_message(struct executor *executor, const struct record *message)
 {
-    struct executor *executor = owner;
-
     if (message && message->header.type == MESSAGE_DECLINED)
         log_warning("pool %s: job %" PRId64 " goes back to the queue: %s", executor->pool,
                     executor->claim.job, message->outcome.reason);
@@ -232,6 +217,21 @@ static void on_message(void *owner, const struct record *message)
     }
 }
 
+static void on_input(void *owner, struct buffer *inbox, bool ended)
+{
+    struct executor *executor = owner;
+    struct record message;
+
+    while (executor->channel) {
+        const ssize_t size = ended ? -1 : codec_decode_message(inbox, &message);
+
+        if (size == 0)
+            return;
+        buffer_consume(inbox, (size_t)MAX(size, 0));
+        on_message(executor, size > 0 ? &message : NULL);
+    }
+}
+
 static struct executor *local_spawn(const struct executor_setup *setup, struct error *error)
 {
     pid_t pid = 0;
@@ -240,7 +240,7 @@ static struct executor *local_spawn(const struct executor_setup *setup, struct e
     if (socket < 0)
         return NULL;
     struct executor *executor = executor_new(setup, pid, WIRE_VERSION);
-    executor->channel = channel_open(setup->loop, socket, on_message, executor);
+    executor->channel = channel_open(setup->loop, socket, on_input, executor);
     if (!executor->channel) {
         error_set(error, ERROR_UNAVAILABLE, "cannot watch a worker: %s", strerror(errno));
         local_release(executor);
@@ -259,7 +259,7 @@ static void local_run(struct executor *executor, const struct launch *launch)
     expect_end(executor, launch->spec->timeout);
     fault_point("backend-run");
     if (executor->channel)
-        run_request_send(executor->channel, launch, &executor->setup);
+        channel_send(executor->channel, codec_encode_run(launch, &executor->setup));
     fault_point("backend-sent");
 }
 

@@ -1,13 +1,96 @@
 #include "daemon/backend/local/recovery.h"
 
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/file.h>
 
+#include "common/env.h"
 #include "common/fault.h"
 #include "common/log_files.h"
 #include "common/outcome_reason.h"
 #include "common/process.h"
-#include "daemon/backend/local/orphans.h"
 #include "daemon/backend/local/worker_files.h"
+
+/* A process with KILL pending runs no more of its code, so we wait only briefly to see it go. */
+#define KILL_ROUNDS 10
+#define KILL_PAUSE_US 1000
+
+/* These return 1 for yes, 0 for no, or a negative errno. */
+static int carries_job(pid_t pid, int64_t job)
+{
+    AUTO_BUFFER struct buffer env = {0};
+    int result = process_read_env(pid, &env);
+
+    if (result < 0)
+        return result == -ESRCH ? 0 : result;
+    const char *id = env_find(&env, "POOLD_JOB_ID");
+    return id && strtoll(id, NULL, 10) == job;
+}
+
+/* The leader's pid may have been reused, by a process that began a session and died in turn. */
+static int is_jobs_session(pid_t leader, uint64_t leader_ticks, int64_t job)
+{
+    AUTO_PROCESSES struct process_list members = {0};
+    struct process process;
+    int result = process_read(leader, &process);
+
+    if (result != -ESRCH)
+        return result < 0 ? result : process.start_ticks <= leader_ticks;
+    result = process_list_session(&members, leader);
+    for (size_t i = 0; result == 0 && i < members.count; i++)
+        result = members.items[i].dead ? 0 : carries_job(members.items[i].pid, job);
+    return result;
+}
+
+static int kill_round(pid_t session)
+{
+    AUTO_PROCESSES struct process_list members = {0};
+    AUTO_PROCESSES struct process_list victims = {0};
+    int result = process_list_session(&members, session);
+    bool any_alive = false;
+
+    /* Descending from the topmost members alone finds each process once. */
+    for (size_t i = 0; i < members.count; i++) {
+        any_alive |= !members.items[i].dead;
+        if (!members.items[i].dead && getsid(members.items[i].parent) != session)
+            process_list_add(&victims, &members.items[i]);
+    }
+    if (result == 0)
+        result = process_list_descend(&victims);
+    if (result < 0)
+        return result;
+    process_list_signal(&victims, SIGKILL);
+    return any_alive;
+}
+
+/* Kills the session that `leader` began, and the descendants of its members. A process that left
+ * the session and lost its parent cannot be found. A negative errno if /proc could not be read. */
+static int kill_session(pid_t leader, uint64_t leader_ticks, int64_t job)
+{
+    int more = leader > 1 ? is_jobs_session(leader, leader_ticks, job) : 0;
+
+    for (int round = 0; more > 0 && round < KILL_ROUNDS; round++) {
+        more = kill_round(leader);
+        if (more > 0)
+            usleep(KILL_PAUSE_US);
+    }
+    return more < 0 ? more : 0;
+}
+
+/* For when no record names the leader: goes by the attempt's variables in their environment. */
+static int kill_by_env(const struct claim *claim)
+{
+    for (int round = 0; round < KILL_ROUNDS; round++) {
+        AUTO_PROCESSES struct process_list victims = {0};
+        int result = process_list_attempt(&victims, claim->job, claim->attempt, claim->socket);
+
+        if (result < 0 || victims.count == 0)
+            return result;
+        process_list_kill_trees(&victims);
+        usleep(KILL_PAUSE_US);
+    }
+    return 0;
+}
 
 static void set_lost(const struct claim *claim, const char *reason, struct finding *finding)
 {
@@ -29,9 +112,7 @@ static bool may_have_orphans(const struct claim *claim)
 
 static int judge_unrecorded(const struct claim *claim, const char *reason, struct finding *finding)
 {
-    int result = may_have_orphans(claim)
-                     ? orphans_kill_by_env(claim->job, claim->attempt, claim->socket)
-                     : 0;
+    int result = may_have_orphans(claim) ? kill_by_env(claim) : 0;
 
     if (result == 0)
         set_lost(claim, reason, finding);
@@ -53,7 +134,7 @@ static int judge_dead(const struct record *record, const struct claim *claim,
     bool has_attempt = record_is_about(record, claim->job, claim->attempt);
 
     if (has_attempt && may_have_orphans(claim) && record->leader) {
-        int result = orphans_kill_session(record->leader, record->leader_ticks, claim->job);
+        int result = kill_session(record->leader, record->leader_ticks, claim->job);
 
         if (result < 0)
             return result;

@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,33 +24,22 @@
 #define PROGRAM_IN_CHILD "/proc/self/fd/6"
 _Static_assert(WORKER_FD_END == 6, "PROGRAM_IN_CHILD names that descriptor");
 
-/* Prefixes of the only variables that a worker gets. */
-static const char *const passed_variables[] = {
+/* The only variables that a worker gets. */
+static const char *const inherited[] = {
 #ifdef POOLD_FAULTS
-    "POOLD_FAULT=",
-    "POOLD_FAULT_ONCE=",
+    "POOLD_FAULT",
+    "POOLD_FAULT_ONCE",
 #endif
 #ifdef __SANITIZE_ADDRESS__
-    "ASAN_OPTIONS=",
-    "UBSAN_OPTIONS=",
-    "LSAN_OPTIONS=",
+    "ASAN_OPTIONS",
+    "UBSAN_OPTIONS",
+    "LSAN_OPTIONS",
 #endif
-    NULL,
-};
+    NULL};
 
 static char *program_path;
 static int program = -1;
 static uv_signal_t child_signal;
-
-/* Each spawn tries again until this has worked. */
-static bool open_program(void)
-{
-    if (program >= 0)
-        return true;
-    AUTO_CLOSE int low = open(program_path, O_PATH | O_CLOEXEC);
-    program = low < 0 ? -1 : fcntl(low, F_DUPFD_CLOEXEC, WORKER_FD_END);
-    return program >= 0;
-}
 
 bool worker_runs_our_program(pid_t worker)
 {
@@ -94,39 +82,27 @@ bool spawn_init(uv_loop_t *loop, struct error *error)
     /* After a restart by exec, earlier workers are our children and may have ended already. */
     reap(&child_signal, SIGCHLD);
     program_path = paths_sibling(WORKER_PROGRAM);
-    open_program();
+    program = open(program_path, O_PATH | O_CLOEXEC);
     return true;
 }
 
-static void pick_variables(char **envp)
-{
-    for (const char *const *prefix = passed_variables; *prefix; prefix++) {
-        char **variable = environ;
-
-        while (*variable && strncmp(*variable, *prefix, strlen(*prefix)) != 0)
-            variable++;
-        if (*variable)
-            *envp++ = *variable;
-    }
-}
-
-/* The three descriptors were opened in this order, so each is at least its number in the child. The
- * worker's stderr is not ours, since someone may be waiting for that to close. */
+/* Returns 0 or an errno. The worker's stderr is not ours, since someone may be waiting for that to
+ * close. A program that is missing or broken is looked for again, so that a repair takes effect. */
 static int spawn_process(const struct executor_setup *setup, int record, int listener, int socket,
                          pid_t *pid)
 {
-    char name[] = WORKER_PROGRAM, slot[16];
-    AUTO_FREE char *pool = xstrdup(setup->pool);
-    char *argv[] = {name, pool, slot, NULL};
-    char *envp[COUNT_OF(passed_variables)] = {0};
-    const int fds[] = {-1, -1, -1, record, listener, socket, program};
+    AUTO_BUFFER struct buffer words = {0};
+    AUTO_BUFFER struct buffer env = {0};
 
-    snprintf(slot, sizeof slot, "%" PRIu32, setup->slot);
-    pick_variables(envp);
+    if (program < 0 && (program = open(program_path, O_PATH | O_CLOEXEC)) < 0)
+        return errno;
+    const int fds[] = {-1, -1, -1, record, listener, socket, program};
+    buffer_printf(&words, WORKER_PROGRAM "%c%s%c%" PRIu32 "%c", 0, setup->pool, 0, setup->slot, 0);
     const int result = subprocess_start(
-        &(struct subprocess){PROGRAM_IN_CHILD, argv, envp, NULL, fds, COUNT_OF(fds)}, pid);
+        &(struct subprocess){PROGRAM_IN_CHILD, &words, &env, inherited, NULL, fds, COUNT_OF(fds)},
+        pid);
     if (result == EACCES || result == ENOEXEC)
-        close_pointee(&program); /* so that a repaired file is picked up */
+        close_pointee(&program);
     return result;
 }
 
@@ -151,11 +127,9 @@ int spawn_worker(const struct executor_setup *setup, pid_t *pid, struct error *e
     if (listener < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(setup, error, "make a worker's socket", errno);
 
-    int result = open_program() ? 0 : errno;
-    if (result == 0)
-        result = fault_point("backend-spawn")
-                     ? EAGAIN
-                     : spawn_process(setup, record, listener, ends[0], pid);
+    const int result = fault_point("backend-spawn")
+                           ? EAGAIN
+                           : spawn_process(setup, record, listener, ends[0], pid);
     close(ends[0]);
     if (result == 0) {
         open_files_lower(*pid);

@@ -1,7 +1,7 @@
 #include "daemon/backend/local/worker_files.h"
 
-#include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -133,16 +133,13 @@ void worker_files_remove(int64_t serial)
 
 void worker_files_remove_others(bool (*keep)(void *context, int64_t serial), void *context)
 {
-    DIR *folder = opendir(RECORD_FOLDER);
+    __attribute__((cleanup(globfree))) glob_t found = {0};
 
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        char *suffix;
-        int64_t serial = strtoll(entry->d_name, &suffix, 10);
+    glob(RECORD_FOLDER "/[0-9]*", GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const int64_t serial = strtoll(basename(found.gl_pathv[i]), NULL, 10);
 
-        if (suffix != entry->d_name && !keep(context, serial))
+        if (!keep(context, serial))
             worker_files_remove(serial);
     }
-    closedir(folder);
 }

@@ -6,8 +6,7 @@
 /* Each int is a new descriptor, or -1 with errno set. */
 int worker_files_create_record(int64_t serial); /* locked, sound and empty */
 int worker_files_open_record(int64_t serial);
-int worker_files_open_deleted_record(
-    int64_t serial); /* which its worker still holds; else ENOENT */
+int worker_files_open_deleted_record(int64_t serial); /* through the worker that holds it */
 int worker_files_listen(int64_t serial);
 int worker_files_connect(int64_t serial);
 

@@ -7,6 +7,7 @@
 
 #include "common/env.h"
 #include "common/random.h"
+#include "common/shell_line.h"
 #include "daemon/backend/slurm/script.h"
 
 #define DEFAULT_SPOOL ".poold-spool"
@@ -14,18 +15,10 @@
 /* Stands for no limit, and leaves room for sums. */
 #define FOREVER_MS (INT64_C(1) << 50)
 
-static void quote(struct buffer *out, const char *text)
-{
-    buffer_append(out, "'", 1);
-    for (; *text; text++)
-        buffer_append(out, *text == '\'' ? "'\\''" : text, *text == '\'' ? 4 : 1);
-    buffer_append(out, "'", 1);
-}
-
 static void assign(struct buffer *out, const char *name, const struct buffer *value)
 {
     buffer_printf(out, "%s=", name);
-    quote(out, buffer_text(value));
+    shell_line_append_quoted(out, buffer_text(value));
     buffer_printf(out, "\n");
 }
 
@@ -37,7 +30,7 @@ static void write_environment(struct buffer *out, const char *name, const struct
     buffer_printf(out, "%s_environment() {\n", name);
     WORDS_FOREACH (word, env) {
         buffer_printf(out, "export E%zu=", count++);
-        quote(out, word);
+        shell_line_append_quoted(out, word);
         buffer_printf(out, "\n");
     }
     buffer_printf(out, "variables='");
@@ -85,7 +78,7 @@ static void write_job(struct buffer *out, const struct launch *launch,
     buffer_printf(out, "set --");
     WORDS_FOREACH (word, &words) {
         buffer_printf(out, " ");
-        quote(out, word);
+        shell_line_append_quoted(out, word);
     }
     buffer_printf(out, "\n");
 }

@@ -13,7 +13,11 @@ static void on_timer(uv_timer_t *timer)
 {
     struct executor *executor = timer->data;
 
-    if (executor->attempt.step && !executor->attempt.script)
+    if (!executor->attempt.step || executor->attempt.script)
+        return;
+    if (executor->attempt.stop && !executor->attempt.watcher.open)
+        executor_requeue(executor); /* it was stopped before sbatch ran */
+    else
         executor->attempt.step(executor);
 }
 
@@ -79,7 +83,7 @@ void executor_requeue(struct executor *executor)
         log_warning("pool %s: job %" PRId64 " goes back to the queue: %s", executor->pool,
                     executor->attempt.intent.header.job, executor->attempt.last_error);
     executor->attempt.intent.header.may_run = false;
-    intent_update(executor->setup.serial, &executor->attempt.intent);
+    intent_update(&executor->attempt.intent);
     executor_reset(executor);
     executor->setup.events->gone(executor->setup.owner);
 }

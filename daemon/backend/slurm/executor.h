@@ -4,20 +4,19 @@
  *   1. The intent is written, and the attempt's folder is made in the spool.
  *   2. The intent says `may_run`, and is flushed. Only then does sbatch run.
  *   3. squeue finds the job by its id, or by its comment if sbatch's answer never came. Each poll
- * of the folder takes stops and signals there, and brings the report and output back.
+ *      of the folder takes stops and signals there, and brings the report and output back.
  *   4. Once Slurm is done with the job, a last poll fences the folder: it takes the claim, unless
  *      the wrapper has it. So the attempt either began, once, or now never will. */
 #pragma once
 
 #include "daemon/backend/slurm/batch_job.h"
 #include "daemon/backend/slurm/output.h"
-#include "daemon/backend/slurm/report.h"
 #include "daemon/backend/slurm/script.h"
+#include "daemon/backend/slurm/squeue.h"
 
 struct slurm_attempt {
     void (*step)(struct executor *executor); /* what the timer does next; NULL while idle */
-    enum { STAGE_RECORD, STAGE_PREPARE, STAGE_FLUSH, STAGE_SUBMIT } stage; /* of steps 1 and 2 */
-    struct script *script; /* the one that runs now */
+    struct script *script;                   /* the one that runs now */
     struct intent intent;
     struct batch_job job;
     struct squeue_watcher watcher;

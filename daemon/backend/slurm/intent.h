@@ -11,7 +11,12 @@
 #define INTENT_FOLDER "slurm"
 #define SLURM_JOB_NAME "poold"
 
+struct intent_path {
+    char text[96];
+};
+
 struct intent {
+    struct intent_path path;
     /* The file begins with these very bytes, so any change needs a new `version`. */
     struct intent_header {
         int64_t version;
@@ -26,18 +31,14 @@ struct intent {
     struct buffer run_as; /* from script_run_as() */
 };
 
-struct intent_path {
-    char text[96];
-};
-
 struct intent_path intent_path(int64_t serial);
 /* These return 0 or a negative errno; EBADMSG for a damaged file. */
 int intent_create(int64_t serial, struct intent *intent);
-int intent_update(int64_t serial, const struct intent *intent);
-int intent_load(int64_t serial, struct intent *intent);
+int intent_update(const struct intent *intent);
+int intent_load(struct intent_path path, struct intent *intent);
 void intent_free(struct intent *intent);
 /* Whether a script may still be submitting it. */
-bool intent_is_locked(int64_t serial);
+bool intent_is_locked(const struct intent *intent);
 
 void intents_init(uv_loop_t *loop);
 /* Removes the attempt's folder from the spool, trying until that works, and then the intent. */

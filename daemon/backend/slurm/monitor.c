@@ -34,7 +34,7 @@ static void learn_id(struct executor *executor, int64_t id)
         return;
     executor->attempt.intent.header.slurm_id = id;
     executor->attempt.last_error[0] = '\0';
-    intent_update(executor->setup.serial, &executor->attempt.intent);
+    intent_update(&executor->attempt.intent);
 }
 
 static void on_answered(struct squeue_watcher *watcher, const struct listing *listing)
@@ -135,7 +135,7 @@ static void on_polled(void *owner, int status, const struct buffer *output)
         attempt->pause = 0;
         if (!output_append(&attempt->copy, &attempt->intent.header, attempt->chunk,
                            output->data + head))
-            intent_update(executor->setup.serial, &attempt->intent);
+            intent_update(&attempt->intent);
         fault_point("slurm-copied");
     }
     const bool more =
@@ -210,9 +210,7 @@ void monitor_start(struct executor *executor)
     struct slurm_attempt *attempt = &executor->attempt;
 
     attempt->step = step;
-    attempt->watcher = (struct squeue_watcher){.header = &attempt->intent.header,
-                                               .serial = executor->setup.serial,
-                                               .answered = on_answered};
+    attempt->watcher = (struct squeue_watcher){.intent = &attempt->intent, .answered = on_answered};
     squeue_watch(&attempt->watcher);
     executor_wake(executor);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/outcome_reason.h"
+#include "common/text.h"
 
 #define TIME_MAX_MS INT64_C(253402300799000) /* the year 9999 */
 
@@ -98,6 +99,12 @@ static const struct cause *cause_of(const struct listing *listing)
     while (cause->state && strcmp(cause->state, listing->state) != 0)
         cause++;
     return cause;
+}
+
+bool listing_is_over(const struct listing *listing)
+{
+    return cause_of(listing)->state ||
+           text_is_one_of(listing->state, (const char *const[]){"", "COMPLETED", "FAILED", NULL});
 }
 
 struct outcome report_judge(const struct report *report, const struct listing *listing)

@@ -100,7 +100,7 @@ static enum recovery slurm_recover(const struct executor_setup *setup, const str
                                    struct executor **adopted, struct outcome *outcome)
 {
     struct intent intent = {0};
-    const int result = intent_load(setup->serial, &intent);
+    const int result = intent_load(intent_path(setup->serial), &intent);
 
     if (result < 0 && result != -ENOENT) {
         *outcome = outcome_without_status(ENDING_LOST);

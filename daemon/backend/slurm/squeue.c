@@ -26,18 +26,6 @@ static char last_error[256];
 /* Random, and begins each row. Anyone can forge a row, since a job's comment can hold newlines. */
 static char mark[20];
 
-bool listing_is_over(const struct listing *listing)
-{
-    static const char *const final[] = {"",         "COMPLETED", "FAILED",        "CANCELLED",
-                                        "TIMEOUT",  "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED",
-                                        "DEADLINE", "BOOT_FAIL"};
-
-    for (size_t i = 0; i < COUNT_OF(final); i++)
-        if (strcmp(listing->state, final[i]) == 0)
-            return true;
-    return false;
-}
-
 static void read_row(char *line)
 {
     const char *row[COLUMN_COUNT];
@@ -49,7 +37,7 @@ static void read_row(char *line)
         return;
     const int64_t id = strtoll(row[ID], NULL, 10), uid = strtoll(row[UID], NULL, 10);
     LIST_FOREACH (watcher, &watchers, link) {
-        const struct intent_header *header = watcher->header;
+        const struct intent_header *header = &watcher->intent->header;
         struct listing *found = &watcher->found;
 
         if (header->uid != uid ||
@@ -112,7 +100,7 @@ static void on_timer(uv_timer_t *handle)
     if (geteuid() != 0)
         buffer_append_word(&words, "--me");
     LIST_FOREACH (watcher, &watchers, link) {
-        watcher->asked = watcher->header->slurm_id || !intent_is_locked(watcher->serial);
+        watcher->asked = watcher->intent->header.slurm_id || !intent_is_locked(watcher->intent);
         watcher->found = (struct listing){0};
     }
     pause_ms = MIN(pause_ms + pause_ms / 4, PAUSE_MAX_MS);

@@ -5,17 +5,11 @@
 #include <sys/queue.h>
 
 #include "daemon/backend/slurm/intent.h"
-
-/* What Slurm says of a job. All is empty if Slurm does not know the job. */
-struct listing {
-    int64_t id;
-    char state[32], nodes[128], reason[128];
-};
+#include "daemon/backend/slurm/report.h"
 
 struct squeue_watcher {
     LIST_ENTRY(squeue_watcher) link;
-    const struct intent_header *header;
-    int64_t serial;
+    const struct intent *intent;
     /* Must not call squeue_unwatch(). `listing` is NULL if Slurm did not answer. */
     void (*answered)(struct squeue_watcher *watcher, const struct listing *listing);
     bool open, asked;
@@ -30,5 +24,3 @@ void squeue_unwatch(struct squeue_watcher *watcher);
 void squeue_poll_soon(void);
 /* Why the last poll failed, or NULL. */
 const char *squeue_last_error(void);
-/* Whether the job no longer holds a place in Slurm. */
-bool listing_is_over(const struct listing *listing);

@@ -49,7 +49,7 @@ static void on_submitted(void *owner, int status, const struct buffer *output)
     attempt->last_error[0] = '\0';
     attempt->intent.header.slurm_id = status == 0 ? find_id(buffer_text(output)) : 0;
     if (attempt->intent.header.slurm_id) {
-        intent_update(executor->setup.serial, &attempt->intent);
+        intent_update(&attempt->intent);
     } else {
         script_message(output, attempt->last_error, sizeof attempt->last_error);
         attempt->over = attempt->refused = !is_transient(status, buffer_text(output));
@@ -62,13 +62,12 @@ static void on_submitted(void *owner, int status, const struct buffer *output)
 /* Its output is held back, so that our death cannot end sbatch with SIGPIPE. */
 static void run_sbatch(struct executor *executor)
 {
-    const struct intent_path path = intent_path(executor->setup.serial);
     const struct script_options options = {
         .text = "said=$(timeout -k 5 120 sbatch \"$@\" 2>&1); status=$?\n"
                 "printf '%s\\n' \"$said\"; exit $status",
         .words = &executor->attempt.job.sbatch,
         .run_as = &executor->attempt.intent.run_as,
-        .lock = path.text,
+        .lock = executor->attempt.intent.path.text,
         .callback = on_submitted,
     };
 
@@ -76,20 +75,23 @@ static void run_sbatch(struct executor *executor)
     fault_point("slurm-submitting");
 }
 
-static void on_stage_done(void *owner, int status, const struct buffer *output)
+static void flush_intent(struct executor *executor);
+
+static void on_prepared_or_flushed(void *owner, int status, const struct buffer *output)
 {
     struct executor *executor = owner;
     struct slurm_attempt *attempt = &executor->attempt;
+    const bool flushing = attempt->step == flush_intent;
 
     attempt->script = NULL;
-    fault_point(attempt->stage == STAGE_PREPARE ? "slurm-prepared" : "slurm-flushed");
+    fault_point(flushing ? "slurm-flushed" : "slurm-prepared");
     if (status == 0) {
-        attempt->stage++;
+        attempt->step = flushing ? run_sbatch : flush_intent;
         executor_wake(executor);
         return;
     }
     script_message(output, attempt->last_error, sizeof attempt->last_error);
-    if (attempt->stage == STAGE_PREPARE && status > 0)
+    if (!flushing && status > 0)
         executor_fail(executor, ENDING_NOT_RUN, "cannot write to slurm.spool");
     else
         executor_requeue(executor);
@@ -99,14 +101,13 @@ static void prepare_folder(struct executor *executor)
 {
     AUTO_BUFFER struct buffer wrapper = {0};
     const struct slurm_attempt *attempt = &executor->attempt;
-    const struct intent_path path = intent_path(executor->setup.serial);
     const struct script_options options = {
         .text = prepare_sh,
         .words = &attempt->intent.folder,
         .run_as = &attempt->intent.run_as,
         .inputs = {&attempt->job.input, &attempt->job.settings, &wrapper},
-        .lock = path.text,
-        .callback = on_stage_done,
+        .lock = attempt->intent.path.text,
+        .callback = on_prepared_or_flushed,
     };
 
     buffer_set_text(&wrapper, wrapper_sh);
@@ -126,41 +127,28 @@ static void write_intent(struct executor *executor)
         return;
     }
     fault_point("slurm-recorded");
-    attempt->stage = STAGE_PREPARE;
+    attempt->step = prepare_folder;
     prepare_folder(executor);
 }
 
 static void flush_intent(struct executor *executor)
 {
     AUTO_BUFFER struct buffer words = {0};
-    const struct script_options options = {
-        .text = "sync \"$1\" " INTENT_FOLDER " .", .words = &words, .callback = on_stage_done};
+    const struct script_options options = {.text = "sync \"$1\" " INTENT_FOLDER " .",
+                                           .words = &words,
+                                           .callback = on_prepared_or_flushed};
 
-    buffer_append_word(&words, intent_path(executor->setup.serial).text);
+    buffer_append_word(&words, executor->attempt.intent.path.text);
     executor->attempt.intent.header.may_run = true;
-    if (intent_update(executor->setup.serial, &executor->attempt.intent) < 0)
+    if (intent_update(&executor->attempt.intent) < 0)
         executor_requeue(executor);
     else
         executor_run_script(executor, options);
 }
 
-static void step(struct executor *executor)
-{
-    if (executor->attempt.stop)
-        executor_requeue(executor);
-    else if (executor->attempt.stage == STAGE_RECORD)
-        write_intent(executor);
-    else if (executor->attempt.stage == STAGE_PREPARE)
-        prepare_folder(executor);
-    else if (executor->attempt.stage == STAGE_FLUSH)
-        flush_intent(executor);
-    else
-        run_sbatch(executor);
-}
-
 void submit_start(struct executor *executor, const struct launch *launch)
 {
     batch_job_build(launch, &executor->setup, &executor->attempt.intent, &executor->attempt.job);
-    executor->attempt.step = step;
+    executor->attempt.step = write_intent;
     executor_wake(executor);
 }

@@ -1,13 +1,16 @@
-#include "daemon/backend/local/channel.h"
+#include "daemon/backend/channel.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
-#include "daemon/backend/local/codec.h"
+/* The least that a read asks for. It grows with the inbox, so that an idle channel stays small. */
+#define READ_BYTES 1024
 
 struct channel {
     uv_poll_t poll;
-    int socket;
+    int fd;
     int events;
     channel_callback *callback;
     void *owner;
@@ -26,13 +29,13 @@ static void watch(struct channel *channel, int events)
 
 static void flush(struct channel *channel)
 {
-    ssize_t sent = send(channel->socket, channel->outbox.data + channel->sent,
+    ssize_t sent = send(channel->fd, channel->outbox.data + channel->sent,
                         channel->outbox.length - channel->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
 
     if (sent >= 0) {
         channel->sent += (size_t)sent;
     } else if (errno != EAGAIN && errno != EINTR) {
-        shutdown(channel->socket, SHUT_RDWR);
+        shutdown(channel->fd, SHUT_RDWR);
         channel->sent = channel->outbox.length;
     }
     if (channel->sent == channel->outbox.length) {
@@ -44,19 +47,12 @@ static void flush(struct channel *channel)
 
 static void receive(struct channel *channel)
 {
-    struct record message;
-    ssize_t got = recv(channel->socket, buffer_reserve(&channel->inbox, RECORD_BYTES), RECORD_BYTES,
-                       MSG_DONTWAIT);
+    const size_t room = MAX(channel->inbox.length, READ_BYTES);
+    const ssize_t got = read(channel->fd, buffer_reserve(&channel->inbox, room), room);
 
-    if (got > 0)
-        buffer_commit(&channel->inbox, (size_t)got);
-    else if (got == 0 || (errno != EAGAIN && errno != EINTR))
-        channel->callback(channel->owner, NULL);
-    /* A callback that closes the channel also empties the inbox. */
-    while ((got = codec_decode_message(&channel->inbox, &message)) != 0) {
-        buffer_consume(&channel->inbox, (size_t)MAX(got, 0));
-        channel->callback(channel->owner, got > 0 ? &message : NULL);
-    }
+    buffer_commit(&channel->inbox, (size_t)MAX(got, 0));
+    if (got >= 0 || (errno != EAGAIN && errno != EINTR))
+        channel->callback(channel->owner, &channel->inbox, got <= 0);
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events)
@@ -74,19 +70,19 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         receive(channel);
 }
 
-struct channel *channel_open(uv_loop_t *loop, int socket, channel_callback *callback, void *owner)
+struct channel *channel_open(uv_loop_t *loop, int fd, channel_callback *callback, void *owner)
 {
     struct channel *channel = xcalloc(1, sizeof *channel);
-    int result = uv_poll_init(loop, &channel->poll, socket);
+    int result = fd < 0 ? -errno : uv_poll_init(loop, &channel->poll, fd);
 
     if (result < 0) {
-        close_pointee(&socket);
+        close_pointee(&fd);
         free(channel);
         errno = -result;
         return NULL;
     }
     channel->poll.data = channel;
-    channel->socket = socket;
+    channel->fd = fd;
     channel->callback = callback;
     channel->owner = owner;
     watch(channel, UV_READABLE);
@@ -98,24 +94,28 @@ bool channel_is_backed_up(const struct channel *channel)
     return channel->outbox.length > 0;
 }
 
-void channel_send(struct channel *channel, const struct request *request)
+void channel_send(struct channel *channel, struct buffer bytes)
 {
-    const bool was_backed_up = channel_is_backed_up(channel);
-
-    codec_encode_request(request, &channel->outbox);
-    if (!was_backed_up)
+    if (channel_is_backed_up(channel)) {
+        buffer_append(&channel->outbox, bytes.data, bytes.length);
+        buffer_free(&bytes);
+    } else {
+        channel->outbox = bytes;
         flush(channel);
+    }
 }
 
 static void on_closed(uv_handle_t *handle)
 {
-    free(handle->data);
+    struct channel *channel = handle->data;
+
+    buffer_free(&channel->inbox);
+    buffer_free(&channel->outbox);
+    free(channel);
 }
 
 void channel_close(struct channel *channel)
 {
     uv_close((uv_handle_t *)&channel->poll, on_closed);
-    close_pointee(&channel->socket);
-    buffer_free(&channel->inbox);
-    buffer_free(&channel->outbox);
+    close_pointee(&channel->fd);
 }
