@@ -64,7 +64,7 @@ static inline size_t wire_get(const struct wire_field *field, const void *messag
     return value.length;
 }
 
-/* Returns the size of the encoding. `out` holds it only if that is at most `capacity`. */
+/* Returns the size of the encoding. `out`, which may be NULL, holds it if `capacity` allows. */
 static inline size_t wire_encode(const struct wire_format *format, const void *message, char *out,
                                  size_t capacity)
 {
@@ -78,7 +78,7 @@ static inline size_t wire_encode(const struct wire_format *format, const void *m
 
         if (length == 0)
             continue;
-        if (size + sizeof tag + tag.length <= capacity) {
+        if (out && size + sizeof tag + tag.length <= capacity) {
             char *end = mempcpy(mempcpy(out + size, &tag, sizeof tag), data, length);
             memset(end, 0, tag.length - length);
         }
@@ -86,7 +86,7 @@ static inline size_t wire_encode(const struct wire_format *format, const void *m
     }
     header.version = WIRE_VERSION;
     header.length = (uint32_t)(size - sizeof header);
-    if (size <= capacity)
+    if (out && size <= capacity)
         memcpy(out, &header, sizeof header);
     return size;
 }

@@ -9,6 +9,7 @@
 
 /* The layouts of version 1. Its numbers for types, stages and endings are the same as today's, and
  * its outcome is the first bytes of today's. */
+#define V1_VERSION 1
 #define V1_OUTCOME_BYTES 600
 _Static_assert(offsetof(struct outcome, reason[511]) == V1_OUTCOME_BYTES - 1, "it may only grow");
 
@@ -47,7 +48,7 @@ struct buffer codec_encode_control(uint16_t version, struct control control,
                                   claim->attempt};
     struct buffer out = {0};
 
-    if (version != V1_VERSION)
+    if (version != V1_VERSION && control.type != MESSAGE_ADOPT)
         return encode(
             &(struct request){{version, old.type, 0, old.job, old.attempt}, .value = old.value});
     buffer_append(&out, &old, sizeof old);

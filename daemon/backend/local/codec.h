@@ -6,8 +6,6 @@
 #include "daemon/worker/messages.h"
 #include "daemon/worker/record.h"
 
-#define V1_VERSION 1
-
 /* A STOP, SIGNAL or ADOPT. */
 struct control {
     uint16_t type;

@@ -44,15 +44,14 @@ struct executor {
 static void on_input(void *owner, struct buffer *inbox, bool ended);
 static void on_adopt_timer(uv_timer_t *timer);
 
-static struct executor *executor_new(const struct executor_setup *setup, pid_t pid,
-                                     uint16_t version)
+static struct executor *executor_new(const struct executor_setup *setup, pid_t pid)
 {
     struct executor *executor = xcalloc(1, sizeof *executor);
 
     executor->setup = *setup;
     executor->setup.pool = executor->pool = xstrdup(setup->pool);
     executor->pid = pid;
-    executor->version = version;
+    executor->version = WIRE_VERSION;
     uv_timer_init(setup->loop, &executor->timer);
     executor->timer.data = executor;
     return executor;
@@ -80,19 +79,14 @@ static void local_release(struct executor *executor)
     uv_close((uv_handle_t *)&executor->timer, on_released);
 }
 
-static void send_control(const struct executor *executor, struct control control)
+/* Until HELLO the connection may yet be dropped, and the worker's version is unknown. */
+static void send_control(struct executor *executor, struct control control)
 {
-    if (executor->channel)
+    if (executor->adopting && control.type != MESSAGE_ADOPT)
+        buffer_append(&executor->deferred, &control, sizeof control);
+    else if (executor->channel)
         channel_send(executor->channel,
                      codec_encode_control(executor->version, control, &executor->claim));
-}
-
-static void send_or_defer(struct executor *executor, struct control control)
-{
-    if (executor->adopting)
-        buffer_append(&executor->deferred, &control, sizeof control);
-    else
-        send_control(executor, control);
 }
 
 /* A stopped worker enforces no timeout and reads no request. */
@@ -239,7 +233,7 @@ static struct executor *local_spawn(const struct executor_setup *setup, struct e
 
     if (socket < 0)
         return NULL;
-    struct executor *executor = executor_new(setup, pid, WIRE_VERSION);
+    struct executor *executor = executor_new(setup, pid);
     executor->channel = channel_open(setup->loop, socket, on_input, executor);
     if (!executor->channel) {
         error_set(error, ERROR_UNAVAILABLE, "cannot watch a worker: %s", strerror(errno));
@@ -269,7 +263,7 @@ static void local_stop(struct executor *executor, enum ending ending)
         return;
     executor->stop_sent = true;
     fault_point("backend-stop");
-    send_or_defer(executor, (struct control){MESSAGE_STOP, (int)ending});
+    send_control(executor, (struct control){MESSAGE_STOP, (int)ending});
     expect_end(executor, OVERDUE_CHECK_MS);
 }
 
@@ -278,7 +272,7 @@ static void local_signal(struct executor *executor, int number)
     if (!executor->adopting && executor->channel && !channel_is_backed_up(executor->channel))
         executor->waiting_signals = 0;
     if (executor->busy && executor->waiting_signals++ < WAITING_SIGNALS_MAX)
-        send_or_defer(executor, (struct control){MESSAGE_SIGNAL, number});
+        send_control(executor, (struct control){MESSAGE_SIGNAL, number});
 }
 
 static pid_t local_pid(const struct executor *executor)
@@ -312,7 +306,7 @@ static enum recovery local_recover(const struct executor_setup *setup, const str
     if (finding.recovery != RECOVERY_ALIVE)
         return finding.recovery;
 
-    struct executor *executor = executor_new(setup, finding.worker, V1_VERSION);
+    struct executor *executor = executor_new(setup, finding.worker);
     executor->claim = *claim;
     executor->busy = executor->adopting = true;
     executor->adopting_since = uv_now(setup->loop);

@@ -7,6 +7,8 @@
 #   report   lines to the daemon: started, note, ended, done
 #   stdin, out, err
 #
+# A job keeps its copy of this script through an upgrade, so these names and lines must not change.
+#
 # shellcheck disable=SC2154,SC2317 # `job` sets variables; environments are called by name
 folder=$1
 export LC_ALL=C PATH="/usr/bin:/bin:$PATH"
