@@ -24,6 +24,20 @@ CONFIG = {
         "full": {"max_size": 1, "queue_capacity": 1, "rejection": "discard"},
     },
 }
+# These depend on the machine, or on the workers of the moment.
+UNSTORED = {"user", "owner", "next_run_at", "workers", "running", "completed"}
+
+
+def assert_holds(found: Json, expected: Json) -> None:
+    """Later releases may add members."""
+    if isinstance(expected, dict):
+        for name in expected.keys() - UNSTORED:
+            assert_holds(found[name], expected[name])
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == expected
 
 
 def submit(daemon: Daemon, job: Json, **fields: Json) -> int:

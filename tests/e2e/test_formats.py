@@ -7,11 +7,9 @@ import sqlite3
 
 import pytest
 
-from make_fixture import FORMATS
+from make_fixture import FORMATS, assert_holds
 
 FIXTURES = sorted(FORMATS.iterdir())
-# These depend on the machine, or on the workers of the moment.
-UNSTORED = {"user", "owner", "next_run_at", "workers", "running", "completed"}
 
 
 def restore(daemon, fixture):
@@ -24,18 +22,6 @@ def restore(daemon, fixture):
         database.commit()
     daemon.start((fixture / "poold.yaml").read_text())
     return json.loads((fixture / "expected.json").read_text())
-
-
-def assert_holds(found, expected):
-    """Later releases may add members."""
-    if isinstance(expected, dict):
-        for name in expected.keys() - UNSTORED:
-            assert_holds(found[name], expected[name])
-    elif isinstance(expected, list):
-        for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
-    else:
-        assert found == expected
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)

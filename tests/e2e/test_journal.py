@@ -9,7 +9,7 @@ import struct
 import pytest
 
 from harness import wait_for
-from harness.crashing import one_worker
+from harness.crashing import fnv, one_worker
 from make_fixture import FORMATS
 
 ODD = {"name": "it's; --\n", "cwd": {"base64": "L//+"}, "stdin": "\0';"}
@@ -72,13 +72,6 @@ def test_users_text_comes_back_from_an_entry_as_it_was(daemon):
     daemon.call("job.release", ids=[job])
     daemon.wait(job)
     assert daemon.output(job) == ODD["stdin"].encode()
-
-
-def fnv(data):
-    total = 0xcbf29ce484222325
-    for byte in data:
-        total = (total ^ byte) * 0x100000001b3 % 2**64
-    return total
 
 
 def string(data):

@@ -1,6 +1,5 @@
 """Running jobs outlive the daemon, and the recovery table settles those that did not."""
 
-import shutil
 import signal
 import subprocess
 
@@ -8,16 +7,8 @@ import psutil
 import pytest
 
 from harness import alive, wait_for
-from harness.crashing import fault, kill, lines, one_worker, verdict, wait_gone, worker_of
+from harness.crashing import fault, install, kill, lines, one_worker, verdict, wait_gone, worker_of
 from harness.processes import frozen
-
-
-def install(daemon):
-    """As a package does it: new files, renamed over the old."""
-    for program in ["poold", "poold-worker"]:
-        shutil.copy(daemon.build / program, daemon.folder / "new")
-        (daemon.folder / "new").rename(daemon.folder / program)
-    daemon.argv[0] = str(daemon.folder / "poold")
 
 
 @pytest.fixture(params=["kill", "usr2", "restart", "upgrade"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import time
 from collections.abc import Callable
@@ -27,6 +28,22 @@ def fault(daemon: Daemon, faults: str, once: bool = False) -> dict[str, str]:
     """The environment that arms these faults: see common/fault.h."""
     env = {"POOLD_FAULT": faults}
     return {**env, "POOLD_FAULT_ONCE": str(daemon.folder / "acted")} if once else env
+
+
+def install(daemon: Daemon) -> None:
+    """As a package does it: new files, renamed over the old."""
+    for program in ["poold", "poold-worker"]:
+        shutil.copy(daemon.build / program, daemon.folder / "new")
+        (daemon.folder / "new").rename(daemon.folder / program)
+    daemon.argv[0] = str(daemon.folder / "poold")
+
+
+def fnv(data: bytes) -> int:
+    """The checksum of journal entries and workers' records."""
+    total = 0xcbf29ce484222325
+    for byte in data:
+        total = (total ^ byte) * 0x100000001b3 % 2**64
+    return total
 
 
 def wait_killed(daemon: Daemon) -> None:

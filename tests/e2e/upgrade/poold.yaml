@@ -1,0 +1,19 @@
+daemon:
+  retain: 36500d
+  stop_grace: 10ms
+pools:
+  cluster:
+    backend: slurm
+    max_size: 1
+    slurm:
+      spool: /spool
+  default:
+    max_size: 1
+  full:
+    max_size: 1
+    queue_capacity: 1
+    rejection: discard
+  paused:
+    max_size: 1
+  wide:
+    max_size: 2
