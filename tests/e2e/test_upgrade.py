@@ -89,6 +89,20 @@ def test_old_queued_jobs_run(daemon, expected):
     assert daemon.run(["true"])["id"] == expected["jobs"][-1]["id"] + 1
 
 
+def test_the_folders_of_many_discarded_intents_are_removed(daemon):
+    """More than are removed at once. A discarded intent is named after its token."""
+    [intent] = FIXTURE.glob("state/slurm/*")
+    daemon.start().stop()
+    (daemon.state / "slurm").mkdir()
+    for number in range(40):
+        folder = daemon.folder / f"spool/poold-{number}"
+        shutil.copytree(FIXTURE / "spool", folder)
+        header = struct.pack("72s64s", intent.read_bytes(), folder.name.encode())
+        (daemon.state / "slurm" / folder.name).write_bytes(header + bytes(folder) + b"\0\0")
+    daemon.start()
+    wait_for(lambda: not [*daemon.folder.glob("spool/*"), *daemon.state.glob("slurm/*")])
+
+
 STOP, SIGNAL, ADOPT, HELLO, ENDED = 2, 3, 4, 5, 6
 STARTED, CANCELLED = 1, 3
 

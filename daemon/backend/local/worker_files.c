@@ -32,13 +32,11 @@ static struct sockaddr_un address_of(int64_t serial, const char *suffix)
 
 int worker_files_create_record(int64_t serial)
 {
-    const struct record record = {.stage = RECORD_EMPTY};
-
     if (mkdir(RECORD_FOLDER, 0700) < 0 && errno != EEXIST)
         return -1;
     int fd = open(address_of(serial, RECORD_SUFFIX).sun_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
                   0600);
-    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) < 0 || !record_write(fd, &record)))
+    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) < 0 || !record_write(fd, &(struct record){0})))
         close_pointee(&fd);
     return fd;
 }

@@ -20,15 +20,25 @@
 /* A discarded intent is renamed to its token, which frees the serial and survives a crash. These
  * are the tokens, as words, whose folders are still to be removed from the spool. */
 static struct buffer removals_due, removals_failed;
-static size_t removals_running;
+static struct removal {
+    struct intent_path path;
+    struct script *script; /* NULL while this entry is free */
+} removals[REMOVALS_AT_ONCE];
 static uv_timer_t retry_timer;
 
-struct intent_path intent_path(int64_t serial)
+static struct intent_path path_of(const char *name)
 {
     struct intent_path path;
 
-    snprintf(path.text, sizeof path.text, INTENT_FOLDER "/%" PRId64, serial);
+    snprintf(path.text, sizeof path.text, INTENT_FOLDER "/%s", name);
     return path;
+}
+
+struct intent_path intent_path(int64_t serial)
+{
+    AUTO_FREE char *name = xasprintf("%" PRId64, serial);
+
+    return path_of(name);
 }
 
 static int store(const struct intent *intent, int flags)
@@ -98,14 +108,6 @@ bool intent_is_locked(const struct intent *intent)
     return fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) < 0;
 }
 
-static struct intent_path path_of(const char *name)
-{
-    struct intent_path path;
-
-    snprintf(path.text, sizeof path.text, INTENT_FOLDER "/%s", name);
-    return path;
-}
-
 static void start_removals(void);
 
 static void on_retry(uv_timer_t *timer)
@@ -116,57 +118,61 @@ static void on_retry(uv_timer_t *timer)
     start_removals();
 }
 
-static void end_removal(char *token, bool removed)
+static void end_removal(struct removal *removal, bool removed)
 {
+    removal->script = NULL;
     if (removed)
-        unlink(path_of(token).text);
+        unlink(removal->path.text);
     else
-        buffer_append_word(&removals_failed, token);
+        buffer_append_word(&removals_failed, basename(removal->path.text));
     if (!removed && !uv_is_active((uv_handle_t *)&retry_timer))
         uv_timer_start(&retry_timer, on_retry, REMOVAL_RETRY_MS, 0);
-    removals_running--;
-    free(token);
 }
 
-static void on_removed(void *token, int status, const struct buffer *output)
+static void on_removed(void *removal, int status, const struct buffer *output)
 {
     (void)output;
-    end_removal(token, status == 0);
+    end_removal(removal, status == 0);
     start_removals();
 }
 
 /* `job` goes before the claim does, or a late wrapper could claim the folder and run it. */
+static void start_removal(struct removal *removal)
+{
+    __attribute__((cleanup(intent_free))) struct intent intent = {0};
+    const struct script_options options = {
+        .text = "[ ! -e \"$1\" ] || { rm -f -- \"$1/job\" && rm -rf -- \"$1\"; }",
+        .words = &intent.folder,
+        .run_as = &intent.run_as,
+        .callback = on_removed,
+        .owner = removal,
+    };
+
+    removal->path = path_of(removals_due.data);
+    buffer_consume(&removals_due, strlen(removals_due.data) + 1);
+    const int result = intent_load(removal->path, &intent);
+    if (result == 0 && !intent_is_locked(&intent))
+        removal->script = script_start(retry_timer.loop, &options);
+    if (!removal->script)
+        end_removal(removal, result == -ENOENT || result == -EBADMSG);
+}
+
 static void start_removals(void)
 {
-    while (removals_due.length > 0 && removals_running < REMOVALS_AT_ONCE) {
-        __attribute__((cleanup(intent_free))) struct intent intent = {0};
-        char *token = xstrdup(removals_due.data);
-        const struct script_options options = {
-            .text = "[ ! -e \"$1\" ] || { rm -f -- \"$1/job\" && rm -rf -- \"$1\"; }",
-            .words = &intent.folder,
-            .run_as = &intent.run_as,
-            .callback = on_removed,
-            .owner = token,
-        };
-        const int result = intent_load(path_of(token), &intent);
-
-        buffer_consume(&removals_due, strlen(token) + 1);
-        removals_running++;
-        if (result < 0 || intent_is_locked(&intent) || !script_start(retry_timer.loop, &options))
-            end_removal(token, result == -ENOENT || result == -EBADMSG);
-    }
+    for (size_t i = 0; i < COUNT_OF(removals); i++)
+        while (!removals[i].script && removals_due.length > 0)
+            start_removal(&removals[i]);
 }
 
 void intent_discard(int64_t serial)
 {
-    struct intent intent = {0};
+    __attribute__((cleanup(intent_free))) struct intent intent = {0};
     const int result = intent_load(intent_path(serial), &intent);
 
     if (result == -ENOENT || result == -EBADMSG)
         unlink(intent.path.text);
     else if (result == 0 && rename(intent.path.text, path_of(intent.header.token).text) == 0)
         buffer_append_word(&removals_due, intent.header.token);
-    intent_free(&intent);
     start_removals();
 }
 

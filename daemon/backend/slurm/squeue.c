@@ -120,8 +120,6 @@ void squeue_poll_soon(void)
 void squeue_watch(struct squeue_watcher *watcher)
 {
     watcher->open = true;
-    watcher->asked = false;
-    watcher->found = (struct listing){0};
     LIST_INSERT_HEAD(&watchers, watcher, link);
     squeue_poll_soon();
 }

@@ -12,7 +12,7 @@ struct squeue_watcher {
     const struct intent *intent;
     /* Must not call squeue_unwatch(). `listing` is NULL if Slurm did not answer. */
     void (*answered)(struct squeue_watcher *watcher, const struct listing *listing);
-    bool open, asked;
+    bool open, asked; /* these and `found` start zeroed, and are set by squeue.c */
     struct listing found;
 };
 
