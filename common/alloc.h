@@ -8,6 +8,7 @@
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
+#define UNUSED __attribute__((unused))
 #define AUTO_FREE __attribute__((cleanup(free_pointee)))
 #define AUTO_CLOSE __attribute__((cleanup(close_pointee)))
 

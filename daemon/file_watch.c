@@ -1,13 +1,15 @@
 #include "daemon/file_watch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/log.h"
+#include "daemon/api/api.h"
 #include "daemon/api/listener.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/stop.h"
 
 /* The pause lets an `rm -r` finish, which a new socket in the folder would spoil. */
@@ -16,80 +18,72 @@
 /* Unlinking a file that is open changes only its count of links, which is an attribute. */
 #define GOING (IN_ATTRIB | IN_MOVE_SELF)
 
-bool file_watch_owns_socket(const struct file_watch *watch)
+static struct stat own_socket; /* the file that the daemon listens on */
+static int inotify;
+static uv_poll_t events;
+static uv_timer_t socket_timer;
+
+bool file_watch_owns_socket(void)
 {
-    const struct paths *paths = watch->engine->paths;
     struct stat now;
-    return !paths->socket_inherited && lstat(paths->socket, &now) == 0 &&
-           now.st_dev == watch->socket.st_dev && now.st_ino == watch->socket.st_ino;
+    return !engine->paths->socket_inherited && lstat(engine->paths->socket, &now) == 0 &&
+           now.st_dev == own_socket.st_dev && now.st_ino == own_socket.st_ino;
 }
 
-static void watch_socket(struct file_watch *watch)
+static void watch_socket(void)
 {
-    lstat(watch->engine->paths->socket, &watch->socket);
-    inotify_add_watch(watch->events, watch->engine->paths->socket, GOING);
+    lstat(engine->paths->socket, &own_socket);
+    inotify_add_watch(inotify, engine->paths->socket, GOING);
 }
 
-static void listen_again(struct file_watch *watch)
+static void listen_again(void)
 {
-    const char *path = watch->engine->paths->socket;
+    static bool complained;
+    const char *path = engine->paths->socket;
     struct error error;
     AUTO_CLOSE int fresh = listener_open(path, &error);
     if (fresh >= 0) {
-        api_replace_listener(watch->api, fresh);
-        watch_socket(watch);
+        api_replace_listener(fresh);
+        watch_socket();
         log_warning("the socket %s was removed, and has been made again", path);
-    } else if (!watch->complained) {
+    } else if (!complained) {
         log_error("the socket was removed or replaced: %s", error.message);
     }
-    watch->complained = fresh < 0;
+    complained = fresh < 0;
 }
 
 static void check_socket(uv_timer_t *timer)
 {
-    struct file_watch *watch = timer->data;
-    if (watch->engine->paths->socket_inherited || file_watch_owns_socket(watch)) {
-        uv_timer_stop(timer);
-    } else if (store_is_in_place(watch->engine->store, &(struct error){0})) {
-        listen_again(watch);
-    } else if (!api_has_clients(watch->api)) {
+    if (engine->paths->socket_inherited || file_watch_owns_socket())
+        return;
+    timer_start(timer, check_socket, SOCKET_RETRY_MS);
+    if (store_is_in_place(engine->store, &(struct error){0})) {
+        listen_again();
+    } else if (!api_has_clients()) {
         log_error("the state and the socket are both gone, so this daemon exits");
-        stop_begin(watch->engine, PHASE_LEAVING);
+        stop_begin(PHASE_LEAVING);
     }
 }
 
-static void on_events(uv_poll_t *poll, int status, int events)
+static void on_events(UNUSED uv_poll_t *poll, UNUSED int status, UNUSED int ready)
 {
-    (void)status;
-    (void)events;
-    struct file_watch *watch = poll->data;
     char unread[4096];
-    while (read(watch->events, unread, sizeof(unread)) > 0)
+    while (read(inotify, unread, sizeof(unread)) > 0)
         continue;
-    engine_doubt_store(watch->engine);
-    uv_timer_start(&watch->timer, check_socket, SOCKET_PAUSE_MS, SOCKET_RETRY_MS);
+    engine_doubt_store();
+    timer_start(&socket_timer, check_socket, SOCKET_PAUSE_MS);
 }
 
-void file_watch_start(struct file_watch *watch, struct engine *engine, struct api *api)
+void file_watch_start(void)
 {
-    *watch = (struct file_watch){.engine = engine,
-                                 .api = api,
-                                 .events = inotify_init1(IN_CLOEXEC | IN_NONBLOCK),
-                                 .poll.data = watch,
-                                 .timer.data = watch};
-    if (watch->events < 0 || inotify_add_watch(watch->events, ".", IN_MOVE_SELF) < 0)
+    inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (inotify < 0 || inotify_add_watch(inotify, ".", IN_MOVE_SELF) < 0)
         log_warning("cannot use inotify (%s), so a removed state folder or socket would go "
                     "unnoticed",
                     strerror(errno));
     for (size_t i = 0; i < STORE_FILES; i++)
-        inotify_add_watch(watch->events, store_file_names[i], GOING);
-    watch_socket(watch);
-    uv_timer_init(engine->loop, &watch->timer);
-    if (watch->events >= 0 && uv_poll_init(engine->loop, &watch->poll, watch->events) == 0)
-        uv_poll_start(&watch->poll, UV_READABLE, on_events);
-}
-
-void file_watch_end(struct file_watch *watch)
-{
-    close_pointee(&watch->events);
+        inotify_add_watch(inotify, store_file_names[i], GOING);
+    watch_socket();
+    if (inotify >= 0 && uv_poll_init(engine->loop, &events, inotify) == 0)
+        uv_poll_start(&events, UV_READABLE, on_events);
 }

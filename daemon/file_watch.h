@@ -4,22 +4,9 @@
  * nobody can reach the daemon any more, and it exits when its last client has left. */
 #pragma once
 
-#include <sys/stat.h>
+#include <stdbool.h>
 
-#include "daemon/api/api.h"
-
-struct file_watch {
-    struct engine *engine;
-    struct api *api;
-    struct stat socket; /* the file that the daemon listens on */
-    bool complained;
-    int events; /* inotify */
-    uv_poll_t poll;
-    uv_timer_t timer;
-};
-
-/* engine_close() closes the handles; file_watch_end() comes after it. */
-void file_watch_start(struct file_watch *watch, struct engine *engine, struct api *api);
-void file_watch_end(struct file_watch *watch);
+/* engine_close() closes the handles. */
+void file_watch_start(void);
 /* Whether the file at the socket's path is one that this daemon made. */
-bool file_watch_owns_socket(const struct file_watch *watch);
+bool file_watch_owns_socket(void);

@@ -1,5 +1,5 @@
 /* A restart executes poold anew in the same process. The lock and the listening socket stay open
- * across it, so no other daemon gets in between and no client finds the door shut. */
+ * across it, so no other daemon gets in between and no client is refused. */
 #pragma once
 
 #include <sys/resource.h>

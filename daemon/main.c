@@ -1,7 +1,6 @@
 /* poold: wiring, signals, and how it ends. */
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 #include <unistd.h>
@@ -13,33 +12,34 @@
 #include "daemon/api/api.h"
 #include "daemon/api/listener.h"
 #include "daemon/config/accounts.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/stop.h"
 #include "daemon/file_watch.h"
 #include "daemon/handover.h"
 #include "daemon/options.h"
 #include "daemon/service.h"
 #include "daemon/store/folder.h"
+#include "daemon/turn.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR2};
 
-static void reload(struct engine *engine)
+static void reload(void)
 {
     struct config_report report = {0};
     service_notify_reloading();
-    engine_reload(engine, &report);
+    engine_reload(&report);
     service_notify_ready();
     config_report_free(&report);
 }
 
-static void on_signal(uv_signal_t *handle, int number)
+static void on_signal(UNUSED uv_signal_t *handle, int number)
 {
-    struct engine *engine = handle->data;
     if (number == SIGHUP)
-        reload(engine);
+        reload();
     else if (number == SIGINT && engine->phase == PHASE_STOPPING)
-        stop_hurry(engine);
+        stop_hurry();
     else
-        stop_begin(engine, number == SIGUSR2 ? PHASE_LEAVING : PHASE_STOPPING);
+        stop_begin(number == SIGUSR2 ? PHASE_LEAVING : PHASE_STOPPING);
 }
 
 /* Signals wait while there is no handler for them, also across a restart. */
@@ -62,22 +62,18 @@ static void prepare_process(void)
 }
 
 /* Returns the phase that the engine ended in, having closed it. */
-static enum phase serve(struct engine *engine, int listener)
+static enum phase serve(int listener)
 {
     uv_signal_t signals[COUNT_OF(handled_signals)];
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         uv_signal_init(engine->loop, &signals[i]);
-        signals[i].data = engine;
         uv_signal_start(&signals[i], on_signal, handled_signals[i]);
     }
-    engine->is_service = getenv("NOTIFY_SOCKET") != NULL;
-    struct api *api = api_open(engine, listener);
-    const struct engine_hooks hooks = api_hooks(api);
-    struct service service;
-    service_watch(&service, engine);
-    struct file_watch files;
-    file_watch_start(&files, engine, api);
-    engine_start(engine, &hooks);
+    api_open(listener);
+    service_watch();
+    file_watch_start();
+    engine_start();
+    turns_start();
     service_notify_ready();
     log_info("poold " POOLD_VERSION " is listening on %s", engine->paths->socket);
     block_signals(false);
@@ -86,11 +82,10 @@ static enum phase serve(struct engine *engine, int listener)
     const enum phase phase = engine->phase;
     if (phase == PHASE_RESTARTING)
         service_notify_reloading();
-    else if (file_watch_owns_socket(&files))
+    else if (file_watch_owns_socket())
         unlink(engine->paths->socket);
-    api_close(api, phase == PHASE_STOPPING);
-    engine_close(engine);
-    file_watch_end(&files);
+    api_close(phase == PHASE_STOPPING);
+    engine_close();
     return phase;
 }
 
@@ -108,14 +103,13 @@ static bool run(const struct options *options, struct paths *paths, struct confi
         config_free(config);
         return false;
     }
-    struct engine *engine = engine_open(uv_default_loop(), paths, config, error);
-    if (!engine)
+    if (!engine_open(uv_default_loop(), paths, config, error))
         return false;
     if (kept.listener < 0 && (kept.listener = listener_open(paths->socket, error)) < 0) {
-        engine_close(engine);
+        engine_close();
         return false;
     }
-    const enum phase phase = serve(engine, kept.listener);
+    const enum phase phase = serve(kept.listener);
     if (phase != PHASE_RESTARTING) {
         log_info(phase == PHASE_STOPPING ? "stopped" : "leaving running jobs to the next daemon");
         return true;

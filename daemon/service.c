@@ -6,7 +6,8 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "daemon/engine/pools.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/job_counts.h"
 
 #define STATUS_PAUSE 500
 #define EXTENSION_EVERY 1000
@@ -52,34 +53,23 @@ void service_notify_reloading(void)
     sd_notify(false, "RELOADING=1");
 }
 
-static void describe(const struct engine *engine, char *text, size_t size)
+static void describe(char *text, size_t size)
 {
-    if (engine->failing.now) {
-        const char *cause = engine->failing.cause.message;
+    if (engine->failure) {
+        const char *cause = engine->failure->message;
         snprintf(text, size, "Failing: %.*s", (int)strcspn(cause, "\n"), cause);
         return;
-    }
-    long long queued = 0, waiting = 0;
-    const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link) {
-        queued += (long long)queue_length(&pool->core.queue);
-        waiting += pool->core.waiting;
     }
     snprintf(text, size, "%s%lld running, %lld queued, %lld waiting",
              engine->phase == PHASE_DRAINING   ? "Draining: "
              : engine->phase == PHASE_STOPPING ? "Stopping: "
                                                : "",
-             engine->counts.unfinished - queued - waiting, queued, waiting);
+             (long long)job_counts->running, (long long)job_counts->queued,
+             (long long)job_counts->waiting);
 }
 
-static void on_pause_over(uv_timer_t *timer)
+static void on_watchdog(UNUSED uv_timer_t *timer)
 {
-    (void)timer; /* The turn that follows reports what has changed. */
-}
-
-static void on_watchdog(uv_timer_t *timer)
-{
-    (void)timer;
     sd_notify(false, "WATCHDOG=1");
 }
 
@@ -87,43 +77,43 @@ static void on_watchdog(uv_timer_t *timer)
  * end only a daemon that hangs. */
 static void on_extension(uv_timer_t *timer)
 {
-    (void)timer;
     sd_notify(false, EXTENSION);
+    timer_start(timer, on_extension, EXTENSION_EVERY);
 }
 
 /* Only a change starts the pause, so an idle daemon sleeps on. */
-static void observe(uv_prepare_t *observer)
+static void observe(UNUSED uv_prepare_t *observer)
 {
-    struct service *service = observer->data;
-    const enum phase phase = service->engine->phase;
-    if (phase == service->phase && uv_is_active((uv_handle_t *)&service->pause))
+    static uv_timer_t pause, extension;
+    static enum phase phase;
+    static char reported[384];
+    if (engine->phase == phase && uv_is_active((uv_handle_t *)&pause))
         return;
-    if (phase != service->phase && phase == PHASE_STOPPING) {
+    if (engine->phase != phase && engine->phase == PHASE_STOPPING) {
         sd_notify(false, "STOPPING=1");
-        uv_timer_start(&service->extension, on_extension, 0, EXTENSION_EVERY);
+        timer_start(&extension, on_extension, 0);
     }
-    service->phase = phase;
-    char status[sizeof(service->status)];
-    describe(service->engine, status, sizeof(status));
-    if (strcmp(status, service->status) == 0)
+    phase = engine->phase;
+    char status[sizeof(reported)];
+    describe(status, sizeof(status));
+    if (strcmp(status, reported) == 0)
         return;
-    memcpy(service->status, status, sizeof(status));
+    memcpy(reported, status, sizeof(status));
     sd_notifyf(false, "STATUS=%s", status);
-    uv_timer_start(&service->pause, on_pause_over, STATUS_PAUSE, 0);
+    timer_start(&pause, NULL, STATUS_PAUSE);
 }
 
-void service_watch(struct service *service, const struct engine *engine)
+void service_watch(void)
 {
+    static uv_prepare_t observer;
+    static uv_timer_t watchdog;
     if (!getenv("NOTIFY_SOCKET"))
         return;
-    *service = (struct service){.engine = engine, .observer.data = service};
-    uv_prepare_init(engine->loop, &service->observer);
-    uv_timer_init(engine->loop, &service->pause);
-    uv_timer_init(engine->loop, &service->watchdog);
-    uv_timer_init(engine->loop, &service->extension);
-    /* libuv runs the latest such handle first, so this one sees the engine's turn finished. */
-    uv_prepare_start(&service->observer, observe);
+    uv_prepare_init(engine->loop, &observer);
+    uv_timer_init(engine->loop, &watchdog);
+    /* libuv runs the latest such handle first, so this one sees the turn finished. */
+    uv_prepare_start(&observer, observe);
     uint64_t limit_us = 0;
     if (sd_watchdog_enabled(false, &limit_us) > 0)
-        uv_timer_start(&service->watchdog, on_watchdog, 0, limit_us / 3000 + 1);
+        uv_timer_start(&watchdog, on_watchdog, 0, limit_us / 3000 + 1);
 }

@@ -4,21 +4,13 @@
  * since the pid and the socket's descriptor are the same. */
 #pragma once
 
-#include "daemon/engine/engine.h"
-
-struct service {
-    const struct engine *engine;
-    uv_prepare_t observer;
-    uv_timer_t pause, watchdog, extension;
-    enum phase phase; /* as last reported */
-    char status[384];
-};
+#include "common/paths.h"
 
 bool service_logs_to_journal(void);
 /* If a socket was passed in, sets *listener and puts its path in `paths`. */
 bool service_take_socket(struct paths *paths, int *listener, struct error *error);
 
-/* Goes before engine_start(). engine_close() closes the handles. */
-void service_watch(struct service *service, const struct engine *engine);
+/* Goes before turns_start(). engine_close() closes the handles. */
+void service_watch(void);
 void service_notify_ready(void);
 void service_notify_reloading(void);

@@ -32,10 +32,9 @@ static size_t watch_channel(void *context, struct pollfd *fds)
     return runner->channel >= 0;
 }
 
-static void handle_request(void *context, struct tree *tree, const struct pollfd *fds, size_t count)
+static void handle_request(void *context, struct tree *tree, UNUSED const struct pollfd *fds,
+                           UNUSED size_t count)
 {
-    (void)fds;
-    (void)count;
     struct runner *runner = context;
     struct request request;
     if (recv(runner->channel, &request, sizeof request, 0) != sizeof request) {

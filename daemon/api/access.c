@@ -5,15 +5,15 @@
 
 #include "daemon/engine/users.h"
 
-static bool is_admin(const struct engine *engine, uid_t uid)
+static bool is_admin(uid_t uid)
 {
-    return uid == 0 || users_is_owner(engine, uid);
+    return uid == 0 || users_is_owner(uid);
 }
 
 static void on_identified(void *context, const struct lookup *lookup)
 {
     struct connection *connection = context;
-    users_remember(connection->api->engine, lookup);
+    users_remember(lookup);
     connection->lookup = NULL;
     connection->unidentified = lookup->found ? NULL : xstrdup(lookup->error.message);
     connection->holding--;
@@ -22,13 +22,12 @@ static void on_identified(void *context, const struct lookup *lookup)
 
 void access_begin(struct connection *connection)
 {
-    struct engine *engine = connection->api->engine;
     const uid_t uid = connection->user->uid;
-    if (is_admin(engine, uid))
+    if (is_admin(uid))
         return;
-    if (users_may_connect(engine, uid)) {
+    if (users_may_connect(uid)) {
         connection->holding++;
-        connection->lookup = lookup_begin(&engine->lookups, uid, NULL, on_identified, connection);
+        connection->lookup = lookup_begin(uid, NULL, on_identified, connection);
     } else {
         connection->unidentified =
             xasprintf("this daemon serves only its owner, %s", engine->account.name);
@@ -37,8 +36,8 @@ void access_begin(struct connection *connection)
 
 bool access_check(struct call *call, const struct method *method, struct error *error)
 {
-    if (is_admin(call->engine, call->uid)) {
-        call->uid = call->engine->account.uid;
+    if (is_admin(call->uid)) {
+        call->uid = engine->account.uid;
         return true;
     }
     if (call->connection->unidentified)
@@ -48,17 +47,20 @@ bool access_check(struct call *call, const struct method *method, struct error *
 }
 
 /* A socket unit's mode, and any other than 0600, is an administrator's choice, and stays. */
-void access_adjust_socket(struct api *api)
+void access_adjust_socket(bool is_new)
 {
-    const bool invited = users_are_invited(api->engine);
-    const char *path = api->engine->paths->socket;
+    static bool was_invited, opened;
+    const bool invited = users_are_invited();
+    const char *path = engine->paths->socket;
     struct stat status;
-    if (invited == api->invited || api->engine->paths->socket_inherited)
+    if (is_new)
+        was_invited = opened = false;
+    if (invited == was_invited || engine->paths->socket_inherited)
         return;
-    api->invited = invited;
+    was_invited = invited;
     if (invited && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
         (status.st_mode & 0777) == 0600)
-        api->opened_socket = fchmodat(AT_FDCWD, path, 0666, AT_SYMLINK_NOFOLLOW) == 0;
-    else if (!invited && api->opened_socket)
-        api->opened_socket = fchmodat(AT_FDCWD, path, 0600, AT_SYMLINK_NOFOLLOW) != 0;
+        opened = fchmodat(AT_FDCWD, path, 0666, AT_SYMLINK_NOFOLLOW) == 0;
+    else if (!invited && opened)
+        opened = fchmodat(AT_FDCWD, path, 0600, AT_SYMLINK_NOFOLLOW) != 0;
 }

@@ -8,4 +8,4 @@ void access_begin(struct connection *connection);
 /* On success the call's uid is the one to act as: root acts as the daemon's owner. */
 bool access_check(struct call *call, const struct method *method, struct error *error);
 /* Once a turn: opens a private socket to everyone while some pool has an `allow`. */
-void access_adjust_socket(struct api *api);
+void access_adjust_socket(bool is_new);

@@ -3,19 +3,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/limits.h"
 #include "daemon/api/access.h"
 #include "daemon/api/events.h"
+#include "daemon/api/handlers.h"
+#include "daemon/api/transport.h"
+#include "daemon/engine/pools.h"
 
 #define ACCEPTS_A_TURN 64
 #define ACCEPT_RETRY 100
 /* At a stop, a client that was just answered is likely to ask for the rest of a job's output. */
 #define LINGER_QUIET 100
 #define LINGER_MOST 2000
+
+static int listener;
+static int spare_fd = -1; /* given up for a moment, to refuse a client when descriptors run out */
+static uv_poll_t listening;
+static uv_timer_t accept_timer, linger_timer;
+static size_t connection_limit;
+static int64_t linger_until;
 
 static void refuse(int fd, const struct error *error)
 {
@@ -25,19 +33,7 @@ static void refuse(int fd, const struct error *error)
     close(fd);
 }
 
-static struct client_user *user_for(struct api *api, uid_t uid)
-{
-    struct client_user *user;
-    LIST_FOREACH (user, &api->users, link)
-        if (user->uid == uid)
-            return user;
-    user = xcalloc(1, sizeof(*user));
-    user->uid = uid;
-    LIST_INSERT_HEAD(&api->users, user, link);
-    return user;
-}
-
-static void admit(struct api *api, int fd)
+static void admit(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof(peer);
@@ -45,183 +41,134 @@ static void admit(struct api *api, int fd)
         close(fd);
         return;
     }
-    struct client_user *user = user_for(api, peer.uid);
-    /* Nobody gets more than half of what others have left, so there is always room for another. */
-    const size_t share =
-        (api->connection_limit - (api->connection_count - user->connections) + 1) / 2;
-    const size_t limit = share < LIMIT_CONNECTIONS ? share : LIMIT_CONNECTIONS;
-    if (user->connections < limit) {
-        connection_open(api, fd, user, peer.pid);
-        return;
-    }
     struct error error;
-    error_set(&error, ERROR_UNAVAILABLE, "too many connections: the limit for one user is %zu",
-              limit);
-    refuse(fd, &error);
+    struct connection *connection = connection_add(fd, &peer, connection_limit, &error);
+    if (connection)
+        transport_open(connection);
+    else
+        refuse(fd, &error);
 }
 
-static int accept_one(const struct api *api)
+static int accept_one(void)
 {
-    return accept4(api->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    return accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 }
 
-static void keep_spare(struct api *api)
+static void keep_spare(void)
 {
-    if (api->spare_fd < 0)
-        api->spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (spare_fd < 0)
+        spare_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
-static bool refuse_with_spare(struct api *api, int cause)
+static bool refuse_with_spare(int cause)
 {
     struct error error;
     error_set(&error, ERROR_UNAVAILABLE, "the daemon cannot take a connection: %s",
               strerror(cause));
-    close_pointee(&api->spare_fd);
-    const int fd = accept_one(api);
+    close_pointee(&spare_fd);
+    const int fd = accept_one();
     const bool handled = fd >= 0 || errno == EAGAIN;
     if (fd >= 0)
         refuse(fd, &error);
-    keep_spare(api);
+    keep_spare();
     return handled;
 }
 
 static void on_listener(uv_poll_t *poll, int status, int events);
 
-static void listen_again(uv_timer_t *timer)
+static void listen_again(UNUSED uv_timer_t *timer)
 {
-    struct api *api = timer->data;
-    keep_spare(api);
-    uv_poll_start(&api->poll, UV_READABLE, on_listener);
+    keep_spare();
+    uv_poll_start(&listening, UV_READABLE, on_listener);
 }
 
-static void on_listener(uv_poll_t *poll, int status, int events)
+static void on_listener(uv_poll_t *poll, UNUSED int status, UNUSED int events)
 {
-    (void)status;
-    (void)events;
-    struct api *api = poll->data;
     int fd = 0;
-    for (int i = 0; i < ACCEPTS_A_TURN && (fd = accept_one(api)) >= 0; i++)
-        admit(api, fd);
-    if (fd >= 0 || errno == EAGAIN || errno == ECONNABORTED || refuse_with_spare(api, errno))
+    for (int i = 0; i < ACCEPTS_A_TURN && (fd = accept_one()) >= 0; i++)
+        admit(fd);
+    if (fd >= 0 || errno == EAGAIN || errno == ECONNABORTED || refuse_with_spare(errno))
         return;
     uv_poll_stop(poll);
-    uv_timer_start(&api->accept_timer, listen_again, ACCEPT_RETRY, 0);
+    timer_start(&accept_timer, listen_again, ACCEPT_RETRY);
 }
 
-/* A quarter of the descriptors is kept for workers, logs and the store. */
-static size_t connection_limit(void)
+void api_open(int fd)
 {
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    return files.rlim_cur - files.rlim_cur / 4;
+    /* A quarter of the descriptors is kept for workers, logs and the store. */
+    connection_limit = files.rlim_cur - files.rlim_cur / 4;
+    listener = fd;
+    linger_until = 0;
+    uv_poll_init(engine->loop, &listening, listener);
+    listen_again(NULL);
+    access_adjust_socket(true);
 }
 
-struct api *api_open(struct engine *engine, int listener)
+void api_replace_listener(int fresh)
 {
-    struct api *api = xcalloc(1, sizeof(*api));
-    api->engine = engine;
-    api->listener = listener;
-    api->spare_fd = -1;
-    api->connection_limit = connection_limit();
-    TAILQ_INIT(&api->touched);
-    TAILQ_INIT(&api->runnable);
-    uv_poll_init(engine->loop, &api->poll, listener);
-    uv_timer_init(engine->loop, &api->accept_timer);
-    uv_timer_init(engine->loop, &api->linger_timer);
-    uv_idle_init(engine->loop, &api->idle);
-    api->poll.data = api->accept_timer.data = api->linger_timer.data = api->idle.data = api;
-    listen_again(&api->accept_timer);
-    access_adjust_socket(api);
-    return api;
+    uv_poll_stop(&listening);
+    dup3(fresh, listener, O_CLOEXEC);
+    listen_again(NULL);
+    access_adjust_socket(true);
 }
 
-void api_replace_listener(struct api *api, int fresh)
+bool api_has_clients(void)
 {
-    uv_poll_stop(&api->poll);
-    dup3(fresh, api->listener, O_CLOEXEC);
-    listen_again(&api->accept_timer);
-    api->invited = api->opened_socket = false;
-    access_adjust_socket(api);
+    return connections_first() != NULL;
 }
 
-bool api_has_clients(const struct api *api)
+void api_retry_blocked_submits(void)
 {
-    return api->connection_count > 0;
+    struct hosted_pool *pool;
+    POOLS_FOREACH (pool)
+        blocked_retry(&pool->blocked, submit_call_retry);
 }
 
-static void on_settled(void *context)
+bool api_may_exit(void)
 {
-    events_post(context);
-    pool_waiters_check(context);
-    access_adjust_socket(context);
-}
-
-static void on_released(void *context)
-{
-    connections_settle(context);
-    if (events_report_missed(context))
-        connections_settle(context);
-}
-
-static void on_reset(void *context, const struct error *cause)
-{
-    const struct api *api = context;
-    struct connection *connection;
-    LIST_FOREACH (connection, &api->connections, link)
-        calls_fail_parked(connection, cause);
-}
-
-static void wake(uv_timer_t *timer)
-{
-    (void)timer;
-}
-
-static bool may_exit(void *context)
-{
-    struct api *api = context;
-    const int64_t now = engine_now(api->engine);
-    if (!api->linger_until)
-        api->linger_until = now + LINGER_MOST;
+    const int64_t now = engine_now();
+    if (!linger_until)
+        linger_until = now + LINGER_MOST;
     bool expected = false;
-    const struct connection *connection;
-    LIST_FOREACH (connection, &api->connections, link)
-        expected |= connection->followed_at && now - connection->followed_at < LINGER_QUIET;
-    if (!expected || now >= api->linger_until)
+    for (const struct connection *each = connections_first(); each; each = LIST_NEXT(each, link))
+        expected |= each
+    ->followed_at &&now - each
+    ->followed_at < LINGER_QUIET;
+    if (!expected || now >= linger_until)
         return true;
-    uv_timer_start(&api->linger_timer, wake, LINGER_QUIET / 4, 0);
+    timer_start(&linger_timer, NULL, LINGER_QUIET / 4);
     return false;
 }
 
-struct engine_hooks api_hooks(struct api *api)
+void api_before_commit(void)
 {
-    return (struct engine_hooks){api, on_settled, on_released, on_reset, may_exit};
+    events_queue();
+    pool_waiters_check();
+    access_adjust_socket(false);
 }
 
-static void on_closed(uv_handle_t *handle)
+void api_fail_waiting_calls(const struct error *cause)
 {
-    struct api *api = handle->data;
-    if (--api->open_handles == 0)
-        free(api);
+    calls_fail_parked(cause);
 }
 
-void api_close(struct api *api, bool for_good)
+void api_after_commit(void)
+{
+    transport_end_turn();
+    if (events_report_missed())
+        transport_end_turn();
+}
+
+void api_close(bool for_good)
 {
     static const char farewell[] =
         "{\"jsonrpc\":\"2.0\",\"method\":\"daemon.stopped\",\"params\":{}}\n";
-    while (!LIST_EMPTY(&api->connections)) {
-        struct connection *connection = LIST_FIRST(&api->connections);
+    for (struct connection *connection; (connection = connections_first());) {
         if (for_good)
             connection_send(connection, farewell, sizeof(farewell) - 1);
-        connection_close(connection);
+        transport_close(connection);
     }
-    for (struct client_user *user = LIST_FIRST(&api->users), *next; user; user = next) {
-        next = LIST_NEXT(user, link);
-        free(user);
-    }
-    close_pointee(&api->spare_fd);
-    uv_handle_t *const handles[] = {(uv_handle_t *)&api->poll, (uv_handle_t *)&api->accept_timer,
-                                    (uv_handle_t *)&api->linger_timer, (uv_handle_t *)&api->idle};
-    api->open_handles = COUNT_OF(handles);
-    for (size_t i = 0; i < COUNT_OF(handles); i++)
-        uv_close(handles[i], on_closed);
+    close_pointee(&spare_fd);
 }

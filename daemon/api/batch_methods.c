@@ -1,37 +1,34 @@
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/clock.h"
 #include "common/json.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/receipt.h"
+#include "daemon/engine/amend.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/users.h"
-#include "daemon/store/keyed_members.h"
 
 #define PAGE_BATCHES 500
 
-static json_t *describe(struct engine *engine, int64_t id)
+static json_t *describe(int64_t id)
 {
     const struct batch *batch = store_batch(engine->store, id);
     if (!batch)
         return json_null();
     int64_t by_state[STATE_COUNT];
-    memcpy(by_state, batch->counts, sizeof(by_state));
-    const json_int_t pruned =
-        batch->pruned + (batch->keyed ? store_keyed_count(engine->store, id, by_state) : 0);
+    const json_int_t pruned = batches_count(batch, by_state);
     json_int_t total = 0;
     json_t *counts = json_object();
     for (enum job_state state = 0; state < STATE_COUNT; state++) {
         total += by_state[state];
         json_object_set_new(counts, state_name(state), json_integer(by_state[state]));
     }
-    json_t *result = json_pack("{ss so so so? so? sb sI sI}", "name", batch->name, "user",
-                               json_sentence(users_name(engine, batch->uid)), "created_at",
-                               json_time(batch->created_at), "limit",
-                               batch->limit ? json_integer(batch->limit) : NULL, "halt",
-                               batch->halt ? json_integer(batch->halt) : NULL, "halted",
-                               batches_is_halted(batch), "total", total, "pruned", pruned);
+    json_t *result =
+        json_pack("{ss so so so? so? sb sI sI}", "name", batch->name, "user",
+                  json_sentence(users_name(batch->uid)), "created_at", json_time(batch->created_at),
+                  "limit", batch->limit ? json_integer(batch->limit) : NULL, "halt",
+                  batch->halt ? json_integer(batch->halt) : NULL, "halted",
+                  batches_is_halted(batch), "total", total, "pruned", pruned);
     json_object_update_new(result, counts);
     return result;
 }
@@ -53,25 +50,17 @@ static const struct field_table open_table = FIELD_TABLE(open_fields);
 static bool open_batch(struct call *call, const struct open_params *params,
                        const struct receipt *receipt, struct error *error)
 {
-    struct engine *engine = call->engine;
     AUTO_BUFFER struct buffer text = {0};
     if (receipt_recall(call, receipt, &text))
         return call_reply_text(call, &text);
     int64_t id = 0;
     if (!params->append && !field_check_name(params->name.data, error))
         return error_prefix(error, "name: ");
-    if (params->append && !batches_find(engine, call->uid, params->name.data, &id, error))
+    if (params->append && !batches_find(call->uid, params->name.data, &id, error))
         return false;
     id = id ? id : store_batch_open(engine->store, call->uid, params->name.data, clock_wall_ms());
-    struct batch *batch = store_batch_edit(engine->store, id);
-    if (batch) {
-        batch->limit = params->limit ? params->limit : batch->limit;
-        batch->halt = params->halt ? params->halt : batch->halt;
-    }
-    batch_limits_loosen(engine, id);
-    if (params->halt)
-        batches_check_halt(engine, id);
-    json_auto_t *result = describe(engine, id);
+    amend_batch(id, params->limit, params->halt);
+    json_auto_t *result = describe(id);
     json_append(&text, result);
     receipt_keep(call, receipt, &text);
     return call_reply_text(call, &text);
@@ -83,45 +72,32 @@ bool batch_open(struct call *call, const json_t *params, struct error *error)
     struct receipt receipt = {0};
     const struct field_target targets[] = {{&open_table, &read}, {&receipt_fields, &receipt}};
     const bool ok = fields_read(params, targets, COUNT_OF(targets), error) &&
-                    receipt_check(&receipt, error) &&
-                    users_check_any_pool(call->engine, call->uid, error) &&
+                    receipt_check(&receipt, error) && users_check_any_pool(call->uid, error) &&
                     open_batch(call, &read, &receipt, error);
     fields_free(&open_table, &read);
     fields_free(&receipt_fields, &receipt);
     return ok;
 }
 
-struct text_param {
-    uint64_t given;
-    struct buffer text;
-};
-
 bool batch_get(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct field fields[] = {
-        {"batch", FIELD_LABEL, offsetof(struct text_param, text), .required = true}};
-    struct text_param read = {0};
-    const int64_t id = PARAMS_READ(params, fields, &read, error)
-                           ? batches_require(call->engine, call->uid, read.text.data, error)
-                           : 0;
-    buffer_free(&read.text);
-    return id && call_reply(call, describe(call->engine, id));
+    AUTO_BUFFER struct buffer name = {0};
+    if (!params_read_text(params, PARAM("batch", FIELD_LABEL, .required = true), &name, error))
+        return false;
+    const int64_t id = batches_require(call->uid, name.data, error);
+    return id && call_reply(call, describe(id));
 }
 
 bool batch_list(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct field fields[] = {
-        {"cursor", FIELD_LABEL, .offset = offsetof(struct text_param, text)}};
-    struct text_param read = {0};
-    const bool ok = PARAMS_READ(params, fields, &read, error);
-    int64_t id = strtoll(buffer_text(&read.text), NULL, 10);
-    buffer_free(&read.text);
-    if (!ok)
+    AUTO_BUFFER struct buffer cursor = {0};
+    if (!params_read_text(params, PARAM("cursor", FIELD_LABEL, ), &cursor, error))
         return false;
+    int64_t id = strtoll(buffer_text(&cursor), NULL, 10);
     json_t *batches = json_array();
     while (json_array_size(batches) < PAGE_BATCHES &&
-           (id = store_batch_next(call->engine->store, users_scope(call->engine, call->uid), id)))
-        json_array_append_new(batches, describe(call->engine, id));
+           (id = store_batch_next(engine->store, users_scope(call->uid), id)))
+        json_array_append_new(batches, describe(id));
     return call_reply(call, json_pack("{so so?}", "batches", batches, "cursor",
                                       id ? json_sprintf("%lld", (long long)id) : NULL));
 }

@@ -5,6 +5,8 @@
 #include "common/fault.h"
 #include "common/json.h"
 #include "common/limits.h"
+#include "daemon/engine/job_counts.h"
+#include "daemon/engine/workers.h"
 
 /* What a call costs besides its state and reply. */
 #define CALL_BYTES 256
@@ -25,16 +27,22 @@ static void account(const struct call *call, int sign)
     connection_touch(connection);
 }
 
+static void set_weight(struct call *call, enum parking parking, size_t bytes)
+{
+    account(call, -1);
+    call->parking = parking;
+    call->bytes = bytes;
+    account(call, 1);
+}
+
 static void unpark(struct call *call)
 {
     loan_end(&call->loan);
+    watch_remove(&call->watch);
     if (call->release)
-        call->release(call->engine, call->state);
+        call->release(call->state);
     call->release = NULL;
-    account(call, -1);
-    call->parking = PARKED_NOT;
-    call->bytes = CALL_BYTES;
-    account(call, 1);
+    set_weight(call, PARKED_NOT, CALL_BYTES);
 }
 
 void call_withdraw(struct call *call)
@@ -55,9 +63,7 @@ static void send_reply(struct effect *effect, const struct error *failure)
         buffer_free(&call->reply);
         call_format_error(&call->reply, call->id, 0, failure, NULL);
     }
-    account(call, -1);
-    call->bytes = CALL_BYTES;
-    account(call, 1);
+    set_weight(call, call->parking, CALL_BYTES);
     if (call->connection && call->reply.length) {
         fault_point("before-reply");
         connection_send(call->connection, call->reply.data, call->reply.length);
@@ -69,7 +75,6 @@ struct call *call_new(struct connection *connection, json_t *id, bool durable)
 {
     struct call *call = xcalloc(1, sizeof(*call));
     call->effect = (struct effect){.fire = send_reply, .durable = durable};
-    call->engine = connection->api->engine;
     call->connection = connection;
     call->uid = connection->user->uid;
     call->id = json_incref(id);
@@ -81,17 +86,17 @@ struct call *call_new(struct connection *connection, json_t *id, bool durable)
 
 bool call_is_heard(const struct call *call)
 {
-    return call->id && call->connection && !call->connection->deaf;
+    return call->id && call->connection && !call->connection->hung_up;
 }
 
-static void setup(struct call *call)
+static void queue_reply(struct call *call)
 {
     unpark(call);
     account(call, -1);
     call->bytes += call->reply.length;
     call->effect.durable |= call->connection && call->connection->durable > 0;
     account(call, 1);
-    outbox_add(call->engine, &call->effect);
+    outbox_add(&call->effect);
 }
 
 static void begin_message(struct buffer *out, const json_t *id)
@@ -108,7 +113,7 @@ bool call_reply_text(struct call *call, const struct buffer *result)
         buffer_append(&call->reply, result->data, result->length);
         buffer_append(&call->reply, "}\n", 2);
     }
-    setup(call);
+    queue_reply(call);
     return true;
 }
 
@@ -144,7 +149,7 @@ void call_fail_with(struct call *call, int code, const struct error *error, json
         call_format_error(&call->reply, call->id, code, error, data);
     else
         json_decref(data);
-    setup(call);
+    queue_reply(call);
 }
 
 void call_fail(struct call *call, const struct error *error)
@@ -163,7 +168,7 @@ void call_notify(const struct call *call, const char *method, json_t *params)
     connection_send(call->connection, line.data, line.length);
 }
 
-void call_own(struct call *call, void *state, void (*release)(struct engine *engine, void *state))
+void call_own(struct call *call, void *state, void (*release)(void *state))
 {
     call->state = state;
     call->release = release;
@@ -176,43 +181,39 @@ bool call_park(struct call *call, enum parking parking, size_t bytes, struct err
         return error_set(error, ERROR_TOO_LARGE,
                          "too many requests are waiting: the limit for one user is %s of them",
                          size_format(LIMIT_WAITING_BYTES).text);
-    account(call, -1);
-    call->parking = parking;
-    call->bytes += bytes;
-    account(call, 1);
+    set_weight(call, parking, call->bytes + bytes);
     return true;
 }
 
 void call_lend(struct call *call, struct loan loan)
 {
     struct connection *connection = call->connection;
-    if (!connection->job_known && !LIST_EMPTY(&call->engine->workers)) {
-        connection->job = loans_find_job(call->engine, connection->pid);
+    if (!connection->job_known && job_counts->running > 0) {
+        connection->job = workers_job_of_process(connection->pid);
         connection->job_known = true;
     }
     call->loan = loan;
-    loan_begin(call->engine, &call->loan, connection->job);
+    loan_begin(&call->loan, connection->job);
 }
 
 void call_charge(struct call *call, size_t bytes)
 {
-    account(call, -1);
-    call->bytes += bytes;
-    account(call, 1);
+    set_weight(call, call->parking, call->bytes + bytes);
 }
 
 void call_mark_following(const struct call *call)
 {
     if (call->connection)
-        call->connection->followed_at = engine_now(call->engine);
+        call->connection->followed_at = engine_now();
 }
 
-void calls_fail_parked(struct connection *connection, const struct error *cause)
+void calls_fail_parked(const struct error *cause)
 {
     struct call *call;
-    LIST_FOREACH (call, &connection->calls, link)
-        if (call->parking)
-            call_fail(call, cause);
+    for (const struct connection *each = connections_first(); each; each = LIST_NEXT(each, link))
+        LIST_FOREACH (call, &each->calls, link)
+            if (call->parking)
+                call_fail(call, cause);
 }
 
 void calls_withdraw_parked(struct connection *connection)

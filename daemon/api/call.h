@@ -4,6 +4,10 @@
 #include <jansson.h>
 
 #include "daemon/api/connection.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/loans.h"
+#include "daemon/engine/outbox.h"
+#include "daemon/engine/watch.h"
 
 /* How a call that is not answered at once waits. */
 enum parking {
@@ -17,7 +21,6 @@ enum parking {
 struct call {
     struct effect effect;
     LIST_ENTRY(call) link;
-    struct engine *engine;
     struct connection *connection; /* NULL once the client has gone */
     uid_t uid;
     json_t *id; /* NULL if no reply is wanted */
@@ -25,8 +28,9 @@ struct call {
     size_t bytes;
     enum parking parking;
     struct loan loan;
+    struct watch watch; /* for a handler to add; it is removed when the call ends */
     void *state;
-    void (*release)(struct engine *engine, void *state);
+    void (*release)(void *state);
 };
 
 /* With `durable`, its reply waits until all before it is flushed. */
@@ -47,7 +51,7 @@ void call_format_error(struct buffer *out, const json_t *id, int code, const str
 void call_notify(const struct call *call, const char *method, json_t *params);
 
 /* Gives the call a handler's state, which `release` undoes when the call ends for any cause. */
-void call_own(struct call *call, void *state, void (*release)(struct engine *engine, void *state));
+void call_own(struct call *call, void *state, void (*release)(void *state));
 /* Keeps the call open. It fails if `bytes` more would pass the user's limit on waiting calls. */
 bool call_park(struct call *call, enum parking parking, size_t bytes, struct error *error);
 /* Says what a parked call waits for. If it comes from within a job, that lends its place. */
@@ -59,7 +63,7 @@ void call_withdraw(struct call *call);
 /* Notes that the client follows jobs, and so will probably ask for more. */
 void call_mark_following(const struct call *call);
 
-void calls_fail_parked(struct connection *connection, const struct error *cause);
+void calls_fail_parked(const struct error *cause);
 void calls_withdraw_parked(struct connection *connection);
 /* Lets the calls that are left go on without their connection. */
 void calls_detach(struct connection *connection);

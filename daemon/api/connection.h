@@ -1,12 +1,25 @@
-/* One client: lines in, lines out, and bounds on both. */
+/* The clients that are connected, and the bounds on what each user's may hold. transport.c reads
+ * and writes their sockets. */
 #pragma once
 
-#include "daemon/api/server.h"
+#include <sys/socket.h>
+
+#include "daemon/engine/lookup.h"
+#include "daemon/engine/retention.h"
+
+/* What one user's connections hold. */
+struct client_user {
+    LIST_ENTRY(client_user) link;
+    uid_t uid;
+    size_t connections;
+    size_t evicted; /* those of them that are closed at the end of this turn */
+    size_t bytes;   /* unread requests, waiting calls and unread replies */
+    size_t parked;  /* the share of waiting calls in that */
+};
 
 struct connection {
     LIST_ENTRY(connection) link;
-    TAILQ_ENTRY(connection) touched_link, runnable_link;
-    struct api *api;
+    TAILQ_ENTRY(connection) touched_link, backlog_link;
     struct client_user *user;
     pid_t pid;
     int64_t job; /* the one that the client runs within, or 0; valid once `job_known` */
@@ -27,21 +40,28 @@ struct connection {
     int holding;         /* calls that must end before the next request is read */
     int durable;         /* replies that wait for a flush; later ones queue behind them */
     int64_t followed_at; /* when it last got output or the end of a wait */
-    bool touched, runnable;
+    bool touched, backlogged;
     bool deferred; /* its next request waits while the engine defers changes */
     bool skipping; /* the rest of an oversized line */
     bool at_end;   /* it will send no more */
-    bool deaf;     /* it will read no more */
-    bool doomed;   /* it took its user over the limit, and is closed at the end of the turn */
+    bool hung_up;  /* it will read no more */
+    bool evicted;  /* it took its user over the limit, and is closed at the end of the turn */
 };
 
-void connection_open(struct api *api, int fd, struct client_user *user, pid_t pid);
-void connection_close(struct connection *connection);
+/* NULL if its user has too many. All users share `most`. */
+struct connection *connection_add(int fd, const struct ucred *peer, size_t most,
+                                  struct error *error);
+/* Once it has no calls. The caller frees it. */
+void connection_remove(struct connection *connection);
+/* The others follow by `link`. */
+struct connection *connections_first(void);
+
 /* Queues bytes, to be written at the end of the turn. */
 void connection_send(struct connection *connection, const char *data, size_t length);
-/* To be called when its calls or their bytes have changed. */
+/* Has it looked at when the turn ends. To be called when its calls or their bytes have changed. */
 void connection_touch(struct connection *connection);
+struct connection *connections_first_touched(void);
+/* It has been looked at. */
+void connection_untouch(struct connection *connection);
 /* Asks the kernel whether the client has closed. */
 bool connection_has_hung_up(const struct connection *connection);
-/* At the end of a turn: writes, closes and sets what to poll for. */
-void connections_settle(struct api *api);

@@ -1,12 +1,15 @@
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/json.h"
 #include "common/version.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/job_counts.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/stop.h"
 
-static json_t *instance(const struct engine *engine)
+static json_t *instance(void)
 {
     return json_sprintf("%d-%lld", getpid(), (long long)engine->started_at);
 }
@@ -16,9 +19,9 @@ static json_t *path(const char *text)
     return json_bytes(text, strlen(text));
 }
 
-static const char *state_of(const struct engine *engine)
+static const char *state_of(void)
 {
-    if (engine->failing.now)
+    if (engine->failure)
         return "failing";
     if (engine->phase == PHASE_RUNNING)
         return "running";
@@ -29,34 +32,31 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
 {
     if (!fields_read(params, NULL, 0, error))
         return false;
-    struct engine *engine = call->engine;
     struct error trouble = {0};
-    const bool disk_low = !engine_has_disk(engine, &trouble);
-    engine_writable(engine, &trouble);
-    json_int_t pools = 0, queued = 0, waiting = 0;
+    const bool disk_low = !engine_has_disk(&trouble);
+    engine_writable(&trouble);
+    json_int_t pools = 0;
     const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link) {
+    POOLS_FOREACH (pool)
         pools++;
-        queued += (json_int_t)queue_length(&pool->core.queue);
-        waiting += pool->core.waiting;
-    }
-    json_t *info = json_pack("{ss si si so ss so so}", "version", POOLD_VERSION, "protocol",
-                             POOLD_PROTOCOL, "pid", getpid(), "instance", instance(engine), "state",
-                             state_of(engine), "reason", json_sentence(trouble.message),
-                             "started_at", json_time(engine->started_at));
+    json_t *info =
+        json_pack("{ss si si so ss so so}", "version", POOLD_VERSION, "protocol", POOLD_PROTOCOL,
+                  "pid", getpid(), "instance", instance(), "state", state_of(), "reason",
+                  json_sentence(trouble.message), "started_at", json_time(engine->started_at));
     json_object_update_new(
         info,
         json_pack("{so so so ss}", "config", path(engine->paths->config), "state_dir",
                   path(engine->paths->state_dir), "socket", path(engine->paths->socket), "sync",
                   engine->config->daemon.sync == SYNC_ALWAYS ? "always" : "periodic"));
     json_object_update_new(info, json_pack("{sI sI sI sI sI}", "pools", pools, "running",
-                                           engine->counts.unfinished - queued - waiting, "queued",
-                                           queued, "waiting", waiting, "finished",
-                                           (json_int_t)engine->counts.finished));
+                                           (json_int_t)job_counts->running, "queued",
+                                           (json_int_t)job_counts->queued, "waiting",
+                                           (json_int_t)job_counts->waiting, "finished",
+                                           (json_int_t)job_counts->finished));
     json_object_set_new(info, "socket_activated", json_boolean(engine->paths->socket_inherited));
     json_object_set_new(info, "store", json_string(store_identity(engine->store)));
     json_object_set_new(info, "disk_low", json_boolean(disk_low));
-    json_object_set_new(info, "service", json_boolean(engine->is_service));
+    json_object_set_new(info, "service", json_boolean(getenv("NOTIFY_SOCKET") != NULL));
     return call_reply(call, info);
 }
 
@@ -82,7 +82,7 @@ bool daemon_reload(struct call *call, const json_t *params, struct error *error)
     if (!fields_read(params, NULL, 0, error))
         return false;
     struct config_report report = {0};
-    if (engine_reload(call->engine, &report))
+    if (engine_reload(&report))
         call_reply(call, json_pack("{so}", "warnings", lines_of(&report.warnings)));
     else
         refuse_config(call, &report);
@@ -104,15 +104,12 @@ bool daemon_stop(struct call *call, const json_t *params, struct error *error)
         return false;
     if (read.drain && read.keep_jobs)
         return error_set(error, ERROR_INVALID, "a stop takes drain or keep_jobs, not both");
-    stop_begin(call->engine, read.keep_jobs ? PHASE_LEAVING
-                             : read.drain   ? PHASE_DRAINING
-                                            : PHASE_STOPPING);
+    stop_begin(read.keep_jobs ? PHASE_LEAVING : read.drain ? PHASE_DRAINING : PHASE_STOPPING);
     return call_reply(call, json_pack("{si}", "pid", getpid()));
 }
 
 bool daemon_restart(struct call *call, const json_t *params, struct error *error)
 {
-    struct engine *engine = call->engine;
     if (!fields_read(params, NULL, 0, error))
         return false;
     if (engine->phase != PHASE_RUNNING && engine->phase != PHASE_RESTARTING)
@@ -121,8 +118,8 @@ bool daemon_restart(struct call *call, const json_t *params, struct error *error
     struct config *config =
         config_load(engine->paths->config, engine->paths->config_named, &report);
     if (config) {
-        stop_begin(engine, PHASE_RESTARTING);
-        call_reply(call, json_pack("{so}", "instance", instance(engine)));
+        stop_begin(PHASE_RESTARTING);
+        call_reply(call, json_pack("{so}", "instance", instance()));
     } else {
         refuse_config(call, &report);
     }

@@ -1,6 +1,6 @@
 /* event.subscribe: a call that is never answered, and gets a notification for each change.
  *
- * A turn's events gather in their stream, and go through the outbox as one parcel, so none is seen
+ * A turn's events gather in their stream, and go through the outbox together, so none is seen
  * before it is stored. Once a reader has too much unread, its events are only counted, until it has
  * read the rest and is told the count. A failed commit ends the call, as it does all that wait. */
 #include "daemon/api/events.h"
@@ -10,7 +10,7 @@
 #include "common/clock.h"
 #include "common/json.h"
 #include "common/limits.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/pool_record.h"
 #include "daemon/api/record.h"
 #include "daemon/api/schedule_record.h"
@@ -22,25 +22,27 @@
 
 struct event_stream {
     LIST_ENTRY(event_stream) link;
-    struct call *call; /* NULL once it has ended, while parcels are still on their way */
+    struct call *call; /* NULL once it has ended, while deliveries are still on their way */
     struct selector selector;
     struct watch watch;
     struct observer observer;
     struct buffer fresh; /* this turn's lines */
-    size_t posted;       /* bytes in its parcels */
+    size_t queued;       /* bytes in its deliveries */
     int64_t missed;
 };
 
-struct parcel {
+struct delivery {
     struct effect effect;
     struct event_stream *stream;
     struct buffer lines;
 };
 
+static LIST_HEAD(, event_stream) streams;
+
 static size_t backlog(const struct event_stream *stream)
 {
     const struct connection *connection = stream->call->connection;
-    return stream->fresh.length + stream->posted + connection->out.length;
+    return stream->fresh.length + stream->queued + connection->out.length;
 }
 
 /* Counts the event as missed if there is none. */
@@ -88,10 +90,10 @@ static bool fits_job(struct store *store, const struct selector *selector, const
 static void on_job(struct watch *watch, const struct job *job, enum job_state from)
 {
     struct event_stream *stream = CONTAINER_OF(watch, struct event_stream, watch);
-    if (fits_job(stream->call->engine->store, &stream->selector, job) && find_room(stream))
+    if (fits_job(engine->store, &stream->selector, job) && find_room(stream))
         format(&stream->fresh, stream->call, "job",
-               json_pack("{ss? so}", "from", from == STATE_COUNT ? NULL : state_name(from), "job",
-                         record_of_job(stream->call->engine, job)));
+               json_pack("{ss? so}", "from", from == STATE_NEW ? NULL : state_name(from), "job",
+                         record_of_job(job)));
 }
 
 static void on_pool(struct observer *observer, const struct hosted_pool *pool, const char *change)
@@ -122,41 +124,41 @@ static void on_schedule(struct observer *observer, const struct hosted_schedule 
 
 static void free_if_done(struct event_stream *stream)
 {
-    if (!stream->call && !stream->posted)
+    if (!stream->call && !stream->queued)
         free(stream);
 }
 
 static void deliver(struct effect *effect, const struct error *failure)
 {
-    struct parcel *parcel = CONTAINER_OF(effect, struct parcel, effect);
-    struct event_stream *stream = parcel->stream;
+    struct delivery *delivery = CONTAINER_OF(effect, struct delivery, effect);
+    struct event_stream *stream = delivery->stream;
     if (stream->call && !failure)
-        connection_send(stream->call->connection, parcel->lines.data, parcel->lines.length);
-    stream->posted -= parcel->lines.length;
+        connection_send(stream->call->connection, delivery->lines.data, delivery->lines.length);
+    stream->queued -= delivery->lines.length;
     free_if_done(stream);
-    buffer_free(&parcel->lines);
-    free(parcel);
+    buffer_free(&delivery->lines);
+    free(delivery);
 }
 
-void events_post(struct api *api)
+void events_queue(void)
 {
     struct event_stream *stream;
-    LIST_FOREACH (stream, &api->event_streams, link) {
+    LIST_FOREACH (stream, &streams, link) {
         if (!stream->fresh.length)
             continue;
-        struct parcel *parcel = xcalloc(1, sizeof(*parcel));
-        *parcel = (struct parcel){{.fire = deliver, .durable = true}, stream, stream->fresh};
-        stream->posted += stream->fresh.length;
+        struct delivery *delivery = xcalloc(1, sizeof(*delivery));
+        *delivery = (struct delivery){{.fire = deliver, .durable = true}, stream, stream->fresh};
+        stream->queued += stream->fresh.length;
         stream->fresh = (struct buffer){0};
-        outbox_add(api->engine, &parcel->effect);
+        outbox_add(&delivery->effect);
     }
 }
 
-bool events_report_missed(struct api *api)
+bool events_report_missed(void)
 {
     bool told = false;
     struct event_stream *stream;
-    LIST_FOREACH (stream, &api->event_streams, link) {
+    LIST_FOREACH (stream, &streams, link) {
         if (!stream->missed || backlog(stream))
             continue;
         AUTO_BUFFER struct buffer line = {0};
@@ -169,12 +171,11 @@ bool events_report_missed(struct api *api)
     return told;
 }
 
-static void release(struct engine *engine, void *state)
+static void release(void *state)
 {
-    (void)engine;
     struct event_stream *stream = state;
     LIST_REMOVE(stream, link);
-    LIST_REMOVE(&stream->observer, link);
+    observer_remove(&stream->observer);
     watch_remove(&stream->watch);
     selector_free(&stream->selector);
     buffer_free(&stream->fresh);
@@ -189,9 +190,9 @@ bool event_subscribe(struct call *call, const json_t *params, struct error *erro
     stream->call = call;
     stream->watch.changed = on_job;
     stream->observer = (struct observer){.pool = on_pool, .schedule = on_schedule};
-    LIST_INSERT_HEAD(&call->connection->api->event_streams, stream, link);
-    LIST_INSERT_HEAD(&call->engine->watches.observers, &stream->observer, link);
-    watch_add(&call->engine->watches, &stream->watch);
+    LIST_INSERT_HEAD(&streams, stream, link);
+    observer_add(&stream->observer);
+    watch_add(&stream->watch);
     call_own(call, stream, release);
     if (!selection_read(call, params, NULL, false, selector, error))
         return false;

@@ -1,15 +1,15 @@
 /* The methods for a client that runs a job itself. That is always the job's first attempt. */
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/limits.h"
 #include "common/log_files.h"
 #include "common/outcome_reason.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/jobs.h"
 
 static bool is_run_by_caller(const struct job *job, struct error *error)
 {
@@ -70,24 +70,10 @@ bool job_append(struct call *call, const json_t *params, struct error *error)
     return ok;
 }
 
-struct attendant {
-    struct watch watch;
-    struct call *call;
-};
-
-static void release_attendant(struct engine *engine, void *state)
+static void instruct(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    (void)engine;
-    struct attendant *attendant = state;
-    watch_remove(&attendant->watch);
-    free(attendant);
-}
-
-static void instruct(struct watch *watch, const struct job *job, enum job_state from)
-{
-    (void)from;
-    struct call *call = CONTAINER_OF(watch, struct attendant, watch)->call;
-    const int signal = callers_take_signal(call->engine, job->id);
+    struct call *call = CONTAINER_OF(watch, struct call, watch);
+    const int signal = callers_take_signal(job->id);
     if (signal)
         call_reply(call, json_pack("{ss si}", "action", "signal", "signal", signal));
     else if (!job->caller_pid)
@@ -102,13 +88,11 @@ bool job_attend(struct call *call, const json_t *params, struct error *error)
     AUTO_JOB struct job job = {0};
     if (!params_read_job(call, params, &job, error))
         return false;
-    struct attendant *attendant = xcalloc(1, sizeof(*attendant));
-    *attendant = (struct attendant){.watch = {.job = job.id, .changed = instruct}, .call = call};
-    call_own(call, attendant, release_attendant);
-    if (!call_park(call, PARKED_WAITING, sizeof(*attendant), error))
+    if (!call_park(call, PARKED_WAITING, sizeof(call->watch), error))
         return false;
-    watch_add(&call->engine->watches, &attendant->watch);
-    instruct(&attendant->watch, &job, job_state(&job));
+    call->watch = (struct watch){.job = job.id, .changed = instruct};
+    watch_add(&call->watch);
+    instruct(&call->watch, &job, job_state(&job));
     return true;
 }
 
@@ -161,7 +145,7 @@ static bool to_outcome(const struct report_params *report, struct outcome *outco
     return true;
 }
 
-static bool was_run_by_caller(struct engine *engine, const struct job *job)
+static bool was_run_by_caller(const struct job *job)
 {
     struct attempt first = {0};
     const bool kept = store_attempt_load(engine->store, job->id, 1, &first);
@@ -178,9 +162,9 @@ bool job_report(struct call *call, const json_t *params, struct error *error)
     const bool ok = PARAMS_READ(params, report_fields, &read, error) &&
                     to_outcome(&read, &outcome, error) &&
                     params_load_job(call, read.id, &job, error) &&
-                    (was_run_by_caller(call->engine, &job) || is_run_by_caller(&job, error));
+                    (was_run_by_caller(&job) || is_run_by_caller(&job, error));
     fields_free(&report_table, &read);
     if (ok && job.caller_pid)
-        callers_report(call->engine, &job, &outcome);
-    return ok && call_reply(call, record_of_job(call->engine, &job));
+        jobs_apply(&job, EVENT_END, &(struct event_details){.outcome = &outcome});
+    return ok && call_reply(call, record_of_job(&job));
 }

@@ -3,13 +3,13 @@
 
 #include "common/clock.h"
 #include "common/json.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/selection.h"
 #include "daemon/engine/amend.h"
+#include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
-#include "daemon/engine/pools.h"
-
-#define STATES_UNSTARTED (STATES(STATE_WAITING) | STATES(STATE_QUEUED))
+#include "daemon/engine/prune.h"
+#include "daemon/engine/task.h"
 
 struct change_params {
     uint64_t given;
@@ -20,14 +20,15 @@ struct change_params {
 struct change;
 
 struct change_kind {
-    unsigned states; /* those that it can apply to */
-    enum amendment (*apply)(struct engine *engine, struct change *change, struct job *job,
-                            struct error *error);
+    enum job_event event;
+    /* In place of the bare event. False if it does not apply, or, with an error, is refused. */
+    bool (*apply)(struct change *change, struct job *job, struct error *error);
     struct field_table params;
     bool (*prepare)(struct change *change, struct error *error);
     /* A step of what is to be finished before the reply. True while there is more. */
-    bool (*conclude)(struct engine *engine, const struct change *change);
-    bool bars_start, may_refuse, prunes, retries;
+    bool (*conclude)(const struct change *change);
+    bool stops_starts;
+    bool prunes; /* and so has no event */
 };
 
 struct change {
@@ -42,53 +43,55 @@ struct change {
     struct error first_refusal;
 };
 
-static void release(struct engine *engine, void *state)
+static void release(void *state)
 {
     struct change *change = state;
-    task_withdraw(engine, &change->sweep.task);
-    selector_free(&change->sweep.selector);
+    sweep_free(&change->sweep);
     fields_free(&job_fields, &change->settings);
     free(change);
 }
 
-static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)
+static bool visit(struct sweep *sweep, const struct match *match)
 {
     struct change *change = CONTAINER_OF(sweep, struct change, sweep);
     AUTO_JOB struct job job = {0};
     if (!store_job_load(engine->store, match->id, &job) ||
         !(sweep->selector.states & STATES(job_state(&job))))
         return true;
-    struct error error;
+    const struct change_kind *kind = change->kind;
+    const struct event_details details = {.reason = "cancelled on request",
+                                          .signal = (int)change->params.signal};
     const bool succeeded = job_state(&job) == STATE_SUCCEEDED;
-    const enum amendment result = change->kind->apply(engine, change, &job, &error);
-    change->succeeded += result == AMEND_DONE && succeeded;
-    change->count += result == AMEND_DONE;
-    if (result == AMEND_REFUSED && change->refused++ == 0)
+    struct error error = {0};
+    const bool applied =
+        kind->apply ? kind->apply(change, &job, &error) : jobs_apply(&job, kind->event, &details);
+    change->succeeded += applied && succeeded;
+    change->count += applied;
+    if (!applied && error.message[0] && change->refused++ == 0)
         change->first_refusal = error;
     return true;
 }
 
-static bool step(struct engine *engine, struct task *task)
+static bool step(struct task *task)
 {
     const struct change *change = CONTAINER_OF(task, struct change, sweep.task);
-    return (change->kind->prunes && prune_must_wait(engine)) || sweep_step(engine, task) ||
-           (change->kind->conclude && change->kind->conclude(engine, change));
+    return (change->kind->prunes && dependencies_are_settling()) || sweep_step(task) ||
+           (change->kind->conclude && change->kind->conclude(change));
 }
 
-static void done(struct engine *engine, struct task *task, const struct error *failure)
+static void done(struct task *task, const struct error *failure)
 {
-    (void)engine;
     const struct change *change = CONTAINER_OF(task, struct change, sweep.task);
     if (failure) {
         call_fail(change->call, failure);
         return;
     }
     json_t *result = json_pack("{sI}", "count", (json_int_t)change->count);
-    if (change->kind->may_refuse)
+    if (change->kind->apply)
         json_object_update_new(result,
                                json_pack("{sI so}", "refused", (json_int_t)change->refused,
                                          "reason", json_sentence(change->first_refusal.message)));
-    if (change->kind->retries && change->succeeded)
+    if (change->kind->event == EVENT_RETRY && change->succeeded)
         json_object_set_new(result, "succeeded", json_integer(change->succeeded));
     call_reply(change->call, result);
 }
@@ -104,94 +107,63 @@ static bool change_jobs(const struct change_kind *kind, struct call *call, const
     if (!selection_read(call, params, &own, true, &change->sweep.selector, error) ||
         (kind->prepare && !kind->prepare(change, error)))
         return false;
-    change->sweep.selector.states &= kind->states;
+    change->sweep.selector.states &= kind->prunes ? STATES_FINAL : lifecycle_states(kind->event);
     call_park(call, PARKED_CHANGING, selection_bytes(&change->sweep.selector), error);
-    sweep_init(call->engine, &change->sweep);
-    change->sweep.task = (struct task){.step = step, .done = done, .bars_start = kind->bars_start};
-    task_start_now(call->engine, &change->sweep.task);
+    sweep_init(&change->sweep);
+    change->sweep.task =
+        (struct task){.step = step, .done = done, .stops_starts = kind->stops_starts};
+    task_start_now(&change->sweep.task);
     return true;
-}
-
-/* Most of these need only the job. */
-#define APPLY(name)                                                                                \
-    static enum amendment name(struct engine *engine,                                              \
-                               __attribute__((unused)) struct change *change, struct job *job,     \
-                               __attribute__((unused)) struct error *error)
-
-APPLY(cancel)
-{
-    return jobs_cancel(engine, job, "cancelled on request") ? AMEND_DONE : AMEND_NOT_APPLICABLE;
 }
 
 bool job_cancel(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {STATES_UNFINISHED | STATES(STATE_SKIPPED), cancel,
-                                            .bars_start = true};
+    static const struct change_kind kind = {EVENT_CANCEL, .stops_starts = true};
     return change_jobs(&kind, call, params, error);
-}
-
-APPLY(send_signal)
-{
-    return jobs_signal(engine, job, (int)change->params.signal) ? AMEND_DONE : AMEND_NOT_APPLICABLE;
 }
 
 bool job_signal(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"signal", FIELD_SIGNAL, offsetof(struct change_params, signal), .required = true}};
-    static const struct change_kind kind = {STATES(STATE_RUNNING), send_signal,
-                                            .params = FIELD_TABLE(fields)};
+    static const struct change_kind kind = {EVENT_SIGNAL, .params = FIELD_TABLE(fields)};
     return change_jobs(&kind, call, params, error);
-}
-
-APPLY(hold)
-{
-    return amend_hold(engine, job);
 }
 
 bool job_hold(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {STATES_UNSTARTED | STATES(STATE_SKIPPED), hold,
-                                            .bars_start = true};
+    static const struct change_kind kind = {EVENT_HOLD, .stops_starts = true};
     return change_jobs(&kind, call, params, error);
-}
-
-APPLY(let_go)
-{
-    return amend_release(engine, job);
 }
 
 bool job_release(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {.states = STATES(STATE_WAITING) | STATES(STATE_SKIPPED),
-                                            .apply = let_go};
+    static const struct change_kind kind = {.event = EVENT_RELEASE};
     return change_jobs(&kind, call, params, error);
 }
 
 /* A dependant that this call has revived, and that has ended again, is not retried twice. An end in
  * the future is not such a one: the clock was set back, or a node's is ahead. */
-APPLY(retry)
+static bool retry(struct change *change, struct job *job, struct error *error)
 {
     const int64_t end = job->latest.finished_at;
-    return end > change->began_at && end <= clock_wall_ms() ? AMEND_NOT_APPLICABLE
-                                                            : amend_retry(engine, job, error);
+    return (end <= change->began_at || end > clock_wall_ms()) && amend_retry(job, error);
 }
 
-static bool is_reviving(struct engine *engine, const struct change *change)
+static bool is_reviving(const struct change *change)
 {
-    return change->count > 0 && engine->settling.active;
+    return change->count > 0 && dependencies_are_settling();
 }
 
 bool job_retry(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {STATES_FINAL, retry, .conclude = is_reviving,
-                                            .may_refuse = true, .retries = true};
+    static const struct change_kind kind = {EVENT_RETRY, retry, .conclude = is_reviving};
     return change_jobs(&kind, call, params, error);
 }
 
-APPLY(set)
+static bool set(struct change *change, struct job *job, struct error *error)
 {
-    return amend_set(engine, job, &change->settings, error);
+    return amend_job(job, &change->settings, error);
 }
 
 static bool read_settings(struct change *change, struct error *error)
@@ -204,41 +176,38 @@ static bool read_settings(struct change *change, struct error *error)
     if (!settable || fields_count_given(&job_fields, settings) > settable)
         return error_set(error, ERROR_INVALID,
                          "set: must be an object with priority, pool or both");
-    return !settings->pool.length ||
-           pools_require(change->call->engine, settings->pool.data, error);
+    return !settings->pool.length || pools_require(settings->pool.data, error);
 }
 
 bool job_set(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"set", FIELD_JSON, offsetof(struct change_params, set), .required = true}};
-    static const struct change_kind kind = {STATES_UNSTARTED, set, FIELD_TABLE(fields),
-                                            read_settings, .may_refuse = true};
+    static const struct change_kind kind = {EVENT_SET_POOL, set, FIELD_TABLE(fields),
+                                            .prepare = read_settings};
     return change_jobs(&kind, call, params, error);
 }
 
-APPLY(prune)
+static bool prune(struct change *change, struct job *job, struct error *error)
 {
     if (change->params.older_than &&
         change->began_at - job->latest.finished_at < change->params.older_than)
-        return AMEND_NOT_APPLICABLE;
-    if (prune_job(engine, &change->pruning, job))
-        return AMEND_DONE;
-    error_set(error, ERROR_REJECTED, "job %lld has unfinished dependants", (long long)job->id);
-    return AMEND_REFUSED;
+        return false;
+    return prune_job(&change->pruning, job) ||
+           error_set(error, ERROR_REJECTED, "job %lld has unfinished dependants",
+                     (long long)job->id);
 }
 
-static bool is_reclaiming(struct engine *engine, const struct change *change)
+static bool is_reclaiming(const struct change *change)
 {
-    return change->count > 0 && prune_reclaim(engine);
+    return change->count > 0 && prune_reclaim();
 }
 
 bool job_prune(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"older_than", FIELD_DURATION, .offset = offsetof(struct change_params, older_than)}};
-    static const struct change_kind kind = {STATES_FINAL,        prune,
-                                            FIELD_TABLE(fields), .conclude = is_reclaiming,
-                                            .may_refuse = true,  .prunes = true};
+    static const struct change_kind kind = {
+        .apply = prune, .params = FIELD_TABLE(fields), .conclude = is_reclaiming, .prunes = true};
     return change_jobs(&kind, call, params, error);
 }

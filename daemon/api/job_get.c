@@ -1,7 +1,15 @@
-/* job.get */
+/* job.get and job.why */
+#include <sys/param.h>
+#include <unistd.h>
+
 #include "common/json.h"
-#include "daemon/api/methods.h"
+#include "common/log_files.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
+#include "daemon/engine/why.h"
+
+#define TAIL_LINES 5
+#define TAIL_BYTES 2048
 
 bool job_get(struct call *call, const json_t *params, struct error *error)
 {
@@ -15,14 +23,49 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
     AUTO_JOB struct job job = {0};
     if (!PARAMS_READ(params, fields, &read, error) || !params_load_job(call, read.id, &job, error))
         return false;
-    json_t *record = record_of_job(call->engine, &job);
-    json_object_set_new(record, "attempts", record_of_attempts(call->engine, &job));
-    record_add_dependencies(call->engine, &job, record);
+    json_t *record = record_of_job(&job);
+    json_object_set_new(record, "attempts", record_of_attempts(&job));
+    record_add_dependencies(&job, record);
     if (read.env) {
-        store_job_load_blobs(call->engine->store, &job);
+        store_job_load_blobs(engine->store, &job);
         json_object_set_new(record, "base_env",
                             field_to_json(&job_fields, JOB_BASE_ENV, &job.spec));
         json_object_set_new(record, "env", json_env(&job.spec.env));
     }
     return call_reply(call, record);
+}
+
+/* The last few lines of its stderr, wherever that went. NULL if there are none. */
+static json_t *stderr_tail(const struct job *job)
+{
+    const struct log_name name = {job->id, job->latest.number,
+                                  job->spec.merge_output ? STREAM_STDOUT : STREAM_STDERR};
+    char tail[TAIL_BYTES];
+    AUTO_CLOSE int fd = log_file_open_read(name);
+    const ssize_t length = pread(fd, tail, sizeof(tail), MAX(log_file_size(name) - TAIL_BYTES, 0));
+    if (length <= 0)
+        return NULL;
+    size_t start = (size_t)length - 1;
+    for (int lines = 0; start > 0 && (tail[start - 1] != '\n' || ++lines < TAIL_LINES);)
+        start--;
+    return json_bytes(tail + start, (size_t)length - start);
+}
+
+bool job_why(struct call *call, const json_t *params, struct error *error)
+{
+    AUTO_JOB struct job job = {0};
+    if (!params_read_job(call, params, &job, error))
+        return false;
+    struct explanation why __attribute__((cleanup(explanation_free))) = {0};
+    why_explain(&job, &why);
+    json_t *waits_for = why.waits_for.count ? json_array() : NULL;
+    for (size_t i = 0; i < why.waits_for.count; i++)
+        json_array_append_new(waits_for, record_of_parent(why.waits_for.items[i].parent));
+    return call_reply(
+        call, json_pack("{sI ss ss so so so* so* so*}", "id", (json_int_t)job.id, "state",
+                        state_name(job_state(&job)), "cause", why.cause, "reason",
+                        json_sentence(why.reason.data), "advice", json_sentence(why.advice.data),
+                        "position", why.position ? json_integer(why.position) : NULL, "waits_for",
+                        waits_for, "stderr_tail",
+                        state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL));
 }

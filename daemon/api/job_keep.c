@@ -1,6 +1,5 @@
 /* job.keep */
-#include "daemon/api/connection.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/users.h"
 
@@ -20,17 +19,16 @@ static const struct field fields[] = {
 
 bool job_keep(struct call *call, const json_t *params, struct error *error)
 {
-    struct engine *engine = call->engine;
     struct keep_params read = {.last = INT64_MAX};
     const bool good = PARAMS_READ(params, fields, &read, error);
     AUTO_BUFFER struct buffer name = read.batch;
     int64_t batch = 0;
-    if (!good || (name.length && !(batch = batches_require(engine, call->uid, name.data, error))))
+    if (!good || (name.length && !(batch = batches_require(call->uid, name.data, error))))
         return false;
     struct retention_pin *pin = &call->connection->pin;
-    retention_unpin(engine, pin);
+    retention_unpin(pin);
     *pin = (struct retention_pin){
-        .ids = {read.first, read.last}, .uid = users_scope(engine, call->uid), .batch = batch};
-    retention_pin(engine, pin);
+        .ids = {read.first, read.last}, .uid = users_scope(call->uid), .batch = batch};
+    retention_pin(pin);
     return call_reply(call, json_object());
 }

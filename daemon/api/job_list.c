@@ -1,22 +1,15 @@
 /* job.list and job.select: pages of the jobs that match, as records or as ranges of ids. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/json.h"
 #include "common/limits.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/api/selection.h"
-#include "daemon/engine/pools.h"
+#include "daemon/engine/listing.h"
 
 #define PAGE_BYTES (2 << 20)
-#define QUEUE_STEP 64
-
-enum order { ORDER_ID, ORDER_NEWEST, ORDER_RUN };
-
-/* The order `run` lists these in turn. The other orders have one part. */
-enum part { PART_RUNNING, PART_QUEUED, PART_WAITING, PART_FINAL, PART_COUNT };
 
 struct list_params {
     uint64_t given;
@@ -24,7 +17,8 @@ struct list_params {
     int64_t order, limit;
 };
 
-static const char *const orders[] = {"id", "newest", "run", NULL};
+static const char *const orders[] = {
+    [ORDER_ID] = "id", [ORDER_NEWEST] = "newest", [ORDER_RUN] = "run", NULL};
 static const struct field list_fields[] = {
     {"cursor", FIELD_LABEL, .offset = offsetof(struct list_params, cursor)},
     {"order", FIELD_CHOICE, offsetof(struct list_params, order), .choices = orders},
@@ -33,36 +27,23 @@ static const struct field list_fields[] = {
 static const struct field_table list_table = FIELD_TABLE(list_fields);
 static const struct field_table select_table = {list_fields, 1};
 
-/* The last job of a page. */
-struct cursor {
-    int64_t part;
-    struct ticket ticket;
-    int64_t newest; /* the newest job when the first page was made */
-};
-
-struct listing {
-    struct sweep sweep;
+struct page {
+    struct listing listing;
     struct call *call;
     struct list_params params;
-    unsigned states;
-    struct cursor cursor;
     struct buffer items;
     int64_t count;
-    bool more;
     struct id_range range; /* for job.select: the one that is growing */
     int64_t range_count;
 };
 
-#define LISTING(pointer) CONTAINER_OF(pointer, struct listing, sweep)
-
-static void release(struct engine *engine, void *state)
+static void release(void *state)
 {
-    struct listing *listing = state;
-    task_withdraw(engine, &listing->sweep.task);
-    selector_free(&listing->sweep.selector);
-    fields_free(&list_table, &listing->params);
-    buffer_free(&listing->items);
-    free(listing);
+    struct page *page = state;
+    sweep_free(&page->listing.sweep);
+    fields_free(&list_table, &page->params);
+    buffer_free(&page->items);
+    free(page);
 }
 
 static bool read_cursor(const char *text, struct cursor *cursor, struct error *error)
@@ -79,186 +60,96 @@ static bool read_cursor(const char *text, struct cursor *cursor, struct error *e
     return true;
 }
 
-static void begin_part(struct listing *listing)
+static bool take_record(struct listing *listing, int64_t id)
 {
-    static const unsigned parts[PART_COUNT] = {STATES(STATE_RUNNING), STATES(STATE_QUEUED),
-                                               STATES(STATE_WAITING), STATES_FINAL};
-    const struct cursor *cursor = &listing->cursor;
-    struct sweep *sweep = &listing->sweep;
-    sweep->scan = (struct scan){cursor->ticket.id + 1, cursor->newest, false};
-    if (listing->params.order == ORDER_NEWEST)
-        sweep->scan =
-            (struct scan){1, cursor->ticket.id ? cursor->ticket.id - 1 : cursor->newest, true};
-    if (listing->params.order == ORDER_RUN)
-        sweep->selector.states =
-            cursor->part < PART_COUNT ? listing->states & parts[cursor->part] : 0;
-}
-
-static bool add_record(struct engine *engine, struct listing *listing, struct ticket ticket)
-{
-    listing->more = listing->count == listing->params.limit || listing->items.length > PAGE_BYTES;
+    struct page *page = CONTAINER_OF(listing, struct page, listing);
+    const size_t before = page->items.length;
     AUTO_JOB struct job job = {0};
-    if (listing->more || !store_job_load(engine->store, ticket.id, &job))
+    if (page->count == page->params.limit || before > PAGE_BYTES ||
+        !store_job_load(engine->store, id, &job))
         return false;
-    const size_t before = listing->items.length;
-    json_auto_t *record = record_of_job(engine, &job);
-    buffer_append(&listing->items, ",", listing->count++ > 0);
-    json_append(&listing->items, record);
-    call_charge(listing->call, listing->items.length - before);
-    listing->cursor.ticket = ticket;
+    json_auto_t *record = record_of_job(&job);
+    buffer_append(&page->items, ",", page->count++ > 0);
+    json_append(&page->items, record);
+    call_charge(page->call, page->items.length - before);
     return true;
 }
 
-static bool visit_record(struct engine *engine, struct sweep *sweep, const struct match *match)
+static void end_range(struct page *page)
 {
-    return add_record(engine, LISTING(sweep), (struct ticket){match->id, 0});
+    const size_t before = page->items.length;
+    if (page->range.first)
+        buffer_printf(&page->items, "%s[%" PRId64 ",%" PRId64 "]", page->range_count++ ? "," : "",
+                      page->range.first, page->range.last);
+    page->range.first = 0;
+    call_charge(page->call, page->items.length - before);
 }
 
-static struct ticket next_queued(const struct engine *engine, const char *only, struct ticket after)
+static bool take_id(struct listing *listing, int64_t id)
 {
-    struct ticket best = {0};
-    const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link) {
-        const struct ticket next = queue_after(&pool->core.queue, after);
-        if (next.id && (!only || strcmp(only, pool->name) == 0) &&
-            (!best.id || ticket_before(next, best)))
-            best = next;
-    }
-    return best;
-}
-
-static bool step_queues(struct engine *engine, struct listing *listing)
-{
-    const struct selector *selector = &listing->sweep.selector;
-    for (int i = 0; i < QUEUE_STEP; i++) {
-        const struct ticket next = next_queued(engine, selector->pool, listing->cursor.ticket);
-        const bool wanted = next.id <= listing->cursor.newest &&
-                            store_job_matches(engine->store, selector, next.id);
-        if (!next.id || (wanted && !add_record(engine, listing, next)))
+    struct page *page = CONTAINER_OF(listing, struct page, listing);
+    if (!page->range.first || id != page->range.last + 1) {
+        end_range(page);
+        if (page->range_count == LIMIT_ID_RANGES)
             return false;
-        listing->cursor.ticket = next;
+        page->range.first = id;
     }
+    page->range.last = id;
+    page->count++;
     return true;
 }
 
-static bool step_run_order(struct engine *engine, struct task *task)
+static void reply(struct task *task, const struct error *failure)
 {
-    struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
-    const bool queued = listing->cursor.part == PART_QUEUED;
-    if (listing->sweep.selector.states &&
-        (queued ? step_queues(engine, listing) : sweep_step(engine, task)))
-        return true;
-    if (listing->more || ++listing->cursor.part >= PART_COUNT)
-        return false;
-    listing->cursor.ticket = TICKET_START;
-    begin_part(listing);
-    return true;
-}
-
-static void reply_page(struct listing *listing, const char *opening)
-{
-    const struct cursor *cursor = &listing->cursor;
-    AUTO_BUFFER struct buffer page = {0};
-    buffer_printf(&page, "%s[", opening);
-    buffer_append(&page, listing->items.data, listing->items.length);
-    if (listing->more)
-        buffer_printf(&page, "],\"cursor\":\"%" PRId64 ":%" PRIu32 ":%" PRId64 ":%" PRId64 "\"}",
+    struct page *page = CONTAINER_OF(task, struct page, listing.sweep.task);
+    const struct cursor *cursor = &page->listing.cursor;
+    AUTO_BUFFER struct buffer text = {0};
+    if (failure) {
+        call_fail(page->call, failure);
+        return;
+    }
+    end_range(page);
+    if (page->listing.take == take_id)
+        buffer_printf(&text, "{\"store\":\"%s\",\"count\":%" PRId64 ",\"ids\":[",
+                      store_identity(engine->store), page->count);
+    else
+        buffer_printf(&text, "{\"jobs\":[");
+    buffer_append(&text, page->items.data, page->items.length);
+    if (page->listing.more)
+        buffer_printf(&text, "],\"cursor\":\"%" PRId64 ":%" PRIu32 ":%" PRId64 ":%" PRId64 "\"}",
                       cursor->part, (uint32_t)cursor->ticket.priority, cursor->ticket.id,
                       cursor->newest);
     else
-        buffer_printf(&page, "],\"cursor\":null}");
-    call_reply_text(listing->call, &page);
+        buffer_printf(&text, "],\"cursor\":null}");
+    call_reply_text(page->call, &text);
 }
 
-static void list_done(struct engine *engine, struct task *task, const struct error *failure)
+static bool list(struct call *call, const json_t *params, bool as_ids, struct error *error)
 {
-    (void)engine;
-    struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
-    if (failure)
-        call_fail(listing->call, failure);
-    else
-        reply_page(listing, "{\"jobs\":");
-}
-
-static struct listing *listing_read(struct call *call, const json_t *params,
-                                    const struct field_table *table, struct error *error)
-{
-    struct listing *listing = xcalloc(1, sizeof(*listing));
-    listing->call = call;
-    listing->params.limit = 1000;
-    listing->cursor = (struct cursor){0, TICKET_START, call->engine->last_id};
-    call_own(call, listing, release);
-    const struct field_target own = {table, &listing->params};
-    if (!selection_read(call, params, &own, false, &listing->sweep.selector, error))
-        return NULL;
-    if (listing->params.cursor.length &&
-        !read_cursor(listing->params.cursor.data, &listing->cursor, error))
-        return NULL;
-    listing->states = listing->sweep.selector.states;
-    listing->sweep.task.step = listing->params.order == ORDER_RUN ? step_run_order : sweep_step;
-    begin_part(listing);
+    struct page *page = xcalloc(1, sizeof(*page));
+    struct listing *listing = &page->listing;
+    *page = (struct page){.call = call, .params.limit = 1000};
+    *listing = (struct listing){.sweep.task.done = reply,
+                                .cursor = listing_first_cursor(),
+                                .take = as_ids ? take_id : take_record};
+    call_own(call, page, release);
+    const struct field_target own = {as_ids ? &select_table : &list_table, &page->params};
+    if (!selection_read(call, params, &own, false, &listing->sweep.selector, error) ||
+        (page->params.cursor.length &&
+         !read_cursor(page->params.cursor.data, &listing->cursor, error)))
+        return false;
+    listing->order = (enum listing_order)page->params.order;
     call_park(call, PARKED_READING, selection_bytes(&listing->sweep.selector), error);
-    return listing;
+    listing_start(listing);
+    return true;
 }
 
 bool job_list(struct call *call, const json_t *params, struct error *error)
 {
-    struct listing *listing = listing_read(call, params, &list_table, error);
-    if (!listing)
-        return false;
-    listing->sweep.visit = visit_record;
-    listing->sweep.task.done = list_done;
-    task_start_now(call->engine, &listing->sweep.task);
-    return true;
-}
-
-static void end_range(struct listing *listing)
-{
-    const size_t before = listing->items.length;
-    if (listing->range.first)
-        buffer_printf(&listing->items, "%s[%" PRId64 ",%" PRId64 "]",
-                      listing->range_count++ ? "," : "", listing->range.first, listing->range.last);
-    listing->range.first = 0;
-    call_charge(listing->call, listing->items.length - before);
-}
-
-static bool visit_id(struct engine *engine, struct sweep *sweep, const struct match *match)
-{
-    (void)engine;
-    struct listing *listing = LISTING(sweep);
-    if (!listing->range.first || match->id != listing->range.last + 1) {
-        end_range(listing);
-        listing->more = listing->range_count == LIMIT_ID_RANGES;
-        if (listing->more)
-            return false;
-        listing->range.first = match->id;
-    }
-    listing->cursor.ticket.id = listing->range.last = match->id;
-    listing->count++;
-    return true;
-}
-
-static void select_done(struct engine *engine, struct task *task, const struct error *failure)
-{
-    struct listing *listing = CONTAINER_OF(task, struct listing, sweep.task);
-    if (failure) {
-        call_fail(listing->call, failure);
-        return;
-    }
-    end_range(listing);
-    AUTO_FREE char *opening =
-        xasprintf("{\"store\":\"%s\",\"count\":%" PRId64 ",\"ids\":", store_identity(engine->store),
-                  listing->count);
-    reply_page(listing, opening);
+    return list(call, params, false, error);
 }
 
 bool job_select(struct call *call, const json_t *params, struct error *error)
 {
-    struct listing *listing = listing_read(call, params, &select_table, error);
-    if (!listing)
-        return false;
-    listing->sweep.visit = visit_id;
-    listing->sweep.task.done = select_done;
-    task_start_now(call->engine, &listing->sweep.task);
-    return true;
+    return list(call, params, true, error);
 }

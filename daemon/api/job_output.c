@@ -7,7 +7,7 @@
 
 #include "common/json.h"
 #include "common/log_files.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 
 #define CHUNK_BYTES (256 << 10)
@@ -93,14 +93,14 @@ static bool attempt_is_over(const struct job *job, int64_t attempt)
     return attempt < job->latest.number || job_state(job) != STATE_RUNNING;
 }
 
-static void put_ending(struct engine *engine, const struct job *job, int64_t number, json_t *result)
+static void put_ending(const struct job *job, int64_t number, json_t *result)
 {
     struct attempt past = {0};
     const bool latest = number == job->latest.number && job->latest.started_at;
     if (!latest)
         store_attempt_load(engine->store, job->id, number, &past);
     json_object_set_new(result, "output", record_of_output(latest ? &job->latest : &past));
-    json_object_set_new(result, "job", record_of_job(engine, job));
+    json_object_set_new(result, "job", record_of_job(job));
     attempt_clear(&past);
 }
 
@@ -130,7 +130,7 @@ static void reply(const struct reader *reader, const struct job *job, const stru
     if (field_given(params, PARAM_TAIL))
         json_object_set_new(result, "last_written", last_written(job->id, params->attempt));
     if (ended)
-        put_ending(reader->call->engine, job, params->attempt, result);
+        put_ending(job, params->attempt, result);
     call_mark_following(reader->call);
     call_reply(reader->call, result);
 }
@@ -162,13 +162,12 @@ static void on_timer(uv_timer_t *timer)
     AUTO_JOB struct job job = {0};
     reader->interval =
         reader->interval * 2 < LOOK_LEAST_OFTEN ? reader->interval * 2 : LOOK_LEAST_OFTEN;
-    if (store_job_load(reader->call->engine->store, reader->params.id, &job))
+    if (store_job_load(engine->store, reader->params.id, &job))
         look(reader, &job);
 }
 
-static void on_changed(struct watch *watch, const struct job *job, enum job_state from)
+static void on_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    (void)from;
     look(CONTAINER_OF(watch, struct reader, watch), job);
 }
 
@@ -177,9 +176,8 @@ static void free_reader(uv_handle_t *timer)
     free(timer->data);
 }
 
-static void release(struct engine *engine, void *state)
+static void release(void *state)
 {
-    (void)engine;
     struct reader *reader = state;
     watch_remove(&reader->watch);
     uv_close((uv_handle_t *)&reader->timer, free_reader);
@@ -216,12 +214,12 @@ bool job_output(struct call *call, const json_t *params, struct error *error)
         .timer.data = reader,
         .interval = LOOK_FIRST,
     };
-    uv_timer_init(call->engine->loop, &reader->timer);
+    uv_timer_init(engine->loop, &reader->timer);
     call_own(call, reader, release);
     /* Each follower costs a look at the files, so it counts for more than its memory. */
     if (!call_park(call, PARKED_WAITING, 16 * sizeof(*reader), error))
         return false;
-    watch_add(&call->engine->watches, &reader->watch);
+    watch_add(&reader->watch);
     if (read.follow && !state_is_final(job_state(&job)))
         call_lend(call, (struct loan){.job = job.id});
     look(reader, &job);

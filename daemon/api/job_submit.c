@@ -1,65 +1,357 @@
-/* job.submit */
+/* job.submit and job.submit_many. Either is carried out within one turn, so its jobs and its
+ * receipt are stored whole or not at all. For lack of time, the second may take only some of its
+ * jobs. */
 #include <stdlib.h>
 
-#include "daemon/api/methods.h"
-#include "daemon/api/submit_call.h"
+#include "common/env.h"
+#include "common/json.h"
+#include "common/limits.h"
+#include "daemon/api/handlers.h"
+#include "daemon/api/receipt.h"
+#include "daemon/engine/submit.h"
+#include "daemon/engine/task.h"
 
-struct single {
-    struct submit_call submit;
-    struct job_spec spec;
+#define SLICE_NS 20000000
+
+struct bulk_params {
+    uint64_t given;
+    int64_t caller_can_run, block, check;
+    const json_t *jobs, *defaults;
 };
 
-static void release(struct engine *engine, void *state)
+#define AT(member) .offset = offsetof(struct bulk_params, member)
+
+static const struct field fields[] = {
+    {"caller_can_run", FIELD_BOOL, AT(caller_can_run)},
+    {"block", FIELD_BOOL, AT(block)},
+    {"check", FIELD_BOOL, AT(check)},
+    {"jobs", FIELD_JSON, AT(jobs), .required = true},
+    {"defaults", FIELD_JSON, AT(defaults)},
+};
+static const struct field_table many_table = FIELD_TABLE(fields), single_table = {fields, 2};
+
+/* job.submit has no `jobs`: its one job is the defaults. */
+struct bulk {
+    struct call *call;
+    struct receipt receipt;
+    struct blocked_submit blocked;
+    struct bulk_params params;
+    struct job_spec defaults, *jobs;
+    size_t count;
+    int64_t *ids;
+    struct {
+        struct task task;
+        size_t passed;
+        struct ordered_set blocks;
+        struct error error;
+    } check;
+};
+
+static void release(void *state)
 {
-    (void)engine;
-    struct single *single = state;
-    submit_call_free(&single->submit);
-    fields_free(&job_fields, &single->spec);
-    free(single);
+    struct bulk *bulk = state;
+    task_withdraw(&bulk->check.task);
+    ordered_set_free(&bulk->check.blocks);
+    blocked_leave(&bulk->blocked);
+    fields_free(&receipt_fields, &bulk->receipt);
+    fields_free(&job_fields, &bulk->defaults);
+    for (size_t i = 0; i < bulk->count; i++)
+        fields_free(&job_fields, &bulk->jobs[i]);
+    free(bulk->jobs);
+    free(bulk->ids);
+    free(bulk);
 }
 
-static json_t *describe(const struct submit_call *submit, const struct admission *admission)
+static size_t bytes_held(const struct bulk *bulk)
+{
+    size_t bytes = sizeof(*bulk) + fields_bytes(&job_fields, &bulk->defaults);
+    for (size_t i = 0; i < bulk->count; i++)
+        bytes += sizeof(*bulk->jobs) + fields_bytes(&job_fields, &bulk->jobs[i]);
+    return bytes;
+}
+
+/* The job laid over the defaults; it borrows from both. */
+static struct job_spec whole_spec(const struct bulk *bulk, size_t index)
+{
+    struct job_spec spec = bulk->defaults;
+    fields_borrow(&job_fields, &spec, &bulk->jobs[index]);
+    return spec;
+}
+
+/* In a check, dependencies that the jobs repeat are looked up once. */
+static void drop_checked_dependencies(const struct bulk *bulk, size_t index, struct job_spec *spec)
+{
+    const struct job_spec before = whole_spec(bulk, index - 1);
+    if (buffer_equal(&spec->after, &before.after) &&
+        buffer_equal(&spec->after_any, &before.after_any))
+        spec->after = spec->after_any = (struct buffer){0};
+}
+
+static struct submission submission_of(struct bulk *bulk, const struct job_spec *spec)
+{
+    return (struct submission){
+        .spec = spec,
+        .uid = bulk->call->uid,
+        .caller = bulk->params.caller_can_run ? bulk->call->connection->pid : 0,
+        .block = bulk->params.block,
+        .check_only = bulk->params.check,
+        .blocked = &bulk->blocked,
+    };
+}
+
+/* `shared` keeps the ids of the defaults' blobs, so that they are looked up once. */
+static bool offer_nth(struct bulk *bulk, size_t index, struct job_blobs *shared,
+                      struct admission *admission, struct error *error)
+{
+    const struct job_spec *own = &bulk->jobs[index];
+    struct job_spec spec = whole_spec(bulk, index);
+    if (bulk->params.check && index > 0)
+        drop_checked_dependencies(bulk, index, &spec);
+    const bool shares = !field_given(own, JOB_BASE_ENV) && !field_given(own, JOB_ENV) &&
+                        !field_given(own, JOB_STDIN);
+    struct submission submission = submission_of(bulk, &spec);
+    submission.blobs = shares ? shared : NULL;
+    submission.siblings =
+        (struct siblings){bulk->ids, index, bulk->params.check ? &bulk->check.blocks : NULL};
+    submission.blocked = index == 0 ? submission.blocked : NULL;
+    return submit_job(&submission, admission, error);
+}
+
+/* The result's `run`: what a caller needs to run the job as a worker would. NULL if it is not to.
+ */
+static json_t *instructions(const struct admission *admission)
+{
+    AUTO_JOB struct job job = {0};
+    if (admission->verdict != VERDICT_CALLER_RUNS ||
+        !store_job_load(engine->store, admission->id, &job))
+        return NULL;
+    const char *socket = engine->paths->socket;
+    return json_pack("{so so so s{so ss ss so}}", "timeout", json_seconds(job.spec.timeout),
+                     "kill_grace", json_seconds(job.spec.kill_grace), "max_output",
+                     job.spec.max_output == UNBOUNDED ? json_null()
+                                                      : json_integer(job.spec.max_output),
+                     "env", "POOLD_JOB_ID", json_sprintf("%lld", (long long)job.id), "POOLD_POOL",
+                     buffer_text(&job.spec.pool), "POOLD_ATTEMPT", "1", "POOLD_SOCKET",
+                     json_bytes(socket, strlen(socket)));
+}
+
+/* Leaves *result NULL if the submitter is now in line. So does take_many(). */
+static bool take_one(struct bulk *bulk, json_t **result, struct error *error)
 {
     static const char *const outcomes[] = {[VERDICT_ACCEPTED] = "accepted",
                                            [VERDICT_DISCARDED] = "discarded",
                                            [VERDICT_CALLER_RUNS] = "caller-runs"};
-    json_t *result = json_pack("{sI ss s[o*]}", "id", (json_int_t)admission->id, "outcome",
-                               outcomes[admission->verdict], "evicted",
-                               admission->evicted ? json_integer(admission->evicted) : NULL);
-    if (admission->existing)
-        json_object_set_new(result, "existing", json_true());
-    if (admission->shut_down)
-        json_object_set_new(result, "shut_down", json_true());
-    if (admission->verdict == VERDICT_CALLER_RUNS)
-        json_object_set_new(result, "run", submit_call_instructions(submit, admission->id));
-    return result;
+    const struct submission submission = submission_of(bulk, &bulk->defaults);
+    struct admission taken;
+    if (!submit_job(&submission, &taken, error))
+        return false;
+    if (taken.verdict != VERDICT_BLOCKED)
+        *result = json_pack("{sI ss s[o*] so* so* so*}", "id", (json_int_t)taken.id, "outcome",
+                            outcomes[taken.verdict], "evicted",
+                            taken.evicted ? json_integer(taken.evicted) : NULL, "existing",
+                            taken.existing ? json_true() : NULL, "shut_down",
+                            taken.shut_down ? json_true() : NULL, "run", instructions(&taken));
+    return true;
 }
 
-static bool take(struct submit_call *submit, struct taking *taking, struct error *error)
+static json_t *describe_refusal(const struct admission *admission, const struct error *error)
 {
-    const struct single *single = CONTAINER_OF(submit, struct single, submit);
-    const struct submission submission = submit_call_submission(submit, &single->spec);
-    struct admission admission;
-    if (!submit_job(submit->call->engine, &submission, &admission, error))
-        return false;
-    if (admission.verdict != VERDICT_BLOCKED)
-        *taking = (struct taking){describe(submit, &admission), .has_job = true};
+    return json_pack("{ss so}", "reason",
+                     admission->halted ? "halted" : error_reason_name(error->reason), "message",
+                     json_sentence(error->message));
+}
+
+/* A refusal is part of the result, since the jobs before it stay taken. */
+static bool take_many(struct bulk *bulk, json_t **result, struct error *error)
+{
+    const uint64_t deadline = uv_hrtime() + SLICE_NS;
+    json_auto_t *ids = json_array();
+    json_t *refusal = NULL, *run = NULL, *shut_down = NULL;
+    json_int_t discarded = 0, evicted = 0, existing = 0;
+    struct job_blobs shared = {0};
+    for (size_t i = 0; i < bulk->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
+        struct admission admission;
+        if (!offer_nth(bulk, i, &shared, &admission, error))
+            refusal = describe_refusal(&admission, error);
+        else if (admission.verdict == VERDICT_BLOCKED && i == 0)
+            return true;
+        if (refusal || admission.verdict == VERDICT_BLOCKED)
+            break;
+        blocked_leave(&bulk->blocked); /* or the next job would wait behind this one */
+        bulk->ids[i] = admission.id;
+        json_array_append_new(ids, json_integer(admission.id));
+        discarded += admission.verdict == VERDICT_DISCARDED;
+        evicted += admission.evicted != 0;
+        existing += admission.existing;
+        shut_down = admission.shut_down ? json_true() : shut_down;
+        run = instructions(&admission);
+    }
+    *result = json_pack("{sO sI sI so* so* so* so*}", "ids", ids, "discarded", discarded, "evicted",
+                        evicted, "refusal", refusal, "run", run, "shut_down", shut_down, "existing",
+                        existing ? json_integer(existing) : NULL);
     return true;
+}
+
+/* Leaves `text` empty if the submitter is now in line. */
+static bool attempt(struct bulk *bulk, struct buffer *text, struct error *error)
+{
+    if (receipt_recall(bulk->call, &bulk->receipt, text))
+        return true;
+    json_auto_t *result = NULL;
+    if (!(bulk->jobs ? take_many : take_one)(bulk, &result, error))
+        return false;
+    if (result)
+        json_append(text, result);
+    /* A request without a job leaves nothing stored, since anyone who can connect may send it. */
+    if (result && (!bulk->jobs || bulk->ids[0]))
+        receipt_keep(bulk->call, &bulk->receipt, text);
+    return true;
+}
+
+void submit_call_retry(struct blocked_submit *blocked)
+{
+    struct bulk *bulk = CONTAINER_OF(blocked, struct bulk, blocked);
+    AUTO_BUFFER struct buffer result = {0};
+    struct error error;
+    if (connection_has_hung_up(bulk->call->connection))
+        call_withdraw(bulk->call);
+    else if (!attempt(bulk, &result, &error))
+        call_fail(bulk->call, &error);
+    else if (result.length)
+        call_reply_text(bulk->call, &result);
+}
+
+static bool reply_or_wait(struct bulk *bulk, struct error *error)
+{
+    AUTO_BUFFER struct buffer result = {0};
+    if (!attempt(bulk, &result, error))
+        return false;
+    if (result.length)
+        return call_reply_text(bulk->call, &result);
+    call_lend(bulk->call, (struct loan){.blocked = &bulk->blocked});
+    return call_park(bulk->call, PARKED_IN_LINE, bytes_held(bulk), error);
+}
+
+static struct bulk *bulk_new(struct call *call)
+{
+    struct bulk *bulk = xcalloc(1, sizeof(*bulk));
+    bulk->call = call;
+    call_own(call, bulk, release);
+    return bulk;
 }
 
 bool job_submit(struct call *call, const json_t *params, struct error *error)
 {
-    struct single *single = xcalloc(1, sizeof(*single));
-    struct submit_call *submit = &single->submit;
-    *submit = (struct submit_call){.call = call, .take = take};
-    call_own(call, single, release);
-    const struct field_target targets[] = {{&job_fields, &single->spec},
-                                           {&submit_option_fields, &submit->options},
-                                           {&receipt_fields, &submit->receipt}};
+    struct bulk *bulk = bulk_new(call);
+    const struct field_target targets[] = {{&job_fields, &bulk->defaults},
+                                           {&single_table, &bulk->params},
+                                           {&receipt_fields, &bulk->receipt}};
     if (!fields_read(params, targets, COUNT_OF(targets), error) ||
-        !job_spec_check(&single->spec, error) || !receipt_check(&submit->receipt, error))
+        !job_spec_check(&bulk->defaults, error) || !receipt_check(&bulk->receipt, error))
         return false;
-    fields_default(&job_fields, &single->spec);
-    return submit_call_run(submit, sizeof(*single) + fields_bytes(&job_fields, &single->spec),
-                           error);
+    fields_default(&job_fields, &bulk->defaults);
+    return reply_or_wait(bulk, error);
+}
+
+static bool read_spec(const json_t *object, struct job_spec *spec, struct error *error)
+{
+    if (object && !json_is_object(object))
+        return error_set(error, ERROR_INVALID, "must be an object of a job's fields");
+    return fields_read(object, &(struct field_target){&job_fields, spec}, 1, error);
+}
+
+/* Each job's `env` gets a copy of the defaults', so the request's limit bounds their sum too. */
+static bool merge_env(const struct bulk *bulk, struct job_spec *own, size_t *copied,
+                      struct error *error)
+{
+    if (!field_given(own, JOB_ENV) || bulk->defaults.env.length == 0)
+        return true;
+    if ((*copied += bulk->defaults.env.length) > 4L * LIMIT_REQUEST_BYTES)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "env: laid over the defaults', it passes the limit of 16 MiB a request");
+    AUTO_BUFFER struct buffer top = own->env;
+    own->env = (struct buffer){0};
+    env_merge(&own->env, (const struct buffer *const[]){&bulk->defaults.env, &top}, 2);
+    return true;
+}
+
+static bool read_nth(struct bulk *bulk, size_t index, size_t *copied, struct error *error)
+{
+    struct job_spec *own = &bulk->jobs[index];
+    if (!read_spec(json_array_get(bulk->params.jobs, index), own, error) ||
+        !merge_env(bulk, own, copied, error))
+        return false;
+    const struct job_spec spec = whole_spec(bulk, index);
+    return job_spec_check(&spec, error) && dependencies_check_form(own, index, error);
+}
+
+static void fail_at(struct bulk *bulk, size_t index, const struct error *error)
+{
+    call_fail_with(bulk->call, 0, error, json_pack("{sI}", "index", (json_int_t)index));
+}
+
+/* A task, since each of the jobs may have as many dependencies as a whole turn has time for. */
+static bool check_next(struct task *task)
+{
+    struct bulk *bulk = CONTAINER_OF(task, struct bulk, check.task);
+    struct admission admission;
+    return bulk->check.passed < bulk->count &&
+           offer_nth(bulk, bulk->check.passed, NULL, &admission, &bulk->check.error) &&
+           ++bulk->check.passed < bulk->count;
+}
+
+static void end_check(struct task *task, const struct error *failure)
+{
+    struct bulk *bulk = CONTAINER_OF(task, struct bulk, check.task);
+    if (failure)
+        call_fail(bulk->call, failure);
+    else if (bulk->check.passed < bulk->count)
+        fail_at(bulk, bulk->check.passed, &bulk->check.error);
+    else
+        call_reply(bulk->call, json_pack("{s[] si si}", "ids", "discarded", 0, "evicted", 0));
+}
+
+static bool begin_check(struct bulk *bulk, struct error *error)
+{
+    call_park(bulk->call, PARKED_READING, bytes_held(bulk), error);
+    bulk->check.task = (struct task){.step = check_next, .done = end_check};
+    task_start_now(&bulk->check.task);
+    return true;
+}
+
+/* All but the jobs themselves. */
+static bool read_request(struct bulk *bulk, const json_t *params, struct error *error)
+{
+    const struct field_target targets[] = {{&many_table, &bulk->params},
+                                           {&receipt_fields, &bulk->receipt}};
+    if (!fields_read(params, targets, COUNT_OF(targets), error) ||
+        !receipt_check(&bulk->receipt, error))
+        return false;
+    if (!json_is_array(bulk->params.jobs))
+        return error_set(error, ERROR_INVALID, "jobs: must be an array");
+    if (json_array_size(bulk->params.jobs) > LIMIT_BULK_JOBS)
+        return error_set(error, ERROR_TOO_LARGE, "jobs: the limit is %d in one request",
+                         LIMIT_BULK_JOBS);
+    if (!read_spec(bulk->params.defaults, &bulk->defaults, error) ||
+        !dependencies_check_form(&bulk->defaults, 0, error))
+        return error_prefix(error, "defaults: ");
+    fields_default(&job_fields, &bulk->defaults);
+    return true;
+}
+
+bool job_submit_many(struct call *call, const json_t *params, struct error *error)
+{
+    struct bulk *bulk = bulk_new(call);
+    if (!read_request(bulk, params, error))
+        return false;
+    bulk->count = json_array_size(bulk->params.jobs);
+    bulk->jobs = xcalloc(bulk->count + 1, sizeof(*bulk->jobs));
+    bulk->ids = xcalloc(bulk->count + 1, sizeof(*bulk->ids));
+    for (size_t i = 0, copied = 0; i < bulk->count; i++) {
+        if (!read_nth(bulk, i, &copied, error)) {
+            fail_at(bulk, i, error);
+            return true;
+        }
+    }
+    return bulk->params.check ? begin_check(bulk, error) : reply_or_wait(bulk, error);
 }

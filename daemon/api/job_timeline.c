@@ -4,9 +4,10 @@
 
 #include "common/clock.h"
 #include "common/json.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/api/selection.h"
+#include "daemon/engine/task.h"
 
 enum { PAGE_BYTES = 512 << 10, LABEL_BYTES = 80 };
 
@@ -62,7 +63,7 @@ static void add_row(struct timeline *timeline, const struct attempt *attempt)
     buffer_append(&timeline->rows, "]", 1);
 }
 
-static void add_earlier_attempts(struct engine *engine, struct timeline *timeline)
+static void add_earlier_attempts(struct timeline *timeline)
 {
     const struct job *job = &timeline->job;
     const int64_t last = job->latest.number - (job->latest.started_at != 0);
@@ -73,7 +74,7 @@ static void add_earlier_attempts(struct engine *engine, struct timeline *timelin
     attempt_clear(&past);
 }
 
-static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)
+static bool visit(struct sweep *sweep, const struct match *match)
 {
     struct timeline *timeline = CONTAINER_OF(sweep, struct timeline, sweep);
     const size_t before = timeline->rows.length;
@@ -84,15 +85,14 @@ static bool visit(struct engine *engine, struct sweep *sweep, const struct match
     if ((match->finished_at && match->finished_at < timeline->params.since) ||
         !store_job_load(engine->store, match->id, &timeline->job))
         return true;
-    add_earlier_attempts(engine, timeline);
+    add_earlier_attempts(timeline);
     add_row(timeline, &timeline->job.latest);
     call_charge(timeline->call, timeline->rows.length - before);
     return true;
 }
 
-static void reply(struct engine *engine, struct task *task, const struct error *failure)
+static void reply(struct task *task, const struct error *failure)
 {
-    (void)engine;
     struct timeline *timeline = CONTAINER_OF(task, struct timeline, sweep.task);
     if (failure) {
         call_fail(timeline->call, failure);
@@ -108,11 +108,10 @@ static void reply(struct engine *engine, struct task *task, const struct error *
     call_reply_text(timeline->call, &page);
 }
 
-static void release(struct engine *engine, void *state)
+static void release(void *state)
 {
     struct timeline *timeline = state;
-    task_withdraw(engine, &timeline->sweep.task);
-    selector_free(&timeline->sweep.selector);
+    sweep_free(&timeline->sweep);
     job_free(&timeline->job);
     buffer_free(&timeline->rows);
     free(timeline);
@@ -132,12 +131,12 @@ bool job_timeline(struct call *call, const json_t *params, struct error *error)
     const struct field_target own = {&table, &timeline->params};
     if (!selection_read(call, params, &own, false, &sweep->selector, error))
         return false;
-    sweep_init(call->engine, sweep);
+    sweep_init(sweep);
     if (timeline->params.cursor > 0)
         sweep->scan.first = timeline->params.cursor;
     sweep->visit = visit;
     sweep->task.done = reply;
     call_park(call, PARKED_READING, selection_bytes(&sweep->selector), error);
-    task_start_now(call->engine, &sweep->task);
+    task_start_now(&sweep->task);
     return true;
 }

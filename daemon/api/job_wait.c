@@ -1,10 +1,13 @@
 /* job.wait and job.await. */
 #include <stdlib.h>
 
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/api/selection.h"
+#include "daemon/engine/job_ids.h"
+#include "daemon/engine/task.h"
 #include "daemon/engine/users.h"
+#include "daemon/engine/watch.h"
 #include "daemon/store/pruned.h"
 
 #define PROGRESS_EVERY 100
@@ -12,25 +15,11 @@
 #define AWAIT_BYTES 8192
 #define REMARKED_MOST 10
 
-struct waiter {
-    struct watch watch;
-    struct call *call;
-};
-
-static void release_waiter(struct engine *engine, void *state)
+static void on_job_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    (void)engine;
-    struct waiter *waiter = state;
-    watch_remove(&waiter->watch);
-    free(waiter);
-}
-
-static void on_job_changed(struct watch *watch, const struct job *job, enum job_state from)
-{
-    (void)from;
-    struct call *call = CONTAINER_OF(watch, struct waiter, watch)->call;
+    struct call *call = CONTAINER_OF(watch, struct call, watch);
     if (state_is_final(job_state(job)))
-        call_reply(call, call_is_heard(call) ? record_of_job(call->engine, job) : NULL);
+        call_reply(call, call_is_heard(call) ? record_of_job(job) : NULL);
 }
 
 bool job_wait(struct call *call, const json_t *params, struct error *error)
@@ -39,13 +28,11 @@ bool job_wait(struct call *call, const json_t *params, struct error *error)
     if (!params_read_job(call, params, &job, error))
         return false;
     if (state_is_final(job_state(&job)))
-        return call_reply(call, record_of_job(call->engine, &job));
-    struct waiter *waiter = xcalloc(1, sizeof(*waiter));
-    *waiter = (struct waiter){{.job = job.id, .changed = on_job_changed}, call};
-    call_own(call, waiter, release_waiter);
-    watch_add(&call->engine->watches, &waiter->watch);
+        return call_reply(call, record_of_job(&job));
+    call->watch = (struct watch){.job = job.id, .changed = on_job_changed};
+    watch_add(&call->watch);
     call_lend(call, (struct loan){.job = job.id});
-    return call_park(call, PARKED_WAITING, sizeof(*waiter), error);
+    return call_park(call, PARKED_WAITING, sizeof(call->watch), error);
 }
 
 /* A sweep counts the jobs by state; behind it, a watch keeps the counts true. */
@@ -67,12 +54,11 @@ static void free_awaiter(uv_handle_t *timer)
     free(timer->data);
 }
 
-static void release_awaiter(struct engine *engine, void *state)
+static void release_awaiter(void *state)
 {
     struct awaiter *awaiter = state;
-    task_withdraw(engine, &awaiter->sweep.task);
+    sweep_free(&awaiter->sweep);
     watch_remove(&awaiter->watch);
-    selector_free(&awaiter->sweep.selector);
     uv_close((uv_handle_t *)&awaiter->progress_timer, free_awaiter);
 }
 
@@ -98,10 +84,9 @@ static json_t *result_of(const struct awaiter *awaiter)
     for (size_t i = 0; i < awaiter->remarked_count; i++)
         json_array_append_new(remarked, json_integer(awaiter->remarked[i]));
     json_object_update_new(
-        result,
-        json_pack("{sI so so sI}", "last_id", (json_int_t)awaiter->newest, "remarked", remarked,
-                  "pruned_states", record_of_states(awaiter->pruned), "forgotten_up_to",
-                  (json_int_t)store_pruned_forgotten(awaiter->call->engine->store)));
+        result, json_pack("{sI so so sI}", "last_id", (json_int_t)awaiter->newest, "remarked",
+                          remarked, "pruned_states", record_of_states(awaiter->pruned),
+                          "forgotten_up_to", (json_int_t)store_pruned_forgotten(engine->store)));
     return result;
 }
 
@@ -137,30 +122,27 @@ static void count_in(struct awaiter *awaiter, const struct match *match)
         awaiter->remarked[awaiter->remarked_count++] = match->id;
 }
 
-static bool visit(struct engine *engine, struct sweep *sweep, const struct match *match)
+static bool visit(struct sweep *sweep, const struct match *match)
 {
-    (void)engine;
     count_in(CONTAINER_OF(sweep, struct awaiter, sweep), match);
     return true;
 }
 
 /* A window's jobs and its pruned ones are counted in one step, so none is missed or comes twice. */
-static bool step(struct engine *engine, struct task *task)
+static bool step(struct task *task)
 {
     struct awaiter *awaiter = CONTAINER_OF(task, struct awaiter, sweep.task);
     const struct sweep *sweep = &awaiter->sweep;
     const int64_t first = sweep->scan.first;
-    const bool more = sweep_step(engine, task);
+    const bool more = sweep_step(task);
     store_pruned_count(engine->store, &sweep->selector,
                        (struct id_range){first, more ? sweep->scan.first - 1 : awaiter->newest},
                        awaiter->pruned);
     return more;
 }
 
-static void on_swept(struct engine *engine, struct task *task, const struct error *failure)
+static void on_swept(struct task *task, UNUSED const struct error *failure)
 {
-    (void)engine;
-    (void)failure;
     conclude(CONTAINER_OF(task, struct awaiter, sweep.task));
 }
 
@@ -169,7 +151,7 @@ static void on_any_changed(struct watch *watch, const struct job *job, enum job_
     struct awaiter *awaiter = CONTAINER_OF(watch, struct awaiter, watch);
     const struct sweep *sweep = &awaiter->sweep;
     const bool counted = job->id <= (sweep->task.active ? sweep->scan.first - 1 : awaiter->newest);
-    if (!counted || !selector_has_user(&sweep->selector, job->uid) || from == STATE_COUNT ||
+    if (!counted || !selector_has_user(&sweep->selector, job->uid) || from == STATE_NEW ||
         !selector_has_id(&sweep->selector, job->id))
         return;
     count(awaiter, job->id, from, -1);
@@ -192,7 +174,6 @@ static const struct field await_fields[] = {
 
 bool job_await(struct call *call, const json_t *params, struct error *error)
 {
-    struct engine *engine = call->engine;
     struct await_params read = {0};
     if (!PARAMS_READ(params, await_fields, &read, error))
         return false;
@@ -204,19 +185,19 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
         .progress_timer.data = awaiter,
         .any = read.any,
         .progress = read.progress,
-        .newest = engine->last_id,
+        .newest = job_ids_last(),
     };
-    awaiter->sweep.selector.uid = users_scope(engine, call->uid);
+    awaiter->sweep.selector.uid = users_scope(call->uid);
     uv_timer_init(engine->loop, &awaiter->progress_timer);
     call_own(call, awaiter, release_awaiter);
     if (!selection_read_ids(read.ids, &awaiter->sweep.selector, error) ||
         !call_park(call, PARKED_WAITING, AWAIT_BYTES + selection_bytes(&awaiter->sweep.selector),
                    error))
         return false;
-    watch_add(&engine->watches, &awaiter->watch);
+    watch_add(&awaiter->watch);
     call_lend(call, (struct loan){.jobs = &awaiter->sweep.selector});
-    sweep_init(engine, &awaiter->sweep);
+    sweep_init(&awaiter->sweep);
     awaiter->sweep.task.step = step;
-    task_start_now(engine, &awaiter->sweep.task);
+    task_start_now(&awaiter->sweep.task);
     return true;
 }

@@ -1,28 +1,22 @@
 #include <stdlib.h>
 
 #include "common/json.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/pool_record.h"
-#include "daemon/engine/overrides.h"
+#include "daemon/engine/amend.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/users.h"
 
 /* Reads `pool`, and the method's other parameters into `own`, which may be NULL. */
-static struct hosted_pool *read_pool(const struct call *call, const json_t *params,
-                                     const struct field_target *own, struct error *error)
+static struct hosted_pool *read_pool(const json_t *params, const struct field_target *own,
+                                     struct error *error)
 {
-    struct pool_param {
-        uint64_t given;
-        struct buffer name;
-    } read = {0};
-    static const struct field fields[] = {
-        {"pool", FIELD_NAME, offsetof(struct pool_param, name), .required = true}};
-    static const struct field_table table = FIELD_TABLE(fields);
-    const struct field_target targets[] = {{&table, &read}, own ? *own : (struct field_target){0}};
-    struct hosted_pool *pool = fields_read(params, targets, own ? 2 : 1, error)
-                                   ? pools_require(call->engine, read.name.data, error)
-                                   : NULL;
-    buffer_free(&read.name);
-    return pool;
+    struct param name = {0};
+    const struct field_table table = {PARAM("pool", FIELD_NAME, .required = true), 1};
+    const struct field_target targets[] = {{&table, &name}, own ? *own : (struct field_target){0}};
+    const bool good = fields_read(params, targets, own ? 2 : 1, error);
+    AUTO_BUFFER struct buffer text = name.text;
+    return good ? pools_require(text.data, error) : NULL;
 }
 
 static bool is_defined(const struct hosted_pool *pool, struct error *error)
@@ -31,26 +25,33 @@ static bool is_defined(const struct hosted_pool *pool, struct error *error)
                                                "pool \"%s\" has left the config", pool->name));
 }
 
+/* With the workers and jobs that follow from the change. */
+static json_t *record_after_change(const struct call *call, const struct hosted_pool *pool)
+{
+    engine_catch_up();
+    return pool_record(call, pool);
+}
+
 bool pool_list_method(struct call *call, const json_t *params, struct error *error)
 {
     if (!fields_read(params, NULL, 0, error))
         return false;
     json_t *pools = json_array();
     const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &call->engine->pools, link)
+    POOLS_FOREACH (pool)
         json_array_append_new(pools, pool_record(call, pool));
     return call_reply(call, json_pack("{so}", "pools", pools));
 }
 
 bool pool_get_method(struct call *call, const json_t *params, struct error *error)
 {
-    const struct hosted_pool *pool = read_pool(call, params, NULL, error);
+    const struct hosted_pool *pool = read_pool(params, NULL, error);
     if (!pool)
         return false;
     json_t *result = pool_record(call, pool);
     json_object_set_new(result, "worker_list",
-                        users_is_owner(call->engine, call->uid) ? pool_record_workers(&pool->core)
-                                                                : json_array());
+                        users_is_owner(call->uid) ? pool_record_workers(&pool->core)
+                                                  : json_array());
     return call_reply(call, result);
 }
 
@@ -58,12 +59,12 @@ bool pool_update_method(struct call *call, const json_t *params, struct error *e
 {
     struct pool_settings changes = {0};
     struct hosted_pool *pool =
-        read_pool(call, params, &(struct field_target){&pool_fields, &changes}, error);
-    const bool ok = is_defined(pool, error) && overrides_set(pool, &changes, error);
+        read_pool(params, &(struct field_target){&pool_fields, &changes}, error);
+    const bool ok = is_defined(pool, error) && pools_set(pool, &changes, error);
     fields_free(&pool_fields, &changes);
     if (!ok)
         return false;
-    json_t *result = pool_record(call, pool);
+    json_t *result = record_after_change(call, pool);
     enum pool_field culprit;
     const char *warning = pool_settings_warning(&pool->settings, &culprit);
     if (warning)
@@ -73,18 +74,18 @@ bool pool_update_method(struct call *call, const json_t *params, struct error *e
 
 bool pool_reset_method(struct call *call, const json_t *params, struct error *error)
 {
-    struct hosted_pool *pool = read_pool(call, params, NULL, error);
-    return is_defined(pool, error) && overrides_reset(pool, error) &&
-           call_reply(call, pool_record(call, pool));
+    struct hosted_pool *pool = read_pool(params, NULL, error);
+    return is_defined(pool, error) && amend_reopen(pool, true, error) &&
+           call_reply(call, record_after_change(call, pool));
 }
 
 static bool set_paused(struct call *call, const json_t *params, bool paused, struct error *error)
 {
-    struct hosted_pool *pool = read_pool(call, params, NULL, error);
+    struct hosted_pool *pool = read_pool(params, NULL, error);
     if (!is_defined(pool, error))
         return false;
-    overrides_pause(pool, paused);
-    return call_reply(call, pool_record(call, pool));
+    pools_set_paused(pool, paused);
+    return call_reply(call, record_after_change(call, pool));
 }
 
 bool pool_pause_method(struct call *call, const json_t *params, struct error *error)
@@ -99,35 +100,29 @@ bool pool_resume_method(struct call *call, const json_t *params, struct error *e
 
 bool pool_prestart_method(struct call *call, const json_t *params, struct error *error)
 {
-    struct hosted_pool *pool = read_pool(call, params, NULL, error);
+    struct hosted_pool *pool = read_pool(params, NULL, error);
     if (!is_defined(pool, error))
         return false;
-    pool_prestart(&pool->core, engine_now(call->engine));
-    return call_reply(call, pool_record(call, pool));
+    pool_prestart(&pool->core);
+    return call_reply(call, record_after_change(call, pool));
 }
 
 bool pool_start_method(struct call *call, const json_t *params, struct error *error)
 {
-    struct hosted_pool *pool = read_pool(call, params, NULL, error);
-    return is_defined(pool, error) && overrides_reopen(pool, error) &&
-           call_reply(call, pool_record(call, pool));
+    struct hosted_pool *pool = read_pool(params, NULL, error);
+    return is_defined(pool, error) && amend_reopen(pool, false, error) &&
+           call_reply(call, record_after_change(call, pool));
 }
 
 bool pool_shutdown_method(struct call *call, const json_t *params, struct error *error)
 {
-    struct shutdown_params {
-        uint64_t given;
-        int64_t now;
-    } read = {0};
-    static const struct field fields[] = {
-        {"now", FIELD_BOOL, .offset = offsetof(struct shutdown_params, now)}};
-    static const struct field_table table = FIELD_TABLE(fields);
-    struct hosted_pool *pool =
-        read_pool(call, params, &(struct field_target){&table, &read}, error);
+    struct param now = {0};
+    const struct field_table table = {PARAM("now", FIELD_BOOL, ), 1};
+    struct hosted_pool *pool = read_pool(params, &(struct field_target){&table, &now}, error);
     if (!pool)
         return false;
-    overrides_shutdown(pool, read.now);
-    return call_reply(call, pool_record(call, pool));
+    amend_shut_down(pool, now.number);
+    return call_reply(call, record_after_change(call, pool));
 }
 
 struct pool_waiter {
@@ -136,9 +131,10 @@ struct pool_waiter {
     char *pool;
 };
 
-static void release_waiter(struct engine *engine, void *state)
+static LIST_HEAD(, pool_waiter) waiters;
+
+static void release_waiter(void *state)
 {
-    (void)engine;
     struct pool_waiter *waiter = state;
     LIST_REMOVE(waiter, link);
     free(waiter->pool);
@@ -147,28 +143,27 @@ static void release_waiter(struct engine *engine, void *state)
 
 bool pool_wait_method(struct call *call, const json_t *params, struct error *error)
 {
-    const struct hosted_pool *pool = read_pool(call, params, NULL, error);
+    const struct hosted_pool *pool = read_pool(params, NULL, error);
     if (!pool)
         return false;
     struct pool_waiter *waiter = xcalloc(1, sizeof(*waiter));
     *waiter = (struct pool_waiter){.call = call, .pool = xstrdup(pool->name)};
-    LIST_INSERT_HEAD(&call->connection->api->pool_waiters, waiter, link);
+    LIST_INSERT_HEAD(&waiters, waiter, link);
     call_own(call, waiter, release_waiter);
     /* Each is looked at in every turn, so it counts for more than its memory. */
     return call_park(call, PARKED_WAITING, 32768, error);
 }
 
-void pool_waiters_check(struct api *api)
+void pool_waiters_check(void)
 {
-    for (struct pool_waiter *waiter = LIST_FIRST(&api->pool_waiters), *next; waiter;
-         waiter = next) {
+    for (struct pool_waiter *waiter = LIST_FIRST(&waiters), *next; waiter; waiter = next) {
         next = LIST_NEXT(waiter, link);
         struct error error;
-        const struct hosted_pool *pool = pools_require(api->engine, waiter->pool, &error);
+        const struct hosted_pool *pool = pools_require(waiter->pool, &error);
         if (!pool)
             call_fail(waiter->call, &error);
-        else if (pool->core.door == DOOR_OPEN ||
-                 (pool_state(&pool->core) == POOL_TERMINATED && !api->engine->failing.now))
+        else if (pool->core.shutdown == SHUTDOWN_NONE ||
+                 (pool_state(&pool->core) == POOL_TERMINATED && !engine->failure))
             call_reply(waiter->call, pool_record(waiter->call, pool));
     }
 }

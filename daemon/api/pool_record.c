@@ -7,12 +7,13 @@
 static json_t *override_keys(const struct hosted_pool *pool)
 {
     json_t *keys = json_array();
-    for (void *it = json_object_iter(pool->overrides); it;
-         it = json_object_iter_next(pool->overrides, it))
-        json_array_append_new(keys, json_string(json_object_iter_key(it)));
+    const char *key;
+    json_t *change;
+    json_object_foreach (pool->overrides.changes, key, change)
+        json_array_append_new(keys, json_string(key));
     if (pool->core.paused)
         json_array_append_new(keys, json_string("paused"));
-    if (pool->core.door != DOOR_OPEN)
+    if (pool->core.shutdown)
         json_array_append_new(keys, json_string("shutdown"));
     return keys;
 }
@@ -34,7 +35,7 @@ json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
                   pool_state_name(state == POOL_RUNNING && !pool->defined ? POOL_PAUSED : state),
                   "reason", json_sentence(pools_trouble(pool)));
     fields_write_all(&pool_fields, &pool->settings, result);
-    if (!users_is_owner(call->engine, call->uid))
+    if (!users_is_owner(call->uid))
         hide_private_settings(result);
     const struct {
         const char *name;
@@ -43,9 +44,9 @@ json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
         {"workers", core->workers},
         {"largest", core->counters.largest},
         {"running", core->running},
-        {"queued", (int64_t)queue_length(&core->queue)},
+        {"queued", pool_queued(core)},
         {"waiting", core->waiting},
-        {"blocked", pool->blocked_count},
+        {"blocked", pool->blocked.count},
         {"completed", core->counters.completed},
         {"rejected", core->counters.rejected},
         {"discarded", core->counters.discarded},

@@ -1,6 +1,6 @@
 /* pool.stats */
 #include "common/json.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/pools.h"
 
@@ -26,7 +26,7 @@ static json_t *describe_histogram(const struct histogram *histogram)
 static json_t *describe(struct hosted_pool *pool)
 {
     struct pool_stats *stats = &pool->stats;
-    stats_sample(stats, &pool->core, engine_now(pool->engine));
+    stats_sample(stats, &pool->core, engine_now());
     return json_pack("{ss so so so so so so so}", "name", pool->name, "since",
                      json_time(stats->since), "seconds", json_seconds(stats->last - stats->first),
                      "busy_seconds", json_seconds(stats->busy_ms), "worker_seconds",
@@ -37,24 +37,14 @@ static json_t *describe(struct hosted_pool *pool)
 
 bool pool_stats_method(struct call *call, const json_t *params, struct error *error)
 {
-    struct stats_params {
-        uint64_t given;
-        struct buffer pool;
-    } read = {0};
-    static const struct field fields[] = {
-        {"pool", FIELD_NAME, .offset = offsetof(struct stats_params, pool)}};
+    AUTO_BUFFER struct buffer name = {0};
     const struct hosted_pool *only = NULL;
-    bool ok = PARAMS_READ(params, fields, &read, error);
-    if (ok && read.pool.length) {
-        only = pools_require(call->engine, read.pool.data, error);
-        ok = only != NULL;
-    }
-    buffer_free(&read.pool);
-    if (!ok)
+    if (!params_read_text(params, PARAM("pool", FIELD_NAME, ), &name, error) ||
+        (name.length && !(only = pools_require(name.data, error))))
         return false;
     json_t *pools = json_array();
     struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &call->engine->pools, link)
+    POOLS_FOREACH (pool)
         if (!only || pool == only)
             json_array_append_new(pools, describe(pool));
     return call_reply(call, json_pack("{so}", "pools", pools));

@@ -21,7 +21,7 @@ bool receipt_check(const struct receipt *receipt, struct error *error)
 bool receipt_recall(const struct call *call, const struct receipt *receipt, struct buffer *result)
 {
     const struct receipt_key key = {receipt->client.data, receipt->seq, call->uid};
-    return key.client && store_receipt_get(call->engine->store, &key, result);
+    return key.client && store_receipt_get(engine->store, &key, result);
 }
 
 void receipt_keep(const struct call *call, const struct receipt *receipt,
@@ -29,5 +29,5 @@ void receipt_keep(const struct call *call, const struct receipt *receipt,
 {
     const struct receipt_key key = {receipt->client.data, receipt->seq, call->uid};
     if (key.client)
-        store_receipt_put(call->engine->store, &key, clock_wall_ms(), result->data);
+        store_receipt_put(engine->store, &key, clock_wall_ms(), result->data);
 }

@@ -1,19 +1,14 @@
 #include "daemon/api/record.h"
 
 #include "common/json.h"
-#include "daemon/engine/pools.h"
 #include "daemon/engine/users.h"
+#include "daemon/engine/why.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
 
 /* A record lists the latest of a job's attempts, up to this many. */
 #define ATTEMPTS_SHOWN 1000
-
-static void put(json_t *record, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(record, key, value);
-}
 
 static json_t *integer_if(bool known, int64_t value)
 {
@@ -45,11 +40,11 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
     put(record, "state", json_string(state_name((enum job_state)attempt->state)));
     put(record, "reason", json_sentence(buffer_text(&attempt->reason)));
     put(record, "attempt", json_integer(attempt->number));
-    put(record, "worker", integer_if(attempt->slot, attempt->slot));
-    put(record, "backend_id", integer_if(attempt->backend_id, attempt->backend_id));
+    put(record, "worker", integer_or_null(attempt->slot));
+    put(record, "backend_id", integer_or_null(attempt->backend_id));
     put(record, "node", json_sentence(buffer_text(&attempt->node)));
     put(record, "exit_code", integer_if(attempt->exit_code >= 0, attempt->exit_code));
-    put(record, "signal", integer_if(attempt->signal, attempt->signal));
+    put(record, "signal", integer_or_null(attempt->signal));
     put(record, "queued_at", json_time(attempt->queued_at));
     put(record, "started_at", json_time(attempt->started_at));
     put(record, "finished_at", json_time(attempt->finished_at));
@@ -72,54 +67,25 @@ static void put_spec(json_t *record, const struct job_spec *spec)
     job_spec_write_settings(spec, record);
 }
 
-struct wait_cause {
-    const char *name, *reason;
-};
-
-/* The first thing that a waiting job waits for, by the names that job.why has. */
-static struct wait_cause wait_cause_of(const struct job *job)
-{
-    if (job_state(job) != STATE_WAITING)
-        return (struct wait_cause){0};
-    if (job->spec.hold)
-        return (struct wait_cause){"held", "held until it is released"};
-    if (job->pending_edges)
-        return (struct wait_cause){"dependency", "waiting for its dependencies"};
-    if (job->due_at)
-        return (struct wait_cause){"time", job->latest.reason.length ? NULL : "not due yet"};
-    return (struct wait_cause){"batch-limit", "waiting for its turn under the batch's limit"};
-}
-
-/* Why a job has yet to start, where that is not stored with it; or NULL. */
-static const char *present_reason(struct engine *engine, const struct job *job)
-{
-    if (job_state(job) >= STATE_RUNNING)
-        return NULL;
-    const struct hosted_pool *pool = pools_of_job(engine, job);
-    return job_state(job) == STATE_QUEUED || !pool->defined ? pools_trouble(pool)
-                                                            : wait_cause_of(job).reason;
-}
-
-json_t *record_of_parent(struct engine *engine, int64_t parent)
+json_t *record_of_parent(int64_t parent)
 {
     const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
     return batch ? json_sprintf("@%s", batch->name) : json_integer(parent);
 }
 
-void record_add_dependencies(struct engine *engine, const struct job *job, json_t *record)
+void record_add_dependencies(const struct job *job, json_t *record)
 {
     json_t *const lists[] = {json_array(), json_array()};
     struct edge_list edges = {0};
     store_edges_to(engine->store, job->id, ~0U, SIZE_MAX, &edges);
     for (size_t i = 0; i < edges.count; i++)
-        json_array_append_new(lists[edges.items[i].any],
-                              record_of_parent(engine, edges.items[i].parent));
+        json_array_append_new(lists[edges.items[i].any], record_of_parent(edges.items[i].parent));
     edge_list_free(&edges);
     put(record, "after", lists[0]);
     put(record, "after_any", lists[1]);
 }
 
-json_t *record_of_job(struct engine *engine, const struct job *job)
+json_t *record_of_job(const struct job *job)
 {
     const struct batch *batch = store_batch(engine->store, job->batch);
     json_t *record = json_object();
@@ -128,18 +94,18 @@ json_t *record_of_job(struct engine *engine, const struct job *job)
     put(record, "name", label(&job->spec.name));
     put(record, "batch", batch ? json_string(batch->name) : json_null());
     put(record, "user",
-        json_sentence(job->run_as.length ? job->run_as.data : users_name(engine, job->uid)));
+        json_sentence(job->run_as.length ? job->run_as.data : users_name(job->uid)));
     put(record, "key", label(&job->spec.key));
     put_spec(record, &job->spec);
     put(record, "submitted_at", json_time(job->submitted_at));
     put_attempt(record, &job->latest);
     put(record, "held", json_boolean(job->spec.hold));
     put(record, "due_at", json_time(job->due_at));
-    put(record, "cause", json_sentence(wait_cause_of(job).name));
+    put(record, "cause", json_sentence(why_cause(job)));
     AUTO_BUFFER struct buffer progress = {0};
     if (job->latest.reason.length == 0)
-        workers_describe(engine, job, &progress);
-    const char *reason = progress.length ? progress.data : present_reason(engine, job);
+        workers_describe(job, &progress);
+    const char *reason = progress.length ? progress.data : why_in_brief(job);
     if (reason)
         put(record, "reason", json_sentence(reason));
     return record;
@@ -157,7 +123,7 @@ int64_t record_first_attempt(const struct job *job)
     return job->latest.number > ATTEMPTS_SHOWN ? job->latest.number - ATTEMPTS_SHOWN + 1 : 1;
 }
 
-json_t *record_of_attempts(struct engine *engine, const struct job *job)
+json_t *record_of_attempts(const struct job *job)
 {
     json_t *list = json_array();
     const int64_t last = job->latest.number;

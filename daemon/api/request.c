@@ -2,6 +2,7 @@
 
 #include "common/limits.h"
 #include "daemon/api/access.h"
+#include "daemon/engine/engine.h"
 
 #define PARSE_ERROR (-32700)
 #define INVALID_REQUEST (-32600)
@@ -61,14 +62,13 @@ static bool check_envelope(json_t *request, struct error *error)
 static bool invoke(const struct method *method, struct call *call, const json_t *params,
                    struct error *error)
 {
-    const struct engine *engine = call->engine;
     if (!access_check(call, method, error))
         return false;
     if (json_is_array(params) && json_array_size(params) == 0)
         params = NULL;
     if (params && !json_is_object(params))
         return error_set(error, ERROR_INVALID, "params: must be an object of named parameters");
-    return (method->nature != METHOD_CHANGES || engine_writable(engine, error)) &&
+    return (method->nature != METHOD_CHANGES || engine_writable(error)) &&
            method->handle(call, params, error);
 }
 
@@ -86,8 +86,9 @@ static bool dispatch(struct connection *connection, json_t *request)
         refuse(connection, id, METHOD_NOT_FOUND, &error);
         return true;
     }
-    if (method->nature == METHOD_CHANGES && engine_defers_changes(connection->api->engine))
+    if (method->nature == METHOD_CHANGES && engine_defers_changes())
         return false;
+    engine_catch_up();
     struct call *call = call_new(connection, id, method->nature != METHOD_READS);
     if (!invoke(method, call, json_object_get(request, "params"), &error))
         call_fail(call, &error);

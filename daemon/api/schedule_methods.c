@@ -3,7 +3,7 @@
 #include "common/instant.h"
 #include "common/json.h"
 #include "common/limits.h"
-#include "daemon/api/methods.h"
+#include "daemon/api/handlers.h"
 #include "daemon/api/schedule_record.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/users.h"
@@ -42,7 +42,7 @@ bool schedule_add_method(struct call *call, const json_t *params, struct error *
         fields_default(&schedule_fields, &timing);
         fields_default(&job_fields, &job);
         const struct definition definition = {call->uid, own.name.data, &timing, &job};
-        schedule = definition_add(call->engine, &definition, own.replace, error);
+        schedule = definition_add(&definition, own.replace, error);
     }
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         fields_free(targets[i].table, targets[i].record);
@@ -53,19 +53,15 @@ bool schedule_add_method(struct call *call, const json_t *params, struct error *
 static const struct hosted_schedule *visible_after(const struct call *call, int64_t uid,
                                                    const char *name)
 {
-    const bool sees_all = users_is_owner(call->engine, call->uid);
-    const struct hosted_schedule *next =
-        schedules_after(call->engine, sees_all ? uid : call->uid, name);
+    const bool sees_all = users_is_owner(call->uid);
+    const struct hosted_schedule *next = schedules_after(sees_all ? uid : call->uid, name);
     return next && (sees_all || next->row.uid == call->uid) ? next : NULL;
 }
 
 bool schedule_list_method(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct field fields[] = {{"cursor", FIELD_LABEL, AT(name)}};
-    struct schedule_params read = {0};
-    const bool good = PARAMS_READ(params, fields, &read, error);
-    AUTO_BUFFER struct buffer cursor = read.name; /* UID/NAME */
-    if (!good)
+    AUTO_BUFFER struct buffer cursor = {0}; /* UID/NAME */
+    if (!params_read_text(params, PARAM("cursor", FIELD_LABEL, ), &cursor, error))
         return false;
     const char *slash = strchr(buffer_text(&cursor), '/');
     const struct hosted_schedule *next =
@@ -90,8 +86,7 @@ bool schedule_list_method(struct call *call, const json_t *params, struct error 
 static struct hosted_schedule *find(const struct call *call, const char *name)
 {
     int64_t uid = call->uid;
-    return users_take_prefix(call->engine, &uid, &name) ? schedules_find(call->engine, uid, name)
-                                                        : NULL;
+    return users_take_prefix(&uid, &name) ? schedules_find(uid, name) : NULL;
 }
 
 /* Reads `name`, and `count` if there is a place for it. */

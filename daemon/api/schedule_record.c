@@ -1,18 +1,8 @@
 #include "daemon/api/schedule_record.h"
 
 #include "common/json.h"
-#include "daemon/engine/definitions.h"
+#include "daemon/api/record.h"
 #include "daemon/engine/users.h"
-
-static void put(json_t *record, const char *key, json_t *value)
-{
-    json_object_set_new_nocheck(record, key, value);
-}
-
-static json_t *job_id(int64_t id)
-{
-    return id ? json_integer(id) : json_null();
-}
 
 static json_t *next_run(const struct schedule *core)
 {
@@ -51,8 +41,8 @@ void schedule_record_add_state(json_t *record, const struct hosted_schedule *sch
 static void put_history(json_t *record, const struct hosted_schedule *schedule)
 {
     const struct schedule_row *row = &schedule->row;
-    put(record, "job", job_id(row->job));
-    put(record, "last_job", job_id(row->last_job));
+    put(record, "job", integer_or_null(row->job));
+    put(record, "last_job", integer_or_null(row->last_job));
     put(record, "last_state",
         row->last_job ? json_string(state_name((enum job_state)row->last_state)) : json_null());
     put(record, "last_finished_at", json_time(row->last_job ? row->last_finished_at : 0));
@@ -65,14 +55,14 @@ json_t *schedule_record(const struct hosted_schedule *schedule)
 {
     json_t *record =
         json_pack("{ss ss so ss}", "name", schedule->row.name, "pool", schedule->row.pool, "owner",
-                  json_sentence(users_name(schedule->engine, schedule->row.uid)), "source",
+                  json_sentence(users_name(schedule->row.uid)), "source",
                   schedule->row.from_file ? "file" : "client");
     struct schedule_spec timing = {0};
     struct job_spec job = {0};
     schedule_record_add_state(record, schedule);
     put_history(record, schedule);
-    definition_load_timing(schedule, &timing);
-    definition_load_job(schedule, PART_JOB, &job);
+    schedules_read_timing(schedule, &timing);
+    schedules_read_job(schedule, PART_JOB, &job);
     fields_write_all(&schedule_fields, &timing, record);
     fields_write_given(&job_fields, &job, record);
     if (!timing.user.length)

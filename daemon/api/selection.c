@@ -78,8 +78,8 @@ static bool check_ids_exist(const struct call *call, const json_t *ids, struct e
     enum job_state state;
     for (size_t i = 0; i < json_array_size(ids); i++) {
         const json_t *id = json_array_get(ids, i);
-        if (json_is_integer(id) && !store_job_state(call->engine->store, json_integer_value(id),
-                                                    users_scope(call->engine, call->uid), &state))
+        if (json_is_integer(id) &&
+            !store_job_state(engine->store, json_integer_value(id), users_scope(call->uid), &state))
             return error_set(error, ERROR_NOT_FOUND, "there is no job %lld",
                              json_integer_value(id));
     }
@@ -120,8 +120,8 @@ static bool read_states(const json_t *names, unsigned *states, struct error *err
 static bool read_batch(const struct call *call, const char *name, struct selector *selector,
                        struct error *error)
 {
-    selector->batch = batches_require(call->engine, call->uid, name, error);
-    const struct batch *batch = store_batch(call->engine->store, selector->batch);
+    selector->batch = batches_require(call->uid, name, error);
+    const struct batch *batch = store_batch(engine->store, selector->batch);
     if (batch && !selector->ranges) {
         selector->ranges = xcalloc(1, sizeof(*selector->ranges));
         selector->ranges[selector->range_count++] =
@@ -138,8 +138,8 @@ static bool convert(const struct call *call, const struct selection *selection,
     if (selection->pool.length)
         selector->pool = xstrdup(selection->pool.data);
     /* A pool that has left the config still has its history. */
-    if (selector->pool && !pools_require(call->engine, selector->pool, error) &&
-        !store_pool_known(call->engine->store, selector->pool))
+    if (selector->pool && !pools_require(selector->pool, error) &&
+        !store_pool_known(engine->store, selector->pool))
         return false;
     if (selection->states && !read_states(selection->states, &selector->states, error))
         return false;
@@ -162,7 +162,7 @@ bool selection_read(const struct call *call, const json_t *params, const struct 
     const struct field_target targets[] = {{&table, &selection},
                                            own ? *own : (struct field_target){0}};
     *selector = SELECTOR_ALL;
-    selector->uid = users_scope(call->engine, call->uid);
+    selector->uid = users_scope(call->uid);
     bool ok = fields_read(params, targets, own ? 2 : 1, error) &&
               convert(call, &selection, selector, error);
     if (ok && explicit && is_empty(&selection))

@@ -57,9 +57,8 @@ static char **environment_with(char *setting)
     return copy;
 }
 
-static int32_t offset_by_libc(void *context, int64_t instant)
+static int32_t offset_by_libc(UNUSED void *context, int64_t instant)
 {
-    (void)context;
     struct tm local = {0};
     localtime_r(&(time_t){instant}, &local);
     return (int32_t)local.tm_gmtoff;

@@ -18,11 +18,13 @@ enum job_state {
     STATE_INTERRUPTED,
     STATE_LOST,
     STATE_COUNT,
+    STATE_NEW = STATE_COUNT, /* of a job that is being submitted; never stored */
 };
 
 /* Sets of states. */
 #define STATES(state) (1U << (state))
 #define STATES_ALL (STATES(STATE_COUNT) - 1)
+#define STATES_UNSTARTED (STATES(STATE_WAITING) | STATES(STATE_QUEUED))
 #define STATES_UNFINISHED (STATES(STATE_SUCCEEDED) - 1)
 #define STATES_FINAL (STATES_ALL & ~STATES_UNFINISHED)
 #define STATES_UNSUCCESSFUL (STATES_FINAL & ~STATES(STATE_SUCCEEDED))

@@ -170,3 +170,12 @@ void ordered_set_free(struct ordered_set *set)
     free(set->chunks);
     *set = (struct ordered_set){0};
 }
+
+int64_t ordered_set_take(struct ordered_set *set, int64_t most)
+{
+    const struct set_entry *first = ordered_set_from(set, SET_START);
+    const int64_t id = first && first->key <= most ? first->id : 0;
+    if (id)
+        ordered_set_remove(set, *first);
+    return id;
+}

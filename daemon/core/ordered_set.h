@@ -32,6 +32,9 @@ bool ordered_set_remove(struct ordered_set *set, struct set_entry entry);
 /* The first entry that is not before `from`; NULL if none. Valid until the set changes. */
 const struct set_entry *ordered_set_from(const struct ordered_set *set, struct set_entry from);
 const struct set_entry *ordered_set_last(const struct ordered_set *set);
+/* Removes the first entry and returns its id, unless its key is above `most`. 0 if there is none.
+ */
+int64_t ordered_set_take(struct ordered_set *set, int64_t most);
 /* How many entries come before `entry`. */
 size_t ordered_set_rank(const struct ordered_set *set, struct set_entry entry);
 void ordered_set_free(struct ordered_set *set);

@@ -1,32 +1,24 @@
 #include "daemon/core/pool.h"
 
-#define HIRE_DELAY_FIRST 50
-#define HIRE_DELAY_MOST 5000
+#define SPAWN_DELAY_FIRST 50
+#define SPAWN_DELAY_MOST 5000
 
-/* Where a ready job goes. */
-enum route { ROUTE_HIRE, ROUTE_IDLE, ROUTE_QUEUE, ROUTE_NONE };
-
-void pool_init(struct pool *pool, const struct pool_actions *actions,
-               const struct pool_rules *rules)
+void pool_init(struct pool *pool, const struct pool_rules *rules)
 {
-    *pool = (struct pool){.actions = actions, .rules = *rules};
+    *pool = (struct pool){.rules = *rules, .dispatcher = dispatcher_new()};
     TAILQ_INIT(&pool->busy);
     TAILQ_INIT(&pool->idle);
+    TAILQ_INIT(&pool->retired);
 }
 
 void pool_destroy(struct pool *pool)
 {
-    queue_free(&pool->queue);
+    dispatcher_free(pool->dispatcher);
 }
 
-static int64_t queued(const struct pool *pool)
+int64_t pool_queued(const struct pool *pool)
 {
-    return (int64_t)queue_length(&pool->queue);
-}
-
-static bool frozen(const struct pool *pool)
-{
-    return pool->paused || pool->held || pool->door == DOOR_STOP;
+    return dispatcher_length(pool->dispatcher);
 }
 
 int64_t pool_size(const struct pool *pool)
@@ -34,18 +26,13 @@ int64_t pool_size(const struct pool *pool)
     return pool->workers - pool->borrowers;
 }
 
-static bool below_core(const struct pool *pool)
-{
-    return pool_size(pool) < pool->rules.core_size || pool_size(pool) == 0;
-}
-
 enum pool_state pool_state(const struct pool *pool)
 {
-    if (pool->door == DOOR_OPEN)
+    if (!pool->shutdown)
         return pool->paused ? POOL_PAUSED : POOL_RUNNING;
-    if (pool->workers == 0 && queued(pool) == 0 && pool->waiting == 0)
+    if (pool->workers == 0 && pool_queued(pool) == 0 && pool->waiting == 0)
         return POOL_TERMINATED;
-    return pool->door == DOOR_STOP ? POOL_STOP : POOL_SHUTDOWN;
+    return pool->shutdown == SHUTDOWN_NOW ? POOL_STOP : POOL_SHUTDOWN;
 }
 
 const char *pool_state_name(enum pool_state state)
@@ -61,7 +48,7 @@ static void mark_slot(struct pool *pool, uint32_t slot, bool taken)
     *word = taken ? *word | bit : *word & ~bit;
 }
 
-static uint32_t lowest_free_slot(const struct pool *pool)
+uint32_t pool_free_slot(const struct pool *pool)
 {
     uint32_t word = 0;
     while (pool->slots[word] == UINT64_MAX)
@@ -69,7 +56,7 @@ static uint32_t lowest_free_slot(const struct pool *pool)
     return word * 64 + (uint32_t)__builtin_ctzll(~pool->slots[word]) + 1;
 }
 
-static void enlist(struct pool *pool, struct pool_worker *worker)
+static void link_worker(struct pool *pool, struct pool_worker *worker)
 {
     mark_slot(pool, worker->slot, true);
     pool->running += worker->job != 0;
@@ -78,7 +65,7 @@ static void enlist(struct pool *pool, struct pool_worker *worker)
         pool->counters.largest = pool->workers;
 }
 
-static void delist(struct pool *pool, struct pool_worker *worker)
+static void unlink_worker(struct pool *pool, struct pool_worker *worker)
 {
     mark_slot(pool, worker->slot, false);
     pool->running -= worker->job != 0;
@@ -86,129 +73,145 @@ static void delist(struct pool *pool, struct pool_worker *worker)
     pool->workers--;
 }
 
+static void set_job(struct pool *pool, struct pool_worker *worker, int64_t job)
+{
+    unlink_worker(pool, worker);
+    worker->job = job;
+    link_worker(pool, worker);
+}
+
 static void retire(struct pool *pool, struct pool_worker *worker)
 {
-    delist(pool, worker);
-    pool->actions->retire(pool, worker);
+    unlink_worker(pool, worker);
+    TAILQ_INSERT_TAIL(&pool->retired, worker, link);
 }
 
-static void back_off(struct pool *pool, int64_t now)
+/* Why the pool starts no job at all, whatever workers it has. */
+static enum wait_reason standstill(const struct pool *pool)
 {
-    const bool again =
-        pool->hiring.delay > 0 && now - pool->hiring.failed_at <= 2L * HIRE_DELAY_MOST;
-    const int64_t delay = again ? pool->hiring.delay * 2 : HIRE_DELAY_FIRST;
-    pool->hiring.delay = delay < HIRE_DELAY_MOST ? delay : HIRE_DELAY_MOST;
-    pool->hiring.failed_at = now;
-    pool->hiring.retry_at = now + pool->hiring.delay;
+    if (pool->frozen)
+        return pool->frozen;
+    if (pool->paused)
+        return WAIT_PAUSED;
+    return pool->shutdown == SHUTDOWN_NOW ? WAIT_BULK_CHANGE : WAIT_NONE;
 }
 
-/* Adds an idle worker, if it can. */
-static bool hire(struct pool *pool, int64_t now)
+static bool can_spawn(const struct pool *pool)
 {
-    if (pool->hiring.retry_at || pool->workers == POOL_MAX_WORKERS)
-        return false;
-    const uint32_t slot = lowest_free_slot(pool);
-    struct pool_worker *worker = pool->actions->hire(pool, slot);
-    if (!worker) {
-        back_off(pool, now);
-        return false;
-    }
-    worker->slot = slot;
-    worker->idle_since = now;
-    enlist(pool, worker);
-    pool->hiring.owed -= pool->hiring.owed > 0;
-    return true;
+    return !pool->spawning.retry_at && pool->workers < POOL_MAX_WORKERS;
 }
 
-static void run_on_idle(struct pool *pool, int64_t job)
+static bool below_core(const struct pool *pool)
 {
-    struct pool_worker *worker = TAILQ_FIRST(&pool->idle);
-    delist(pool, worker);
-    worker->job = job;
-    enlist(pool, worker);
-    pool->actions->run(pool, worker, job);
+    return pool_size(pool) < pool->rules.core_size || pool_size(pool) == 0;
 }
 
-static bool backlog_wants_worker(const struct pool *pool, bool overflow)
+/* Why no queued job can have a worker now. */
+static enum wait_reason shortage(const struct pool *pool)
 {
-    if (pool_size(pool) >= pool->rules.max_size)
-        return false;
-    return below_core(pool) || pool->rules.eager || pool->hiring.owed > 0 ||
-           (overflow && queued(pool) > pool->rules.capacity);
+    if (standstill(pool) || !TAILQ_EMPTY(&pool->idle))
+        return standstill(pool);
+    if (pool->spawning.retry_at)
+        return WAIT_NO_WORKER;
+    if (pool_size(pool) >= pool->rules.max_size || !can_spawn(pool))
+        return WAIT_MAX_SIZE;
+    const bool grows = below_core(pool) || pool->rules.eager || pool->spawning.owed > 0 ||
+                       pool_queued(pool) > pool->rules.capacity;
+    return grows ? WAIT_NONE : WAIT_CORE_SIZE;
 }
 
-/* Starts queued jobs. With `overflow`, jobs past the queue's capacity each earn a worker, as they
- * would have at submit. */
-static void drain(struct pool *pool, bool overflow, int64_t now)
+enum wait_reason pool_why(const struct pool *pool, struct ticket ticket)
 {
-    while (!frozen(pool) && queued(pool) > 0) {
-        const bool needs_worker = TAILQ_EMPTY(&pool->idle);
-        if (needs_worker && !backlog_wants_worker(pool, overflow))
-            return;
-        const struct ticket head = queue_after(&pool->queue, TICKET_START);
-        if ((pool->actions->may_start && !pool->actions->may_start(pool, head.id)) ||
-            (needs_worker && !hire(pool, now)))
-            return;
-        queue_remove(&pool->queue, head);
-        run_on_idle(pool, head.id);
-    }
+    const struct supply supply = {shortage(pool), .gate = pool->gate};
+    return dispatcher_why(pool->dispatcher, &supply, ticket);
 }
 
 static bool wants_idle_worker(const struct pool *pool)
 {
-    return pool->door == DOOR_OPEN && !pool->held && pool_size(pool) < pool->rules.core_size;
+    return !pool->shutdown && !pool->frozen && pool_size(pool) < pool->rules.core_size;
 }
 
-static void catch_up(struct pool *pool, int64_t now)
+/* Two rules here are the JDK's. A worker that a submit makes available goes to that very job, even
+ * past a full queue. And below core_size a job gets a new worker, even if another is idle. */
+static struct pool_action next_start(struct pool *pool)
 {
-    drain(pool, true, now);
-    while (pool->hiring.owed > 0 && wants_idle_worker(pool) && hire(pool, now))
-        continue;
-    if (!pool->hiring.retry_at)
-        pool->hiring.owed = 0;
+    const struct supply supply = {shortage(pool), pool->newcomer, pool->gate};
+    const struct ticket next = dispatcher_next(pool->dispatcher, &supply);
+    pool->newcomer = (struct ticket){0};
+    return (struct pool_action){
+        .kind = next.id ? ACTION_START : ACTION_NONE,
+        .ticket = next,
+        .worker = below_core(pool) && can_spawn(pool) ? NULL : TAILQ_FIRST(&pool->idle),
+    };
 }
 
-static enum route route(const struct pool *pool)
+struct pool_action pool_next(struct pool *pool, int64_t now)
 {
-    const bool has_room = queued(pool) < pool->rules.capacity;
+    if (pool->spawning.retry_at <= now)
+        pool->spawning.retry_at = 0;
+    const struct pool_action start = next_start(pool);
+    if (start.kind)
+        return start;
+    if (pool->spawning.owed > 0 && wants_idle_worker(pool) && can_spawn(pool))
+        return (struct pool_action){.kind = ACTION_SPAWN};
+    if (!pool->spawning.retry_at)
+        pool->spawning.owed = 0;
+    if (pool->shutdown || pool->frozen)
+        pool_retire_idle(pool);
+    struct pool_worker *retired = TAILQ_FIRST(&pool->retired);
+    if (retired)
+        TAILQ_REMOVE(&pool->retired, retired, link);
+    return (struct pool_action){retired ? ACTION_RETIRE : ACTION_NONE, .worker = retired};
+}
+
+void pool_add_worker(struct pool *pool, struct pool_worker *worker, int64_t now)
+{
+    worker->idle_since = now;
+    link_worker(pool, worker);
+    pool->spawning.owed -= pool->spawning.owed > 0;
+}
+
+void pool_spawn_failed(struct pool *pool, int64_t now)
+{
+    const bool again =
+        pool->spawning.delay > 0 && now - pool->spawning.failed_at <= 2L * SPAWN_DELAY_MOST;
+    const int64_t delay = again ? pool->spawning.delay * 2 : SPAWN_DELAY_FIRST;
+    pool->spawning.delay = delay < SPAWN_DELAY_MOST ? delay : SPAWN_DELAY_MOST;
+    pool->spawning.failed_at = now;
+    pool->spawning.retry_at = now + pool->spawning.delay;
+}
+
+void pool_started(struct pool *pool, const struct pool_action *action)
+{
+    if (action->lender)
+        pool_adopt_loan(pool, action->lender, action->worker);
+    dispatcher_remove(pool->dispatcher, action->ticket);
+    set_job(pool, action->worker, action->ticket.id);
+}
+
+/* Whether one more job would get a worker or a place in the queue. */
+static bool has_room(const struct pool *pool)
+{
+    const int64_t excess = pool_queued(pool) - pool->rules.capacity;
     const int64_t vacancies = pool->rules.max_size - pool_size(pool);
-    if (frozen(pool))
-        return has_room ? ROUTE_QUEUE : ROUTE_NONE;
-    if (below_core(pool) && !pool->hiring.retry_at)
-        return ROUTE_HIRE;
-    if (!TAILQ_EMPTY(&pool->idle))
-        return ROUTE_IDLE;
-    if (has_room && !(pool->rules.eager && vacancies > 0))
-        return ROUTE_QUEUE;
+    if (excess < 0 || standstill(pool))
+        return excess < 0;
     /* While no worker will start, the queue holds one job for each that is missing. */
-    if (pool->hiring.retry_at)
-        return has_room || queued(pool) - pool->rules.capacity < vacancies ? ROUTE_QUEUE
-                                                                           : ROUTE_NONE;
-    return vacancies > 0 ? ROUTE_HIRE : ROUTE_NONE;
+    return !TAILQ_EMPTY(&pool->idle) || vacancies > (pool->spawning.retry_at ? excess : 0);
 }
 
-static void place(struct pool *pool, struct ticket ticket, bool evictable, int64_t now)
+static enum verdict apply_policy(const struct pool *pool, enum policy policy,
+                                 const struct offer *offer)
 {
-    const enum route way = route(pool);
-    if (way == ROUTE_HIRE)
-        hire(pool, now);
-    if ((way == ROUTE_HIRE || way == ROUTE_IDLE) && !TAILQ_EMPTY(&pool->idle))
-        run_on_idle(pool, ticket.id);
-    else
-        queue_add(&pool->queue, ticket, evictable);
-}
-
-static enum verdict apply_policy(const struct pool *pool, const struct offer *offer)
-{
-    switch (offer->block ? POLICY_BLOCK : pool->rules.policy) {
+    switch (policy) {
     case POLICY_ABORT:
         break;
     case POLICY_CALLER_RUNS:
-        return offer->caller_can_run && !frozen(pool) ? VERDICT_CALLER_RUNS : VERDICT_REJECTED;
+        return offer->caller_can_run && !standstill(pool) ? VERDICT_CALLER_RUNS : VERDICT_REJECTED;
     case POLICY_DISCARD:
         return VERDICT_DISCARDED;
     case POLICY_DISCARD_OLDEST: {
-        const struct ticket victim = queue_victim(&pool->queue);
+        const struct ticket victim = dispatcher_victim(pool->dispatcher);
         return victim.id && victim.priority <= offer->ticket.priority ? VERDICT_ACCEPTED
                                                                       : VERDICT_DISCARDED;
     }
@@ -220,18 +223,14 @@ static enum verdict apply_policy(const struct pool *pool, const struct offer *of
 
 enum verdict pool_judge(const struct pool *pool, const struct offer *offer)
 {
-    if (pool->door != DOOR_OPEN) {
-        const enum policy policy = offer->block ? POLICY_BLOCK : pool->rules.policy;
+    const enum policy policy = offer->block ? POLICY_BLOCK : pool->rules.policy;
+    if (pool->shutdown)
         return policy == POLICY_ABORT || policy == POLICY_BLOCK ? VERDICT_REJECTED
                                                                 : VERDICT_DISCARDED;
-    }
-    if (offer->later || route(pool) != ROUTE_NONE)
-        return VERDICT_ACCEPTED;
-    return apply_policy(pool, offer);
+    return offer->later || has_room(pool) ? VERDICT_ACCEPTED : apply_policy(pool, policy, offer);
 }
 
-enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t now,
-                         int64_t *evicted)
+enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *evicted)
 {
     const enum verdict verdict = pool_judge(pool, offer);
     *evicted = 0;
@@ -240,25 +239,29 @@ enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t n
     pool->counters.caller_runs += verdict == VERDICT_CALLER_RUNS;
     if (verdict != VERDICT_ACCEPTED || offer->later)
         return verdict;
-    if (route(pool) == ROUTE_NONE) {
-        const struct ticket victim = queue_victim(&pool->queue);
-        queue_remove(&pool->queue, victim);
+    if (!has_room(pool)) {
+        const struct ticket victim = dispatcher_victim(pool->dispatcher);
+        dispatcher_remove(pool->dispatcher, victim);
         pool->counters.discarded++;
         *evicted = victim.id;
     }
-    place(pool, offer->ticket, true, now);
+    dispatcher_add(pool->dispatcher, offer->ticket, true);
+    pool->newcomer = offer->ticket;
     return verdict;
-}
-
-void pool_admit(struct pool *pool, struct ticket ticket, int64_t now)
-{
-    place(pool, ticket, false, now);
 }
 
 bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
 {
-    return !lender->borrower && !frozen(pool) && !pool->hiring.retry_at &&
-           pool->workers < POOL_MAX_WORKERS;
+    return !lender->borrower && !standstill(pool) && can_spawn(pool);
+}
+
+struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,
+                             struct ticket ticket)
+{
+    const struct supply supply = {pool_can_lend(pool, lender) ? WAIT_NONE : WAIT_MAX_SIZE, ticket,
+                                  pool->gate};
+    const bool starts = dispatcher_next(pool->dispatcher, &supply).id != 0;
+    return (struct pool_action){starts ? ACTION_START : ACTION_NONE, ticket, .lender = lender};
 }
 
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower)
@@ -272,16 +275,6 @@ bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_
     borrower->lender = lender;
     pool->borrowers++;
     return true;
-}
-
-void pool_lend(struct pool *pool, struct pool_worker *lender, struct ticket ticket, int64_t now)
-{
-    if ((pool->actions->may_start && !pool->actions->may_start(pool, ticket.id)) ||
-        !hire(pool, now))
-        return;
-    pool_adopt_loan(pool, lender, TAILQ_FIRST(&pool->idle));
-    queue_remove(&pool->queue, ticket);
-    run_on_idle(pool, ticket.id);
 }
 
 /* Leaves the place to the others that share it. False if there are none. */
@@ -298,37 +291,26 @@ static bool leave_shared_place(struct pool *pool, struct pool_worker *worker)
     return true;
 }
 
-void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now)
+bool pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now)
 {
     pool->counters.completed++;
     worker->completed++;
-    delist(pool, worker);
-    worker->job = 0;
     worker->idle_since = now;
-    enlist(pool, worker);
-    if (leave_shared_place(pool, worker) || pool_size(pool) > pool->rules.max_size) {
+    set_job(pool, worker, 0);
+    const bool surplus = leave_shared_place(pool, worker) || pool_size(pool) > pool->rules.max_size;
+    if (surplus)
         retire(pool, worker);
-        return;
-    }
-    drain(pool, false, now);
-    if (pool->door != DOOR_OPEN)
-        pool_retire_idle(pool);
+    return !surplus;
 }
 
 void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, int64_t now)
 {
     pool->counters.completed += ran;
-    delist(pool, worker);
-    pool->hiring.owed += !leave_shared_place(pool, worker);
+    unlink_worker(pool, worker);
+    pool->spawning.owed += !leave_shared_place(pool, worker);
     /* It may be that no worker can live: do not spin. */
-    if (!ran && worker->completed == 0 && !pool->hiring.retry_at)
-        back_off(pool, now);
-    catch_up(pool, now);
-}
-
-void pool_adopt(struct pool *pool, struct pool_worker *worker)
-{
-    enlist(pool, worker);
+    if (!ran && worker->completed == 0 && !pool->spawning.retry_at)
+        pool_spawn_failed(pool, now);
 }
 
 void pool_configure(struct pool *pool, const struct pool_rules *rules, int64_t now)
@@ -342,56 +324,18 @@ void pool_configure(struct pool *pool, const struct pool_rules *rules, int64_t n
     TAILQ_FOREACH (worker, &pool->idle, link)
         if (restart_keep_alive)
             worker->idle_since = now;
-    drain(pool, false, now);
 }
 
-void pool_prestart(struct pool *pool, int64_t now)
+void pool_prestart(struct pool *pool)
 {
-    while (wants_idle_worker(pool) && hire(pool, now))
-        continue;
     if (wants_idle_worker(pool))
-        pool->hiring.owed = pool->rules.core_size - pool_size(pool);
-}
-
-void pool_set_paused(struct pool *pool, bool paused, int64_t now)
-{
-    const bool resumed = pool->paused && !paused;
-    pool->paused = paused;
-    if (resumed)
-        catch_up(pool, now);
-}
-
-void pool_set_held(struct pool *pool, bool held, int64_t now)
-{
-    const bool resumed = pool->held && !held;
-    pool->held = held;
-    if (resumed)
-        catch_up(pool, now);
-}
-
-void pool_resume(struct pool *pool, int64_t now)
-{
-    drain(pool, false, now);
+        pool->spawning.owed = pool->rules.core_size - pool_size(pool);
 }
 
 void pool_retire_idle(struct pool *pool)
 {
     while (!TAILQ_EMPTY(&pool->idle))
         retire(pool, TAILQ_FIRST(&pool->idle));
-}
-
-void pool_shutdown(struct pool *pool, bool stop)
-{
-    pool->door = stop || pool->door == DOOR_STOP ? DOOR_STOP : DOOR_SHUTDOWN;
-    pool_retire_idle(pool);
-}
-
-void pool_reopen(struct pool *pool, int64_t now)
-{
-    const bool was_stopped = pool->door == DOOR_STOP;
-    pool->door = DOOR_OPEN;
-    if (was_stopped)
-        catch_up(pool, now);
 }
 
 static int64_t keep_alive_deadline(const struct pool *pool)
@@ -403,19 +347,15 @@ static int64_t keep_alive_deadline(const struct pool *pool)
     return oldest->idle_since + pool->rules.keep_alive;
 }
 
+void pool_expire_idle(struct pool *pool, int64_t now)
+{
+    while (TAILQ_LAST(&pool->idle, pool_workers) && keep_alive_deadline(pool) <= now)
+        retire(pool, TAILQ_LAST(&pool->idle, pool_workers));
+}
+
 int64_t pool_deadline(const struct pool *pool)
 {
     const int64_t keep_alive = keep_alive_deadline(pool);
-    const int64_t retry = pool->hiring.retry_at;
+    const int64_t retry = pool->spawning.retry_at;
     return retry && retry < keep_alive ? retry : keep_alive;
-}
-
-void pool_tick(struct pool *pool, int64_t now)
-{
-    if (pool->hiring.retry_at && pool->hiring.retry_at <= now) {
-        pool->hiring.retry_at = 0;
-        catch_up(pool, now);
-    }
-    while (TAILQ_LAST(&pool->idle, pool_workers) && keep_alive_deadline(pool) <= now)
-        retire(pool, TAILQ_LAST(&pool->idle, pool_workers));
 }

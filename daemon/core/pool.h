@@ -1,11 +1,11 @@
-/* ThreadPoolExecutor's rules, with no I/O and no clock. Events come in as calls, with the time in
- * milliseconds; actions go out through `struct pool_actions`; pool_deadline() says when to call
- * pool_tick(). An action must not call back into the pool. */
+/* ThreadPoolExecutor's rules, with no I/O and no clock. The pool calls nobody. Its owner reports
+ * what has happened, with the time in milliseconds, and then carries out what pool_next() returns
+ * until that is ACTION_NONE. */
 #pragma once
 
 #include <sys/queue.h>
 
-#include "daemon/core/queue.h"
+#include "daemon/core/dispatcher.h"
 
 #define POOL_MAX_WORKERS 4096
 #define POOL_NEVER INT64_MAX
@@ -29,8 +29,12 @@ struct pool_rules {
 
 enum pool_state { POOL_RUNNING, POOL_PAUSED, POOL_SHUTDOWN, POOL_STOP, POOL_TERMINATED };
 
-/* Stored: never renumber. */
-enum pool_door { DOOR_OPEN, DOOR_SHUTDOWN, DOOR_STOP };
+/* Stored: never renumber. After either shutdown the pool takes no new job. */
+enum shutdown_mode {
+    SHUTDOWN_NONE,
+    SHUTDOWN_ORDERLY, /* it runs the jobs that it has */
+    SHUTDOWN_NOW,     /* it starts nothing more, and its owner cancels its jobs */
+};
 
 enum verdict {
     VERDICT_ACCEPTED,
@@ -50,18 +54,6 @@ struct pool_worker {
     int64_t completed;
 };
 
-struct pool;
-
-struct pool_actions {
-    /* Returns a zeroed worker, or NULL if none can be started now. */
-    struct pool_worker *(*hire)(struct pool *pool, uint32_t slot);
-    void (*run)(struct pool *pool, struct pool_worker *worker, int64_t job);
-    /* The pool has let go of this idle worker. */
-    void (*retire)(struct pool *pool, struct pool_worker *worker);
-    /* Optional. If it says no for the head of the queue, the queue waits for pool_resume(). */
-    bool (*may_start)(struct pool *pool, int64_t job);
-};
-
 struct pool_counters {
     int64_t largest, completed, rejected, discarded, caller_runs;
 };
@@ -69,24 +61,28 @@ struct pool_counters {
 TAILQ_HEAD(pool_workers, pool_worker);
 
 struct pool {
-    const struct pool_actions *actions;
+    /* The owner may set these five: */
+    struct gate gate;
+    enum shutdown_mode shutdown;
+    bool paused;             /* by a user */
+    enum wait_reason frozen; /* by the daemon; such a pool keeps no idle worker either */
+    int64_t waiting;         /* jobs that are accepted but not yet ready */
+
     struct pool_rules rules;
-    enum pool_door door;
-    bool paused; /* by a user */
-    bool held;   /* by the daemon: it starts nothing either */
-    struct queue queue;
-    int64_t waiting; /* accepted but not yet ready; kept by the owner */
+    struct dispatcher *dispatcher;
+    struct ticket newcomer; /* from its submit until the next pool_next() */
     struct pool_workers busy;
-    struct pool_workers idle; /* the most recently idle first */
+    struct pool_workers idle;    /* the most recently idle first */
+    struct pool_workers retired; /* no longer counted, and yet to be handed to the owner */
     int64_t workers, running;
     int64_t borrowers; /* among those */
     struct pool_counters counters;
     uint64_t slots[POOL_MAX_WORKERS / 64];
     struct {
-        int64_t owed;     /* workers that died or would not start */
+        int64_t owed;     /* workers that died, or that a prestart asked for */
         int64_t retry_at; /* 0 unless backing off */
         int64_t delay, failed_at;
-    } hiring;
+    } spawning;
 };
 
 /* A job that is being submitted. */
@@ -97,47 +93,61 @@ struct offer {
     bool block;          /* wait for room whatever the policy */
 };
 
-void pool_init(struct pool *pool, const struct pool_actions *actions,
-               const struct pool_rules *rules);
+struct pool_action {
+    enum {
+        ACTION_NONE,
+        ACTION_SPAWN,  /* start an idle worker */
+        ACTION_START,  /* start the job on the worker, or on a new one if that is NULL */
+        ACTION_RETIRE, /* end the worker, which the pool has forgotten */
+    } kind;
+    struct ticket ticket;
+    struct pool_worker *worker;
+    struct pool_worker *lender; /* the new worker is to be its borrower */
+};
+
+void pool_init(struct pool *pool, const struct pool_rules *rules);
 /* Frees the queue. The workers are the owner's. */
 void pool_destroy(struct pool *pool);
 /* The workers that core_size and max_size apply to. */
 int64_t pool_size(const struct pool *pool);
+int64_t pool_queued(const struct pool *pool);
 enum pool_state pool_state(const struct pool *pool);
 const char *pool_state_name(enum pool_state state);
 
 /* What pool_submit() would answer. */
 enum verdict pool_judge(const struct pool *pool, const struct offer *offer);
-/* *evicted is the job that made room, or 0. */
-enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t now,
-                         int64_t *evicted);
-/* A job that was accepted earlier is ready. It is never refused. */
-void pool_admit(struct pool *pool, struct ticket ticket, int64_t now);
+/* Queues the job if it is accepted and ready. *evicted is the job that made room, or 0. A job that
+ * was accepted earlier is never refused: the owner adds it to the dispatcher once it is ready. */
+enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *evicted);
 
-void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now);
-/* The pool forgets the worker. `ran` counts its job as completed; a job that did not run is put
- * back in the queue before this call. */
+struct pool_action pool_next(struct pool *pool, int64_t now);
+/* Why a queued job is not starting. */
+enum wait_reason pool_why(const struct pool *pool, struct ticket ticket);
+
+/* How the owner reports on an action. A new worker is zeroed, but for a slot that is free. One that
+ * is adopted from an earlier daemon has its job set too. */
+uint32_t pool_free_slot(const struct pool *pool);
+void pool_add_worker(struct pool *pool, struct pool_worker *worker, int64_t now);
+void pool_spawn_failed(struct pool *pool, int64_t now);
+void pool_started(struct pool *pool, const struct pool_action *action);
+
+/* False if that has retired the worker. */
+bool pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now);
+/* The pool forgets the worker. `ran` counts its job as completed. */
 void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, int64_t now);
-/* Takes in a busy worker of an earlier daemon, with its slot and job set. */
-void pool_adopt(struct pool *pool, struct pool_worker *worker);
 
 /* Whether a busy worker's place is not lent out, and a job could start in it. */
 bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender);
-/* If so: starts this queued job there, on a new worker that lasts as long as the job. */
-void pool_lend(struct pool *pool, struct pool_worker *lender, struct ticket ticket, int64_t now);
-/* Or makes a borrower of another busy worker, if that can be one. */
+/* The start of this queued job in that place, if the dispatcher allows it. */
+struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,
+                             struct ticket ticket);
+/* Makes a borrower of another busy worker, if that can be one. */
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower);
 
 void pool_configure(struct pool *pool, const struct pool_rules *rules, int64_t now);
-void pool_prestart(struct pool *pool, int64_t now);
-void pool_set_paused(struct pool *pool, bool paused, int64_t now);
-void pool_set_held(struct pool *pool, bool held, int64_t now);
-/* With `stop` it starts nothing more, and the owner is to cancel its jobs. */
-void pool_shutdown(struct pool *pool, bool stop);
-void pool_reopen(struct pool *pool, int64_t now);
-/* Starts what `may_start` had kept back. */
-void pool_resume(struct pool *pool, int64_t now);
+void pool_prestart(struct pool *pool);
 void pool_retire_idle(struct pool *pool);
-
+/* Retires the workers that have been idle for too long. */
+void pool_expire_idle(struct pool *pool, int64_t now);
+/* When that, or pool_next(), has something to do although nothing has happened. */
 int64_t pool_deadline(const struct pool *pool);
-void pool_tick(struct pool *pool, int64_t now);

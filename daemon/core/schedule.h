@@ -2,14 +2,26 @@
  * schedule_deadline() says when to call schedule_step(). Times are milliseconds. */
 #pragma once
 
+#include <stddef.h>
+
 #include "daemon/core/cron.h"
-#include "daemon/core/delay_queue.h"
 
 #define SCHEDULE_NEVER CRON_NEVER
 /* The most runs that MISSED_ALL owes at one time. */
 #define SCHEDULE_MOST_OWED 1000
 /* The most missed times of a cron expression that are counted after one gap. */
 #define SCHEDULE_MOST_COUNTED 10000
+
+enum delay_clock {
+    DELAY_BOOT, /* counts a suspend, and is never set: for intervals */
+    DELAY_WALL,
+    DELAY_CLOCKS,
+};
+
+/* One moment by both clocks. */
+struct now {
+    int64_t wall, boot;
+};
 
 enum timing { TIMING_EVERY, TIMING_FIXED_DELAY, TIMING_CRON };
 enum missed { MISSED_ONCE, MISSED_ALL, MISSED_SKIP };

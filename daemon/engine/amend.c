@@ -1,105 +1,83 @@
 #include "daemon/engine/amend.h"
 
+#include "daemon/engine/batch_limits.h"
+#include "daemon/engine/bulk_cancel.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
+#include "daemon/store/batches.h"
 
-/* A skipped job keeps its hold for when it is revived. */
-static enum amendment set_hold_of_skipped(struct engine *engine, struct job *job, bool hold)
+static bool pool_takes(const char *name, int64_t uid, const struct job_spec *spec,
+                       struct error *error)
 {
-    job->spec.hold = hold;
-    jobs_move(engine, job, STATE_SKIPPED);
-    return AMEND_DONE;
+    const struct hosted_pool *pool = pools_require(name, error);
+    return pool && users_check_allowed(uid, pool, error) && submit_check_pool(pool, spec, error) &&
+           (!pool->core.shutdown || error_set(error, ERROR_REJECTED, "pool %s is shut down", name));
 }
 
-enum amendment amend_hold(struct engine *engine, struct job *job)
+static bool check_dependencies(struct job *job, struct error *error)
 {
-    if (job_state(job) == STATE_SKIPPED)
-        return set_hold_of_skipped(engine, job, true);
-    if (job_state(job) >= STATE_RUNNING)
-        return AMEND_NOT_APPLICABLE;
-    jobs_withdraw(engine, job);
-    job->spec.hold = true;
-    jobs_review(engine, job);
-    return AMEND_DONE;
+    dependencies_refresh(job);
+    if (!job->broken_edges)
+        return true;
+    jobs_apply(job, EVENT_DEPENDENCY, NULL);
+    const long long pruned = dependencies_pruned_failure(job->id);
+    if (pruned)
+        return error_set(error, ERROR_REJECTED,
+                         "it needed the success of job %lld, which is pruned; submit it anew",
+                         pruned);
+    return error_set(error, ERROR_REJECTED,
+                     "a job that it depends on did not succeed; retry that one");
 }
 
-enum amendment amend_release(struct engine *engine, struct job *job)
+bool amend_retry(struct job *job, struct error *error)
 {
-    if (job_state(job) == STATE_SKIPPED && job->spec.hold)
-        return set_hold_of_skipped(engine, job, false);
-    if (job_state(job) != STATE_WAITING || !job->spec.hold)
-        return AMEND_NOT_APPLICABLE;
-    job->spec.hold = false;
-    jobs_review(engine, job);
-    return AMEND_DONE;
+    if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
+        !submit_check_room(job->uid, error) || !check_dependencies(job, error))
+        return error_prefix(error, "job %lld: ", (long long)job->id);
+    return jobs_apply(job, EVENT_RETRY, NULL);
 }
 
-static enum amendment refuse(const struct job *job, struct error *error)
+bool amend_job(struct job *job, const struct job_spec *settings, struct error *error)
 {
-    error_prefix(error, "job %lld: ", (long long)job->id);
-    return AMEND_REFUSED;
-}
-
-static bool pool_takes(struct engine *engine, const char *name, int64_t uid,
-                       const struct job_spec *spec, struct error *error)
-{
-    const struct hosted_pool *pool = pools_require(engine, name, error);
-    return pool && users_check_allowed(engine, uid, pool, error) &&
-           submit_check_pool(pool, spec, error) &&
-           (pool->core.door == DOOR_OPEN ||
-            error_set(error, ERROR_REJECTED, "pool %s is shut down", name));
-}
-
-enum amendment amend_retry(struct engine *engine, struct job *job, struct error *error)
-{
-    if (!state_is_final(job_state(job)))
-        return AMEND_NOT_APPLICABLE;
-    if (!pool_takes(engine, buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
-        !submit_check_room(engine, job->uid, error))
-        return refuse(job, error);
-    dependencies_refresh(engine, job);
-    if (job->broken_edges) {
-        store_job_update(engine->store, job);
-        const long long pruned = dependencies_pruned_failure(engine, job->id);
-        if (pruned)
-            error_set(error, ERROR_REJECTED,
-                      "it needed the success of job %lld, which is pruned; submit it anew", pruned);
-        else
-            error_set(error, ERROR_REJECTED,
-                      "a job that it depends on did not succeed; retry that one");
-        return refuse(job, error);
-    }
-    job->retries_used = 0;
-    jobs_revive(engine, job);
-    return AMEND_DONE;
-}
-
-enum amendment amend_set(struct engine *engine, struct job *job, const struct job_spec *changes,
-                         struct error *error)
-{
-    if (job_state(job) >= STATE_RUNNING)
-        return AMEND_NOT_APPLICABLE;
     const bool moves =
-        field_given(changes, JOB_POOL) && strcmp(changes->pool.data, job->spec.pool.data) != 0;
-    if (moves ? !pool_takes(engine, changes->pool.data, job->uid, changes, error)
-              : !submit_check_pool(pools_of_job(engine, job), changes, error))
-        return refuse(job, error);
-    jobs_withdraw(engine, job);
-    jobs_count(engine, job, -1);
-    if (moves)
-        buffer_set_text(&job->spec.pool, changes->pool.data);
-    struct hosted_pool *pool = pools_of_job(engine, job);
-    if (field_given(changes, JOB_PRIORITY) || pool->settings.queue != QUEUE_PRIORITY)
-        job->spec.priority = changes->priority;
-    jobs_count(engine, job, 1);
-    if (moves || job_state(job) == STATE_WAITING) {
-        store_job_update(engine->store, job); /* sweeps judge it by its row */
-        jobs_review(engine, job);
-    } else {
-        jobs_move(engine, job, STATE_QUEUED);
-        queue_add(&pool->core.queue, job_ticket(job), job->evictable);
+        field_given(settings, JOB_POOL) && strcmp(settings->pool.data, job->spec.pool.data) != 0;
+    if (moves ? !pool_takes(settings->pool.data, job->uid, settings, error)
+              : !submit_check_pool(pools_of_job(job), settings, error))
+        return error_prefix(error, "job %lld: ", (long long)job->id);
+    return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_PRIORITY,
+                      &(struct event_details){.settings = settings});
+}
+
+void amend_batch(int64_t id, int64_t limit, int64_t halt)
+{
+    struct batch *batch = store_batch_edit(engine->store, id);
+    if (!batch)
+        return;
+    batch->limit = limit ? limit : batch->limit;
+    batch->halt = halt ? halt : batch->halt;
+    batch_limits_recheck(id);
+    if (halt)
+        bulk_cancel_check_halt(id);
+}
+
+void amend_shut_down(struct hosted_pool *pool, bool now)
+{
+    const bool stopped = now || pool->core.shutdown == SHUTDOWN_NOW;
+    pools_set_shutdown(pool, stopped ? SHUTDOWN_NOW : SHUTDOWN_ORDERLY);
+    if (now)
+        bulk_cancel_pool(pool);
+}
+
+bool amend_reopen(struct hosted_pool *pool, bool reset, struct error *error)
+{
+    if (!bulk_cancel_check_over(pool, error))
+        return false;
+    if (reset) {
+        pools_reset_settings(pool);
+        pools_set_paused(pool, false);
     }
-    return AMEND_DONE;
+    pools_set_shutdown(pool, SHUTDOWN_NONE);
+    return true;
 }

@@ -1,17 +1,17 @@
-/* What users change about a job after its submit. */
+/* What users change about a job, a batch or a pool that exists already, where that needs checks. */
 #pragma once
 
-#include "daemon/engine/engine.h"
+#include "daemon/engine/pools.h"
 
-enum amendment {
-    AMEND_DONE,
-    AMEND_NOT_APPLICABLE, /* it is not in a state for that */
-    AMEND_REFUSED,        /* the error says why */
-};
+/* Each is false, with an error, if it is refused. The job is in a state for the event. */
+bool amend_retry(struct job *job, struct error *error);
+/* Takes the pool and the priority of `settings`, where given. */
+bool amend_job(struct job *job, const struct job_spec *settings, struct error *error);
 
-enum amendment amend_hold(struct engine *engine, struct job *job);
-enum amendment amend_release(struct engine *engine, struct job *job);
-enum amendment amend_retry(struct engine *engine, struct job *job, struct error *error);
-/* Takes the pool and the priority of `changes`, where given. */
-enum amendment amend_set(struct engine *engine, struct job *job, const struct job_spec *changes,
-                         struct error *error);
+/* A limit or a halt of 0 leaves the batch's as it is. */
+void amend_batch(int64_t id, int64_t limit, int64_t halt);
+
+/* With `now` it also cancels the pool's jobs. */
+void amend_shut_down(struct hosted_pool *pool, bool now);
+/* Ends a shutdown. With `reset` it drops every other live change too. */
+bool amend_reopen(struct hosted_pool *pool, bool reset, struct error *error);

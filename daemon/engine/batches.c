@@ -3,15 +3,14 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "daemon/engine/dependencies.h"
-#include "daemon/engine/jobs.h"
+#include "daemon/engine/batch_limits.h"
+#include "daemon/engine/job_ids.h"
 #include "daemon/engine/users.h"
 #include "daemon/store/keyed_members.h"
 
-bool batches_find(struct engine *engine, int64_t uid, const char *name, int64_t *id,
-                  struct error *error)
+bool batches_find(int64_t uid, const char *name, int64_t *id, struct error *error)
 {
-    if (strchr(name, '/') && users_is_owner(engine, uid))
+    if (strchr(name, '/') && users_is_owner(uid))
         return error_set(error, ERROR_INVALID,
                          "batch: \"%.80s\" is not a name; USER/NAME can select another user's "
                          "jobs, but a batch takes only its own user's",
@@ -28,12 +27,11 @@ bool batches_find(struct engine *engine, int64_t uid, const char *name, int64_t 
     return *id || !*colon || error_set(error, ERROR_NOT_FOUND, "there is no batch \"%s\"", name);
 }
 
-int64_t batches_require(struct engine *engine, int64_t uid, const char *name, struct error *error)
+int64_t batches_require(int64_t uid, const char *name, struct error *error)
 {
     int64_t id = 0;
     const char *bare = name;
-    if (!users_take_prefix(engine, &uid, &bare) ||
-        (batches_find(engine, uid, bare, &id, error) && !id))
+    if (!users_take_prefix(&uid, &bare) || (batches_find(uid, bare, &id, error) && !id))
         error_set(error, ERROR_NOT_FOUND, "there is no batch \"%s\"", name);
     return id;
 }
@@ -46,9 +44,9 @@ bool batches_is_halted(const struct batch *batch)
     return batch && batch->halt && failures >= batch->halt;
 }
 
-void batches_add_keyed(struct engine *engine, int64_t id, const struct job *job)
+void batches_add_keyed(int64_t id, const struct job *job)
 {
-    if (id == job->batch || !store_keyed_add(engine->store, id, job, engine->last_id))
+    if (id == job->batch || !store_keyed_add(engine->store, id, job, job_ids_last()))
         return;
     struct batch *batch = store_batch_edit(engine->store, id);
     if (!batch)
@@ -58,85 +56,37 @@ void batches_add_keyed(struct engine *engine, int64_t id, const struct job *job)
     batch->last_job = MAX(batch->last_job, job->id);
 }
 
-static void note_keyed_move(struct engine *engine, const struct job *job, enum job_state from)
+int64_t batches_count(const struct batch *batch, int64_t by_state[STATE_COUNT])
 {
-    store_keyed_update(engine->store, job, false);
-    if (state_is_final(from) == state_is_final(job_state(job)))
-        return;
-    for (int64_t id = 0; (id = store_keyed_next_batch(engine->store, job->id, id));)
-        dependencies_unsettle(engine, -id);
+    memcpy(by_state, batch->counts, sizeof(batch->counts));
+    return batch->pruned +
+           (batch->keyed ? store_keyed_count(engine->store, batch->id, by_state) : 0);
 }
 
-void batches_note_move(struct engine *engine, const struct job *job, enum job_state from)
+void batches_note_move(const struct job *job, enum job_state from)
 {
     const enum job_state to = job_state(job);
-    if (job->spec.key.length && from != to && from != STATE_COUNT)
-        note_keyed_move(engine, job, from);
+    if (job->spec.key.length && from != to && from != STATE_NEW)
+        store_keyed_update(engine->store, job, false);
     struct batch *batch = from != to ? store_batch_edit(engine->store, job->batch) : NULL;
     if (!batch)
         return;
     batch->counts[to]++;
-    if (from == STATE_COUNT) {
+    if (from == STATE_NEW) {
         batch->first_job = batch->first_job ? batch->first_job : job->id;
         batch->last_job = job->id;
         return;
     }
     batch->counts[from]--;
-    if (batch->watched && state_is_final(from) != state_is_final(to))
-        dependencies_unsettle(engine, -job->batch);
     if (to != STATE_QUEUED && to != STATE_RUNNING)
-        batch_limits_loosen(engine, job->batch);
+        batch_limits_recheck(job->batch);
 }
 
-static bool cancel_unstarted(struct engine *engine, struct sweep *sweep, const struct match *match)
+void batches_name_parent(int64_t parent, struct buffer *out)
 {
-    (void)sweep;
-    AUTO_JOB struct job job = {0};
-    if (store_job_load(engine->store, match->id, &job) && job_state(&job) < STATE_RUNNING)
-        jobs_cancel(engine, &job, "its batch was halted after too many failures");
-    return true;
-}
-
-static void end_halt(struct engine *engine, struct task *task, const struct error *failure)
-{
-    struct sweep *sweep = CONTAINER_OF(task, struct sweep, task);
-    struct batch *batch = failure ? NULL : store_batch_edit(engine->store, sweep->selector.batch);
+    const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
     if (batch)
-        batch->halting = false;
-    free(sweep);
-}
-
-/* That it is under way is stored, since a restart must finish it, yet spare a job that was retried
- * once it was over. */
-static void begin_halt(struct engine *engine, int64_t id)
-{
-    struct batch *batch = store_batch_edit(engine->store, id);
-    if (!batch)
-        return;
-    batch->halting = true;
-    struct sweep *sweep = xcalloc(1, sizeof(*sweep));
-    *sweep = (struct sweep){
-        .task = {.step = sweep_step, .done = end_halt, .bars_start = true},
-        .selector = {.batch = id,
-                     .states = STATES(STATE_WAITING) | STATES(STATE_QUEUED),
-                     .uid = ANY_USER,
-                     .without_keyed = true},
-        .scan = {batch->first_job, batch->last_job, false},
-        .visit = cancel_unstarted,
-    };
-    task_start(engine, &sweep->task);
-}
-
-void batches_check_halt(struct engine *engine, int64_t id)
-{
-    const struct batch *batch = store_batch(engine->store, id);
-    if (batches_is_halted(batch) && batch->counts[STATE_WAITING] + batch->counts[STATE_QUEUED] > 0)
-        begin_halt(engine, id);
-}
-
-void batches_resume(struct engine *engine)
-{
-    for (int64_t id = 0; (id = store_batch_next_halting(engine->store, id));)
-        begin_halt(engine, id);
-    batch_limits_resume(engine);
+        buffer_printf(out, "batch %s", batch->name);
+    else
+        buffer_printf(out, "job %lld", (long long)parent);
 }

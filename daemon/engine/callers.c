@@ -8,29 +8,31 @@
 
 #include "common/limits.h"
 #include "common/log.h"
-#include "common/log_files.h"
 #include "common/process.h"
-#include "daemon/engine/jobs.h"
+#include "daemon/core/ordered_set.h"
 #include "daemon/engine/users.h"
 
 #define KILL_PAUSE 1000
 
+/* The watch on one process: the caller, or after its death one that it left. */
 struct caller {
     LIST_ENTRY(caller) link;
-    struct engine *engine;
-    int64_t job, uid;
+    int64_t job, uid, kill_grace;
+    int64_t kill_at;  /* 0 while it is the caller that is watched */
     uint64_t signals; /* bit N - 1 for signal N */
     int pidfd;
     uv_poll_t poll;
-    int64_t kill_at; /* 0 while it is the caller that is watched */
     uv_timer_t kill_timer;
     int open_handles;
 };
 
-static struct caller *find(const struct engine *engine, int64_t job)
+static LIST_HEAD(, caller) callers;
+static struct ordered_set lost;
+
+static struct caller *find(int64_t job)
 {
     struct caller *caller;
-    LIST_FOREACH (caller, &engine->callers, link)
+    LIST_FOREACH (caller, &callers, link)
         if (caller->job == job)
             return caller;
     return NULL;
@@ -53,48 +55,33 @@ static void forget(struct caller *caller)
     uv_close((uv_handle_t *)&caller->kill_timer, on_closed);
 }
 
-void callers_report(struct engine *engine, struct job *job, const struct outcome *outcome)
+void callers_forget(int64_t job)
 {
-    struct caller *caller = find(engine, job->id);
+    struct caller *caller = find(job);
     if (caller)
         forget(caller);
-    struct outcome whole = *outcome;
-    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        whole.streams[stream].kept =
-            log_file_size((struct log_name){job->id, job->latest.number, stream});
-    jobs_end_attempt(engine, job, &whole);
-}
-
-static void lose(struct engine *engine, struct job *job)
-{
-    static const struct outcome lost = {
-        .ending = ENDING_LOST,
-        .exit_code = -1,
-        .reason = "the client that was running it ended without reporting",
-    };
-    callers_report(engine, job, &lost);
 }
 
 static void on_exit_seen(uv_poll_t *poll, int status, int events);
 
-static struct caller *watch_process(struct engine *engine, const struct job *job, int pidfd)
+static struct caller *watch_process(const struct caller *like, int pidfd)
 {
     struct caller *caller = xcalloc(1, sizeof(*caller));
-    *caller = (struct caller){.engine = engine,
-                              .job = job->id,
-                              .uid = job->uid,
+    *caller = (struct caller){.job = like->job,
+                              .uid = like->uid,
+                              .kill_grace = like->kill_grace,
                               .pidfd = pidfd,
                               .poll.data = caller,
                               .kill_timer.data = caller};
     uv_timer_init(engine->loop, &caller->kill_timer);
     uv_poll_init(engine->loop, &caller->poll, caller->pidfd);
     uv_poll_start(&caller->poll, UV_READABLE, on_exit_seen);
-    LIST_INSERT_HEAD(&engine->callers, caller, link);
+    LIST_INSERT_HEAD(&callers, caller, link);
     return caller;
 }
 
 /* A caller only ever runs the first attempt. */
-static void list_survivors(const struct engine *engine, int64_t job, struct process_list *list)
+static void list_survivors(int64_t job, struct process_list *list)
 {
     process_list_attempt(list, job, 1, engine->paths->socket);
 }
@@ -103,42 +90,42 @@ static void kill_survivors(uv_timer_t *timer)
 {
     const struct caller *caller = timer->data;
     AUTO_PROCESSES struct process_list survivors = {0};
-    list_survivors(caller->engine, caller->job, &survivors);
+    list_survivors(caller->job, &survivors);
     process_list_kill_trees(&survivors);
 }
 
-static void lose_when_over(struct engine *engine, struct job *job, int64_t kill_at)
+/* The job is lost once none of its processes is left. */
+static void watch_survivor(const struct caller *gone)
 {
     AUTO_PROCESSES struct process_list survivors = {0};
-    list_survivors(engine, job->id, &survivors);
+    list_survivors(gone->job, &survivors);
     int pidfd = -1;
     for (size_t i = 0; i < survivors.count && pidfd < 0; i++)
         pidfd = process_open(survivors.items[i].pid);
     if (pidfd < 0) {
-        lose(engine, job);
+        ordered_set_add(&lost, (struct set_entry){0, gone->job});
         return;
     }
-    const int64_t now = engine_now(engine);
-    struct caller *caller = watch_process(engine, job, pidfd);
-    caller->kill_at = kill_at ? kill_at : now + job->spec.kill_grace + KILL_PAUSE;
+    const int64_t now = engine_now();
+    struct caller *caller = watch_process(gone, pidfd);
+    caller->kill_at = gone->kill_at ? gone->kill_at : now + gone->kill_grace + KILL_PAUSE;
     uv_timer_start(&caller->kill_timer, kill_survivors, (uint64_t)MAX(caller->kill_at - now, 0),
                    KILL_PAUSE);
 }
 
-static void on_exit_seen(uv_poll_t *poll, int status, int events)
+static void on_exit_seen(uv_poll_t *poll, UNUSED int status, UNUSED int events)
 {
-    (void)status;
-    (void)events;
-    struct caller *caller = poll->data;
-    AUTO_JOB struct job job = {0};
-    if (!store_job_load(caller->engine->store, caller->job, &job))
-        return;
-    forget(caller);
-    lose_when_over(caller->engine, &job, caller->kill_at);
+    forget(poll->data); /* which frees it only later */
+    watch_survivor(poll->data);
+}
+
+static struct caller caller_of(const struct job *job)
+{
+    return (struct caller){.job = job->id, .uid = job->uid, .kill_grace = job->spec.kill_grace};
 }
 
 /* Returns 0 or a negative errno; -ESRCH if the process is gone. */
-static int watch(struct engine *engine, struct job *job)
+static int watch(struct job *job)
 {
     const pid_t pid = (pid_t)job->caller_pid;
     const int pidfd = process_open(pid);
@@ -152,68 +139,78 @@ static int watch(struct engine *engine, struct job *job)
         return failure ? failure : -ESRCH;
     }
     job->caller_ticks = (int64_t)process.start_ticks;
-    watch_process(engine, job, pidfd);
+    const struct caller caller = caller_of(job);
+    watch_process(&caller, pidfd);
     return 0;
 }
 
 /* Each takes a descriptor. Users other than the owner share an eighth of those, and nobody gets
  * more than half of what the others have left. */
-static bool has_room(const struct engine *engine, int64_t uid)
+static bool has_room(int64_t uid)
 {
     struct rlimit files;
-    if (users_is_owner(engine, uid) || getrlimit(RLIMIT_NOFILE, &files) < 0)
+    if (users_is_owner(uid) || getrlimit(RLIMIT_NOFILE, &files) < 0)
         return true;
     rlim_t own = 0, all = 0;
     const struct caller *caller;
-    LIST_FOREACH (caller, &engine->callers, link) {
+    LIST_FOREACH (caller, &callers, link) {
         own += caller->uid == uid;
-        all += !users_is_owner(engine, caller->uid);
+        all += !users_is_owner(caller->uid);
     }
     return own < LIMIT_CONNECTIONS && all + own < files.rlim_cur / 8;
 }
 
-bool callers_begin(struct engine *engine, struct job *job)
+bool callers_begin(struct job *job)
 {
-    return has_room(engine, job->uid) && watch(engine, job) == 0;
+    return has_room(job->uid) && watch(job) == 0;
 }
 
-void callers_recover(struct engine *engine, struct job *job)
+void callers_recover(struct job *job)
 {
-    const int failure = job->boot == engine->boot ? watch(engine, job) : -ESRCH;
+    const int failure = job->boot == engine->boot ? watch(job) : -ESRCH;
+    const struct caller gone = caller_of(job);
     if (failure == -ESRCH)
-        lose_when_over(engine, job, 0);
+        watch_survivor(&gone);
     else if (failure)
         log_warning("job %lld: cannot watch the client that runs it: %s", (long long)job->id,
                     strerror(-failure));
 }
 
-void callers_release(struct engine *engine)
+void callers_unload(void)
 {
-    while (!LIST_EMPTY(&engine->callers))
-        forget(LIST_FIRST(&engine->callers));
+    while (!LIST_EMPTY(&callers))
+        forget(LIST_FIRST(&callers));
+    ordered_set_free(&lost);
 }
 
-void callers_signal(struct engine *engine, const struct job *job, int number)
+int64_t callers_take_lost(void)
 {
-    struct caller *caller = find(engine, job->id);
+    return ordered_set_take(&lost, 0);
+}
+
+int64_t callers_job_after(int64_t job)
+{
+    int64_t next = 0;
+    const struct caller *caller;
+    LIST_FOREACH (caller, &callers, link)
+        if (caller->job > job && (!next || caller->job < next))
+            next = caller->job;
+    return next;
+}
+
+void callers_signal(int64_t job, int number)
+{
+    struct caller *caller = find(job);
     if (caller)
         caller->signals |= UINT64_C(1) << (number - 1);
-    watches_notify(&engine->watches, job, job_state(job));
 }
 
-int callers_take_signal(struct engine *engine, int64_t job)
+int callers_take_signal(int64_t job)
 {
-    struct caller *caller = find(engine, job);
+    struct caller *caller = find(job);
     if (!caller || !caller->signals)
         return 0;
     const int number = __builtin_ctzll(caller->signals) + 1;
     caller->signals &= caller->signals - 1;
     return number;
-}
-
-void callers_each(struct engine *engine, void (*visit)(struct engine *engine, int64_t job))
-{
-    const struct caller *caller;
-    LIST_FOREACH (caller, &engine->callers, link)
-        visit(engine, caller->job);
 }

@@ -5,18 +5,21 @@
  */
 #pragma once
 
-#include "daemon/engine/engine.h"
+#include "daemon/store/jobs.h"
 
 /* Begins to watch the job's caller_pid, and sets its caller_ticks. False if that cannot be done. */
-bool callers_begin(struct engine *engine, struct job *job);
-/* Goes on watching the caller of a job that an earlier daemon left running, or marks it lost. */
-void callers_recover(struct engine *engine, struct job *job);
-void callers_report(struct engine *engine, struct job *job, const struct outcome *outcome);
-void callers_release(struct engine *engine);
+bool callers_begin(struct job *job);
+/* Goes on watching the caller of a job that an earlier daemon left running. */
+void callers_recover(struct job *job);
+/* Harmless if the job has no caller. */
+void callers_forget(int64_t job);
+void callers_unload(void);
+/* Returns and forgets a job whose caller is gone without a report; 0 if there is none. */
+int64_t callers_take_lost(void);
+/* The job with the next higher id that a caller runs; 0 if there is none. */
+int64_t callers_job_after(int64_t job);
 
-/* Keeps a signal for the caller, and tells the job's watches. */
-void callers_signal(struct engine *engine, const struct job *job, int number);
+/* Keeps a signal for the caller to fetch. */
+void callers_signal(int64_t job, int number);
 /* A signal that was kept, or 0. */
-int callers_take_signal(struct engine *engine, int64_t job);
-/* Visits each job that a caller runs. */
-void callers_each(struct engine *engine, void (*visit)(struct engine *engine, int64_t job));
+int callers_take_signal(int64_t job);

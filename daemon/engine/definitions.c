@@ -20,53 +20,11 @@ static void encode(const struct definition *definition, enum definition_part par
     json_append(text, object);
 }
 
-static bool decode(const struct hosted_schedule *schedule, enum definition_part part,
-                   struct field_target target)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    struct error error;
-    store_schedule_get_part(schedule->engine->store, schedule->row.id, part, &text);
-    json_auto_t *object = json_loadb(buffer_text(&text), text.length, 0, NULL);
-    const bool read = object && fields_read(object, &target, 1, &error);
-    fields_default(target.table, target.record);
-    return read;
-}
-
-bool definition_load_timing(const struct hosted_schedule *schedule, struct schedule_spec *spec)
-{
-    return decode(schedule, PART_TIMING, (struct field_target){&schedule_fields, spec});
-}
-
-bool definition_load_job(const struct hosted_schedule *schedule, enum definition_part last,
-                         struct job_spec *spec)
-{
-    const struct field_target target = {&job_fields, spec};
-    buffer_set_text(&spec->name, schedule->row.name);
-    field_mark_given(spec, JOB_NAME);
-    return decode(schedule, PART_JOB, target) &&
-           (last == PART_JOB || decode(schedule, last, target));
-}
-
-void definition_load_rules(struct hosted_schedule *schedule)
-{
-    struct schedule_spec spec = {0};
-    struct timing_fault faults[TIMING_FAULTS_MAX];
-    struct schedule_rules *rules = &schedule->core.rules;
-    struct error error;
-    definition_load_timing(schedule, &spec);
-    free(schedule->fault);
-    schedule->fault = timing_read(&spec, rules, faults) ? xstrdup(faults->error.message) : NULL;
-    /* Its zone has left the database. It starts nothing, but a run may still end. */
-    if (schedule->fault)
-        zone_find("", &rules->zone, &error);
-    fields_free(&schedule_fields, &spec);
-}
-
 /* Returns a bit for each part that differs from the stored one. */
 static unsigned compare_parts(const struct hosted_schedule *schedule,
                               const struct definition *definition, bool write)
 {
-    struct store *store = schedule->engine->store;
+    struct store *store = engine->store;
     unsigned differing = 0;
     for (enum definition_part part = 0; part < PART_COUNT; part++) {
         AUTO_BUFFER struct buffer old = {0};
@@ -92,13 +50,13 @@ static void begin(struct hosted_schedule *schedule, const struct schedule_rules 
 }
 
 /* `schedule` is the one of that name, or NULL. */
-static struct hosted_schedule *define(struct engine *engine, struct hosted_schedule *schedule,
+static struct hosted_schedule *define(struct hosted_schedule *schedule,
                                       const struct definition *definition,
                                       const struct schedule_rules *rules, bool from_file)
 {
     const bool fresh = !schedule || schedule->row.removed;
     if (!schedule)
-        schedule = schedules_create(engine, definition->uid, definition->name);
+        schedule = schedules_create(definition->uid, definition->name);
     const unsigned changed = compare_parts(schedule, definition, true);
     if (!fresh && !changed && schedule->row.from_file == from_file)
         return schedule;
@@ -107,7 +65,7 @@ static struct hosted_schedule *define(struct engine *engine, struct hosted_sched
     else if (changed & 1U << PART_TIMING)
         schedule_configure(&schedule->core, rules, delays_now());
     if (schedule->fault)
-        definition_load_rules(schedule);
+        schedules_read_rules(schedule);
     free(schedule->row.pool);
     schedule->row.pool = xstrdup(buffer_text(&definition->job->pool));
     schedule->row.from_file = from_file;
@@ -119,16 +77,16 @@ bool definition_check_editable(const struct hosted_schedule *schedule, struct er
 {
     return !schedule->row.from_file ||
            error_set(error, ERROR_INVALID, "schedule %s comes from %s; change it there, and reload",
-                     schedule->row.name, schedule->engine->paths->config);
+                     schedule->row.name, engine->paths->config);
 }
 
-static bool check_name_free(const struct engine *engine, const struct hosted_schedule *existing,
+static bool check_name_free(const struct hosted_schedule *existing,
                             const struct definition *definition, bool replace, struct error *error)
 {
-    if (!existing && engine->schedules.count >= LIMIT_SCHEDULES)
+    if (!existing && schedules_count() >= LIMIT_SCHEDULES)
         return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d schedules",
                          LIMIT_SCHEDULES);
-    if (!existing && !users_is_owner(engine, definition->uid) &&
+    if (!existing && !users_is_owner(definition->uid) &&
         store_schedule_count(engine->store, definition->uid) >= LIMIT_SCHEDULES_OF_USER)
         return error_set(error, ERROR_REJECTED, "you have the limit of %d schedules for one user",
                          LIMIT_SCHEDULES_OF_USER);
@@ -141,8 +99,8 @@ static bool check_name_free(const struct engine *engine, const struct hosted_sch
                      definition->name);
 }
 
-struct hosted_schedule *definition_add(struct engine *engine, const struct definition *definition,
-                                       bool replace, struct error *error)
+struct hosted_schedule *definition_add(const struct definition *definition, bool replace,
+                                       struct error *error)
 {
     struct schedule_rules rules;
     struct timing_fault faults[TIMING_FAULTS_MAX];
@@ -150,45 +108,37 @@ struct hosted_schedule *definition_add(struct engine *engine, const struct defin
         *error = faults->error;
         return NULL;
     }
-    struct hosted_schedule *existing = schedules_find(engine, definition->uid, definition->name);
-    const struct hosted_pool *pool = pools_require(engine, definition->job->pool.data, error);
-    if (definition->timing->user.length && !users_is_owner(engine, definition->uid)) {
+    struct hosted_schedule *existing = schedules_find(definition->uid, definition->name);
+    const struct hosted_pool *pool = pools_require(definition->job->pool.data, error);
+    if (definition->timing->user.length && !users_is_owner(definition->uid)) {
         error_set(error, ERROR_DENIED, "user: only root may give it");
         return NULL;
     }
-    if (!pool || !users_check_allowed(engine, definition->uid, pool, error) ||
-        !users_check_grace(engine, definition->uid, pool, definition->job, error) ||
+    if (!pool || !users_check_allowed(definition->uid, pool, error) ||
+        !users_check_grace(definition->uid, pool, definition->job, error) ||
         !submit_check_pool(pool, definition->job, error) ||
-        !check_name_free(engine, existing, definition, replace, error))
+        !check_name_free(existing, definition, replace, error))
         return NULL;
-    return define(engine, existing, definition, &rules, false);
+    return define(existing, definition, &rules, false);
 }
 
-static void apply(struct engine *engine, const struct schedule_config *config,
-                  struct buffer *warnings)
+static void apply(const struct schedule_config *config, struct buffer *warnings)
 {
     const struct definition definition = {engine->account.uid, config->name, &config->timing,
                                           &config->job};
-    struct hosted_schedule *existing = schedules_find(engine, definition.uid, definition.name);
+    struct hosted_schedule *existing = schedules_find(definition.uid, definition.name);
     if (existing && !existing->row.from_file && !existing->row.removed)
         buffer_printf(warnings, "schedule %s: the file's replaces the one that was added by hand\n",
                       config->name);
-    define(engine, existing, &definition, &config->rules, true)->in_config = true;
+    define(existing, &definition, &config->rules, true)->in_config = true;
 }
 
-void definitions_apply_config(struct engine *engine, struct buffer *warnings)
+void definitions_apply_config(struct buffer *warnings)
 {
-    if (engine->failing.now) /* the recovery will do it */
+    if (engine->failure) /* the recovery will do it */
         return;
     zones_refresh();
     for (size_t i = 0; i < engine->config->schedule_count; i++)
-        apply(engine, &engine->config->schedules[i], warnings);
-    for (size_t i = engine->schedules.count; i-- > 0;) {
-        struct hosted_schedule *schedule = engine->schedules.all[i];
-        if (schedule->in_config)
-            schedule->in_config = false;
-        else if (schedule->row.from_file && !schedule->row.removed)
-            schedules_remove(schedule);
-    }
-    schedules_review(engine);
+        apply(&engine->config->schedules[i], warnings);
+    schedules_end_reload();
 }

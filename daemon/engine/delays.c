@@ -1,18 +1,26 @@
 #include "daemon/engine/delays.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "daemon/engine/jobs.h"
-#include "daemon/engine/schedules.h"
+#include "daemon/core/ordered_set.h"
+#include "daemon/engine/context.h"
 
 /* Keeps sums of times far from overflow. */
 #define DELAY_MOST (INT64_C(1) << 46)
 #define NS_PER_MS 1000000
 
-_Static_assert(SCHEDULE_NEVER == DELAY_NEVER, "a schedule's deadline is filed as it is");
+static struct clock_timer {
+    struct ordered_set queue; /* by time, and then by id */
+    int64_t armed_for; /* SCHEDULE_NEVER if it is off; 0 if it is to be set whatever the head */
+    int fd;
+    uv_poll_t poll;
+} timers[DELAY_CLOCKS] = {{.fd = -1}, {.fd = -1}};
+static struct task *on_due;
+static int64_t clock_changes;
 
 struct now delays_now(void)
 {
@@ -37,69 +45,49 @@ struct now delays_now_steady(void)
     return (struct now){now, now - booted_ns / NS_PER_MS};
 }
 
-static bool release_due(struct engine *engine, struct task *task)
+int64_t delays_clock_changes(void)
 {
-    struct delay_timer *timer = CONTAINER_OF(task, struct delay_timer, release);
-    const int64_t id = delay_queue_take(
-        &timer->queue, timer->clock == DELAY_BOOT ? clock_boot_ms() : clock_wall_ms());
-    AUTO_JOB struct job job = {0};
-    if (id > DELAY_SCHEDULE_IDS) {
-        schedules_fire(engine, id - DELAY_SCHEDULE_IDS);
-    } else if (id && store_job_load(engine->store, id, &job)) {
-        job.due_at = job.due_boot = 0;
-        jobs_review(engine, &job);
-    }
-    return id != 0;
+    return clock_changes;
 }
 
-static void on_timer(uv_poll_t *poll, int status, int events)
+static void on_timer(uv_poll_t *poll, UNUSED int status, UNUSED int events)
 {
-    (void)status;
-    (void)events;
-    struct delay_timer *timer = CONTAINER_OF(poll, struct delay_timer, poll);
-    struct engine *engine = poll->data;
+    struct clock_timer *timer = CONTAINER_OF(poll, struct clock_timer, poll);
     uint64_t expiries;
-    if (read(timer->fd, &expiries, sizeof(expiries)) < 0 && errno == ECANCELED)
-        schedules_review(engine); /* the wall clock was set */
+    clock_changes += read(timer->fd, &expiries, sizeof(expiries)) < 0 && errno == ECANCELED;
     timer->armed_for = 0;
-    if (!engine->failing.now)
-        task_start(engine, &timer->release);
+    if (!engine->failure)
+        task_start(on_due);
 }
 
-static bool open_timer(struct engine *engine, enum delay_clock clock, clockid_t id)
+static bool open_timer(struct clock_timer *timer, clockid_t id)
 {
-    struct delay_timer *timer = &engine->delays.timers[clock];
-    timer->clock = clock;
-    timer->release.step = release_due;
-    timer->fd = timerfd_create(id, TFD_CLOEXEC | TFD_NONBLOCK);
-    timer->poll.data = engine;
+    *timer = (struct clock_timer){.fd = timerfd_create(id, TFD_CLOEXEC | TFD_NONBLOCK)};
     return timer->fd >= 0 && uv_poll_init(engine->loop, &timer->poll, timer->fd) == 0 &&
            uv_poll_start(&timer->poll, UV_READABLE, on_timer) == 0;
 }
 
-bool delays_open(struct engine *engine, struct error *error)
+bool delays_open(struct task *task, struct error *error)
 {
-    engine->delays.timers[DELAY_WALL].fd = -1;
-    if (open_timer(engine, DELAY_BOOT, CLOCK_BOOTTIME) &&
-        open_timer(engine, DELAY_WALL, CLOCK_REALTIME))
-        return true;
-    return error_set(error, ERROR_UNAVAILABLE, "cannot make a timer: %s", strerror(errno));
+    on_due = task;
+    return (open_timer(&timers[DELAY_BOOT], CLOCK_BOOTTIME) &&
+            open_timer(&timers[DELAY_WALL], CLOCK_REALTIME)) ||
+           error_set(error, ERROR_UNAVAILABLE, "cannot make a timer: %s", strerror(errno));
 }
 
-void delays_clear(struct delays *delays)
+void delays_clear(void)
 {
     for (size_t i = 0; i < DELAY_CLOCKS; i++)
-        delay_queue_clear(&delays->timers[i].queue);
+        ordered_set_free(&timers[i].queue);
 }
 
-void delays_close(struct delays *delays)
+void delays_close(void)
 {
-    delays_clear(delays);
     for (size_t i = 0; i < DELAY_CLOCKS; i++)
-        close_pointee(&delays->timers[i].fd);
+        close_pointee(&timers[i].fd);
 }
 
-void delays_set(const struct engine *engine, struct job *job, int64_t delay)
+void delays_set(struct job *job, int64_t delay)
 {
     const int64_t bounded = delay < DELAY_MOST ? delay : DELAY_MOST;
     const struct now from = delays_origin(bounded);
@@ -108,56 +96,65 @@ void delays_set(const struct engine *engine, struct job *job, int64_t delay)
     job->boot = engine->boot;
 }
 
-void delays_set_first(const struct engine *engine, struct job *job)
-{
-    if (job->spec.delay > 0)
-        delays_set(engine, job, job->spec.delay);
-    else if (job->spec.at > job->submitted_at)
-        job->due_at = job->spec.at;
-}
-
 /* The boot clock of an earlier boot means nothing, so such a job goes by the wall clock. */
-static struct delay_queue *filed_under(struct engine *engine, const struct job *job, int64_t *due)
+struct deadline delays_deadline_of(const struct job *job)
 {
-    const bool by_boot = job->due_boot && job->boot == engine->boot;
-    *due = by_boot ? job->due_boot : job->due_at;
-    return &engine->delays.timers[by_boot ? DELAY_BOOT : DELAY_WALL].queue;
+    if (job->due_boot && job->boot == engine->boot)
+        return (struct deadline){DELAY_BOOT, job->due_boot};
+    return (struct deadline){DELAY_WALL, job->due_at ? job->due_at : SCHEDULE_NEVER};
 }
 
-void delays_add(struct engine *engine, const struct job *job)
+void delays_add(struct deadline deadline, int64_t id)
 {
-    int64_t due;
-    struct delay_queue *queue = filed_under(engine, job, &due);
-    if (job->due_at)
-        delay_queue_add(queue, due, job->id);
+    if (deadline.due != SCHEDULE_NEVER)
+        ordered_set_add(&timers[deadline.clock].queue, (struct set_entry){deadline.due, id});
 }
 
-void delays_remove(struct engine *engine, const struct job *job)
+void delays_remove(struct deadline deadline, int64_t id)
 {
-    int64_t due;
-    struct delay_queue *queue = filed_under(engine, job, &due);
-    delay_queue_remove(queue, due, job->id);
+    ordered_set_remove(&timers[deadline.clock].queue, (struct set_entry){deadline.due, id});
 }
 
-static void arm(struct engine *engine, struct delay_timer *timer)
+static int64_t read_clock(enum delay_clock clock)
 {
-    const int64_t head = engine->failing.now ? DELAY_NEVER : delay_queue_deadline(&timer->queue);
-    const int64_t due = head > 0 ? head : 1; /* a time of 0 would turn the timer off */
-    if (due == timer->armed_for || timer->release.active)
+    return clock == DELAY_BOOT ? clock_boot_ms() : clock_wall_ms();
+}
+
+/* The clocks take turns, so that a backlog of one does not hold up the other. */
+int64_t delays_take_due(void)
+{
+    static enum delay_clock clock;
+    int64_t id = 0;
+    for (int tries = 0; tries < DELAY_CLOCKS && !id; tries++) {
+        clock = (clock + 1) % DELAY_CLOCKS;
+        id = ordered_set_take(&timers[clock].queue, read_clock(clock));
+    }
+    return id;
+}
+
+static void arm(enum delay_clock clock)
+{
+    struct clock_timer *timer = &timers[clock];
+    const struct set_entry *head = ordered_set_from(&timer->queue, SET_START);
+    const int64_t due = head && !engine->failure ? head->key : SCHEDULE_NEVER;
+    if (due <= read_clock(clock))
+        task_start(on_due);
+    if (due == timer->armed_for || on_due->active)
         return;
     struct itimerspec when = {0};
-    if (due != DELAY_NEVER)
+    if (due != SCHEDULE_NEVER)
         when.it_value = (struct timespec){due / 1000, due % 1000 * NS_PER_MS};
     timer->armed_for = due;
     /* This fails if the wall clock was set since the last read, but sets the timer all the same. */
     if (timerfd_settime(timer->fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &when, NULL) < 0) {
-        schedules_review(engine);
-        task_start(engine, &timer->release);
+        clock_changes++;
+        if (!engine->failure)
+            task_start(on_due);
     }
 }
 
-void delays_arm(struct engine *engine)
+void delays_arm(void)
 {
-    for (size_t i = 0; i < DELAY_CLOCKS; i++)
-        arm(engine, &engine->delays.timers[i]);
+    for (enum delay_clock clock = 0; clock < DELAY_CLOCKS; clock++)
+        arm(clock);
 }

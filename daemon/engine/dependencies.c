@@ -2,17 +2,21 @@
 
 #include <stdlib.h>
 
+#include "common/limits.h"
 #include "common/refs.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/task.h"
 #include "daemon/engine/users.h"
+#include "daemon/engine/watch.h"
+#include "daemon/store/keyed_members.h"
 
 #define EDGES_A_STEP 64
 #define BLOCK_MOST 4096
 #define BLOCK_FACTOR 16
 
 /* False if the parent is gone: it was pruned, or never was. */
-static bool standing_of(struct engine *engine, int64_t parent, struct standing *standing)
+static bool standing_of(int64_t parent, struct standing *standing)
 {
     enum job_state state = STATE_WAITING;
     const bool found = parent < 0 || store_job_state(engine->store, parent, ANY_USER, &state);
@@ -76,9 +80,8 @@ bool dependencies_check_form(const struct job_spec *spec, size_t siblings, struc
     return true;
 }
 
-static bool add_ref(struct engine *engine, const struct job *job, struct siblings siblings,
-                    struct edge edge, const char *word, struct edge_list *edges,
-                    struct error *error)
+static bool add_ref(const struct job *job, struct siblings siblings, struct edge edge,
+                    const char *word, struct edge_list *edges, struct error *error)
 {
     struct ref ref = ref_parse(word);
     if (!check_ref(&ref, siblings.count, word, error))
@@ -88,7 +91,7 @@ static bool add_ref(struct engine *engine, const struct job *job, struct sibling
     if (ref.kind == REF_INDEX && !ref.first)
         return true;
     if (ref.kind == REF_BATCH)
-        ref.first = ref.last = -batches_require(engine, job->uid, ref.name, error);
+        ref.first = ref.last = -batches_require(job->uid, ref.name, error);
     return (ref.kind != REF_BATCH || ref.first) &&
            add_ids(edges, edge, &ref, siblings.checked, error);
 }
@@ -122,14 +125,13 @@ static size_t run_length(const struct edge *edges, size_t most)
 }
 
 /* A run is read in one query, since all of a job's edges are judged within one turn. */
-static bool judge_run(struct engine *engine, struct job *job, struct edge *edges, size_t run,
-                      struct error *error)
+static bool judge_run(struct job *job, struct edge *edges, size_t run, struct error *error)
 {
     AUTO_FREE enum job_state *states = xcalloc(run, sizeof(*states));
     const bool of_batch = edges->parent < 0;
     const size_t found = of_batch ? 1
                                   : store_job_states(engine->store, edges->parent, run,
-                                                     users_scope(engine, job->uid), states);
+                                                     users_scope(job->uid), states);
     if (found < run)
         return error_set(error, ERROR_NOT_FOUND, "%s: there is no job %lld",
                          edges[found].any ? "after_any" : "after", (long long)edges[found].parent);
@@ -143,26 +145,25 @@ static bool judge_run(struct engine *engine, struct job *job, struct edge *edges
     return true;
 }
 
-bool dependencies_resolve(struct engine *engine, struct job *job, struct siblings siblings,
-                          struct edge_list *edges, struct error *error)
+bool dependencies_resolve(struct job *job, struct siblings siblings, struct edge_list *edges,
+                          struct error *error)
 {
     for (int any = 0; any <= 1; any++)
         WORDS_FOREACH (word, any ? &job->spec.after_any : &job->spec.after)
-            if (!add_ref(engine, job, siblings, (struct edge){.child = job->id, .any = any}, word,
-                         edges, error))
+            if (!add_ref(job, siblings, (struct edge){.child = job->id, .any = any}, word, edges,
+                         error))
                 return error_prefix(error, any ? "after_any: " : "after: ");
     if (edges->count > 1)
         drop_repeats(edges);
     for (size_t i = 0, run; i < edges->count; i += run) {
         run = run_length(&edges->items[i], edges->count - i);
-        if (!judge_run(engine, job, &edges->items[i], run, error))
+        if (!judge_run(job, &edges->items[i], run, error))
             return false;
     }
     return true;
 }
 
-static void set_edge(struct engine *engine, const struct edge *edge, struct standing parent,
-                     struct job *child)
+static void set_edge(const struct edge *edge, struct standing parent, struct job *child)
 {
     const enum edge_status status = edge_status_for(parent, edge->any, edge->child);
     if (status == edge->status)
@@ -172,44 +173,34 @@ static void set_edge(struct engine *engine, const struct edge *edge, struct stan
     count_edge(child, status, 1);
 }
 
-void dependencies_refresh(struct engine *engine, struct job *job)
+void dependencies_refresh(struct job *job)
 {
     struct edge_list edges = {0};
     store_edges_to(engine->store, job->id, ~0U, SIZE_MAX, &edges);
     for (size_t i = 0; i < edges.count; i++) {
         struct standing standing;
-        if (standing_of(engine, edges.items[i].parent, &standing))
-            set_edge(engine, &edges.items[i], standing, job);
+        if (standing_of(edges.items[i].parent, &standing))
+            set_edge(&edges.items[i], standing, job);
     }
     edge_list_free(&edges);
 }
 
-int64_t dependencies_pruned_failure(struct engine *engine, int64_t id)
+int64_t dependencies_pruned_failure(int64_t id)
 {
     struct edge_list edges = {0};
     store_edges_to(engine->store, id, 1U << EDGE_BROKEN, SIZE_MAX, &edges);
     int64_t pruned = 0;
     for (size_t i = 0; i < edges.count && !pruned; i++) {
         struct standing standing;
-        if (!standing_of(engine, edges.items[i].parent, &standing))
+        if (!standing_of(edges.items[i].parent, &standing))
             pruned = edges.items[i].parent;
     }
     edge_list_free(&edges);
     return pruned;
 }
 
-void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out)
-{
-    const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
-    if (batch)
-        buffer_printf(out, "batch %s", batch->name);
-    else
-        buffer_printf(out, "job %lld", (long long)parent);
-}
-
 /* The index is ordered so that only the edges that are wrong are read. */
-static void find_wrong_edges(struct engine *engine, int64_t parent, struct standing standing,
-                             struct edge_list *edges)
+static void find_wrong_edges(int64_t parent, struct standing standing, struct edge_list *edges)
 {
     for (int any = 0; any <= 1; any++) {
         for (enum edge_status status = 0; status < EDGE_STATUS_COUNT; status++) {
@@ -223,39 +214,17 @@ static void find_wrong_edges(struct engine *engine, int64_t parent, struct stand
     }
 }
 
-/* One that does not fit stays skipped, until a retry or the next change of what it depends on. */
-static void revive(struct engine *engine, struct job *job)
-{
-    struct error error;
-    if (users_check_room(engine, job->uid, &error)) {
-        jobs_revive(engine, job);
-        return;
-    }
-    error_prefix(&error, "it was not revived when what it depends on was retried: ");
-    buffer_set_text(&job->latest.reason, error.message);
-    store_job_update(engine->store, job);
-}
-
-static void update_child(struct engine *engine, const struct edge *edge, struct standing parent)
+static void update_child(const struct edge *edge, struct standing parent)
 {
     AUTO_JOB struct job child = {0};
     if (!store_job_load(engine->store, edge->child, &child))
         return;
-    set_edge(engine, edge, parent, &child);
-    /* A queued job goes back to waiting when what it depends on is run again. */
-    if (job_state(&child) < STATE_RUNNING) {
-        jobs_withdraw(engine, &child);
-        jobs_review(engine, &child);
-    } else if (job_state(&child) == STATE_SKIPPED && child.broken_edges == 0) {
-        revive(engine, &child);
-    } else {
-        store_job_update(engine->store, &child);
-    }
+    set_edge(edge, parent, &child);
+    jobs_apply(&child, EVENT_DEPENDENCY, NULL);
 }
 
-static bool settle(struct engine *engine, struct task *task)
+static bool settle(UNUSED struct task *task)
 {
-    (void)task;
     const int64_t parent = store_unsettled_first(engine->store);
     if (!parent)
         return false;
@@ -264,24 +233,55 @@ static bool settle(struct engine *engine, struct task *task)
     struct standing standing;
     struct edge_list edges = {0};
     const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
-    if ((parent > 0 || (batch && batch->watched)) && standing_of(engine, parent, &standing))
-        find_wrong_edges(engine, parent, standing, &edges);
+    if ((parent > 0 || (batch && batch->watched)) && standing_of(parent, &standing))
+        find_wrong_edges(parent, standing, &edges);
     for (size_t i = 0; i < edges.count; i++)
-        update_child(engine, &edges.items[i], standing);
+        update_child(&edges.items[i], standing);
     if (edges.count == EDGES_A_STEP)
         store_unsettled_add(engine->store, parent);
     edge_list_free(&edges);
     return true;
 }
 
-void dependencies_resume(struct engine *engine)
-{
-    engine->settling.step = settle;
-    task_start(engine, &engine->settling);
-}
+static struct task settling = {.step = settle};
+static int64_t arrivals;
 
-void dependencies_unsettle(struct engine *engine, int64_t parent)
+static void unsettle(int64_t parent)
 {
     store_unsettled_add(engine->store, parent);
-    dependencies_resume(engine);
+    task_start(&settling);
+}
+
+static void on_job_changed(UNUSED struct watch *watch, const struct job *job, enum job_state from)
+{
+    if (state_is_final(from) == state_is_final(job_state(job)))
+        return;
+    arrivals += state_is_final(from) && job_has_edges(job);
+    if (from == STATE_NEW)
+        return;
+    if (job->watched)
+        unsettle(job->id);
+    const struct batch *batch = store_batch(engine->store, job->batch);
+    if (batch && batch->watched)
+        unsettle(-job->batch);
+    for (int64_t id = 0;
+         job->spec.key.length && (id = store_keyed_next_batch(engine->store, job->id, id));)
+        unsettle(-id);
+}
+
+void dependencies_resume(void)
+{
+    static struct watch ends = {.changed = on_job_changed};
+    watch_add(&ends);
+    task_start(&settling);
+}
+
+bool dependencies_are_settling(void)
+{
+    return settling.active;
+}
+
+int64_t dependencies_arrivals(void)
+{
+    return arrivals;
 }

@@ -6,8 +6,10 @@
  * which are noted in turn, so a cascade needs no recursion, and the same code skips and revives. */
 #pragma once
 
-#include "daemon/engine/engine.h"
+#include "daemon/core/ordered_set.h"
+#include "daemon/engine/context.h"
 #include "daemon/store/edges.h"
+#include "daemon/store/jobs.h"
 
 /* The jobs of a bulk request so far, for references by index. An id of 0 is yet to be given. */
 struct siblings {
@@ -17,18 +19,18 @@ struct siblings {
 };
 
 /* Lists the edges of a new job, whose id is set, and counts them in it. */
-bool dependencies_resolve(struct engine *engine, struct job *job, struct siblings siblings,
-                          struct edge_list *edges, struct error *error);
+bool dependencies_resolve(struct job *job, struct siblings siblings, struct edge_list *edges,
+                          struct error *error);
 /* Brings a job's own edges up to date, in the store and in its counts. */
-void dependencies_refresh(struct engine *engine, struct job *job);
+void dependencies_refresh(struct job *job);
 /* A job whose success this one needed and did not get, and that is pruned; 0 if there is none. No
  * retry can revive a job that has one. */
-int64_t dependencies_pruned_failure(struct engine *engine, int64_t id);
-/* Appends "job 7" or "batch zip:2". */
-void dependencies_name(struct engine *engine, int64_t parent, struct buffer *out);
-
-void dependencies_unsettle(struct engine *engine, int64_t parent);
-/* Starts the task, for what an earlier daemon left unsettled. */
-void dependencies_resume(struct engine *engine);
+int64_t dependencies_pruned_failure(int64_t id);
+/* Begins to watch jobs, and takes up what an earlier daemon left unsettled. */
+void dependencies_resume(void);
+/* Whether some job's end has yet to reach all its dependants. */
+bool dependencies_are_settling(void);
+/* Rises whenever a job with dependencies becomes unfinished. */
+int64_t dependencies_arrivals(void);
 /* Whether each reference is well formed, for a job with so many before it in its request. */
 bool dependencies_check_form(const struct job_spec *spec, size_t siblings, struct error *error);

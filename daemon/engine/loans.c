@@ -1,65 +1,87 @@
 #include "daemon/engine/loans.h"
 
+#include <stdlib.h>
+
 #include "common/limits.h"
-#include "common/process.h"
+#include "daemon/engine/batch_limits.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/dispatch.h"
+#include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
-#include "daemon/engine/orders.h"
-#include "daemon/engine/submit.h"
+#include "daemon/engine/watch.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/edges.h"
 
-#define ANCESTORS_MOST 256
 #define REST_LEAST 10
 #define REST_FACTOR 10
 
-static struct worker *worker_of(const struct engine *engine, int64_t job)
+/* A job that waits. Its pool and worker are valid only while it has a loan. */
+struct lender {
+    LIST_ENTRY(lender) link;
+    LIST_HEAD(, loan) loans;
+    struct watch watch;
+    struct hosted_pool *pool;
+    struct pool_worker *worker;
+};
+
+static LIST_HEAD(, lender) lenders;
+/* The search for jobs that are awaited only by way of others reads the store, so it rests. */
+static int64_t searched_writes, rest_until;
+static uv_timer_t rest_timer, force_timer;
+
+static struct lender *lender_of(int64_t job)
 {
-    struct worker *worker;
-    LIST_FOREACH (worker, &engine->workers, link)
-        if (worker->pool && worker->core.job == job)
-            return worker;
+    struct lender *lender;
+    LIST_FOREACH (lender, &lenders, link)
+        if (lender->watch.job == job)
+            return lender;
     return NULL;
 }
 
-/* A worker adopts its job's orphans, so it is an ancestor of all of them. */
-int64_t loans_find_job(const struct engine *engine, pid_t process)
+static void on_lender_changed(struct watch *watch, const struct job *job,
+                              UNUSED enum job_state from)
 {
-    struct process found;
-    for (int hops = 0; hops < ANCESTORS_MOST && process > 1 && process_read(process, &found) == 0;
-         hops++) {
-        process = found.parent;
-        const struct worker *worker;
-        LIST_FOREACH (worker, &engine->workers, link)
-            if (worker->pool && process > 1 && workers_pid(&worker->core) == process)
-                return worker->core.job;
-    }
-    return 0;
+    const struct lender *lender = CONTAINER_OF(watch, struct lender, watch);
+    while (job_state(job) != STATE_RUNNING && !LIST_EMPTY(&lender->loans))
+        loan_end(LIST_FIRST(&lender->loans));
 }
 
-void loan_begin(struct engine *engine, struct loan *loan, int64_t lender)
+void loan_begin(struct loan *loan, int64_t job)
 {
-    loan->lender = lender ? worker_of(engine, lender) : NULL;
-    if (!loan->lender)
+    struct pool_worker *worker = job ? workers_of_job(job) : NULL;
+    if (!worker)
         return;
-    LIST_INSERT_HEAD(&loan->lender->loans, loan, link);
-    engine->loans.count++;
-    engine->loans.searched_writes = -1;
+    struct lender *lender = lender_of(job);
+    if (!lender) {
+        lender = xcalloc(1, sizeof(*lender));
+        lender->watch = (struct watch){.job = job, .changed = on_lender_changed};
+        watch_add(&lender->watch);
+        LIST_INSERT_HEAD(&lenders, lender, link);
+    }
+    lender->worker = worker;
+    lender->pool = workers_pool(worker);
+    LIST_INSERT_HEAD(&lender->loans, loan, link);
+    searched_writes = -1;
 }
 
 void loan_end(struct loan *loan)
 {
-    if (!loan->lender)
-        return;
-    LIST_REMOVE(loan, link);
-    loan->lender->engine->loans.count--;
-    loan->lender = NULL;
+    if (loan->link.le_prev)
+        LIST_REMOVE(loan, link);
+    loan->link.le_prev = NULL;
 }
 
-void loans_end_all(struct worker *worker)
+void loans_tidy(void)
 {
-    while (!LIST_EMPTY(&worker->loans))
-        loan_end(LIST_FIRST(&worker->loans));
+    for (struct lender *lender = LIST_FIRST(&lenders), *next; lender; lender = next) {
+        next = LIST_NEXT(lender, link);
+        if (!LIST_EMPTY(&lender->loans))
+            continue;
+        watch_remove(&lender->watch);
+        LIST_REMOVE(lender, link);
+        free(lender);
+    }
 }
 
 /* `range` is the room for that of a single job. */
@@ -71,232 +93,200 @@ static struct selector awaited_by(const struct loan *loan, struct id_range *rang
 }
 
 /* Leaps between the queue and the ranges, so that neither is walked. */
-static struct ticket first_queued(const struct queue *queue, const struct selector *selector)
+static struct ticket first_queued(const struct dispatcher *queue, const struct selector *selector)
 {
-    struct ticket next = queue_after(queue, TICKET_START);
+    struct ticket next = dispatcher_after(queue, TICKET_START);
     for (int64_t wanted; next.id && (wanted = selector_next_id(selector, next.id)) != next.id;)
-        next = queue_after(queue, (struct ticket){wanted ? wanted - 1 : NO_JOB - 1, next.priority});
+        next = dispatcher_after(queue,
+                                (struct ticket){wanted ? wanted - 1 : NO_JOB - 1, next.priority});
     return next;
 }
 
-static struct ticket find_awaited(const struct worker *worker)
+static struct ticket find_awaited(const struct lender *lender)
 {
     struct ticket best = {0};
     const struct loan *loan;
-    LIST_FOREACH (loan, &worker->loans, link) {
+    LIST_FOREACH (loan, &lender->loans, link) {
         struct id_range range;
         const struct selector selector = awaited_by(loan, &range);
-        const struct ticket next = first_queued(&worker->pool->core.queue, &selector);
+        const struct ticket next = first_queued(lender->pool->core.dispatcher, &selector);
         if (next.id && (!best.id || ticket_before(next, best)) &&
-            store_job_matches(worker->engine->store, &selector, next.id))
+            store_job_matches(engine->store, &selector, next.id))
             best = next;
     }
     return best;
 }
 
-/* One way down from a waiting job, through what each job on it waits for in turn. One is enough,
- * since the wait cannot end before the job at its foot has. */
-struct descent {
-    struct engine *engine;
-    int steps_left;
-};
-
-static int64_t first_unfinished(struct descent *descent, struct selector selector, struct scan scan)
+static int64_t first_unfinished(int *steps_left, struct selector selector, struct scan scan)
 {
     struct match matches[SCAN_WINDOW];
     selector.states &= STATES_UNFINISHED;
-    while (scan.first <= scan.last && descent->steps_left-- > 0)
-        if (store_scan(descent->engine->store, &selector, &scan, matches))
+    while (scan.first <= scan.last && (*steps_left)-- > 0)
+        if (store_scan(engine->store, &selector, &scan, matches))
             return matches[0].id;
     return 0;
 }
 
-static int64_t first_of_batch(struct descent *descent, int64_t id, unsigned states)
+static int64_t first_of_batch(int *steps_left, int64_t id, unsigned states)
 {
-    const struct batch *batch = store_batch(descent->engine->store, id);
+    const struct batch *batch = store_batch(engine->store, id);
     if (!batch)
         return 0;
-    return first_unfinished(descent,
+    return first_unfinished(steps_left,
                             (struct selector){.batch = id, .states = states, .uid = ANY_USER},
                             (struct scan){batch->first_job, batch->last_job, false});
 }
 
-static int64_t first_awaited(struct descent *descent, const struct worker *worker)
+static int64_t first_awaited(int *steps_left, const struct lender *lender)
 {
+    const struct scan all = {1, job_ids_last(), false};
     int64_t first = 0;
     const struct loan *loan;
-    LIST_FOREACH (loan, &worker->loans, link) {
-        const int64_t id = loan->jobs
-                               ? first_unfinished(descent, *loan->jobs,
-                                                  (struct scan){1, descent->engine->last_id, false})
-                               : loan->job;
-        if (id && id != worker->core.job && (!first || id < first))
+    LIST_FOREACH (loan, &lender->loans, link) {
+        const int64_t id = loan->jobs ? first_unfinished(steps_left, *loan->jobs, all) : loan->job;
+        if (id && id != lender->worker->job && (!first || id < first))
             first = id;
     }
     return first;
 }
 
 /* A job that this unfinished one waits for, or 0. */
-static int64_t next_below(struct descent *descent, const struct job *job)
+static int64_t next_below(int *steps_left, const struct job *job)
 {
     if (job_state(job) == STATE_RUNNING) {
-        const struct worker *worker = worker_of(descent->engine, job->id);
-        return worker ? first_awaited(descent, worker) : 0;
+        const struct lender *lender = lender_of(job->id);
+        return lender ? first_awaited(steps_left, lender) : 0;
     }
     if (job_state(job) != STATE_WAITING || job->spec.hold || job->due_at)
         return 0;
     if (!job->pending_edges) /* so it is the batch's limit */
-        return first_of_batch(descent, job->batch, STATES(STATE_QUEUED));
+        return first_of_batch(steps_left, job->batch, STATES(STATE_QUEUED));
     struct edge_list edges = {0};
-    store_edges_to(descent->engine->store, job->id, 1U << EDGE_PENDING, 1, &edges);
+    store_edges_to(engine->store, job->id, 1U << EDGE_PENDING, 1, &edges);
     const int64_t parent = edges.count ? edges.items[0].parent : 0;
     edge_list_free(&edges);
-    return parent < 0 ? first_of_batch(descent, -parent, STATES_ALL) : parent;
+    return parent < 0 ? first_of_batch(steps_left, -parent, STATES_ALL) : parent;
 }
 
-/* After a restart, a job that had borrowed this place runs as a worker too many. */
-static bool adopt_borrower(struct worker *worker, struct pool_worker *other)
+/* After a restart, a job that had borrowed a place runs as a worker too many. */
+static bool has_surplus(const struct pool *pool)
 {
-    struct pool *pool = &worker->pool->core;
-    return pool_size(pool) > pool->rules.max_size && pool_adopt_loan(pool, &worker->core, other);
+    return pool_size(pool) > pool->rules.max_size;
 }
 
-static bool adopt_awaited_borrower(struct worker *worker)
+static bool adopt_awaited_borrower(const struct lender *lender)
 {
-    struct pool *pool = &worker->pool->core;
-    if (pool_size(pool) <= pool->rules.max_size)
-        return false;
+    struct pool *pool = &lender->pool->core;
     const struct loan *loan;
     struct pool_worker *other;
-    LIST_FOREACH (loan, &worker->loans, link) {
+    LIST_FOREACH (loan, &lender->loans, link) {
         struct id_range range;
         const struct selector selector = awaited_by(loan, &range);
         TAILQ_FOREACH (other, &pool->busy, link)
-            if (selector_has_id(&selector, other->job) && adopt_borrower(worker, other))
+            if (selector_has_id(&selector, other->job) &&
+                pool_adopt_loan(pool, lender->worker, other))
                 return true;
     }
     return false;
 }
 
-/* The lender's place under its batch's limit is lent with that in the pool. */
-static void pass_batch_limit(const struct worker *worker, struct job *job)
+static bool shares_batch(const struct lender *lender, const struct job *job)
 {
-    struct engine *engine = worker->engine;
-    AUTO_JOB struct job lender = {0};
-    if (job_state(job) != STATE_WAITING || !jobs_is_ready(job) || job->broken_edges ||
-        !job->batch || sweep_bars(engine, job->id) ||
-        !store_job_load(engine->store, worker->core.job, &lender) || lender.batch != job->batch)
-        return;
-    jobs_withdraw(engine, job);
-    jobs_move(engine, job, STATE_QUEUED);
-    queue_add(&worker->pool->core.queue, job_ticket(job), false);
+    AUTO_JOB struct job own = {0};
+    return job->batch && store_job_load(engine->store, lender->worker->job, &own) &&
+           own.batch == job->batch;
 }
 
-static struct ticket find_awaited_indirectly(struct worker *worker)
+/* Goes one way down from the lender, through what each job waits for in turn. One way is enough,
+ * since the wait cannot end before the job at its foot has. */
+static struct ticket find_awaited_indirectly(const struct lender *lender)
 {
-    struct descent descent = {worker->engine, LIMIT_LOAN_DEPTH};
+    int steps_left = LIMIT_LOAN_DEPTH;
     AUTO_JOB struct job job = {0};
-    for (int64_t id = first_awaited(&descent, worker);
-         id && descent.steps_left-- > 0 && store_job_load(worker->engine->store, id, &job);
-         id = next_below(&descent, &job)) {
-        if (state_is_final(job_state(&job)) || pools_of_job(worker->engine, &job) != worker->pool)
+    for (int64_t id = first_awaited(&steps_left, lender);
+         id && steps_left-- > 0 && store_job_load(engine->store, id, &job);
+         id = next_below(&steps_left, &job)) {
+        if (state_is_final(job_state(&job)) || pools_of_job(&job) != lender->pool)
             continue;
-        pass_batch_limit(worker, &job);
+        if (job_state(&job) == STATE_WAITING && shares_batch(lender, &job))
+            jobs_apply(&job, EVENT_BORROW, NULL);
         if (job_state(&job) == STATE_QUEUED)
             return job_ticket(&job);
-        struct worker *other = worker_of(worker->engine, id);
-        if (other) { /* which has a place of its own to lend */
-            adopt_borrower(worker, &other->core);
+        struct pool_worker *other = workers_of_job(id);
+        if (other && has_surplus(&lender->pool->core))
+            pool_adopt_loan(&lender->pool->core, lender->worker, other);
+        if (other) /* which has a place of its own to lend */
             break;
-        }
     }
     return (struct ticket){0};
 }
 
-static bool do_all_wait(const struct pool *pool)
+static bool do_all_wait(const struct hosted_pool *pool)
 {
-    const struct pool_worker *worker;
-    TAILQ_FOREACH (worker, &pool->busy, link)
-        if (LIST_EMPTY(&((const struct worker *)worker)->loans))
-            return false;
-    return true;
+    int64_t waiting = 0;
+    const struct lender *lender;
+    LIST_FOREACH (lender, &lenders, link)
+        waiting += !LIST_EMPTY(&lender->loans) && lender->pool == pool;
+    return waiting == pool->core.running;
 }
 
-/* A job that waits for room would wait for ever if every other job waits too. */
-static void admit_blocked(const struct worker *worker)
+/* A job that waits for room would wait for ever if every other job waits too. So the next turn
+ * lets one such submit in. */
+static void force_blocked(const struct lender *lender)
 {
+    struct blocked_line *line = &lender->pool->blocked;
     const struct loan *loan;
-    LIST_FOREACH (loan, &worker->loans, link) {
-        if (loan->blocker && loan->blocker->pool == worker->pool &&
-            do_all_wait(&worker->pool->core)) {
-            loan->blocker->forced = true;
-            loan->blocker->retry(loan->blocker);
-            return;
+    LIST_FOREACH (loan, &lender->loans, link) {
+        if (loan->blocked && loan->blocked->line == line && !TAILQ_FIRST(&line->submits)->forced &&
+            do_all_wait(lender->pool)) {
+            blocked_join(loan->blocked, line, true);
+            timer_start(&force_timer, NULL, 0);
         }
     }
 }
 
-static bool has_backlog(const struct worker *worker)
+static bool has_backlog(const struct pool *pool)
 {
-    return queue_length(&worker->pool->core.queue) > 0 || worker->engine->limits.filed.count > 0;
+    return pool_queued(pool) > 0 || batch_limits_have_waiting();
 }
 
-/* False if the worker's place is still free, while some job might use it. */
-static bool lend(struct worker *worker, bool may_search)
+/* False if the lender's place is still free, while some job might use it. */
+static bool lend(const struct lender *lender, bool may_search)
 {
-    struct pool *pool = &worker->pool->core;
-    if (!pool_can_lend(pool, &worker->core) || adopt_awaited_borrower(worker))
+    struct pool *pool = &lender->pool->core;
+    const bool surplus = has_surplus(pool);
+    if (!pool_can_lend(pool, lender->worker) || (surplus && adopt_awaited_borrower(lender)))
         return true;
     /* Whether a worker too many is its borrower, only the search can tell. */
-    const bool surplus = pool_size(pool) > pool->rules.max_size;
     if (surplus && !may_search)
         return false;
-    struct ticket next = surplus ? (struct ticket){0} : find_awaited(worker);
-    if (!next.id && may_search && has_backlog(worker))
-        next = find_awaited_indirectly(worker);
+    struct ticket next = surplus ? (struct ticket){0} : find_awaited(lender);
+    if (!next.id && may_search && has_backlog(pool))
+        next = find_awaited_indirectly(lender);
     if (next.id)
-        pool_lend(pool, &worker->core, next, engine_now(worker->engine));
-    else if (!worker->core.borrower)
-        admit_blocked(worker);
-    return worker->core.borrower || !has_backlog(worker);
+        dispatch_action(lender->pool, pool_lend(pool, lender->worker, next));
+    else if (!lender->worker->borrower)
+        force_blocked(lender);
+    return lender->worker->borrower || !has_backlog(pool);
 }
 
-static void on_rested(uv_timer_t *timer)
+void loans_settle(void)
 {
-    (void)timer; /* The turn that follows does the search. */
-}
-
-void loans_settle(struct engine *engine)
-{
-    struct loans *loans = &engine->loans;
-    if (loans->count == 0)
+    loans_tidy();
+    if (LIST_EMPTY(&lenders))
         return;
     const uint64_t began = uv_hrtime();
-    const int64_t now = engine_now(engine), writes = store_writes(engine->store);
-    const bool changed = writes != loans->searched_writes;
-    const bool may_search = changed && now >= loans->rest_until;
+    const int64_t now = engine_now(), writes = store_writes(engine->store);
+    const bool changed = writes != searched_writes;
+    const bool may_search = changed && now >= rest_until;
     bool settled = true;
-    struct worker *worker;
-    LIST_FOREACH (worker, &engine->workers, link)
-        if (worker->pool && !LIST_EMPTY(&worker->loans))
-            settled &= lend(worker, may_search);
-    if (settled)
-        return;
-    if (may_search) {
-        loans->searched_writes = writes;
-        loans->rest_until =
-            now + REST_LEAST + (int64_t)((uv_hrtime() - began) * REST_FACTOR / 1000000);
-    } else if (changed) {
-        uv_timer_start(&loans->timer, on_rested, (uint64_t)(loans->rest_until - now), 0);
+    const struct lender *lender;
+    LIST_FOREACH (lender, &lenders, link)
+        settled &= LIST_EMPTY(&lender->loans) || lend(lender, may_search);
+    if (!settled && may_search) {
+        searched_writes = writes;
+        rest_until = now + REST_LEAST + (int64_t)((uv_hrtime() - began) * REST_FACTOR / 1000000);
+    } else if (!settled && changed) {
+        timer_start(&rest_timer, NULL, rest_until - now);
     }
-}
-
-void loans_describe(const struct engine *engine, int64_t job, struct buffer *text)
-{
-    const struct worker *worker = worker_of(engine, job);
-    if (worker && worker->core.lender)
-        buffer_printf(text, ", in the place of job %lld", (long long)worker->core.lender->job);
-    if (worker && worker->core.borrower)
-        buffer_printf(text, "; it has lent its place to job %lld, to wait for it",
-                      (long long)worker->core.borrower->job);
 }

@@ -5,39 +5,22 @@
  * sent again. */
 #pragma once
 
-#include <sys/queue.h>
-#include <uv.h>
-
+#include "daemon/engine/blocked.h"
 #include "daemon/store/scan.h"
 
-struct engine;
-struct worker;
-struct blocker;
-
-/* Zeroed is no loan. It waits for one of these: */
+/* Zeroed is no loan. It waits for one of these three: */
 struct loan {
     int64_t job;
-    const struct selector *jobs; /* with ranges */
-    struct blocker *blocker;     /* room for a job */
+    const struct selector *jobs;    /* with ranges */
+    struct blocked_submit *blocked; /* room for a job */
     LIST_ENTRY(loan) link;
-    struct worker *lender;
 };
 
-struct loans {
-    size_t count;
-    /* The search for jobs that are awaited only by way of others reads the store, so it rests. */
-    int64_t searched_writes, rest_until;
-    uv_timer_t timer;
-};
-
-/* The running job that a process descends from, or 0. */
-int64_t loans_find_job(const struct engine *engine, pid_t process);
-/* Does nothing unless the job runs on a worker. */
-void loan_begin(struct engine *engine, struct loan *loan, int64_t lender);
+/* Does nothing unless the lender is a job that runs on a worker. */
+void loan_begin(struct loan *loan, int64_t lender);
 /* Harmless if it has not begun. */
 void loan_end(struct loan *loan);
-void loans_end_all(struct worker *worker);
 /* Once a turn: starts the jobs that can borrow a place. */
-void loans_settle(struct engine *engine);
-/* Appends what a running job has lent or borrowed, if anything. */
-void loans_describe(const struct engine *engine, int64_t job, struct buffer *text);
+void loans_settle(void);
+/* Frees what is left of loans that have ended. */
+void loans_tidy(void);

@@ -4,10 +4,15 @@
 #include <pwd.h>
 #include <stdlib.h>
 
+#include "daemon/engine/context.h"
+
 /* Of libuv's four threads, one must stay free for the flush and one for removing logs. */
 #define LOOKUPS_AT_ONCE 2
 /* Holds the entry of a group with tens of thousands of members. Only what is used is touched. */
 #define SCRATCH_BYTES (1 << 20)
+
+static struct lookup_list waiting = TAILQ_HEAD_INITIALIZER(waiting);
+static int running;
 
 static bool find_groups(struct account *account, struct error *error)
 {
@@ -63,13 +68,11 @@ static void lookup_free(struct lookup *lookup)
     free(lookup);
 }
 
-static void start_waiting(struct lookups *lookups);
+static void start_waiting(void);
 
-static void on_looked_up(uv_work_t *work, int status)
+static void on_looked_up(uv_work_t *work, UNUSED int status)
 {
-    (void)status;
     struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
-    struct lookups *lookups = lookup->lookups;
     if (lookup->done)
         lookup->done(lookup->context, lookup);
     for (struct lookup *sharer; (sharer = TAILQ_FIRST(&lookup->sharers));) {
@@ -79,8 +82,8 @@ static void on_looked_up(uv_work_t *work, int status)
         lookup_free(sharer);
     }
     lookup_free(lookup);
-    lookups->running--;
-    start_waiting(lookups);
+    running--;
+    start_waiting();
 }
 
 static bool is_same_question(const struct lookup *a, const struct lookup *b)
@@ -90,47 +93,43 @@ static bool is_same_question(const struct lookup *a, const struct lookup *b)
                                            : a->other_name == b->other_name);
 }
 
-static void gather_sharers(struct lookup *lookup, struct lookup_list *waiting)
+static void gather_sharers(struct lookup *lookup)
 {
     TAILQ_INIT(&lookup->sharers);
-    for (struct lookup *other = TAILQ_FIRST(waiting), *next; other; other = next) {
+    for (struct lookup *other = TAILQ_FIRST(&waiting), *next; other; other = next) {
         next = TAILQ_NEXT(other, link);
         if (!is_same_question(other, lookup))
             continue;
-        TAILQ_REMOVE(waiting, other, link);
+        TAILQ_REMOVE(&waiting, other, link);
         other->list = &lookup->sharers;
         TAILQ_INSERT_TAIL(other->list, other, link);
     }
 }
 
-static void start_waiting(struct lookups *lookups)
+static void start_waiting(void)
 {
-    for (struct lookup *next;
-         lookups->running < LOOKUPS_AT_ONCE && (next = TAILQ_FIRST(&lookups->waiting));) {
-        TAILQ_REMOVE(&lookups->waiting, next, link);
+    for (struct lookup *next; running < LOOKUPS_AT_ONCE && (next = TAILQ_FIRST(&waiting));) {
+        TAILQ_REMOVE(&waiting, next, link);
         next->list = NULL;
-        gather_sharers(next, &lookups->waiting);
-        lookups->running++;
-        uv_queue_work(lookups->loop, &next->work, look_up, on_looked_up);
+        gather_sharers(next);
+        running++;
+        uv_queue_work(engine->loop, &next->work, look_up, on_looked_up);
     }
 }
 
-struct lookup *lookup_begin(struct lookups *lookups, uid_t uid, const char *other_name,
+struct lookup *lookup_begin(uid_t uid, const char *other_name,
                             void (*done)(void *context, const struct lookup *lookup), void *context)
 {
     struct lookup *lookup = xcalloc(1, sizeof(*lookup));
     *lookup = (struct lookup){
-        .list = &lookups->waiting,
-        .lookups = lookups,
+        .list = &waiting,
         .uid = uid,
         .other_name = other_name ? xstrdup(other_name) : NULL,
         .done = done,
         .context = context,
     };
-    if (TAILQ_EMPTY(&lookups->waiting))
-        TAILQ_INIT(&lookups->waiting);
-    TAILQ_INSERT_TAIL(&lookups->waiting, lookup, link);
-    start_waiting(lookups);
+    TAILQ_INSERT_TAIL(&waiting, lookup, link);
+    start_waiting();
     return lookup;
 }
 

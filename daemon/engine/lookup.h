@@ -14,7 +14,6 @@ struct lookup {
     TAILQ_ENTRY(lookup) link;
     struct lookup_list *list;   /* the one that it is in; NULL once it runs */
     struct lookup_list sharers; /* the same question, asked before this one began */
-    struct lookups *lookups;
     uv_work_t work;
     uid_t uid;
     char *other_name;
@@ -28,15 +27,8 @@ struct lookup {
     struct buffer groups; /* the names of `account`'s groups, as words */
 };
 
-/* Zeroed is empty, but for `loop`. */
-struct lookups {
-    uv_loop_t *loop;
-    struct lookup_list waiting;
-    int running;
-};
-
 /* Looks a user up, and with `other_name`, which may be NULL, a second one. */
-struct lookup *lookup_begin(struct lookups *lookups, uid_t uid, const char *other_name,
+struct lookup *lookup_begin(uid_t uid, const char *other_name,
                             void (*done)(void *context, const struct lookup *lookup),
                             void *context);
 /* `done` will not be called. Accepts NULL. */

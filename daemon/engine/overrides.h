@@ -1,19 +1,24 @@
-/* Live changes to a pool: settings laid over the file's, pause and shutdown. */
+/* A pool's settings: those of the config file, with the live changes laid over them. */
 #pragma once
 
-#include "daemon/engine/pools.h"
+#include <jansson.h>
 
-/* Takes new settings from the file. Overrides of keys whose value in the file has changed are
- * dropped; so are all, with a warning, if the rest no longer fit. */
-void overrides_rebase(struct hosted_pool *pool, const struct pool_settings *from_file,
-                      struct buffer *warnings);
-/* Lays the given settings over the pool's, all or none. */
-bool overrides_set(struct hosted_pool *pool, const struct pool_settings *changes,
-                   struct error *error);
-/* Drops them all, a pause and a shutdown too. */
-bool overrides_reset(struct hosted_pool *pool, struct error *error);
+#include "common/pool_fields.h"
 
-void overrides_pause(struct hosted_pool *pool, bool paused);
-/* With `now` it also cancels the pool's jobs, over as many turns as that takes. */
-void overrides_shutdown(struct hosted_pool *pool, bool now);
-bool overrides_reopen(struct hosted_pool *pool, struct error *error);
+struct overrides {
+    struct pool_settings from_file;
+    json_t *changes; /* by key */
+};
+
+/* Each of these three fills a zeroed `settings` with the result. */
+
+/* Takes new settings from the file. The change of a key whose value in the file has changed is
+ * dropped. If the rest no longer fit, it drops them all and returns false. */
+bool overrides_rebase(struct overrides *overrides, const struct pool_settings *from_file,
+                      struct pool_settings *settings, struct error *error);
+/* Adds the given settings to the changes, all or none. */
+bool overrides_set(struct overrides *overrides, const struct pool_settings *given,
+                   struct pool_settings *settings, struct error *error);
+void overrides_reset(struct overrides *overrides, struct pool_settings *settings);
+
+void overrides_free(struct overrides *overrides);

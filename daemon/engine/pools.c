@@ -1,31 +1,55 @@
 #include "daemon/engine/pools.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/text.h"
-#include "daemon/engine/overrides.h"
-#include "daemon/engine/workers.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/task.h"
+#include "daemon/engine/watch.h"
 #include "daemon/store/pools.h"
 
 _Static_assert(POOL_NEVER == UNBOUNDED, "an unbounded keep-alive never runs out");
 
-struct hosted_pool *pools_find(const struct engine *engine, const char *name)
+/* A pool, with what only this file knows of it. */
+struct entry {
+    struct hosted_pool pool; /* first, so that either pointer is the other */
+    TAILQ_ENTRY(entry) link;
+    bool filling; /* a task has queued a job here, and may go on to one of a higher priority */
+    char trouble[256];
+    struct pool_counters saved;
+    struct {
+        bool defined, outdated_settings;
+        enum pool_state state;
+    } announced; /* as of the last turn */
+};
+
+static TAILQ_HEAD(, entry) entries = TAILQ_HEAD_INITIALIZER(entries);
+static int64_t openings;
+static uv_timer_t timer;
+
+struct hosted_pool *pools_after(const struct hosted_pool *pool)
+{
+    return (struct hosted_pool *)(pool ? TAILQ_NEXT((const struct entry *)pool, link)
+                                       : TAILQ_FIRST(&entries));
+}
+
+struct hosted_pool *pools_find(const char *name)
 {
     struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
+    POOLS_FOREACH (pool)
         if (strcmp(pool->name, name) == 0)
             return pool;
     return NULL;
 }
 
-struct hosted_pool *pools_require(const struct engine *engine, const char *name,
-                                  struct error *error)
+struct hosted_pool *pools_require(const char *name, struct error *error)
 {
-    struct hosted_pool *pool = pools_find(engine, name);
+    struct hosted_pool *pool = pools_find(name);
     if (pool)
         return pool;
     AUTO_BUFFER struct buffer known = {0};
-    TAILQ_FOREACH (pool, &engine->pools, link)
+    POOLS_FOREACH (pool)
         buffer_append_word(&known, pool->name);
     const char *meant = text_nearest(name, &known);
     AUTO_BUFFER struct buffer list = {0};
@@ -39,12 +63,40 @@ struct hosted_pool *pools_require(const struct engine *engine, const char *name,
     return NULL;
 }
 
+int64_t pools_openings(void)
+{
+    return openings;
+}
+
+void pools_enqueue(struct hosted_pool *pool, const struct job *job)
+{
+    dispatcher_add(pool->core.dispatcher, job_ticket(job), job->evictable);
+    if (pool->settings.queue == QUEUE_PRIORITY && task_note_queueing())
+        ((struct entry *)pool)->filling = true;
+}
+
+/* A change to many jobs takes several turns. It must not matter in which one it reaches a job. */
+static enum wait_reason check_gate(const void *context, int64_t job)
+{
+    const struct entry *entry = context;
+    return (entry->filling && tasks_are_queueing()) || sweeps_will_stop(job) ? WAIT_BULK_CHANGE
+                                                                             : WAIT_NONE;
+}
+
 const char *pools_trouble(const struct hosted_pool *pool)
 {
     if (!pool->defined)
         return "the pool has left the config; its jobs wait until it returns, or they are moved or "
                "cancelled";
-    return pool->core.hiring.retry_at && pool->trouble[0] ? pool->trouble : NULL;
+    return pool->core.spawning.retry_at ? ((const struct entry *)pool)->trouble : NULL;
+}
+
+bool pools_set_trouble(struct hosted_pool *pool, const char *trouble)
+{
+    struct entry *entry = (struct entry *)pool;
+    const bool had = entry->trouble[0];
+    snprintf(entry->trouble, sizeof(entry->trouble), "%s", trouble);
+    return had;
 }
 
 static struct pool_rules rules_of(const struct pool_settings *settings)
@@ -73,163 +125,196 @@ static bool settings_differ(const struct pool_settings *a, const struct pool_set
     return !json_equal(left, right);
 }
 
-void pools_configure(struct hosted_pool *pool, struct pool_settings *settings)
+static void prestart_if_set(struct hosted_pool *pool)
 {
-    if (!LIST_EMPTY(&pool->engine->watches.observers))
-        pool->announced.outdated_settings |= settings_differ(&pool->settings, settings);
+    if (pool->settings.prestart)
+        pool_prestart(&pool->core);
+}
+
+/* Puts resolved settings in force, and takes them. */
+static void configure(struct hosted_pool *pool, const struct pool_settings *settings)
+{
+    if (observers_exist() && settings_differ(&pool->settings, settings))
+        ((struct entry *)pool)->announced.outdated_settings = true;
     if (settings->backend != pool->settings.backend)
         pool_retire_idle(&pool->core);
+    openings += !buffer_equal(&settings->allow, &pool->settings.allow);
     fields_free(&pool_fields, &pool->settings);
     pool->settings = *settings;
-    *settings = (struct pool_settings){0};
-    const struct pool_rules rules = rules_of(&pool->settings);
-    pool_configure(&pool->core, &rules, engine_now(pool->engine));
-    if (pool->settings.prestart)
-        pool_prestart(&pool->core, engine_now(pool->engine));
+    const struct pool_rules rules = rules_of(settings);
+    pool_configure(&pool->core, &rules, engine_now());
+    prestart_if_set(pool);
 }
 
-void pools_save(const struct hosted_pool *pool)
+static void save(const struct hosted_pool *pool)
 {
-    AUTO_FREE char *overrides = json_dumps(pool->overrides, JSON_COMPACT);
-    store_pool_save(pool->engine->store, pool->name, &pool->core, overrides);
+    AUTO_FREE char *changes = json_dumps(pool->overrides.changes, JSON_COMPACT);
+    store_pool_save(engine->store, pool->name, &pool->core, changes);
 }
 
-static struct hosted_pool *host(struct engine *engine, const char *name)
+bool pools_set(struct hosted_pool *pool, const struct pool_settings *given, struct error *error)
 {
-    struct hosted_pool *pool = xcalloc(1, sizeof(*pool));
-    pool->engine = engine;
+    struct pool_settings settings = {0};
+    if (!overrides_set(&pool->overrides, given, &settings, error))
+        return false;
+    save(pool);
+    configure(pool, &settings);
+    return true;
+}
+
+void pools_reset_settings(struct hosted_pool *pool)
+{
+    struct pool_settings settings;
+    overrides_reset(&pool->overrides, &settings);
+    save(pool);
+    configure(pool, &settings);
+}
+
+void pools_set_paused(struct hosted_pool *pool, bool paused)
+{
+    pool->core.paused = paused;
+    save(pool);
+}
+
+void pools_set_shutdown(struct hosted_pool *pool, enum shutdown_mode mode)
+{
+    pool->core.shutdown = mode;
+    openings += mode == SHUTDOWN_NONE;
+    save(pool);
+    prestart_if_set(pool);
+}
+
+static struct hosted_pool *host(const char *name)
+{
+    struct entry *entry = xcalloc(1, sizeof(*entry));
+    struct hosted_pool *pool = &entry->pool;
     pool->name = xstrdup(name);
-    TAILQ_INIT(&pool->blocked);
-    stats_init(&pool->stats, engine_now(engine));
+    stats_init(&pool->stats, engine_now());
     enum pool_field culprit;
-    struct error error;
-    pool_settings_resolve(&pool->settings, &culprit, &error);
+    pool_settings_resolve(&pool->settings, &culprit, &(struct error){0});
     const struct pool_rules rules = rules_of(&pool->settings);
-    pool_init(&pool->core, &worker_actions, &rules);
-    pool->core.held = true;
-    AUTO_BUFFER struct buffer overrides = {0};
-    const bool known = store_pool_load(engine->store, name, &pool->core, &overrides);
-    pool->saved = pool->core.counters;
-    pool->overrides = json_loads(known ? buffer_text(&overrides) : "{}", 0, NULL);
+    pool_init(&pool->core, &rules);
+    pool->core.gate = (struct gate){check_gate, entry};
+    pool->core.frozen = WAIT_POOL_MISSING;
+    AUTO_BUFFER struct buffer changes = {0};
+    const bool known = store_pool_load(engine->store, name, &pool->core, &changes);
+    entry->saved = pool->core.counters;
+    pool->overrides.changes = json_loads(known ? buffer_text(&changes) : "{}", 0, NULL);
     if (!known)
-        pools_save(pool);
-    TAILQ_INSERT_TAIL(&engine->pools, pool, link);
+        save(pool);
+    TAILQ_INSERT_TAIL(&entries, entry, link);
     return pool;
 }
 
-static void unhost(struct hosted_pool *pool)
+static void unhost(struct entry *entry)
 {
-    TAILQ_REMOVE(&pool->engine->pools, pool, link);
-    pool_destroy(&pool->core);
-    stats_free(&pool->stats);
-    fields_free(&pool_fields, &pool->from_file);
-    fields_free(&pool_fields, &pool->settings);
-    json_decref(pool->overrides);
-    free(pool->name);
-    free(pool);
+    TAILQ_REMOVE(&entries, entry, link);
+    pool_destroy(&entry->pool.core);
+    stats_free(&entry->pool.stats);
+    overrides_free(&entry->pool.overrides);
+    fields_free(&pool_fields, &entry->pool.settings);
+    free(entry->pool.name);
+    free(entry);
 }
 
-static struct hosted_pool *find_or_host(struct engine *engine, const char *name)
+static struct hosted_pool *find_or_host(const char *name)
 {
-    struct hosted_pool *pool = pools_find(engine, name);
-    return pool ? pool : host(engine, name);
+    struct hosted_pool *pool = pools_find(name);
+    return pool ? pool : host(name);
 }
 
-struct hosted_pool *pools_of_job(struct engine *engine, const struct job *job)
+struct hosted_pool *pools_of_job(const struct job *job)
 {
-    return find_or_host(engine, buffer_text(&job->spec.pool));
+    return find_or_host(buffer_text(&job->spec.pool));
 }
 
-void pools_apply_config(struct engine *engine, struct buffer *warnings)
+static void define(const struct pool_config *config, struct buffer *warnings)
+{
+    struct hosted_pool *pool = find_or_host(config->name);
+    pool->defined = true;
+    if (pool->core.frozen)
+        pool->core.frozen = WAIT_STOPPING;
+    TAILQ_REMOVE(&entries, (struct entry *)pool, link);
+    TAILQ_INSERT_TAIL(&entries, (struct entry *)pool, link);
+    const size_t changes = json_object_size(pool->overrides.changes);
+    struct pool_settings settings = {0};
+    struct error error;
+    if (!overrides_rebase(&pool->overrides, &config->settings, &settings, &error))
+        buffer_printf(warnings,
+                      "pool %s: its live changes no longer fit the file and are dropped: %s\n",
+                      pool->name, error.message);
+    if (json_object_size(pool->overrides.changes) != changes)
+        save(pool);
+    configure(pool, &settings);
+}
+
+void pools_apply_config(struct buffer *warnings)
 {
     struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
+    POOLS_FOREACH (pool)
         pool->defined = false;
-    for (size_t i = 0; i < engine->config->pool_count; i++) {
-        const struct pool_config *config = &engine->config->pools[i];
-        pool = find_or_host(engine, config->name);
-        pool->defined = true;
-        TAILQ_REMOVE(&engine->pools, pool, link);
-        TAILQ_INSERT_TAIL(&engine->pools, pool, link);
-        overrides_rebase(pool, &config->settings, warnings);
+    for (size_t i = 0; i < engine->config->pool_count; i++)
+        define(&engine->config->pools[i], warnings);
+}
+
+void pools_update_frozen(void)
+{
+    const bool stopping = engine->failure || engine->phase >= PHASE_STOPPING;
+    struct hosted_pool *pool;
+    POOLS_FOREACH (pool) {
+        pool->core.frozen = !pool->defined ? WAIT_POOL_MISSING
+                            : stopping     ? WAIT_STOPPING
+                                           : WAIT_NONE;
+        prestart_if_set(pool);
     }
 }
 
-void pools_update_holds(struct engine *engine)
+static void announce(struct entry *entry)
 {
-    const bool halted = engine->failing.now || engine->phase >= PHASE_STOPPING;
-    struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link) {
-        pool_set_held(&pool->core, halted || !pool->defined, engine_now(engine));
-        if (pool->settings.prestart)
-            pool_prestart(&pool->core, engine_now(engine));
-    }
-}
-
-static void on_deadline(uv_timer_t *timer)
-{
-    struct engine *engine = timer->data;
-    struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
-        pool_tick(&pool->core, engine_now(engine));
-}
-
-static bool is_empty(const struct hosted_pool *pool)
-{
-    return pool->core.workers == 0 && pool->core.waiting == 0 && pool->blocked_count == 0 &&
-           queue_length(&pool->core.queue) == 0 && !pool->cancelling.task.active;
-}
-
-static void announce(struct hosted_pool *pool)
-{
-    const struct watches *watches = &pool->engine->watches;
+    const struct hosted_pool *pool = &entry->pool;
     const enum pool_state state = pool_state(&pool->core);
-    if (pool->defined != pool->announced.defined) {
-        watches_notify_pool(watches, pool, pool->defined ? "added" : "removed");
+    if (pool->defined != entry->announced.defined) {
+        observers_notify_pool(pool, pool->defined ? "added" : "removed");
     } else {
-        if (pool->announced.outdated_settings)
-            watches_notify_pool(watches, pool, "settings");
-        if (state != pool->announced.state)
-            watches_notify_pool(watches, pool, "state");
+        if (entry->announced.outdated_settings)
+            observers_notify_pool(pool, "settings");
+        if (state != entry->announced.state)
+            observers_notify_pool(pool, "state");
     }
-    pool->announced.defined = pool->defined;
-    pool->announced.outdated_settings = false;
-    pool->announced.state = state;
+    entry->announced.defined = pool->defined;
+    entry->announced.outdated_settings = false;
+    entry->announced.state = state;
 }
 
-void pools_settle(struct engine *engine)
+void pools_end_turn(void)
 {
     int64_t deadline = POOL_NEVER;
-    for (struct hosted_pool *pool = TAILQ_FIRST(&engine->pools), *next; pool; pool = next) {
-        next = TAILQ_NEXT(pool, link);
-        if (pool->barred) {
-            pool->barred = false;
-            pool_resume(&pool->core, engine_now(engine));
+    for (struct entry *entry = TAILQ_FIRST(&entries), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        const struct pool *core = &entry->pool.core;
+        entry->filling = entry->filling && tasks_are_queueing();
+        if (memcmp(&entry->saved, &core->counters, sizeof(entry->saved)) != 0) {
+            entry->saved = core->counters;
+            store_pool_save_counters(engine->store, entry->pool.name, &entry->saved);
         }
-        if (pool->core.held)
-            pool_retire_idle(&pool->core);
-        if (memcmp(&pool->saved, &pool->core.counters, sizeof(pool->saved)) != 0) {
-            pool->saved = pool->core.counters;
-            store_pool_save_counters(engine->store, pool->name, &pool->saved);
-        }
-        stats_sample(&pool->stats, &pool->core, engine_now(engine));
-        announce(pool);
-        if (pool_deadline(&pool->core) < deadline)
-            deadline = pool_deadline(&pool->core);
-        if (!pool->defined && is_empty(pool))
-            unhost(pool);
+        stats_sample(&entry->pool.stats, core, engine_now());
+        announce(entry);
+        if (pool_deadline(core) < deadline)
+            deadline = pool_deadline(core);
+        if (!entry->pool.defined &&
+            core->workers + core->waiting + pool_queued(core) + entry->pool.blocked.count == 0)
+            unhost(entry);
     }
-    const int64_t wait = deadline - engine_now(engine);
     if (deadline == POOL_NEVER)
-        uv_timer_stop(&engine->pool_timer);
+        timer_stop(&timer);
     else
-        uv_timer_start(&engine->pool_timer, on_deadline, wait > 0 ? (uint64_t)wait : 0, 0);
+        timer_start(&timer, NULL, deadline - engine_now());
 }
 
-void pools_unload(struct engine *engine)
+void pools_unload(void)
 {
-    for (struct hosted_pool *pool = TAILQ_FIRST(&engine->pools), *next; pool; pool = next) {
-        next = TAILQ_NEXT(pool, link);
-        unhost(pool);
+    for (struct entry *entry = TAILQ_FIRST(&entries), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        unhost(entry);
     }
 }

@@ -1,52 +1,59 @@
-/* The pools that the daemon hosts: each a core pool, its settings and what was changed live. */
+/* The pools that the daemon hosts: each a core pool, its settings and what was changed live. These
+ * functions start and end no worker; the next dispatch does what follows from them. */
 #pragma once
 
 #include "daemon/core/pool.h"
-#include "daemon/engine/engine.h"
+#include "daemon/engine/blocked.h"
+#include "daemon/engine/overrides.h"
 #include "daemon/engine/stats.h"
 
 struct hosted_pool {
     struct pool core;
-    TAILQ_ENTRY(hosted_pool) link;
-    struct engine *engine;
     char *name;
     bool defined; /* false once it has left the config: it then keeps its jobs and starts none */
-    struct pool_settings from_file, settings;
-    json_t *overrides;
-    struct pool_counters saved;
-    bool barred;       /* its queue waits for a sweep */
-    char trouble[256]; /* why the last worker did not start */
-    TAILQ_HEAD(, blocker) blocked;
-    int64_t blocked_count;
-    struct sweep cancelling; /* after a shutdown now */
+    struct pool_settings settings;
+    struct overrides overrides;
     struct pool_stats stats;
-    struct {
-        bool defined, outdated_settings;
-        enum pool_state state;
-    } announced; /* as of the last turn */
+    struct blocked_line blocked;
 };
 
-#define HOSTED(pool) CONTAINER_OF(pool, struct hosted_pool, core)
+#define POOLS_FOREACH(pool) for ((pool) = pools_after(NULL); (pool); (pool) = pools_after(pool))
 
+/* In the config's order. NULL comes before the first and after the last. */
+struct hosted_pool *pools_after(const struct hosted_pool *pool);
 /* NULL if there is none. */
-struct hosted_pool *pools_find(const struct engine *engine, const char *name);
+struct hosted_pool *pools_find(const char *name);
 /* The same, with an error that suggests the nearest name. */
-struct hosted_pool *pools_require(const struct engine *engine, const char *name,
-                                  struct error *error);
+struct hosted_pool *pools_require(const char *name, struct error *error);
 /* The pool of a stored job, which is hosted even if it is not in the config. */
-struct hosted_pool *pools_of_job(struct engine *engine, const struct job *job);
+struct hosted_pool *pools_of_job(const struct job *job);
+/* Rises when a pool may have begun to take jobs that it refused before. */
+int64_t pools_openings(void);
+
+static inline struct ticket job_ticket(const struct job *job)
+{
+    return (struct ticket){job->id, (int32_t)job->spec.priority};
+}
+
+/* Adds a queued job to its pool's dispatcher. */
+void pools_enqueue(struct hosted_pool *pool, const struct job *job);
+
 /* Why the pool starts no jobs though it is not paused, or NULL. */
 const char *pools_trouble(const struct hosted_pool *pool);
+/* Notes why it has no worker; "" once it has one. Returns whether it had such a note already. */
+bool pools_set_trouble(struct hosted_pool *pool, const char *trouble);
 
-/* Brings the pools in line with the engine's config. New ones are held. */
-void pools_apply_config(struct engine *engine, struct buffer *warnings);
-/* Holds the pools that may start nothing, and lets the others go. */
-void pools_update_holds(struct engine *engine);
-/* Once a turn: stores counters, drops pools that are gone and empty, and sets the timer. */
-void pools_settle(struct engine *engine);
-void pools_unload(struct engine *engine);
+/* Live changes, which are stored. pools_set() changes all the given settings or none. */
+bool pools_set(struct hosted_pool *pool, const struct pool_settings *given, struct error *error);
+void pools_reset_settings(struct hosted_pool *pool);
+void pools_set_paused(struct hosted_pool *pool, bool paused);
+void pools_set_shutdown(struct hosted_pool *pool, enum shutdown_mode mode);
 
-/* Puts resolved settings in force, and takes them. */
-void pools_configure(struct hosted_pool *pool, struct pool_settings *settings);
-/* Stores the live changes. */
-void pools_save(const struct hosted_pool *pool);
+/* Brings the pools in line with the engine's config. New ones are frozen. */
+void pools_apply_config(struct buffer *warnings);
+/* Freezes the pools that may start nothing, and lets the others go. */
+void pools_update_frozen(void);
+/* At the end of a turn: stores counters, drops pools that are gone and empty, and sets the timer.
+ */
+void pools_end_turn(void);
+void pools_unload(void);

@@ -6,6 +6,11 @@
 #include "common/hash.h"
 #include "common/log.h"
 #include "common/process.h"
+#include "daemon/engine/context.h"
+
+static struct predecessor found;
+
+const struct predecessor *const predecessor = &found;
 
 static int64_t inode_of(const char *path)
 {
@@ -30,7 +35,7 @@ static int64_t exchange(struct store *store, const char *name, int64_t value)
 }
 
 /* A folder that was moved or restored is no copy, since its original is gone. */
-static bool is_copy(const struct engine *engine)
+static bool is_copy(void)
 {
     const char *folder = engine->paths->state_dir;
     AUTO_BUFFER struct buffer original = {0};
@@ -47,24 +52,28 @@ static bool is_copy(const struct engine *engine)
     return true;
 }
 
-void predecessor_examine(struct engine *engine)
+void predecessor_examine(void)
 {
     const int64_t ours = identify_pid_namespace();
     const int64_t theirs = exchange(engine->store, "pid_namespace", ours);
-    engine->predecessor.other_pids = theirs && theirs != ours;
-    engine->predecessor.stopping =
-        exchange(engine->store, "stopping", engine->phase == PHASE_STOPPING);
-    engine->predecessor.original = is_copy(engine);
+    found.other_pids = theirs && theirs != ours;
+    found.stopping = exchange(engine->store, "stopping", engine->phase == PHASE_STOPPING);
+    found.original = is_copy();
 }
 
-void predecessor_start(struct engine *engine)
+void predecessor_forget(void)
+{
+    found = (struct predecessor){0};
+}
+
+void predecessor_start(void)
 {
     if (!store_meta(engine->store, "pid_namespace"))
-        predecessor_examine(engine);
+        predecessor_examine();
 }
 
-void predecessor_note_stopping(struct engine *engine, bool stopping)
+void predecessor_note_stopping(bool stopping)
 {
-    if (!engine->failing.now)
+    if (!engine->failure)
         exchange(engine->store, "stopping", stopping);
 }

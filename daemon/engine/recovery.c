@@ -1,128 +1,86 @@
 #include "daemon/engine/recovery.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "common/fault.h"
-#include "common/hash.h"
 #include "common/log.h"
-#include "daemon/backend/backend.h"
-#include "daemon/engine/batches.h"
+#include "daemon/engine/attempts.h"
+#include "daemon/engine/batch_limits.h"
+#include "daemon/engine/bulk_cancel.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/job_counts.h"
+#include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
-#include "daemon/engine/overrides.h"
+#include "daemon/engine/loans.h"
+#include "daemon/engine/log_removal.h"
+#include "daemon/engine/outbox.h"
 #include "daemon/engine/predecessor.h"
+#include "daemon/engine/retention.h"
 #include "daemon/engine/workers.h"
 
-/* Under `sync: periodic` a power loss can undo acknowledged submits. So that their ids do not
- * return, ids are reserved in flushed blocks, and after a reboot the rest of a block is skipped. */
-#define ID_BLOCK 10000
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+static struct ordered_set left_running; /* loaded as running, and yet to be recovered */
 
-bool recovery_identify_boot(struct engine *engine, struct error *error)
+static void load_job(UNUSED void *context, const struct job *job)
 {
-    char id[64];
-    AUTO_CLOSE int fd = open(BOOT_ID, O_RDONLY | O_CLOEXEC);
-    const ssize_t length = fd < 0 ? -1 : read(fd, id, sizeof(id));
-    if (length < 0)
-        return error_set(error, ERROR_UNAVAILABLE, "cannot read " BOOT_ID ": %s", strerror(errno));
-    if (fault_point("same-boot"))
-        id[0] = '-';
-    engine->boot = (int64_t)(hash_bytes(id, (size_t)length) >> 1) | 1;
-    return true;
+    jobs_load(job);
+    if (job_state(job) == STATE_RUNNING)
+        ordered_set_add(&left_running, (struct set_entry){0, job->id});
 }
 
-int64_t recovery_next_id(struct engine *engine)
-{
-    if (++engine->last_id > engine->reserved_id && engine->config->daemon.sync == SYNC_PERIODIC) {
-        engine->reserved_id = engine->last_id + ID_BLOCK;
-        store_set_meta(engine->store, "reserved_id", engine->reserved_id);
-        store_set_meta(engine->store, "reserved_in_boot", engine->boot);
-        outbox_demand_flush(engine);
-    }
-    return engine->last_id;
-}
-
-void recovery_return_ids(struct engine *engine)
-{
-    if (engine->reserved_id)
-        store_set_meta(engine->store, "reserved_id", 0);
-    engine->reserved_id = 0;
-}
-
-static void load_ids(struct engine *engine)
-{
-    engine->last_id = store_job_last_id(engine->store);
-    engine->reserved_id = store_meta(engine->store, "reserved_id");
-    if (engine->reserved_id > engine->last_id &&
-        store_meta(engine->store, "reserved_in_boot") != engine->boot) {
-        engine->last_id = engine->reserved_id;
-        store_set_meta(engine->store, "last_id", engine->last_id);
-    }
-}
-
-static void load_job(void *context, const struct job *job)
-{
-    struct engine *engine = context;
-    jobs_count(engine, job, 1);
-    if (job_state(job) == STATE_QUEUED)
-        queue_add(&pools_of_job(engine, job)->core.queue, job_ticket(job), job->evictable);
-    else if (job_state(job) == STATE_WAITING)
-        jobs_file(engine, job);
-    else
-        ordered_set_add(&engine->left_running, (struct set_entry){0, job->id});
-}
-
-void recovery_load(struct engine *engine)
+void recovery_load(void)
 {
     AUTO_BUFFER struct buffer warnings = {0};
-    load_ids(engine);
-    pools_apply_config(engine, &warnings);
+    job_ids_load();
+    pools_apply_config(&warnings);
     log_lines(log_warning, &warnings);
-    store_jobs_unfinished(engine->store, load_job, engine);
-    schedules_load(engine);
-    engine->counts.finished = store_job_count(engine->store) - engine->counts.unfinished;
+    store_jobs_unfinished(engine->store, load_job, NULL);
+    schedules_load();
+    job_counts_add(STATE_SUCCEEDED, 0, store_job_count(engine->store) - job_counts->unfinished);
 }
 
-static void recover_running_jobs(struct engine *engine)
+static void recover_running_jobs(void)
 {
-    predecessor_examine(engine);
-    if (engine->predecessor.original)
+    predecessor_examine();
+    if (predecessor->original)
         backends_disown();
     AUTO_JOB struct job job = {0};
-    struct set_entry from = SET_START;
-    for (const struct set_entry *left; (left = ordered_set_from(&engine->left_running, from));) {
-        from = (struct set_entry){0, left->id + 1};
-        if (!store_job_load(engine->store, left->id, &job))
-            break;
-        if (job.caller_pid && engine->predecessor.original)
-            jobs_disown(engine, &job);
-        else if (job.caller_pid)
-            callers_recover(engine, &job);
-        else
-            workers_recover(engine, &job);
-    }
-    ordered_set_free(&engine->left_running);
-    memset(&engine->predecessor, 0, sizeof(engine->predecessor));
+    for (int64_t id; (id = ordered_set_take(&left_running, 0));)
+        if (store_job_load(engine->store, id, &job))
+            attempts_recover(&job);
+    attempts_collect();
+    predecessor_forget();
 }
 
-void recovery_run(struct engine *engine)
+/* Those who watch for the ends of jobs go first, since recovery may end some. */
+void recovery_run(void)
 {
-    recover_running_jobs(engine);
-    workers_sweep(engine);
-    dependencies_resume(engine);
-    batches_resume(engine);
-    prune_resume(engine);
-    retention_start(engine);
-    struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
-        if (pool->core.door == DOOR_STOP)
-            overrides_shutdown(pool, true);
-    pools_update_holds(engine);
+    dependencies_resume();
+    bulk_cancel_resume();
+    recover_running_jobs();
+    workers_remove_strays();
+    log_removal_resume();
+    retention_start();
+    const struct hosted_pool *pool;
+    POOLS_FOREACH (pool)
+        if (pool->core.shutdown == SHUTDOWN_NOW)
+            bulk_cancel_pool(pool);
+    pools_update_frozen();
     AUTO_BUFFER struct buffer warnings = {0};
-    definitions_apply_config(engine, &warnings);
+    definitions_apply_config(&warnings);
     log_lines(log_warning, &warnings);
+}
+
+void recovery_unload(const struct error *cause)
+{
+    tasks_abort(cause);
+    outbox_abort(cause);
+    loans_tidy();
+    workers_unload();
+    callers_unload();
+    schedules_unload();
+    delays_clear();
+    pools_unload();
+    batch_limits_clear();
+    job_counts_clear();
+    ordered_set_free(&left_running);
+    store_rollback(engine->store);
 }

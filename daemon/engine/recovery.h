@@ -1,16 +1,11 @@
-/* From the store to memory: at start-up, and after a failed commit. */
+/* From the store to memory and back to nothing: at start-up, after a failed commit, and at exit. */
 #pragma once
 
-#include "daemon/engine/engine.h"
+#include "common/error.h"
 
-/* Sets engine->boot to a number that differs after each reboot. */
-bool recovery_identify_boot(struct engine *engine, struct error *error);
-/* Builds the pools, held, with their queues. It starts nothing and contacts no executor. */
-void recovery_load(struct engine *engine);
+/* Builds the pools, frozen, with their queues. It starts nothing and contacts no executor. */
+void recovery_load(void);
 /* Settles the jobs that the store says are running, and lets the pools go. */
-void recovery_run(struct engine *engine);
-
-/* The id for a new job. */
-int64_t recovery_next_id(struct engine *engine);
-/* At an orderly exit, gives back the ids that were reserved and not used. */
-void recovery_return_ids(struct engine *engine);
+void recovery_run(void);
+/* Drops all memory and the open transaction. Running jobs go on. */
+void recovery_unload(const struct error *cause);

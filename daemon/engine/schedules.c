@@ -3,9 +3,62 @@
 #include <stdlib.h>
 
 #include "common/log.h"
-#include "daemon/engine/definitions.h"
+#include "daemon/config/timing.h"
+#include "daemon/config/zone.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
+
+static struct hosted_schedule **all; /* in order of id */
+static size_t count;
+/* Those that are due, but whose owners have no room for a job. */
+static TAILQ_HEAD(, hosted_schedule) line = TAILQ_HEAD_INITIALIZER(line);
+
+static bool decode(const struct hosted_schedule *schedule, enum definition_part part,
+                   struct field_target target)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    struct error error;
+    store_schedule_get_part(engine->store, schedule->row.id, part, &text);
+    json_auto_t *object = json_loadb(buffer_text(&text), text.length, 0, NULL);
+    const bool read = object && fields_read(object, &target, 1, &error);
+    fields_default(target.table, target.record);
+    return read;
+}
+
+bool schedules_read_timing(const struct hosted_schedule *schedule, struct schedule_spec *spec)
+{
+    return decode(schedule, PART_TIMING, (struct field_target){&schedule_fields, spec});
+}
+
+bool schedules_read_job(const struct hosted_schedule *schedule, enum definition_part last,
+                        struct job_spec *spec)
+{
+    const struct field_target target = {&job_fields, spec};
+    buffer_set_text(&spec->name, schedule->row.name);
+    field_mark_given(spec, JOB_NAME);
+    return decode(schedule, PART_JOB, target) &&
+           (last == PART_JOB || decode(schedule, last, target));
+}
+
+void schedules_read_rules(struct hosted_schedule *schedule)
+{
+    struct schedule_spec spec = {0};
+    struct timing_fault faults[TIMING_FAULTS_MAX];
+    struct schedule_rules *rules = &schedule->core.rules;
+    struct error error;
+    schedules_read_timing(schedule, &spec);
+    free(schedule->fault);
+    schedule->fault = timing_read(&spec, rules, faults) ? xstrdup(faults->error.message) : NULL;
+    /* Its zone has left the database. It starts nothing, but a run may still end. */
+    if (schedule->fault)
+        zone_find("", &rules->zone, &error);
+    fields_free(&schedule_fields, &spec);
+}
+
+size_t schedules_count(void)
+{
+    return count;
+}
 
 static int compare_id(const void *id, const void *element)
 {
@@ -13,30 +66,28 @@ static int compare_id(const void *id, const void *element)
     return (a > b) - (a < b);
 }
 
-static struct hosted_schedule **place_of(const struct engine *engine, int64_t id)
+static struct hosted_schedule **place_of(int64_t id)
 {
-    if (!engine->schedules.count)
+    if (!count)
         return NULL;
-    return bsearch(&id, engine->schedules.all, engine->schedules.count,
-                   sizeof(struct hosted_schedule *), compare_id);
+    return bsearch(&id, all, count, sizeof(struct hosted_schedule *), compare_id);
 }
 
-static struct hosted_schedule *by_id(const struct engine *engine, int64_t id)
+static struct hosted_schedule *by_id(int64_t id)
 {
-    struct hosted_schedule **place = place_of(engine, id);
+    struct hosted_schedule **place = place_of(id);
     return place ? *place : NULL;
 }
 
-struct hosted_schedule *schedules_find(const struct engine *engine, int64_t uid, const char *name)
+struct hosted_schedule *schedules_find(int64_t uid, const char *name)
 {
-    return by_id(engine, store_schedule_by_name(engine->store, uid, name));
+    return by_id(store_schedule_by_name(engine->store, uid, name));
 }
 
-struct hosted_schedule *schedules_after(const struct engine *engine, int64_t uid, const char *name)
+struct hosted_schedule *schedules_after(int64_t uid, const char *name)
 {
     struct hosted_schedule *next;
-    while ((next = by_id(engine, store_schedule_after(engine->store, uid, name))) &&
-           next->row.removed) {
+    while ((next = by_id(store_schedule_after(engine->store, uid, name))) && next->row.removed) {
         uid = next->row.uid;
         name = next->row.name;
     }
@@ -46,19 +97,16 @@ struct hosted_schedule *schedules_after(const struct engine *engine, int64_t uid
 static void leave_line(struct hosted_schedule *schedule)
 {
     if (schedule->in_line)
-        TAILQ_REMOVE(&schedule->engine->schedules.line, schedule, link);
+        TAILQ_REMOVE(&line, schedule, link);
     schedule->in_line = false;
 }
 
-static void file_under(struct hosted_schedule *schedule, int64_t due)
+static void set_deadline(struct hosted_schedule *schedule, int64_t due)
 {
     leave_line(schedule);
-    struct delay_timer *timers = schedule->engine->delays.timers;
-    const int64_t id = DELAY_SCHEDULE_IDS + schedule->row.id;
-    delay_queue_remove(&timers[schedule->filed.clock].queue, schedule->filed.due, id);
-    schedule->filed.clock = schedule_clock(&schedule->core);
-    schedule->filed.due = due;
-    delay_queue_add(&timers[schedule->filed.clock].queue, due, id);
+    delays_remove(schedule->deadline, DELAY_SCHEDULE_IDS + schedule->row.id);
+    schedule->deadline = (struct deadline){schedule_clock(&schedule->core), due};
+    delays_add(schedule->deadline, DELAY_SCHEDULE_IDS + schedule->row.id);
 }
 
 void schedules_save(struct hosted_schedule *schedule)
@@ -72,11 +120,11 @@ void schedules_save(struct hosted_schedule *schedule)
     row->dealt_at = core->dealt_at;
     row->due_at = schedule_wall_time(core, core->due, delays_now_steady());
     row->due_boot = core->due;
-    row->boot = schedule_clock(core) == DELAY_BOOT ? schedule->engine->boot : 0;
-    store_schedule_save(schedule->engine->store, row);
-    file_under(schedule, schedule_deadline(core));
+    row->boot = schedule_clock(core) == DELAY_BOOT ? engine->boot : 0;
+    store_schedule_save(engine->store, row);
+    set_deadline(schedule, schedule_deadline(core));
     if (!row->removed)
-        watches_notify_schedule(&schedule->engine->watches, schedule, "changed");
+        observers_notify_schedule(schedule, "changed");
 }
 
 static void release(struct hosted_schedule *schedule)
@@ -91,18 +139,17 @@ static void release(struct hosted_schedule *schedule)
 
 void schedules_remove(struct hosted_schedule *schedule)
 {
-    struct engine *engine = schedule->engine;
     if (!schedule->row.removed)
-        watches_notify_schedule(&engine->watches, schedule, "removed");
+        observers_notify_schedule(schedule, "removed");
     schedule->row.removed = true;
     if (schedule->row.job) {
         schedules_save(schedule);
         return;
     }
-    struct hosted_schedule **place = place_of(engine, schedule->row.id);
-    const size_t later = --engine->schedules.count - (size_t)(place - engine->schedules.all);
+    struct hosted_schedule **place = place_of(schedule->row.id);
+    const size_t later = --count - (size_t)(place - all);
     memmove(place, place + 1, later * sizeof(struct hosted_schedule *));
-    file_under(schedule, SCHEDULE_NEVER);
+    set_deadline(schedule, SCHEDULE_NEVER);
     store_schedule_delete(engine->store, schedule->row.id);
     release(schedule);
 }
@@ -110,16 +157,14 @@ void schedules_remove(struct hosted_schedule *schedule)
 /* A run that ended while no daemon was there has only a wall time to say when. */
 static struct now end_of(const struct hosted_schedule *schedule, const struct job *job)
 {
-    const struct engine *engine = schedule->engine;
     const struct now now = delays_origin(schedule->core.rules.period);
     const int64_t end = job->latest.finished_at;
     const int64_t age = end < engine->started_at && end < now.wall ? now.wall - end : 0;
     return (struct now){now.wall - age, now.boot - age};
 }
 
-static void on_run_changed(struct watch *watch, const struct job *job, enum job_state from)
+static void on_run_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    (void)from;
     struct hosted_schedule *schedule = CONTAINER_OF(watch, struct hosted_schedule, watch);
     struct schedule_row *row = &schedule->row;
     if (!state_is_final(job_state(job)))
@@ -147,31 +192,27 @@ static void watch_run(struct hosted_schedule *schedule, int64_t job)
 {
     schedule->row.job = job;
     schedule->watch = (struct watch){.job = job, .changed = on_run_changed};
-    watch_add(&schedule->engine->watches, &schedule->watch);
+    watch_add(&schedule->watch);
 }
 
-static struct hosted_schedule *host(struct engine *engine, const struct schedule_row *row)
+static struct hosted_schedule *host(const struct schedule_row *row)
 {
     struct hosted_schedule *schedule = xcalloc(1, sizeof(*schedule));
-    schedule->engine = engine;
     schedule->row = *row;
-    engine->schedules.all = xreallocarray(engine->schedules.all, engine->schedules.count + 1,
-                                          sizeof(struct hosted_schedule *));
-    engine->schedules.all[engine->schedules.count++] = schedule;
+    all = xreallocarray(all, count + 1, sizeof(struct hosted_schedule *));
+    all[count++] = schedule;
     return schedule;
 }
 
-struct hosted_schedule *schedules_create(struct engine *engine, int64_t uid, const char *name)
+struct hosted_schedule *schedules_create(int64_t uid, const char *name)
 {
-    const size_t count = engine->schedules.count;
-    const int64_t id = count ? engine->schedules.all[count - 1]->row.id + 1 : 1;
-    return host(engine, &(struct schedule_row){.id = id, .uid = uid, .name = xstrdup(name)});
+    const int64_t id = count ? all[count - 1]->row.id + 1 : 1;
+    return host(&(struct schedule_row){.id = id, .uid = uid, .name = xstrdup(name)});
 }
 
-static void load(void *context, const struct schedule_row *row)
+static void load(UNUSED void *context, const struct schedule_row *row)
 {
-    struct engine *engine = context;
-    struct hosted_schedule *schedule = host(engine, row);
+    struct hosted_schedule *schedule = host(row);
     struct schedule *core = &schedule->core;
     *core = (struct schedule){.mode = (enum schedule_mode)row->mode,
                               .running = row->job != 0,
@@ -180,36 +221,35 @@ static void load(void *context, const struct schedule_row *row)
                               .owed = row->owed,
                               .runs = row->runs,
                               .missed = row->missed};
-    definition_load_rules(schedule);
+    schedules_read_rules(schedule);
     if (row->boot != engine->boot)
         schedule_rebase(core, row->due_at, delays_origin(core->rules.period));
     if (row->job)
         watch_run(schedule, row->job);
 }
 
-void schedules_load(struct engine *engine)
+void schedules_load(void)
 {
-    TAILQ_INIT(&engine->schedules.line);
-    store_schedules_load(engine->store, load, engine);
+    store_schedules_load(engine->store, load, NULL);
 }
 
-void schedules_unload(struct engine *engine)
+void schedules_unload(void)
 {
-    for (size_t i = 0; i < engine->schedules.count; i++)
-        release(engine->schedules.all[i]);
-    free(engine->schedules.all);
-    engine->schedules.all = NULL;
-    engine->schedules.count = 0;
+    for (size_t i = 0; i < count; i++)
+        release(all[i]);
+    free(all);
+    all = NULL;
+    count = 0;
 }
 
-void schedules_review(struct engine *engine)
+static void review(void)
 {
     const struct now now = delays_now();
-    for (size_t i = 0; !engine->failing.now && i < engine->schedules.count; i++) {
-        struct hosted_schedule *schedule = engine->schedules.all[i];
+    for (size_t i = 0; !engine->failure && i < count; i++) {
+        struct hosted_schedule *schedule = all[i];
         struct schedule *core = &schedule->core;
         if (schedule->fault)
-            definition_load_rules(schedule);
+            schedules_read_rules(schedule);
         if (!schedule->fault)
             schedule_recheck(core, now);
         /* The stored wall time is what a reboot goes by. */
@@ -217,41 +257,59 @@ void schedules_review(struct engine *engine)
         if (llabs(due_at - schedule->row.due_at) > 1000)
             schedules_save(schedule);
         else
-            file_under(schedule, schedule_deadline(core));
+            set_deadline(schedule, schedule_deadline(core));
     }
+}
+
+void schedules_review_if_due(void)
+{
+    static int64_t seen;
+    const int64_t changes = delays_clock_changes() + users_changes() + pools_openings();
+    if (changes != seen)
+        review();
+    seen = changes;
+}
+
+void schedules_end_reload(void)
+{
+    for (size_t i = count; i-- > 0;) {
+        if (all[i]->in_config)
+            all[i]->in_config = false;
+        else if (all[i]->row.from_file && !all[i]->row.removed)
+            schedules_remove(all[i]);
+    }
+    review();
 }
 
 bool schedules_check_able(const struct hosted_schedule *schedule, struct error *error)
 {
     const char *name = schedule->row.pool;
-    const struct hosted_pool *pool = pools_find(schedule->engine, name);
+    const struct hosted_pool *pool = pools_find(name);
     if (schedule->fault)
         return error_set(error, ERROR_REJECTED, "%s", schedule->fault);
     if (!pool || !pool->defined)
         return error_set(error, ERROR_REJECTED, "pool %s has left the config", name);
-    if (pool->core.door != DOOR_OPEN)
+    if (pool->core.shutdown)
         return error_set(error, ERROR_REJECTED, "pool %s is shut down", name);
-    if (schedule->engine->phase != PHASE_RUNNING)
+    if (engine->phase != PHASE_RUNNING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
-    return users_check_allowed(schedule->engine, schedule->row.uid, pool, error) &&
-           engine_writable(schedule->engine, error) &&
-           (schedule->row.job || users_check_room(schedule->engine, schedule->row.uid, error));
+    return users_check_allowed(schedule->row.uid, pool, error) && engine_writable(error) &&
+           (schedule->row.job || users_check_room(schedule->row.uid, error));
 }
 
 static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spec *spec,
                           struct schedule_spec *own, struct error *error)
 {
-    if (!definition_load_job(schedule, PART_PRIVATE, spec) ||
-        !definition_load_timing(schedule, own))
+    if (!schedules_read_job(schedule, PART_PRIVATE, spec) || !schedules_read_timing(schedule, own))
         return error_set(error, ERROR_UNAVAILABLE, "its definition cannot be read");
     /* The pool's queue may have been changed since. */
-    if (pools_find(schedule->engine, schedule->row.pool)->settings.queue != QUEUE_PRIORITY) {
+    if (pools_find(schedule->row.pool)->settings.queue != QUEUE_PRIORITY) {
         field_clear_given(spec, JOB_PRIORITY);
         spec->priority = 0;
     }
     const struct submission submission = {
         .spec = spec, .uid = schedule->row.uid, .run_as = own->user};
-    return submit_scheduled(schedule->engine, &submission, error);
+    return submit_scheduled(&submission, error);
 }
 
 /* Only a failing or damaged store keeps it from making the job. */
@@ -285,18 +343,18 @@ bool schedules_run_now(struct hosted_schedule *schedule, struct error *error)
     return started;
 }
 
-void schedules_fire(struct engine *engine, int64_t id)
+void schedules_fire(int64_t id)
 {
-    struct hosted_schedule *schedule = by_id(engine, id);
+    struct hosted_schedule *schedule = by_id(id);
     struct error error;
     if (!schedule)
         return;
-    if (!users_have_room(engine, schedule->row.uid)) {
+    if (!users_have_room(schedule->row.uid)) {
         schedule->in_line = true;
-        TAILQ_INSERT_TAIL(&engine->schedules.line, schedule, link);
+        TAILQ_INSERT_TAIL(&line, schedule, link);
         return;
     }
-    /* If it is unable, it stays out of the queue until schedules_review(). */
+    /* If it is unable, it stays out of the queue until the next review. */
     if (!schedules_check_able(schedule, &error))
         return;
     if (schedule_step(&schedule->core, delays_now()))
@@ -305,13 +363,12 @@ void schedules_fire(struct engine *engine, int64_t id)
 }
 
 /* They go before all else and in their order, or one that is always due would starve the rest. */
-void schedules_admit(struct engine *engine)
+void schedules_admit(void)
 {
     int64_t place = INT64_MIN;
-    for (struct hosted_schedule *schedule = TAILQ_FIRST(&engine->schedules.line), *next; schedule;
-         schedule = next) {
+    for (struct hosted_schedule *schedule = TAILQ_FIRST(&line), *next; schedule; schedule = next) {
         next = TAILQ_NEXT(schedule, link);
-        if (users_have_room(engine, schedule->row.uid))
-            file_under(schedule, place++);
+        if (users_have_room(schedule->row.uid))
+            set_deadline(schedule, place++);
     }
 }

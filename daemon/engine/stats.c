@@ -27,9 +27,9 @@ void stats_note_start(struct pool_stats *stats, const struct attempt *attempt)
     histogram_add(&stats->wait, attempt->queued_at ? attempt->started_at - attempt->queued_at : 0);
 }
 
-void stats_note_end(struct pool_stats *stats, const struct attempt *attempt, enum job_state state)
+void stats_note_end(struct pool_stats *stats, const struct attempt *attempt)
 {
-    stats->ended[state]++;
+    stats->ended[attempt->state]++;
     if (attempt->slot)
         histogram_add(&stats->run, attempt->finished_at - attempt->started_at);
 }

@@ -19,4 +19,4 @@ void stats_free(struct pool_stats *stats);
 /* Once a turn is enough, since a pool changes only during one. */
 void stats_sample(struct pool_stats *stats, const struct pool *pool, int64_t now);
 void stats_note_start(struct pool_stats *stats, const struct attempt *attempt);
-void stats_note_end(struct pool_stats *stats, const struct attempt *attempt, enum job_state state);
+void stats_note_end(struct pool_stats *stats, const struct attempt *attempt);

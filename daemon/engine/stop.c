@@ -2,95 +2,98 @@
 
 #include "common/log.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/job_counts.h"
+#include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/predecessor.h"
-#include "daemon/engine/recovery.h"
+#include "daemon/engine/task.h"
 
 /* Beyond its kill_grace and hook, how long a job that was told to end is waited for. */
 #define PATIENCE 5000
 
-static void on_out_of_patience(uv_timer_t *timer)
+static uv_timer_t timer;
+static bool out_of_patience;
+
+static void on_out_of_patience(UNUSED uv_timer_t *fired)
 {
-    struct engine *engine = timer->data;
     log_warning("some jobs have not reported their end; the next daemon will settle them");
-    engine->out_of_patience = true;
+    out_of_patience = true;
 }
 
-static void interrupt(struct engine *engine, int64_t id)
+static void interrupt(int64_t id)
 {
+    static const struct event_details details = {
+        .reason = "the daemon was stopped, and stop_grace ran out"};
     AUTO_JOB struct job job = {0};
     if (!store_job_load(engine->store, id, &job))
         return;
-    jobs_stop(engine, &job, ENDING_INTERRUPTED, "the daemon was stopped, and stop_grace ran out");
-    const struct pool_settings *settings = &pools_of_job(engine, &job)->settings;
-    const uint64_t wait = (uint64_t)job.spec.kill_grace + PATIENCE +
-                          (settings->hooks.after.length ? (uint64_t)settings->hooks.timeout : 0);
-    if (!uv_is_active((uv_handle_t *)&engine->stop_timer) ||
-        wait > uv_timer_get_due_in(&engine->stop_timer))
-        uv_timer_start(&engine->stop_timer, on_out_of_patience, wait, 0);
+    jobs_apply(&job, EVENT_INTERRUPT, &details);
+    const struct pool_settings *settings = &pools_of_job(&job)->settings;
+    const int64_t wait = job.spec.kill_grace + PATIENCE +
+                         (settings->hooks.after.length ? settings->hooks.timeout : 0);
+    if (!uv_is_active((uv_handle_t *)&timer) || (uint64_t)wait > uv_timer_get_due_in(&timer))
+        timer_start(&timer, on_out_of_patience, wait);
 }
 
-static void on_grace_over(uv_timer_t *timer)
+static void on_grace_over(UNUSED uv_timer_t *fired)
 {
-    struct engine *engine = timer->data;
     const struct hosted_pool *pool;
     const struct pool_worker *worker;
-    TAILQ_FOREACH (pool, &engine->pools, link)
+    POOLS_FOREACH (pool)
         TAILQ_FOREACH (worker, &pool->core.busy, link)
-            interrupt(engine, worker->job);
-    callers_each(engine, interrupt);
+            interrupt(worker->job);
+    for (int64_t id = 0; (id = callers_job_after(id));)
+        interrupt(id);
 }
 
-void stop_begin(struct engine *engine, enum phase phase)
+void stop_begin(enum phase phase)
 {
     if (phase <= engine->phase)
         return;
-    engine->phase = phase;
+    context_set_phase(phase);
+    out_of_patience = false;
     if (phase >= PHASE_STOPPING)
-        pools_update_holds(engine);
+        pools_update_frozen();
     if (phase == PHASE_STOPPING) {
-        predecessor_note_stopping(engine, engine->counts.unfinished > 0);
+        predecessor_note_stopping(job_counts->unfinished > 0);
         log_info("stopping: running jobs have %s to end",
                  duration_format(engine->config->daemon.stop_grace).text);
-        uv_timer_start(&engine->stop_timer, on_grace_over,
-                       (uint64_t)engine->config->daemon.stop_grace, 0);
+        timer_start(&timer, on_grace_over, engine->config->daemon.stop_grace);
     }
 }
 
-void stop_hurry(struct engine *engine)
+void stop_hurry(void)
 {
-    uv_timer_start(&engine->stop_timer, on_grace_over, 0, 0);
+    timer_start(&timer, on_grace_over, 0);
 }
 
-static bool has_work(const struct engine *engine)
+static bool has_work(void)
 {
     const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link) {
-        const bool will_start = !pool->core.held && !pool->core.paused;
-        if (pool->core.running > 0 || (will_start && queue_length(&pool->core.queue) > 0))
+    POOLS_FOREACH (pool) {
+        const bool will_start = !pool->core.frozen && !pool->core.paused;
+        if (pool->core.running > 0 || (will_start && pool_queued(&pool->core) > 0))
             return true;
     }
-    return !LIST_EMPTY(&engine->callers) ||
-           (engine->phase == PHASE_DRAINING && tasks_pending(engine));
+    return callers_job_after(0) || (engine->phase == PHASE_DRAINING && tasks_pending());
 }
 
-bool stop_is_due(struct engine *engine)
+bool stop_is_due(bool (*may_exit)(void))
 {
     if (engine->phase == PHASE_RUNNING || engine->phase >= PHASE_LEAVING)
         return engine->phase != PHASE_RUNNING;
-    if (engine->failing.now && engine->phase == PHASE_STOPPING) {
+    if (engine->failure && engine->phase == PHASE_STOPPING) {
         log_warning("the database cannot be written, so running jobs are left to the next daemon");
         return true;
     }
-    if (engine->failing.now || (has_work(engine) && !engine->out_of_patience))
+    if (engine->failure || (has_work() && !out_of_patience))
         return false;
-    engine->phase = PHASE_STOPPING;
-    pools_update_holds(engine);
-    pools_settle(engine);
-    if (!engine->hooks.may_exit(engine->hooks.context))
+    context_set_phase(PHASE_STOPPING);
+    pools_update_frozen();
+    if (!may_exit())
         return false;
-    recovery_return_ids(engine);
-    predecessor_note_stopping(engine, engine->out_of_patience);
+    job_ids_release();
+    predecessor_note_stopping(out_of_patience);
     return true;
 }

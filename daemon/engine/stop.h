@@ -1,11 +1,12 @@
 /* Ending the daemon. */
 #pragma once
 
-#include "daemon/engine/engine.h"
+#include "daemon/engine/context.h"
 
 /* Moves on to a later phase; an earlier one changes nothing. */
-void stop_begin(struct engine *engine, enum phase phase);
+void stop_begin(enum phase phase);
 /* During a stop, ends the grace of running jobs now. */
-void stop_hurry(struct engine *engine);
-/* Once a turn: whether this is the last. */
-bool stop_is_due(struct engine *engine);
+void stop_hurry(void);
+/* Once a turn: whether this is the last. Once no job runs, `may_exit` is asked whether clients have
+ * had their last answers. */
+bool stop_is_due(bool (*may_exit)(void));

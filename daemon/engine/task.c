@@ -1,91 +1,122 @@
 #include "daemon/engine/task.h"
 
-#include "daemon/engine/engine.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/job_ids.h"
 
 #define SLICE_NS 4000000
 
-void tasks_init(struct tasks *tasks)
-{
-    TAILQ_INIT(&tasks->queue);
-}
+static TAILQ_HEAD(, task) tasks = TAILQ_HEAD_INITIALIZER(tasks);
+static struct task *stepping;
 
-void task_start(struct engine *engine, struct task *task)
+void task_start(struct task *task)
 {
     if (!task->active)
-        TAILQ_INSERT_TAIL(&engine->tasks.queue, task, link);
+        TAILQ_INSERT_TAIL(&tasks, task, link);
     task->active = true;
 }
 
-void task_withdraw(struct engine *engine, struct task *task)
+void task_withdraw(struct task *task)
 {
     if (task->active)
-        TAILQ_REMOVE(&engine->tasks.queue, task, link);
-    task->active = false;
+        TAILQ_REMOVE(&tasks, task, link);
+    task->active = task->queues_jobs = false;
+}
+
+bool task_note_queueing(void)
+{
+    if (stepping)
+        stepping->queues_jobs = true;
+    return stepping != NULL;
+}
+
+static void end(struct task *task, const struct error *failure)
+{
+    task_withdraw(task);
+    if (task->done)
+        task->done(task, failure);
 }
 
 /* The task goes to the back of the queue if it has more to do. */
-static bool step(struct engine *engine, struct task *task)
+static bool step(struct task *task)
 {
     const int64_t writes = store_writes(engine->store);
-    const bool more = task->step(engine, task);
+    stepping = task;
+    const bool more = task->step(task);
+    stepping = NULL;
     task->writes |= store_writes(engine->store) != writes;
-    task_withdraw(engine, task);
-    if (more)
-        task_start(engine, task);
-    else if (task->done)
-        task->done(engine, task, NULL);
+    TAILQ_REMOVE(&tasks, task, link);
+    TAILQ_INSERT_TAIL(&tasks, task, link);
+    if (!more)
+        end(task, NULL);
     return more;
 }
 
-static bool may_run(const struct engine *engine, const struct task *task)
+static bool may_run(const struct task *task)
 {
-    return !task->writes || !engine_defers_changes(engine);
+    return !task->writes || !engine_defers_changes();
 }
 
-void task_start_now(struct engine *engine, struct task *task)
+void task_start_now(struct task *task)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
-    task_start(engine, task);
-    while (may_run(engine, task) && step(engine, task) && uv_hrtime() < deadline)
+    task_start(task);
+    while (may_run(task) && step(task) && uv_hrtime() < deadline)
         continue;
 }
 
-static struct task *first_runnable(const struct engine *engine)
+static struct task *first_runnable(void)
 {
-    struct task *task = TAILQ_FIRST(&engine->tasks.queue);
-    while (task && !may_run(engine, task))
+    struct task *task = TAILQ_FIRST(&tasks);
+    while (task && !may_run(task))
         task = TAILQ_NEXT(task, link);
     return task;
 }
 
-void tasks_run(struct engine *engine)
+void tasks_run(void)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
-    for (struct task *task; (task = first_runnable(engine)) && uv_hrtime() < deadline;)
-        step(engine, task);
+    for (struct task *task; (task = first_runnable()) && uv_hrtime() < deadline;)
+        step(task);
 }
 
-bool tasks_runnable(const struct engine *engine)
+bool tasks_runnable(void)
 {
-    return first_runnable(engine) != NULL;
+    return first_runnable() != NULL;
 }
 
-bool tasks_pending(const struct engine *engine)
+bool tasks_pending(void)
 {
-    return !TAILQ_EMPTY(&engine->tasks.queue);
+    return !TAILQ_EMPTY(&tasks);
 }
 
-void tasks_abort(struct engine *engine, const struct error *cause)
+bool tasks_are_queueing(void)
 {
-    while (tasks_pending(engine)) {
-        struct task *task = TAILQ_FIRST(&engine->tasks.queue);
-        task_withdraw(engine, task);
-        if (task->done)
-            task->done(engine, task, cause);
-    }
+    const struct task *task;
+    TAILQ_FOREACH (task, &tasks, link)
+        if (task->queues_jobs)
+            return true;
+    return false;
 }
 
-bool sweep_step(struct engine *engine, struct task *task)
+void tasks_abort(const struct error *cause)
+{
+    while (tasks_pending())
+        end(TAILQ_FIRST(&tasks), cause);
+}
+
+void sweep_init(struct sweep *sweep)
+{
+    sweep->scan = (struct scan){.first = 1, .last = job_ids_last()};
+    sweep->task.step = sweep_step;
+}
+
+void sweep_free(struct sweep *sweep)
+{
+    task_withdraw(&sweep->task);
+    selector_free(&sweep->selector);
+}
+
+bool sweep_step(struct task *task)
 {
     struct sweep *sweep = CONTAINER_OF(task, struct sweep, task);
     struct match matches[SCAN_WINDOW];
@@ -93,23 +124,17 @@ bool sweep_step(struct engine *engine, struct task *task)
         return false;
     const size_t count = store_scan(engine->store, &sweep->selector, &sweep->scan, matches);
     for (size_t i = 0; i < count; i++)
-        if (!sweep->visit(engine, sweep, &matches[i]))
+        if (!sweep->visit(sweep, &matches[i]))
             return false;
     return sweep->scan.first <= sweep->scan.last;
 }
 
-void sweep_init(const struct engine *engine, struct sweep *sweep)
-{
-    sweep->scan = (struct scan){.first = 1, .last = engine->last_id};
-    sweep->task.step = sweep_step;
-}
-
-bool sweep_bars(const struct engine *engine, int64_t job)
+bool sweeps_will_stop(int64_t job)
 {
     struct task *task;
-    TAILQ_FOREACH (task, &engine->tasks.queue, link) {
+    TAILQ_FOREACH (task, &tasks, link) {
         const struct sweep *sweep =
-            task->bars_start ? CONTAINER_OF(task, struct sweep, task) : NULL;
+            task->stops_starts ? CONTAINER_OF(task, struct sweep, task) : NULL;
         if (sweep && job >= sweep->scan.first && job <= sweep->scan.last &&
             store_job_matches(engine->store, &sweep->selector, job))
             return true;

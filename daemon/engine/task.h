@@ -5,35 +5,34 @@
 
 #include "daemon/store/scan.h"
 
-struct engine;
-
 struct task {
     TAILQ_ENTRY(task) link;
     /* Does a small piece. True while there is more. */
-    bool (*step)(struct engine *engine, struct task *task);
+    bool (*step)(struct task *task);
     /* Optional. `failure` is NULL if it ran to its end. It may free the task. */
-    void (*done)(struct engine *engine, struct task *task, const struct error *failure);
+    void (*done)(struct task *task, const struct error *failure);
     bool active;
-    bool writes;     /* a step has changed the store, so it waits while changes are deferred */
-    bool bars_start; /* only in a sweep: see sweep_bars() */
+    bool writes;       /* a step has changed the store, so it waits while changes are deferred */
+    bool queues_jobs;  /* see task_note_queueing() */
+    bool stops_starts; /* only in a sweep: see sweeps_will_stop() */
 };
 
-struct tasks {
-    TAILQ_HEAD(, task) queue;
-};
-
-void tasks_init(struct tasks *tasks);
 /* Does nothing to a task that is active. */
-void task_start(struct engine *engine, struct task *task);
+void task_start(struct task *task);
 /* Gives it a slice at once, so that short work is done before the next request is read. */
-void task_start_now(struct engine *engine, struct task *task);
+void task_start_now(struct task *task);
 /* Takes it off without calling `done`. */
-void task_withdraw(struct engine *engine, struct task *task);
-void tasks_run(struct engine *engine);
-bool tasks_pending(const struct engine *engine);
+void task_withdraw(struct task *task);
+/* Notes that the task whose step is running has queued a job. False if no step is running. */
+bool task_note_queueing(void);
+
+void tasks_run(void);
+bool tasks_pending(void);
 /* Whether one of those is not waiting for the end of engine_defers_changes(). */
-bool tasks_runnable(const struct engine *engine);
-void tasks_abort(struct engine *engine, const struct error *cause);
+bool tasks_runnable(void);
+/* Whether one of those has queued a job, and so may queue more. */
+bool tasks_are_queueing(void);
+void tasks_abort(const struct error *cause);
 
 /* A task that visits the jobs that match a selector and exist when it is set up. */
 struct sweep {
@@ -41,12 +40,14 @@ struct sweep {
     struct selector selector;
     struct scan scan;
     /* Returns false to end the sweep. Earlier visits may have changed the job's state. */
-    bool (*visit)(struct engine *engine, struct sweep *sweep, const struct match *match);
+    bool (*visit)(struct sweep *sweep, const struct match *match);
 };
 
 /* Sets the scan and the task's step; the caller sets the rest, and starts the task. */
-void sweep_init(const struct engine *engine, struct sweep *sweep);
-/* Whether a sweep that cancels or holds jobs has yet to reach this one. It is then not started. */
-bool sweep_bars(const struct engine *engine, int64_t job);
+void sweep_init(struct sweep *sweep);
+/* Withdraws the task, and frees the selector. */
+void sweep_free(struct sweep *sweep);
 /* The task's step. */
-bool sweep_step(struct engine *engine, struct task *task);
+bool sweep_step(struct task *task);
+/* Whether a sweep that cancels or holds jobs has yet to reach this one. It must not start then. */
+bool sweeps_will_stop(int64_t job);

@@ -6,49 +6,59 @@
 
 #include "common/limits.h"
 #include "common/text.h"
-#include "daemon/engine/jobs.h"
-#include "daemon/engine/schedules.h"
+#include "daemon/engine/job_counts.h"
+#include "daemon/store/users.h"
 
-bool users_are_invited(const struct engine *engine)
+static struct user cached; /* the other user who was last asked about */
+static int64_t changes;
+
+int64_t users_changes(void)
+{
+    return changes;
+}
+
+void users_close(void)
+{
+    user_free(&cached);
+}
+
+bool users_are_invited(void)
 {
     const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
+    POOLS_FOREACH (pool)
         if (pool->defined && pool->settings.allow.length)
             return true;
     return false;
 }
 
 /* NULL if the user has never been looked up. */
-static const struct user *known(struct engine *engine, int64_t uid)
+static const struct user *known(int64_t uid)
 {
-    struct user *last = &engine->last_user;
-    return (last->name.length && last->uid == uid) || store_user_load(engine->store, uid, last)
-               ? last
+    return (cached.name.length && cached.uid == uid) || store_user_load(engine->store, uid, &cached)
+               ? &cached
                : NULL;
 }
 
-bool users_may_connect(struct engine *engine, int64_t uid)
+bool users_may_connect(int64_t uid)
 {
-    return engine->account.uid == 0 && (users_are_invited(engine) || known(engine, uid));
+    return engine->account.uid == 0 && (users_are_invited() || known(uid));
 }
 
-void users_remember(struct engine *engine, const struct lookup *lookup)
+void users_remember(const struct lookup *lookup)
 {
-    struct user *user = &engine->last_user;
     if (!lookup->account.group_count)
         return;
-    user->uid = lookup->uid;
-    buffer_set_text(&user->name, lookup->account.name);
-    buffer_set_text(&user->home, lookup->account.home);
-    buffer_set(&user->groups, lookup->groups.data, lookup->groups.length);
-    if (!engine->failing.now && store_user_save(engine->store, user))
-        schedules_review(engine);
+    cached.uid = lookup->uid;
+    buffer_set_text(&cached.name, lookup->account.name);
+    buffer_set_text(&cached.home, lookup->account.home);
+    buffer_set(&cached.groups, lookup->groups.data, lookup->groups.length);
+    changes += !engine->failure && store_user_save(engine->store, &cached);
 }
 
-bool users_take_prefix(struct engine *engine, int64_t *uid, const char **name)
+bool users_take_prefix(int64_t *uid, const char **name)
 {
     const char *slash = strrchr(*name, '/');
-    if (!slash || !users_is_owner(engine, *uid))
+    if (!slash || !users_is_owner(*uid))
         return true;
     AUTO_BUFFER struct buffer user = {0};
     buffer_set(&user, *name, (size_t)(slash - *name));
@@ -57,21 +67,21 @@ bool users_take_prefix(struct engine *engine, int64_t *uid, const char **name)
            (*uid = store_user_by_name(engine->store, &user)) != 0;
 }
 
-const char *users_name(struct engine *engine, int64_t uid)
+const char *users_name(int64_t uid)
 {
     static char number[24];
-    if (users_is_owner(engine, uid))
+    if (users_is_owner(uid))
         return engine->account.name;
-    const struct user *user = known(engine, uid);
+    const struct user *user = known(uid);
     if (user)
         return user->name.data;
     snprintf(number, sizeof(number), "%lld", (long long)uid);
     return number;
 }
 
-const char *users_home(struct engine *engine, int64_t uid)
+const char *users_home(int64_t uid)
 {
-    const struct user *user = users_is_owner(engine, uid) ? NULL : known(engine, uid);
+    const struct user *user = users_is_owner(uid) ? NULL : known(uid);
     return user ? user->home.data : engine->account.home;
 }
 
@@ -85,73 +95,70 @@ static bool names(const char *entry, const struct user *user)
     return false;
 }
 
-static bool is_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool)
+static bool is_allowed(int64_t uid, const struct hosted_pool *pool)
 {
-    if (users_is_owner(engine, uid))
+    if (users_is_owner(uid))
         return true;
-    const struct user *user = known(engine, uid);
+    const struct user *user = known(uid);
     WORDS_FOREACH (entry, &pool->settings.allow)
         if (user && names(entry, user))
             return true;
     return false;
 }
 
-static void list_allowed_pools(struct engine *engine, int64_t uid, struct buffer *list)
+static void list_allowed_pools(int64_t uid, struct buffer *list)
 {
     AUTO_BUFFER struct buffer pools = {0};
     const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
-        if (pool->defined && is_allowed(engine, uid, pool))
+    POOLS_FOREACH (pool)
+        if (pool->defined && is_allowed(uid, pool))
             buffer_append_word(&pools, pool->name);
     text_list(list, &pools);
 }
 
-bool users_check_allowed(struct engine *engine, int64_t uid, const struct hosted_pool *pool,
-                         struct error *error)
+bool users_check_allowed(int64_t uid, const struct hosted_pool *pool, struct error *error)
 {
-    if (is_allowed(engine, uid, pool))
+    if (is_allowed(uid, pool))
         return true;
     AUTO_BUFFER struct buffer others = {0};
-    list_allowed_pools(engine, uid, &others);
+    list_allowed_pools(uid, &others);
     return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of pool %s, %s%s",
-                     users_name(engine, uid), pool->name,
+                     users_name(uid), pool->name,
                      others.length ? "but may use " : "nor of any other", buffer_text(&others));
 }
 
-bool users_check_any_pool(struct engine *engine, int64_t uid, struct error *error)
+bool users_check_any_pool(int64_t uid, struct error *error)
 {
-    const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link)
-        if (pool->defined && is_allowed(engine, uid, pool))
-            return true;
-    return error_set(error, ERROR_DENIED, "user %s is not in the `allow` of any pool",
-                     users_name(engine, uid));
+    AUTO_BUFFER struct buffer pools = {0};
+    list_allowed_pools(uid, &pools);
+    return pools.length || error_set(error, ERROR_DENIED,
+                                     "user %s is not in the `allow` of any pool", users_name(uid));
 }
 
-bool users_check_grace(const struct engine *engine, int64_t uid, const struct hosted_pool *pool,
-                       const struct job_spec *spec, struct error *error)
+bool users_check_grace(int64_t uid, const struct hosted_pool *pool, const struct job_spec *spec,
+                       struct error *error)
 {
     const int64_t most = MAX(pool->settings.defaults.kill_grace, LIMIT_KILL_GRACE_OF_USER);
-    return users_is_owner(engine, uid) || spec->kill_grace <= most ||
+    return users_is_owner(uid) || spec->kill_grace <= most ||
            error_set(error, ERROR_DENIED, "kill_grace: only root may give more than %s in pool %s",
                      duration_format(most).text, pool->name);
 }
 
-bool users_have_room(struct engine *engine, int64_t uid)
+bool users_have_room(int64_t uid)
 {
-    return engine->counts.unfinished < LIMIT_UNFINISHED_JOBS &&
-           jobs_unfinished_of(engine, uid) < engine->config->daemon.max_jobs_per_user;
+    return job_counts->unfinished < LIMIT_UNFINISHED_JOBS &&
+           job_counts_unfinished_of(uid) < engine->config->daemon.max_jobs_per_user;
 }
 
-bool users_check_room(struct engine *engine, int64_t uid, struct error *error)
+bool users_check_room(int64_t uid, struct error *error)
 {
-    if (users_have_room(engine, uid))
+    if (users_have_room(uid))
         return true;
-    if (engine->counts.unfinished >= LIMIT_UNFINISHED_JOBS)
+    if (job_counts->unfinished >= LIMIT_UNFINISHED_JOBS)
         return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d unfinished jobs",
                          LIMIT_UNFINISHED_JOBS);
     return error_set(error, ERROR_REJECTED,
                      "user %s has %lld unfinished jobs, and max_jobs_per_user is %lld",
-                     users_name(engine, uid), (long long)jobs_unfinished_of(engine, uid),
+                     users_name(uid), (long long)job_counts_unfinished_of(uid),
                      (long long)engine->config->daemon.max_jobs_per_user);
 }

@@ -1,13 +1,19 @@
 #include "daemon/engine/watch.h"
 
-static struct watch_list *list_for(struct watches *watches, int64_t job)
+#define WATCH_BUCKETS 1024
+
+static LIST_HEAD(watch_list, watch) every, by_job[WATCH_BUCKETS];
+static LIST_HEAD(, observer) observers;
+
+static struct watch_list *list_for(int64_t job)
 {
-    return job ? &watches->by_job[job % WATCH_BUCKETS] : &watches->every;
+    return job ? &by_job[job % WATCH_BUCKETS] : &every;
 }
 
-void watch_add(struct watches *watches, struct watch *watch)
+void watch_add(struct watch *watch)
 {
-    LIST_INSERT_HEAD(list_for(watches, watch->job), watch, link);
+    if (!watch->link.le_prev)
+        LIST_INSERT_HEAD(list_for(watch->job), watch, link);
 }
 
 void watch_remove(struct watch *watch)
@@ -26,24 +32,37 @@ static void notify(const struct watch_list *list, const struct job *job, enum jo
     }
 }
 
-void watches_notify(struct watches *watches, const struct job *job, enum job_state from)
+void watches_notify(const struct job *job, enum job_state from)
 {
-    notify(list_for(watches, job->id), job, from);
-    notify(&watches->every, job, from);
+    notify(list_for(job->id), job, from);
+    notify(&every, job, from);
 }
 
-void watches_notify_pool(const struct watches *watches, const struct hosted_pool *pool,
-                         const char *change)
+void observer_add(struct observer *observer)
+{
+    LIST_INSERT_HEAD(&observers, observer, link);
+}
+
+void observer_remove(struct observer *observer)
+{
+    LIST_REMOVE(observer, link);
+}
+
+bool observers_exist(void)
+{
+    return !LIST_EMPTY(&observers);
+}
+
+void observers_notify_pool(const struct hosted_pool *pool, const char *change)
 {
     struct observer *observer;
-    LIST_FOREACH (observer, &watches->observers, link)
+    LIST_FOREACH (observer, &observers, link)
         observer->pool(observer, pool, change);
 }
 
-void watches_notify_schedule(const struct watches *watches, const struct hosted_schedule *schedule,
-                             const char *change)
+void observers_notify_schedule(const struct hosted_schedule *schedule, const char *change)
 {
     struct observer *observer;
-    LIST_FOREACH (observer, &watches->observers, link)
+    LIST_FOREACH (observer, &observers, link)
         observer->schedule(observer, schedule, change);
 }

@@ -1,26 +1,24 @@
-/* Being told when a job, a pool or a schedule changes. */
+/* Being told when a job, a pool or a schedule changes. This is how the modules above jobs.c, and
+ * clients, learn of a change. A callback runs in the middle of that change: it may reply, take
+ * notes or start a task, but must not change a job or a pool. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "daemon/store/jobs.h"
 
-#define WATCH_BUCKETS 1024
-
 struct watch {
     LIST_ENTRY(watch) link;
     int64_t job; /* 0 for every job */
-    /* `from` is STATE_COUNT for a new job, and its present state if something else has changed.
-     * It may remove this watch, but no other, and must not change jobs. */
+    /* `from` is the job's present state if something else has changed. It may remove this watch,
+     * but no other. */
     void (*changed)(struct watch *watch, const struct job *job, enum job_state from);
 };
-
-LIST_HEAD(watch_list, watch);
 
 struct hosted_pool;
 struct hosted_schedule;
 
-/* `change` is the word that events use. Neither function may change anything of the engine's. */
+/* `change` is the word that events use. */
 struct observer {
     LIST_ENTRY(observer) link;
     void (*pool)(struct observer *observer, const struct hosted_pool *pool, const char *change);
@@ -28,18 +26,13 @@ struct observer {
                      const char *change);
 };
 
-/* Zeroed is empty. */
-struct watches {
-    LIST_HEAD(, observer) observers;
-    struct watch_list every;
-    struct watch_list by_job[WATCH_BUCKETS];
-};
-
-void watch_add(struct watches *watches, struct watch *watch);
-/* Harmless if it was never added. */
+/* Each is harmless if there is nothing to do. */
+void watch_add(struct watch *watch);
 void watch_remove(struct watch *watch);
-void watches_notify(struct watches *watches, const struct job *job, enum job_state from);
-void watches_notify_pool(const struct watches *watches, const struct hosted_pool *pool,
-                         const char *change);
-void watches_notify_schedule(const struct watches *watches, const struct hosted_schedule *schedule,
-                             const char *change);
+void watches_notify(const struct job *job, enum job_state from);
+
+void observer_add(struct observer *observer);
+void observer_remove(struct observer *observer);
+bool observers_exist(void);
+void observers_notify_pool(const struct hosted_pool *pool, const char *change);
+void observers_notify_schedule(const struct hosted_schedule *schedule, const char *change);

@@ -1,277 +1,339 @@
-/* An executor is hired at once, so that it starts up during the commit, but it hears of its job
- * only afterwards, by an order. */
 #include "daemon/engine/workers.h"
 
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/clock.h"
-#include "common/fault.h"
 #include "common/log.h"
-#include "daemon/engine/jobs.h"
-#include "daemon/engine/orders.h"
+#include "common/process.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/job_counts.h"
+#include "daemon/engine/launcher.h"
+#include "daemon/engine/outbox.h"
+#include "daemon/engine/predecessor.h"
 
-#define WORKER(pool_worker) CONTAINER_OF(pool_worker, struct worker, core)
+#define ANCESTORS_MOST 256
 
-static void on_placed(void *owner, const struct placement *placement);
-static void on_gone(void *owner);
+struct worker {
+    struct pool_worker core; /* first, so that either pointer is the other */
+    LIST_ENTRY(worker) link;
+    struct launcher launcher;
+    enum backend_kind kind;
+    int64_t serial;
+    int64_t losses; /* of contact. Each voids a start that is yet to be sent */
+    bool dismissed;
+    struct worker_events events; /* its `worker` is set while it is among the reporting ones */
+    TAILQ_ENTRY(worker) reporting_link;
+};
 
-static void dismiss(struct worker *worker)
+struct command {
+    struct effect effect;
+    struct worker *worker;
+    enum command_kind { RUN, STOP, SIGNAL, SETTLE, DISMISS } kind;
+    int64_t argument; /* the worker's losses, the ending or the signal */
+    struct job job;   /* to run */
+};
+
+static LIST_HEAD(, worker) workers;
+static TAILQ_HEAD(, worker) reporting = TAILQ_HEAD_INITIALIZER(reporting);
+static int64_t last_serial;
+
+static struct worker_events *report(void *launcher)
 {
-    loans_end_all(worker);
-    worker->pool = NULL;
-    order_give(worker, ORDER_DISMISS, 0);
+    struct worker *worker = CONTAINER_OF(launcher, struct worker, launcher);
+    if (!worker->events.worker && !worker->dismissed) {
+        worker->events.worker = &worker->core;
+        TAILQ_INSERT_TAIL(&reporting, worker, reporting_link);
+    }
+    return &worker->events;
+}
+
+static void drop_events(struct worker *worker)
+{
+    if (worker->events.worker)
+        TAILQ_REMOVE(&reporting, worker, reporting_link);
+    worker->events = (struct worker_events){0};
+}
+
+static void on_placed(void *launcher, const struct placement *placement)
+{
+    struct worker_events *events = report(launcher);
+    events->placed = true;
+    events->placement = *placement;
+}
+
+static void on_ended(void *launcher, const struct outcome *outcome)
+{
+    struct worker_events *events = report(launcher);
+    events->ended = true;
+    events->outcome = *outcome;
+}
+
+static void on_gone(void *launcher)
+{
+    launcher_release(launcher);
+    CONTAINER_OF(launcher, struct worker, launcher)->losses++;
+    report(launcher)->gone = true;
+}
+
+bool workers_have_events(void)
+{
+    return !TAILQ_EMPTY(&reporting);
+}
+
+bool workers_take_events(struct worker_events *events)
+{
+    struct worker *worker = TAILQ_FIRST(&reporting);
+    if (worker) {
+        *events = worker->events;
+        drop_events(worker);
+    }
+    return worker != NULL;
+}
+
+static struct worker *worker_new(struct hosted_pool *pool, int64_t slot, int64_t kind,
+                                 int64_t serial)
+{
+    struct worker *worker = xcalloc(1, sizeof(*worker));
+    worker->core.slot = (uint32_t)slot;
+    worker->kind = (enum backend_kind)kind;
+    worker->launcher =
+        (struct launcher){.backend = backend_get(worker->kind), .pool = pool, .ended = on_ended};
+    worker->serial = serial;
+    last_serial = MAX(last_serial, serial);
+    LIST_INSERT_HEAD(&workers, worker, link);
+    return worker;
+}
+
+static void worker_free(struct worker *worker)
+{
+    launcher_release(&worker->launcher);
+    drop_events(worker);
+    LIST_REMOVE(worker, link);
+    free(worker);
+}
+
+static void carry_out(struct command *command)
+{
+    struct launcher *launcher = &command->worker->launcher;
+    const struct backend *backend = launcher->backend;
+    const int64_t serial = command->worker->serial;
+    if (command->kind == RUN && command->argument == command->worker->losses) {
+        launcher_run(launcher, &command->job);
+    } else if (command->kind == STOP) {
+        launcher_stop(launcher, (enum ending)command->argument);
+    } else if (command->kind == SIGNAL) {
+        launcher_signal(launcher, (int)command->argument);
+    } else if (command->kind == SETTLE && launcher->executor) {
+        backend->settle(launcher->executor);
+    } else if (command->kind == DISMISS) {
+        worker_free(command->worker);
+        backend->forget(serial);
+    }
+}
+
+static void on_committed(struct effect *effect, const struct error *failure)
+{
+    struct command *command = CONTAINER_OF(effect, struct command, effect);
+    if (!failure)
+        carry_out(command);
+    job_free(&command->job);
+    free(command);
+}
+
+static struct command *send_later(struct worker *worker, enum command_kind kind, int64_t argument)
+{
+    struct command *command = xcalloc(1, sizeof(*command));
+    command->effect = (struct effect){.fire = on_committed, .durable = true};
+    command->worker = worker;
+    command->kind = kind;
+    command->argument = argument;
+    outbox_add(&command->effect);
+    return command;
 }
 
 static struct executor_setup setup_of(struct worker *worker)
 {
     static const struct executor_events events = {
-        .placed = on_placed, .ended = worker_ended, .gone = on_gone};
+        .placed = on_placed, .ended = on_ended, .gone = on_gone};
     return (struct executor_setup){
-        .loop = worker->engine->loop,
+        .loop = engine->loop,
         .events = &events,
-        .owner = worker,
-        .pool = worker->pool->name,
+        .owner = &worker->launcher,
+        .pool = worker->launcher.pool->name,
         .slot = worker->core.slot,
         .serial = worker->serial,
     };
 }
 
-static struct worker *worker_new(struct hosted_pool *pool, uint32_t slot, int64_t kind,
-                                 int64_t serial)
+/* Serials begin at the daemon's start time, so that no earlier daemon has used them. */
+struct pool_worker *workers_spawn(struct hosted_pool *pool)
 {
-    struct worker *worker = xcalloc(1, sizeof(*worker));
-    worker->core.slot = slot;
-    worker->engine = pool->engine;
-    worker->pool = pool;
-    worker->kind = (enum backend_kind)kind;
-    worker->serial = serial;
-    LIST_INSERT_HEAD(&pool->engine->workers, worker, link);
-    return worker;
-}
-
-static struct pool_worker *hire(struct pool *core, uint32_t slot)
-{
-    struct hosted_pool *pool = HOSTED(core);
-    struct worker *worker =
-        worker_new(pool, slot, pool->settings.backend, ++pool->engine->last_serial);
+    struct worker *worker = worker_new(pool, pool_free_slot(&pool->core), pool->settings.backend,
+                                       MAX(last_serial, engine->started_at * 1000) + 1);
     const struct executor_setup setup = setup_of(worker);
     struct error error;
-    worker->executor = backend_get(worker->kind)->spawn(&setup, &error);
-    if (worker->executor) {
-        pool->trouble[0] = '\0';
+    worker->launcher.executor = worker->launcher.backend->spawn(&setup, &error);
+    if (worker->launcher.executor) {
+        pools_set_trouble(pool, "");
         return &worker->core;
     }
-    if (!pool->trouble[0])
+    if (!pools_set_trouble(pool, error.message))
         log_warning("pool %s: %s; trying again", pool->name, error.message);
-    snprintf(pool->trouble, sizeof(pool->trouble), "%s", error.message);
     worker_free(worker);
     return NULL;
 }
 
-static void run(struct pool *core, struct pool_worker *pool_worker, int64_t id)
+struct pool_worker *workers_restore(const struct job *job)
 {
-    struct worker *worker = WORKER(pool_worker);
-    struct engine *engine = HOSTED(core)->engine;
-    struct job *job = order_give(worker, ORDER_RUN, worker->contact);
-    if (!store_job_load(engine->store, id, job))
-        return;
-    store_job_load_blobs(engine->store, job);
-    jobs_begin_attempt(engine, job);
-    stats_note_start(&HOSTED(core)->stats, &job->latest);
-    job->latest.slot = pool_worker->slot;
-    job->backend = worker->kind;
-    job->serial = worker->serial;
-    jobs_move(engine, job, STATE_RUNNING);
+    struct worker *worker =
+        worker_new(pools_of_job(job), job->latest.slot, job->backend, job->serial);
+    worker->core.job = job->id;
+    return &worker->core;
 }
 
-static void retire(struct pool *core, struct pool_worker *pool_worker)
+enum recovery workers_recover(struct pool_worker *core, const struct job *job,
+                              struct outcome *outcome)
 {
-    (void)core;
-    dismiss(WORKER(pool_worker));
-}
-
-static bool may_start(struct pool *core, int64_t id)
-{
-    struct hosted_pool *pool = HOSTED(core);
-    const bool barred = sweep_bars(pool->engine, id);
-    pool->barred |= barred;
-    return !barred;
-}
-
-const struct pool_actions worker_actions = {hire, run, retire, may_start};
-
-static void on_placed(void *owner, const struct placement *placement)
-{
-    const struct worker *worker = owner;
-    AUTO_JOB struct job job = {0};
-    if (!worker->pool || !store_job_load(worker->engine->store, worker->core.job, &job))
-        return;
-    job.latest.backend_id = placement->id;
-    if (placement->started_at)
-        buffer_set_text(&job.latest.node, placement->node);
-    if (placement->started_at > job.latest.started_at) /* a node's clock may be behind */
-        job.latest.started_at = placement->started_at;
-    store_job_update(worker->engine->store, &job);
-}
-
-void worker_ended(void *owner, const struct outcome *outcome)
-{
-    struct worker *worker = owner;
-    struct engine *engine = worker->engine;
-    if (!worker->pool || !worker->core.job)
-        return;
-    fault_point("heard-end");
-    loans_end_all(worker);
-    AUTO_JOB struct job job = {0};
-    if (store_job_load(engine->store, worker->core.job, &job))
-        jobs_end_attempt(engine, &job, outcome);
-    struct hosted_pool *pool = worker->pool;
-    const struct backend *backend = backend_get(worker->kind);
-    if (worker->kind != pool->settings.backend ||
-        (backend->is_outdated && backend->is_outdated(worker->executor))) {
-        dismiss(worker);
-        pool_worker_died(&pool->core, &worker->core, true, engine_now(engine));
-        return;
-    }
-    if (backend->settle)
-        order_give(worker, ORDER_SETTLE, 0);
-    pool_job_ended(&pool->core, &worker->core, engine_now(engine));
-}
-
-static struct claim claim_of(const struct engine *engine, const struct job *job)
-{
+    struct worker *worker = (struct worker *)core;
+    if (predecessor->original)
+        return RECOVERY_FOREIGN;
     const int64_t ran = clock_wall_ms() - job->latest.started_at;
-    return (struct claim){
+    const struct executor_setup setup = setup_of(worker);
+    const struct claim claim = {
         .job = job->id,
         .attempt = job->latest.number,
         .same_boot = job->boot == engine->boot,
-        .other_pids = engine->predecessor.other_pids,
+        .other_pids = predecessor->other_pids,
         .socket = engine->paths->socket,
         .timeout = job->spec.timeout == UNBOUNDED ? UNBOUNDED : job->spec.timeout - ran,
     };
+    return worker->launcher.backend->recover(&setup, &claim, &worker->launcher.executor, outcome);
 }
 
-/* The one recovery, for start-up and for a worker's death alike. */
-static enum recovery investigate(struct worker *worker, struct job *job)
+bool workers_reuse(struct pool_worker *core)
 {
-    const struct executor_setup setup = setup_of(worker);
-    const struct claim claim = claim_of(worker->engine, job);
-    struct outcome outcome;
-    const enum recovery recovery =
-        worker->engine->predecessor.original
-            ? RECOVERY_FOREIGN
-            : backend_get(worker->kind)->recover(&setup, &claim, &worker->executor, &outcome);
-    if (recovery == RECOVERY_FOREIGN)
-        jobs_disown(worker->engine, job);
-    else if (recovery == RECOVERY_ENDED)
-        jobs_end_attempt(worker->engine, job, &outcome);
-    else if (recovery == RECOVERY_NOT_STARTED)
-        jobs_undo_attempt(worker->engine, job);
-    else if (job->stop)
-        order_give(worker, ORDER_STOP, job->stop);
-    return recovery;
+    struct worker *worker = (struct worker *)core;
+    const struct launcher *launcher = &worker->launcher;
+    if (worker->kind != launcher->pool->settings.backend ||
+        (launcher->executor && launcher->backend->is_outdated &&
+         launcher->backend->is_outdated(launcher->executor)))
+        return false;
+    if (launcher->backend->settle)
+        send_later(worker, SETTLE, 0);
+    return true;
 }
 
-static void on_gone(void *owner)
+void workers_dismiss(struct pool_worker *core)
 {
-    struct worker *worker = owner;
-    struct hosted_pool *pool = worker->pool;
-    worker_release_executor(worker);
-    if (!pool)
-        return;
-    AUTO_JOB struct job job = {0};
-    const bool busy =
-        worker->core.job && store_job_load(pool->engine->store, worker->core.job, &job);
-    const enum recovery recovery = busy ? investigate(worker, &job) : RECOVERY_NOT_STARTED;
-    if (recovery == RECOVERY_ALIVE)
-        return;
-    log_warning("pool %s: worker %u is gone", pool->name, worker->core.slot);
-    snprintf(pool->trouble, sizeof(pool->trouble), "worker %u died", worker->core.slot);
-    dismiss(worker);
-    pool_worker_died(&pool->core, &worker->core, recovery == RECOVERY_ENDED,
-                     engine_now(pool->engine));
+    struct worker *worker = (struct worker *)core;
+    drop_events(worker);
+    worker->dismissed = true;
+    send_later(worker, DISMISS, 0);
 }
 
-void workers_recover(struct engine *engine, struct job *job)
+void workers_assign(const struct pool_worker *core, struct job *job)
 {
-    struct hosted_pool *pool = pools_of_job(engine, job);
-    struct worker *worker = worker_new(pool, (uint32_t)job->latest.slot, job->backend, job->serial);
-    worker->core.job = job->id;
-    if (job->serial > engine->last_serial)
-        engine->last_serial = job->serial;
-    const enum recovery recovery = investigate(worker, job);
-    pool->core.counters.completed += recovery == RECOVERY_ENDED;
-    if (recovery == RECOVERY_ALIVE)
-        pool_adopt(&pool->core, &worker->core);
-    else
-        dismiss(worker);
+    const struct worker *worker = (const struct worker *)core;
+    job->latest.slot = core->slot;
+    job->backend = worker->kind;
+    job->serial = worker->serial;
 }
 
-static struct worker *find(const struct engine *engine, int64_t serial)
+void workers_run(struct pool_worker *core, struct job *job)
+{
+    struct worker *worker = (struct worker *)core;
+    store_job_load_blobs(engine->store, job);
+    send_later(worker, RUN, worker->losses)->job = *job;
+    *job = (struct job){0};
+}
+
+static struct worker *find(int64_t serial)
 {
     struct worker *worker;
-    LIST_FOREACH (worker, &engine->workers, link)
+    LIST_FOREACH (worker, &workers, link)
         if (worker->serial == serial)
             return worker;
     return NULL;
 }
 
-pid_t workers_pid(const struct pool_worker *pool_worker)
+void workers_stop(const struct job *job)
 {
-    const struct worker *worker = (const struct worker *)pool_worker;
-    return worker->executor ? backend_get(worker->kind)->pid(worker->executor) : 0;
-}
-
-bool workers_describe(const struct engine *engine, const struct job *job, struct buffer *text)
-{
-    const struct worker *worker = job->serial ? find(engine, job->serial) : NULL;
-    return !worker || !worker->executor ||
-           backend_get(worker->kind)->describe(worker->executor, text);
-}
-
-void workers_stop(struct engine *engine, const struct job *job)
-{
-    struct worker *worker = find(engine, job->serial);
+    struct worker *worker = find(job->serial);
     if (worker)
-        order_give(worker, ORDER_STOP, job->stop);
+        send_later(worker, STOP, job->stop);
 }
 
-void workers_signal(struct engine *engine, const struct job *job, int number)
+void workers_signal(const struct job *job, int number)
 {
-    struct worker *worker = find(engine, job->serial);
+    struct worker *worker = find(job->serial);
     if (worker)
-        order_give(worker, ORDER_SIGNAL, number);
+        send_later(worker, SIGNAL, number);
 }
 
-struct tidying {
-    struct effect effect;
-    struct engine *engine;
-};
-
-static bool is_ours(void *engine, int64_t serial)
+pid_t workers_pid(const struct pool_worker *core)
 {
-    return find(engine, serial) != NULL;
+    const struct launcher *launcher = &((const struct worker *)core)->launcher;
+    return launcher->executor ? launcher->backend->pid(launcher->executor) : 0;
 }
 
-static void tidy(struct effect *effect, const struct error *failure)
+struct hosted_pool *workers_pool(const struct pool_worker *core)
 {
-    struct tidying *tidying = CONTAINER_OF(effect, struct tidying, effect);
+    return ((const struct worker *)core)->launcher.pool;
+}
+
+struct pool_worker *workers_of_job(int64_t job)
+{
+    struct worker *worker;
+    LIST_FOREACH (worker, &workers, link)
+        if (!worker->dismissed && worker->core.job == job)
+            return &worker->core;
+    return NULL;
+}
+
+/* A worker adopts its job's orphans, so it is an ancestor of all of them. */
+int64_t workers_job_of_process(pid_t process)
+{
+    struct process found;
+    for (int hops = 0; hops < ANCESTORS_MOST && job_counts->running > 0 && process > 1 &&
+                       process_read(process, &found) == 0;
+         hops++) {
+        process = found.parent;
+        const struct worker *worker;
+        LIST_FOREACH (worker, &workers, link)
+            if (!worker->dismissed && process > 1 && workers_pid(&worker->core) == process)
+                return worker->core.job;
+    }
+    return 0;
+}
+
+bool workers_describe(const struct job *job, struct buffer *text)
+{
+    const struct worker *worker = job->serial ? find(job->serial) : NULL;
+    return !worker || !worker->launcher.executor ||
+           worker->launcher.backend->describe(worker->launcher.executor, text);
+}
+
+static bool is_ours(UNUSED void *context, int64_t serial)
+{
+    return find(serial) != NULL;
+}
+
+static void remove_strays(UNUSED struct effect *effect, const struct error *failure)
+{
     for (enum backend_kind kind = 0; !failure && kind < BACKEND_COUNT; kind++)
-        backend_get(kind)->forget_others(is_ours, tidying->engine);
-    free(tidying);
+        backend_get(kind)->forget_others(is_ours, NULL);
 }
 
-void workers_sweep(struct engine *engine)
+void workers_remove_strays(void)
 {
-    struct tidying *tidying = xcalloc(1, sizeof(*tidying));
-    *tidying = (struct tidying){{.fire = tidy, .durable = true}, engine};
-    outbox_add(engine, &tidying->effect);
+    static struct effect effect = {.fire = remove_strays, .durable = true};
+    outbox_add(&effect);
 }
 
-void workers_release(struct engine *engine)
+void workers_unload(void)
 {
-    for (struct worker *worker = LIST_FIRST(&engine->workers), *next; worker; worker = next) {
+    for (struct worker *worker = LIST_FIRST(&workers), *next; worker; worker = next) {
         next = LIST_NEXT(worker, link);
         worker_free(worker);
     }

@@ -1,24 +1,55 @@
-/* Ties each of a pool's workers to an executor of its back end. */
+/* A pool's workers, each with an executor of its back end.
+ *
+ * An executor is spawned at once, so that it starts up during the commit. All that it is told goes
+ * through the outbox, in order, and its dismissal comes last: so no command outlives its worker,
+ * and no result is forgotten before it is stored. What it reports waits in a list of events. */
 #pragma once
 
+#include "daemon/backend/backend.h"
 #include "daemon/engine/pools.h"
 
-extern const struct pool_actions worker_actions;
+/* What a worker has reported since it was last asked. */
+struct worker_events {
+    struct pool_worker *worker;
+    bool placed, ended, gone; /* to be handled in this order */
+    struct placement placement;
+    struct outcome outcome;
+};
+
+/* A worker for the pool to add. NULL if none can be started now; the pool's trouble says why. */
+struct pool_worker *workers_spawn(struct hosted_pool *pool);
+/* One for a job that an earlier daemon left running. It has no executor until workers_recover(). */
+struct pool_worker *workers_restore(const struct job *job);
+/* Asks the back end what has become of the job. Sets *outcome for RECOVERY_ENDED. */
+enum recovery workers_recover(struct pool_worker *worker, const struct job *job,
+                              struct outcome *outcome);
+/* Once the end of its job is stored. False if it cannot run another, and is to be dismissed. */
+bool workers_reuse(struct pool_worker *worker);
+/* Ends and frees, after the commit, a worker that its pool has forgotten. */
+void workers_dismiss(struct pool_worker *worker);
+
+/* Writes into the job where its attempt runs. */
+void workers_assign(const struct pool_worker *worker, struct job *job);
+/* Each reaches the job's executor after the commit, if it has one. The first takes the job. */
+void workers_run(struct pool_worker *worker, struct job *job);
+void workers_stop(const struct job *job);
+void workers_signal(const struct job *job, int number);
+
+bool workers_have_events(void);
+/* False if there are none. */
+bool workers_take_events(struct worker_events *events);
 
 /* 0 if it has no local process. */
 pid_t workers_pid(const struct pool_worker *worker);
-
+struct hosted_pool *workers_pool(const struct pool_worker *worker);
+/* The worker of a running job, or NULL. */
+struct pool_worker *workers_of_job(int64_t job);
+/* The running job that a process descends from, or 0. */
+int64_t workers_job_of_process(pid_t process);
 /* Appends what the back end says of a running job, if anything. False if it has yet to begin. */
-bool workers_describe(const struct engine *engine, const struct job *job, struct buffer *text);
+bool workers_describe(const struct job *job, struct buffer *text);
 
-/* Each reaches the job's executor after the commit. They do nothing for a job that has none. */
-void workers_stop(struct engine *engine, const struct job *job);
-void workers_signal(struct engine *engine, const struct job *job, int number);
-
-/* Settles a job that an earlier daemon left running: adopts its executor, or ends or requeues it.
- */
-void workers_recover(struct engine *engine, struct job *job);
-/* After the commit, removes the traces of executors that are no longer ours. */
-void workers_sweep(struct engine *engine);
+/* After the commit, removes the files of executors that are no longer ours. */
+void workers_remove_strays(void);
 /* Lets every executor go. Busy ones finish their jobs. */
-void workers_release(struct engine *engine);
+void workers_unload(void);

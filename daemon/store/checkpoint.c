@@ -9,10 +9,8 @@
 #define PAGE_BYTES 4096
 #define LOG_PAGES_MOST 1000
 
-static int on_log_grown(void *context, sqlite3 *db, const char *name, int pages)
+static int on_log_grown(void *context, UNUSED sqlite3 *db, UNUSED const char *name, int pages)
 {
-    (void)db;
-    (void)name;
     struct store *store = context;
     if (pages >= store->checkpoint.log_pages)
         checkpoint_demand(store);

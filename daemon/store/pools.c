@@ -12,7 +12,7 @@ bool store_pool_load(struct store *store, const char *name, struct pool *pool,
                     "t", name);
     if (!sql_step(store, row))
         return false;
-    pool->door = (enum pool_door)sqlite3_column_int(row, 0);
+    pool->shutdown = (enum shutdown_mode)sqlite3_column_int(row, 0);
     pool->paused = sqlite3_column_int(row, 1);
     pool->counters = (struct pool_counters){
         .largest = sqlite3_column_int64(row, 2),
@@ -34,7 +34,7 @@ void store_pool_save(struct store *store, const char *name, const struct pool *p
         sql_prepare(store,
                     "INSERT INTO pools VALUES (?1, ?2, ?3, 0, 0, 0, 0, 0, ?4)"
                     " ON CONFLICT (name) DO UPDATE SET shutdown = ?2, paused = ?3, overrides = ?4",
-                    "tiit", name, (int64_t)pool->door, (int64_t)pool->paused, overrides));
+                    "tiit", name, (int64_t)pool->shutdown, (int64_t)pool->paused, overrides));
 }
 
 void store_pool_save_counters(struct store *store, const char *name,

@@ -4,7 +4,7 @@
 #include "daemon/core/pool.h"
 #include "daemon/store/store.h"
 
-/* Sets the pool's door, pause and counters. False if the store has never seen it. */
+/* Sets the pool's shutdown, pause and counters. False if the store has never seen it. */
 bool store_pool_load(struct store *store, const char *name, struct pool *pool,
                      struct buffer *overrides);
 void store_pool_save(struct store *store, const char *name, const struct pool *pool,

@@ -31,7 +31,6 @@ enum flushed_file { FLUSHED_LOG, FLUSHED_JOURNAL, FLUSHED_FILES };
 /* A flusher is one of the threads that flush, or the loop. Each has its own descriptors, since a
  * descriptor reports a failed write only once, and flushes may overlap. */
 enum { FLUSH_THREADS = 2, FLUSHER_LOOP = FLUSH_THREADS, FLUSHERS };
-#define FLUSH_LANE_OF_LOOP FLUSHER_LOOP
 
 /* Differs once the database has been made anew, or replaced by a copy. */
 const char *store_identity(const struct store *store);

@@ -124,11 +124,11 @@ static int open_job_log(void *context, enum stream stream)
     return log_file_create(log_of(attempt->run, stream));
 }
 
-static size_t keep_hook_output(void *context, enum stream stream, const char *data, size_t length)
+static size_t keep_hook_output(void *context, UNUSED enum stream stream, const char *data,
+                               size_t length)
 {
     struct attempt *attempt = context;
 
-    (void)stream;
     last_line_feed(&attempt->hook_output, data, length);
     return length;
 }

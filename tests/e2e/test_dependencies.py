@@ -212,3 +212,19 @@ def test_retries_survive_kill_9_and_a_retry_by_hand_renews_them(daemon, gate):
     assert daemon.job(patient)["due_at"] == due
     daemon.call("job.retry", ids=[job])
     assert (daemon.wait(job)["attempt"], states(daemon, job)) == (6, ["failed"])
+
+
+@pytest.mark.parametrize("cause", ["dependency", "release"])
+@pytest.mark.parametrize("count", [2, 3000])
+def test_jobs_that_are_freed_together_start_by_priority(daemon, gate, cause, count):
+    """The larger count takes several turns of the loop to free."""
+    daemon.start({"pools": {"default": {"max_size": 1, "queue": "priority"}, "other": {}}})
+    parent, urgent = gate(), gate()
+    root = daemon.submit(parent.argv, pool="other")
+    wait = {"after": [root]} if cause == "dependency" else {"hold": True}
+    daemon.submit_many([{}] * (count - 1), argv=["true"], **wait)
+    last = daemon.submit(urgent.argv, priority=9, **wait)
+    parent.release()
+    daemon.call("job.release", all=True)
+    wait_for(lambda: daemon.job(last)["state"] == "running")
+    assert daemon.pool("default")["completed"] == 0

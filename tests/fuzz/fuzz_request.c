@@ -12,7 +12,11 @@
 #include "common/json.h"
 #include "daemon/api/api.h"
 #include "daemon/api/listener.h"
+#include "daemon/engine/callers.h"
+#include "daemon/engine/engine.h"
+#include "daemon/engine/job_counts.h"
 #include "daemon/engine/pools.h"
+#include "daemon/turn.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/stand_in.h"
 
@@ -32,8 +36,6 @@ static struct paths paths;
 
 struct rig {
     uv_loop_t loop;
-    struct engine *engine;
-    struct api *api;
     int listener, client;
     struct buffer received;
 };
@@ -88,19 +90,19 @@ static void start_daemon(struct rig *rig)
     struct config_report report = {0};
     struct error error;
     uv_loop_init(&rig->loop);
-    rig->engine = engine_open(&rig->loop, &paths, config_load(paths.config, true, &report), &error);
+    if (!engine_open(&rig->loop, &paths, config_load(paths.config, true, &report), &error))
+        abort();
     config_report_free(&report);
-    assert(rig->engine);
-    rig->api = api_open(rig->engine, rig->listener);
-    const struct engine_hooks hooks = api_hooks(rig->api);
-    engine_start(rig->engine, &hooks);
+    api_open(rig->listener);
+    engine_start();
+    turns_start();
     connect_anew(rig);
 }
 
 static void end_daemon(struct rig *rig)
 {
-    api_close(rig->api, true);
-    engine_close(rig->engine);
+    api_close(true);
+    engine_close();
     const int busy = uv_loop_close(&rig->loop);
     assert(!busy);
 }
@@ -132,21 +134,21 @@ static void count_job(void *counts, const struct job *job)
 }
 
 /* Memory and the store agree, and each running job has a worker or a caller. */
-static void check_counts(const struct engine *engine)
+static void check_counts(void)
 {
     int64_t counts[STATE_COUNT] = {0};
     store_jobs_unfinished(engine->store, count_job, counts);
     const int64_t unfinished = counts[STATE_WAITING] + counts[STATE_QUEUED] + counts[STATE_RUNNING];
-    assert(engine->counts.unfinished == unfinished);
-    assert(engine->counts.finished == store_job_count(engine->store) - unfinished);
+    assert(job_counts->unfinished == unfinished);
+    assert(job_counts->finished == store_job_count(engine->store) - unfinished);
     const struct hosted_pool *pool;
-    TAILQ_FOREACH (pool, &engine->pools, link) {
+    POOLS_FOREACH (pool) {
         counts[STATE_WAITING] -= pool->core.waiting;
-        counts[STATE_QUEUED] -= (int64_t)queue_length(&pool->core.queue);
+        counts[STATE_QUEUED] -= pool_queued(&pool->core);
         counts[STATE_RUNNING] -= pool->core.running;
     }
     assert(counts[STATE_WAITING] == 0 && counts[STATE_QUEUED] == 0);
-    assert((counts[STATE_RUNNING] == 0) == LIST_EMPTY(&engine->callers));
+    assert((counts[STATE_RUNNING] == 0) == !callers_job_after(0));
 }
 
 static void turn(struct rig *rig)
@@ -155,10 +157,10 @@ static void turn(struct rig *rig)
     do
         uv_run(&rig->loop, UV_RUN_NOWAIT);
     while (rig->loop.active_reqs.count > 0);
-    assert(!rig->engine->failing.now);
-    assert(rig->engine->counts.unfinished <= rig->engine->config->daemon.max_jobs_per_user);
+    assert(!engine->failure);
+    assert(job_counts->unfinished <= engine->config->daemon.max_jobs_per_user);
     check_replies(rig);
-    if (rig->engine->phase >= PHASE_STOPPING) {
+    if (engine->phase >= PHASE_STOPPING) {
         end_daemon(rig);
         start_daemon(rig);
     }
@@ -191,7 +193,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     shutdown(rig.client, SHUT_WR);
     for (int i = 0; i < LAST_TURNS; i++)
         turn(&rig);
-    check_counts(rig.engine);
+    check_counts();
     end_daemon(&rig);
     close(rig.client);
     close(rig.listener);

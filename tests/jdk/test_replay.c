@@ -54,7 +54,7 @@ static json_t *running_jobs(const struct rig *rig)
 static json_t *queued_jobs(const struct rig *rig)
 {
     json_t *jobs = json_array();
-    for (struct ticket at = rig_head(rig); at.id; at = queue_after(&rig->pool.queue, at))
+    for (struct ticket at = rig_head(rig); at.id; at = dispatcher_after(rig->pool.dispatcher, at))
         json_array_append_new(jobs, json_integer(at.id));
     return jobs;
 }
@@ -70,10 +70,10 @@ static json_t *submit(struct rig *rig, const json_t *step)
 /* Cancelling the jobs is the part of the pool's owner. */
 static json_t *shutdown_now(struct rig *rig)
 {
-    pool_shutdown(&rig->pool, true);
+    rig_shut_down(rig, SHUTDOWN_NOW);
     json_t *drained = queued_jobs(rig);
     while (rig_head(rig).id)
-        queue_remove(&rig->pool.queue, rig_head(rig));
+        dispatcher_remove(rig->pool.dispatcher, rig_head(rig));
     for (int64_t job = 1; job <= rig->last_job; job++)
         if (rig_worker_of(rig, job))
             rig_finish(rig, job);
@@ -92,9 +92,9 @@ static json_t *perform(struct rig *rig, const json_t *step)
     else if (says(step, "op", "resize"))
         rig_resize(rig, number(step, "core_size"), number(step, "max_size"));
     else if (says(step, "op", "prestart"))
-        pool_prestart(&rig->pool, rig->now);
+        rig_prestart(rig);
     else if (says(step, "op", "shutdown"))
-        pool_shutdown(&rig->pool, false);
+        rig_shut_down(rig, SHUTDOWN_ORDERLY);
     else
         ck_abort_msg("unknown step %s", json_dumps(step, 0));
     return json_object();

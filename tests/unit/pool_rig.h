@@ -17,47 +17,66 @@
     } while (0)
 
 struct rig {
-    struct pool pool; /* first, so that an action finds the rig */
+    struct pool pool;
     struct pool_worker *workers[RIG_SLOTS + 1];
     int64_t now, last_job, evicted;
-    bool hiring_fails;
-    int hires_tried;
+    bool spawning_fails;
+    int spawns_tried;
     void (*on_run)(struct rig *rig, int64_t job);
 };
 
-static inline struct pool_worker *rig_hire(struct pool *pool, uint32_t slot)
+static inline struct pool_worker *rig_spawn(struct rig *rig)
 {
-    struct rig *rig = (struct rig *)pool;
+    const uint32_t slot = pool_free_slot(&rig->pool);
     REQUIRE(slot >= 1 && slot <= RIG_SLOTS && !rig->workers[slot]);
-    REQUIRE(pool->workers < pool->rules.max_size);
-    rig->hires_tried++;
-    if (!rig->hiring_fails)
-        rig->workers[slot] = calloc(1, sizeof(struct pool_worker));
-    return rig->workers[slot];
+    REQUIRE(rig->pool.workers < rig->pool.rules.max_size);
+    rig->spawns_tried++;
+    if (rig->spawning_fails) {
+        pool_spawn_failed(&rig->pool, rig->now);
+        return NULL;
+    }
+    struct pool_worker *worker = calloc(1, sizeof(*worker));
+    worker->slot = slot;
+    pool_add_worker(&rig->pool, worker, rig->now);
+    return rig->workers[slot] = worker;
 }
 
-static inline void rig_run(struct pool *pool, struct pool_worker *worker, int64_t job)
+static inline void rig_start(struct rig *rig, struct pool_action action)
 {
-    struct rig *rig = (struct rig *)pool;
-    REQUIRE(rig->workers[worker->slot] == worker && worker->job == job);
+    action.worker = action.worker ? action.worker : rig_spawn(rig);
+    if (!action.worker)
+        return;
+    REQUIRE(rig->workers[action.worker->slot] == action.worker && action.worker->job == 0);
+    pool_started(&rig->pool, &action);
     if (rig->on_run)
-        rig->on_run(rig, job);
+        rig->on_run(rig, action.ticket.id);
 }
 
-static inline void rig_retire(struct pool *pool, struct pool_worker *worker)
+/* Retired workers are no longer counted, so their slots may be taken before they are handed over.
+ */
+static inline void rig_dispatch(struct rig *rig)
 {
-    struct rig *rig = (struct rig *)pool;
-    REQUIRE(rig->workers[worker->slot] == worker && worker->job == 0);
-    rig->workers[worker->slot] = NULL;
-    free(worker);
+    const struct pool_worker *retired;
+    TAILQ_FOREACH (retired, &rig->pool.retired, link)
+        rig->workers[retired->slot] = NULL;
+    for (struct pool_action action; (action = pool_next(&rig->pool, rig->now)).kind;) {
+        if (action.kind == ACTION_START) {
+            rig_start(rig, action);
+        } else if (action.kind == ACTION_SPAWN) {
+            rig_spawn(rig);
+        } else {
+            REQUIRE(action.worker->job == 0);
+            if (rig->workers[action.worker->slot] == action.worker)
+                rig->workers[action.worker->slot] = NULL;
+            free(action.worker);
+        }
+    }
 }
 
 static inline void rig_open(struct rig *rig, struct pool_rules rules)
 {
-    static const struct pool_actions actions = {
-        .hire = rig_hire, .run = rig_run, .retire = rig_retire};
     *rig = (struct rig){.now = 1000};
-    pool_init(&rig->pool, &actions, &rules);
+    pool_init(&rig->pool, &rules);
 }
 
 static inline void rig_close(struct rig *rig)
@@ -80,7 +99,8 @@ static inline enum verdict rig_offer(struct rig *rig, struct offer offer)
 {
     offer.ticket.id = ++rig->last_job;
     const enum verdict foreseen = pool_judge(&rig->pool, &offer);
-    REQUIRE(pool_submit(&rig->pool, &offer, rig->now, &rig->evicted) == foreseen);
+    REQUIRE(pool_submit(&rig->pool, &offer, &rig->evicted) == foreseen);
+    rig_dispatch(rig);
     return foreseen;
 }
 
@@ -94,6 +114,7 @@ static inline void rig_finish(struct rig *rig, int64_t job)
     struct pool_worker *worker = rig_worker_of(rig, job);
     REQUIRE(worker);
     pool_job_ended(&rig->pool, worker, rig->now);
+    rig_dispatch(rig);
 }
 
 static inline void rig_kill(struct rig *rig, struct pool_worker *worker, bool ran)
@@ -101,6 +122,7 @@ static inline void rig_kill(struct rig *rig, struct pool_worker *worker, bool ra
     rig->workers[worker->slot] = NULL;
     pool_worker_died(&rig->pool, worker, ran, rig->now);
     free(worker);
+    rig_dispatch(rig);
 }
 
 static inline void rig_resize(struct rig *rig, int64_t core_size, int64_t max_size)
@@ -109,6 +131,34 @@ static inline void rig_resize(struct rig *rig, int64_t core_size, int64_t max_si
     rules.core_size = core_size;
     rules.max_size = max_size;
     pool_configure(&rig->pool, &rules, rig->now);
+    rig_dispatch(rig);
+}
+
+static inline void rig_prestart(struct rig *rig)
+{
+    pool_prestart(&rig->pool);
+    rig_dispatch(rig);
+}
+
+static inline void rig_pause(struct rig *rig, bool paused)
+{
+    rig->pool.paused = paused;
+    rig_dispatch(rig);
+}
+
+static inline void rig_shut_down(struct rig *rig, enum shutdown_mode mode)
+{
+    const bool stays_stopped = mode && rig->pool.shutdown == SHUTDOWN_NOW;
+    rig->pool.shutdown = stays_stopped ? SHUTDOWN_NOW : mode;
+    rig_dispatch(rig);
+}
+
+/* A job that was accepted for later becomes ready. */
+static inline void rig_arrive(struct rig *rig, struct ticket ticket)
+{
+    rig->pool.waiting--;
+    dispatcher_add(rig->pool.dispatcher, ticket, false);
+    rig_dispatch(rig);
 }
 
 /* Lets time pass, and wakes the pool only when it asked to be woken. */
@@ -117,7 +167,9 @@ static inline void rig_advance(struct rig *rig, int64_t milliseconds)
     const int64_t end = rig->now + milliseconds;
     for (int64_t due; (due = pool_deadline(&rig->pool)) <= end;) {
         rig->now = due > rig->now ? due : rig->now;
-        pool_tick(&rig->pool, rig->now);
+        rig_dispatch(rig);
+        pool_expire_idle(&rig->pool, rig->now);
+        rig_dispatch(rig);
         REQUIRE(pool_deadline(&rig->pool) > rig->now);
     }
     rig->now = end;
@@ -125,5 +177,5 @@ static inline void rig_advance(struct rig *rig, int64_t milliseconds)
 
 static inline struct ticket rig_head(const struct rig *rig)
 {
-    return queue_after(&rig->pool.queue, TICKET_START);
+    return dispatcher_after(rig->pool.dispatcher, TICKET_START);
 }

@@ -52,7 +52,7 @@ static int64_t any(enum place place)
 
 static bool starts_nothing(void)
 {
-    return pool->paused || pool->held || pool->door == DOOR_STOP;
+    return pool->paused || pool->frozen || pool->shutdown == SHUTDOWN_NOW;
 }
 
 static struct pool_rules random_rules(void)
@@ -70,7 +70,7 @@ static struct pool_rules random_rules(void)
     return rules;
 }
 
-/* Only a job that has just arrived may overtake the queue. */
+/* Only a job that is being submitted may overtake the queue. */
 static void on_run(struct rig *unused, int64_t job)
 {
     (void)unused;
@@ -98,7 +98,7 @@ static void submit(void)
 {
     const int64_t job = rig.last_job + 1, queued = count(QUEUED);
     const bool has_worker = !starts_nothing() && pool->running < pool->rules.max_size;
-    const bool has_room = queued < pool->rules.capacity, was_failing = pool->hiring.retry_at;
+    const bool has_room = queued < pool->rules.capacity, was_failing = pool->spawning.retry_at;
     struct offer offer = {.ticket.priority = (int32_t)roll(3) - 1};
 
     offer.later = roll(6) == 0;
@@ -110,7 +110,7 @@ static void submit(void)
 
     const enum verdict verdict = rig_offer(&rig, offer);
     ledger.verdicts[verdict]++;
-    if (pool->door != DOOR_OPEN)
+    if (pool->shutdown)
         REQUIRE(verdict == VERDICT_REJECTED || verdict == VERDICT_DISCARDED);
     else if (offer.later || has_room || (has_worker && !was_failing))
         REQUIRE(verdict == VERDICT_ACCEPTED && !rig.evicted);
@@ -123,18 +123,15 @@ static void submit(void)
                                  : offer.later               ? LATER
                                                              : QUEUED;
     pool->waiting = count(LATER);
-    REQUIRE(has_room || count(QUEUED) <= queued || pool->hiring.retry_at);
+    REQUIRE(has_room || count(QUEUED) <= queued || pool->spawning.retry_at);
 }
 
 static void arrive(int64_t job)
 {
     if (!job)
         return;
-    pool->waiting--;
-    ledger.jobs[job].place = OFFERED;
-    pool_admit(pool, ticket_of(job), rig.now);
-    if (ledger.jobs[job].place == OFFERED)
-        ledger.jobs[job].place = QUEUED;
+    ledger.jobs[job].place = QUEUED;
+    rig_arrive(&rig, ticket_of(job));
 }
 
 static void finish(int64_t job)
@@ -149,7 +146,7 @@ static void cancel(int64_t job)
 {
     if (!job)
         return;
-    REQUIRE(queue_remove(&pool->queue, ticket_of(job)));
+    REQUIRE(dispatcher_remove(pool->dispatcher, ticket_of(job)));
     ledger.jobs[job].place = DROPPED;
 }
 
@@ -164,7 +161,7 @@ static void kill_worker(struct pool_worker *worker)
         ledger.jobs[job].evictable = false;
     }
     if (job && !ran)
-        queue_add(&pool->queue, ticket_of(job), false);
+        dispatcher_add(pool->dispatcher, ticket_of(job), false);
     rig_kill(&rig, worker, ran);
 }
 
@@ -173,26 +170,27 @@ static void administer(void)
     const struct pool_rules rules = random_rules();
     switch (roll(8)) {
     case 0:
-        pool_prestart(pool, rig.now);
+        rig_prestart(&rig);
         break;
     case 1:
-        pool_set_paused(pool, roll(3) == 0, rig.now);
+        rig_pause(&rig, roll(3) == 0);
         break;
     case 2:
-        pool_set_held(pool, roll(5) == 0, rig.now);
+        pool->frozen = roll(5) ? WAIT_NONE : WAIT_STOPPING;
         break;
     case 3:
-        rig.hiring_fails = roll(3) == 0;
+        rig.spawning_fails = roll(3) == 0;
         break;
     case 4:
         if (roll(4))
-            pool_reopen(pool, rig.now);
+            rig_shut_down(&rig, SHUTDOWN_NONE);
         else
-            pool_shutdown(pool, roll(3) == 0);
+            rig_shut_down(&rig, roll(3) ? SHUTDOWN_ORDERLY : SHUTDOWN_NOW);
         break;
     default:
         pool_configure(pool, &rules, rig.now);
     }
+    rig_dispatch(&rig);
 }
 
 static void step(void)
@@ -223,9 +221,10 @@ static void check_books(void)
         workers += worker != NULL;
         REQUIRE(!worker || !worker->job || ledger.jobs[worker->job].place == RUNNING);
     }
-    for (struct ticket at = rig_head(&rig); at.id; at = queue_after(&pool->queue, at)) {
+    for (struct ticket at = rig_head(&rig); at.id; at = dispatcher_after(pool->dispatcher, at)) {
         REQUIRE(ledger.jobs[at.id].place == QUEUED);
-        REQUIRE((int64_t)queue_ahead_of(&pool->queue, at) == listed++);
+        REQUIRE(dispatcher_position(pool->dispatcher, at) == ++listed);
+        REQUIRE(pool_why(pool, at) != WAIT_NONE);
     }
     ledger.largest = workers > ledger.largest ? workers : ledger.largest;
     REQUIRE(pool->workers == workers && pool->counters.largest >= ledger.largest);
@@ -240,11 +239,11 @@ static void check_progress(void)
 {
     const bool has_idle = pool->workers > pool->running;
 
-    REQUIRE(!has_idle || (pool->door == DOOR_OPEN && pool->workers <= pool->rules.max_size));
+    REQUIRE(!has_idle || (!pool->shutdown && pool->workers <= pool->rules.max_size));
     if (count(QUEUED) == 0 || starts_nothing())
         return;
     REQUIRE(!has_idle);
-    if (pool->hiring.retry_at)
+    if (pool->spawning.retry_at)
         REQUIRE(pool_deadline(pool) != POOL_NEVER);
     else
         REQUIRE(pool->workers > 0 && pool->workers >= (pool->rules.eager ? pool->rules.max_size
@@ -254,11 +253,11 @@ static void check_progress(void)
 /* Once nothing stands in the way, every accepted job runs and the pool can terminate. */
 static void run_out(void)
 {
-    rig.hiring_fails = false;
-    pool_reopen(pool, rig.now);
-    pool_set_paused(pool, false, rig.now);
-    pool_set_held(pool, false, rig.now);
-    pool_shutdown(pool, false);
+    rig.spawning_fails = false;
+    rig_shut_down(&rig, SHUTDOWN_NONE);
+    rig_pause(&rig, false);
+    pool->frozen = WAIT_NONE;
+    rig_shut_down(&rig, SHUTDOWN_ORDERLY);
     while (count(LATER))
         arrive(any(LATER));
     rig_advance(&rig, 60000);

@@ -23,7 +23,7 @@ static const char *picture(void)
         else if (rig.workers[slot])
             fputs("- ", out);
     fputc('|', out);
-    for (struct ticket at = rig_head(&rig); at.id; at = queue_after(&pool->queue, at))
+    for (struct ticket at = rig_head(&rig); at.id; at = dispatcher_after(pool->dispatcher, at))
         fprintf(out, " %ld", (long)at.id);
     fclose(out);
     return text;
@@ -43,8 +43,7 @@ static void accept_for_later(void)
 
 static void arrive(int64_t job)
 {
-    pool->waiting--;
-    pool_admit(pool, (struct ticket){job, 0}, rig.now);
+    rig_arrive(&rig, (struct ticket){job, 0});
 }
 
 static void close_rig(void)
@@ -73,7 +72,7 @@ START_TEST(keep_alive_retires_each_surplus_worker_on_time)
 START_TEST(core_timeout_retires_the_last_worker)
 {
     OPEN(2, 2, 0, .core_timeout = true);
-    pool_prestart(pool, rig.now);
+    rig_prestart(&rig);
     rig_advance(&rig, KEEP_ALIVE);
     EXPECT("|");
     accept_jobs(1);
@@ -83,7 +82,7 @@ START_TEST(core_timeout_retires_the_last_worker)
 START_TEST(lowering_core_retires_nobody_at_once)
 {
     OPEN(3, 3, 0, .policy = POLICY_ABORT);
-    pool_prestart(pool, rig.now);
+    rig_prestart(&rig);
     rig_advance(&rig, 10 * KEEP_ALIVE);
     rig_resize(&rig, 1, 3);
     rig_advance(&rig, KEEP_ALIVE - 1);
@@ -112,7 +111,7 @@ START_TEST(a_cancelled_job_frees_its_place)
     OPEN(1, 1, 1, .policy = POLICY_ABORT);
     accept_jobs(2);
     SUBMIT(0, REJECTED);
-    ck_assert(queue_remove(&pool->queue, (struct ticket){2, 0}));
+    ck_assert(dispatcher_remove(pool->dispatcher, (struct ticket){2, 0}));
     accept_jobs(1);
     EXPECT("1 | 4");
 }
@@ -135,7 +134,7 @@ START_TEST(block_changes_nothing_until_there_is_room)
     ck_assert_int_eq(pool->counters.rejected, 0);
     rig_finish(&rig, 1);
     accept_jobs(1);
-    pool_shutdown(pool, false);
+    rig_shut_down(&rig, SHUTDOWN_ORDERLY);
     SUBMIT(0, REJECTED);
 }
 
@@ -174,15 +173,15 @@ START_TEST(a_shrunken_queue_keeps_its_jobs)
 START_TEST(a_failed_start_is_retried_with_backoff)
 {
     OPEN(1, 1, 0, .policy = POLICY_ABORT);
-    rig.hiring_fails = true;
+    rig.spawning_fails = true;
     accept_jobs(1);
     EXPECT("| 1");
     const int64_t first = pool_deadline(pool) - rig.now;
     rig_advance(&rig, first);
     ck_assert_int_gt(pool_deadline(pool) - rig.now, first);
     rig_advance(&rig, 60000);
-    ck_assert_int_lt(rig.hires_tried, 25);
-    rig.hiring_fails = false;
+    ck_assert_int_lt(rig.spawns_tried, 25);
+    rig.spawning_fails = false;
     rig_advance(&rig, 5000);
     EXPECT("1 |");
 }
@@ -202,13 +201,13 @@ START_TEST(a_dead_worker_is_replaced_for_work_or_core)
 START_TEST(a_paused_pool_queues_and_then_refuses)
 {
     OPEN(2, 2, 1, .policy = POLICY_CALLER_RUNS);
-    pool_prestart(pool, rig.now);
-    pool_set_paused(pool, true, rig.now);
+    rig_prestart(&rig);
+    rig_pause(&rig, true);
     accept_jobs(1);
     SUBMIT(0, REJECTED);
     EXPECT("- - | 1");
     ck_assert_int_eq(pool_state(pool), POOL_PAUSED);
-    pool_set_paused(pool, false, rig.now);
+    rig_pause(&rig, false);
     EXPECT("- 1 |");
 }
 
@@ -219,24 +218,65 @@ START_TEST(a_late_job_is_neither_refused_nor_evicted)
         accept_for_later();
     for (int job = 1; job <= 4; job++)
         arrive(job);
-    EXPECT("1 3 | 2 4");
+    EXPECT("1 2 | 3 4");
     SUBMIT(0, DISCARDED);
-    EXPECT("1 3 | 2 4");
+    EXPECT("1 2 | 3 4");
 }
 
 START_TEST(a_shut_down_pool_runs_its_late_jobs_and_can_reopen)
 {
     OPEN(1, 1, 1, .policy = POLICY_ABORT);
     accept_for_later();
-    pool_shutdown(pool, false);
+    rig_shut_down(&rig, SHUTDOWN_ORDERLY);
     ck_assert_int_eq(rig_offer(&rig, (struct offer){.later = true}), VERDICT_REJECTED);
     ck_assert_int_eq(pool_state(pool), POOL_SHUTDOWN);
     arrive(1);
     rig_finish(&rig, 1);
     ck_assert_int_eq(pool_state(pool), POOL_TERMINATED);
-    pool_reopen(pool, rig.now);
+    rig_shut_down(&rig, SHUTDOWN_NONE);
     accept_jobs(1);
     EXPECT("3 |");
+}
+
+#define WHY(job, reason) ck_assert_int_eq(pool_why(pool, (struct ticket){job, 0}), reason)
+
+START_TEST(the_pool_says_why_a_job_waits)
+{
+    OPEN(1, 2, 2, .policy = POLICY_ABORT);
+    accept_jobs(2);
+    WHY(2, WAIT_CORE_SIZE);
+    accept_jobs(2);
+    WHY(2, WAIT_MAX_SIZE);
+    rig_pause(&rig, true);
+    WHY(2, WAIT_PAUSED);
+    pool->frozen = WAIT_STOPPING;
+    WHY(2, WAIT_STOPPING);
+    pool->frozen = WAIT_NONE;
+    rig.spawning_fails = true;
+    rig_pause(&rig, false);
+    rig_kill(&rig, rig_worker_of(&rig, 1), true);
+    WHY(2, WAIT_NO_WORKER);
+}
+
+static enum wait_reason refuse_one(const void *refused, int64_t job)
+{
+    return job == *(const int64_t *)refused ? WAIT_BULK_CHANGE : WAIT_NONE;
+}
+
+START_TEST(no_queued_job_passes_one_that_the_gate_keeps_back)
+{
+    int64_t refused = 2;
+    OPEN(1, 1, UNBOUNDED, .policy = POLICY_ABORT);
+    pool->gate = (struct gate){refuse_one, &refused};
+    accept_jobs(3);
+    rig_finish(&rig, 1);
+    EXPECT("- | 2 3");
+    WHY(2, WAIT_BULK_CHANGE);
+    WHY(3, WAIT_BULK_CHANGE);
+    refused = 0;
+    WHY(2, WAIT_NONE);
+    rig_dispatch(&rig);
+    EXPECT("2 | 3");
 }
 
 int main(void)
@@ -259,6 +299,8 @@ int main(void)
     tcase_add_test(tests, a_paused_pool_queues_and_then_refuses);
     tcase_add_test(tests, a_late_job_is_neither_refused_nor_evicted);
     tcase_add_test(tests, a_shut_down_pool_runs_its_late_jobs_and_can_reopen);
+    tcase_add_test(tests, the_pool_says_why_a_job_waits);
+    tcase_add_test(tests, no_queued_job_passes_one_that_the_gate_keeps_back);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }

@@ -226,22 +226,6 @@ START_TEST(a_stop_or_a_pause_is_not_made_up)
     ck_assert_int_eq(schedule.missed, 0);
 }
 
-START_TEST(the_delay_queue_goes_by_time_and_then_id)
-{
-    struct delay_queue queue = {0};
-    const int64_t dues[] = {20, 10, 20, 10, DELAY_NEVER};
-    for (int64_t id = 5; id >= 1; id--)
-        delay_queue_add(&queue, dues[id - 1], id);
-    delay_queue_remove(&queue, 20, 1);
-    ck_assert_int_eq(delay_queue_deadline(&queue), 10);
-    ck_assert_int_eq(delay_queue_take(&queue, 9), 0);
-    ck_assert_int_eq(delay_queue_take(&queue, 10), 2);
-    ck_assert_int_eq(delay_queue_take(&queue, 30), 4);
-    ck_assert_int_eq(delay_queue_take(&queue, 30), 3);
-    ck_assert_int_eq(delay_queue_deadline(&queue), DELAY_NEVER);
-    delay_queue_clear(&queue);
-}
-
 int main(void)
 {
     Suite *suite = suite_create("schedule");
@@ -257,7 +241,6 @@ int main(void)
     tcase_add_test(tests, an_edit_keeps_a_run_that_is_due);
     tcase_add_test(tests, a_reboot_keeps_the_wall_time);
     tcase_add_loop_test(tests, a_stop_or_a_pause_is_not_made_up, 0, 2);
-    tcase_add_test(tests, the_delay_queue_goes_by_time_and_then_id);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }

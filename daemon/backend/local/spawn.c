@@ -58,10 +58,8 @@ bool worker_is_stopped(pid_t worker)
            (strcmp(process.name, WORKER_PROGRAM) == 0 || worker_runs_our_program(worker));
 }
 
-static void reap(uv_signal_t *handle, int number)
+static void reap(UNUSED uv_signal_t *handle, UNUSED int number)
 {
-    (void)handle;
-    (void)number;
     int status;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
         if (WIFSTOPPED(status) && worker_is_stopped(child))

@@ -110,9 +110,8 @@ bool intent_is_locked(const struct intent *intent)
 
 static void start_removals(void);
 
-static void on_retry(uv_timer_t *timer)
+static void on_retry(UNUSED uv_timer_t *timer)
 {
-    (void)timer;
     buffer_append(&removals_due, removals_failed.data, removals_failed.length);
     buffer_free(&removals_failed);
     start_removals();
@@ -129,9 +128,8 @@ static void end_removal(struct removal *removal, bool removed)
         uv_timer_start(&retry_timer, on_retry, REMOVAL_RETRY_MS, 0);
 }
 
-static void on_removed(void *removal, int status, const struct buffer *output)
+static void on_removed(void *removal, int status, UNUSED const struct buffer *output)
 {
-    (void)output;
     end_removal(removal, status == 0);
     start_removals();
 }

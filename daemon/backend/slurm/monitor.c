@@ -172,11 +172,10 @@ static void poll_folder(struct executor *executor)
 }
 
 /* If it failed, the next squeue still lists the job, and brings another try. */
-static void on_cancelled(void *owner, int status, const struct buffer *output)
+static void on_cancelled(void *owner, int status, UNUSED const struct buffer *output)
 {
     struct executor *executor = owner;
 
-    (void)output;
     executor->attempt.script = NULL;
     if (status == 0)
         squeue_poll_soon();

@@ -10,19 +10,17 @@
 /* Signals are dropped while this much waits for a spool that does not answer. */
 #define CONTROL_BYTES_MAX 8192
 
-static bool slurm_init(uv_loop_t *loop, struct error *error)
+static bool slurm_init(uv_loop_t *loop, UNUSED struct error *error)
 {
-    (void)error;
     intents_init(loop);
     squeue_init(loop);
     return true;
 }
 
-static struct executor *slurm_spawn(const struct executor_setup *setup, struct error *error)
+static struct executor *slurm_spawn(const struct executor_setup *setup, UNUSED struct error *error)
 {
     struct executor *executor = xcalloc(1, sizeof *executor);
 
-    (void)error;
     executor->setup = *setup;
     executor->setup.pool = executor->pool = xstrdup(setup->pool);
     uv_timer_init(setup->loop, &executor->timer);
@@ -48,9 +46,8 @@ static void slurm_signal(struct executor *executor, int number)
     executor_wake(executor);
 }
 
-static pid_t slurm_pid(const struct executor *executor)
+static pid_t slurm_pid(UNUSED const struct executor *executor)
 {
-    (void)executor;
     return 0;
 }
 

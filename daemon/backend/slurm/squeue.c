@@ -63,13 +63,12 @@ static void schedule(void)
         uv_timer_start(&timer, on_timer, due > now ? due - now : 0, 0);
 }
 
-static void on_polled(void *owner, int status, const struct buffer *output)
+static void on_polled(UNUSED void *owner, int status, const struct buffer *output)
 {
     AUTO_FREE char *text = xstrdup(status == 0 ? buffer_text(output) : "");
     const bool failed_before = last_error[0];
     struct squeue_watcher *watcher;
 
-    (void)owner;
     last_error[0] = '\0';
     if (status != 0)
         script_message(output, last_error, sizeof last_error);

@@ -1,0 +1,119 @@
+#include "daemon/engine/attempts.h"
+
+#include "common/fault.h"
+#include "common/log.h"
+#include "daemon/engine/callers.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/jobs.h"
+#include "daemon/engine/predecessor.h"
+#include "daemon/engine/workers.h"
+
+static const struct event_details left_to_original = {
+    .reason = "this state folder is a copy, made while the job ran; it was left to the original"};
+
+static void note_placement(int64_t id, const struct placement *placement)
+{
+    AUTO_JOB struct job job = {0};
+    if (!store_job_load(engine->store, id, &job))
+        return;
+    job.latest.backend_id = placement->id;
+    if (placement->started_at)
+        buffer_set_text(&job.latest.node, placement->node);
+    if (placement->started_at > job.latest.started_at) /* a node's clock may be behind */
+        job.latest.started_at = placement->started_at;
+    store_job_update(engine->store, &job);
+}
+
+/* The one recovery, for start-up and for a worker's death alike. */
+static enum recovery investigate(struct pool_worker *worker, struct job *job)
+{
+    struct outcome outcome;
+    const enum recovery found = workers_recover(worker, job, &outcome);
+    if (found == RECOVERY_FOREIGN)
+        jobs_apply(job, EVENT_DISOWN, &left_to_original);
+    else if (found == RECOVERY_ENDED)
+        jobs_apply(job, EVENT_END, &(struct event_details){.outcome = &outcome});
+    else if (found == RECOVERY_NOT_STARTED)
+        jobs_apply(job, EVENT_NOT_STARTED, NULL);
+    else if (job->stop)
+        workers_stop(job);
+    return found;
+}
+
+static void remove_worker(struct hosted_pool *pool, struct pool_worker *worker, bool ran)
+{
+    pool_worker_died(&pool->core, worker, ran, engine_now());
+    workers_dismiss(worker);
+}
+
+/* Returns whether the worker is still the pool's. */
+static bool note_end(struct hosted_pool *pool, struct pool_worker *worker,
+                     const struct outcome *outcome)
+{
+    fault_point("heard-end");
+    jobs_apply_to(worker->job, EVENT_END, &(struct event_details){.outcome = outcome});
+    if (workers_reuse(worker))
+        return pool_job_ended(&pool->core, worker, engine_now());
+    remove_worker(pool, worker, true);
+    return false;
+}
+
+static void note_gone(struct hosted_pool *pool, struct pool_worker *worker)
+{
+    AUTO_JOB struct job job = {0};
+    const bool busy = worker->job && store_job_load(engine->store, worker->job, &job);
+    const enum recovery found = busy ? investigate(worker, &job) : RECOVERY_NOT_STARTED;
+    if (found == RECOVERY_ALIVE)
+        return;
+    log_warning("pool %s: worker %u is gone", pool->name, worker->slot);
+    AUTO_FREE char *trouble = xasprintf("worker %u died", worker->slot);
+    pools_set_trouble(pool, trouble);
+    remove_worker(pool, worker, found == RECOVERY_ENDED);
+}
+
+static void note_events(const struct worker_events *events)
+{
+    struct pool_worker *worker = events->worker;
+    struct hosted_pool *pool = workers_pool(worker);
+    if (events->placed && worker->job)
+        note_placement(worker->job, &events->placement);
+    if (events->ended && worker->job && !note_end(pool, worker, &events->outcome))
+        return;
+    if (events->gone)
+        note_gone(pool, worker);
+}
+
+void attempts_collect(void)
+{
+    static const struct outcome lost = {
+        .ending = ENDING_LOST,
+        .exit_code = -1,
+        .reason = "the client that was running it ended without reporting",
+    };
+    for (struct worker_events events; workers_take_events(&events);)
+        note_events(&events);
+    for (int64_t id; (id = callers_take_lost());)
+        jobs_apply_to(id, EVENT_END, &(struct event_details){.outcome = &lost});
+}
+
+static void recover_worker(struct job *job)
+{
+    struct pool *pool = &pools_of_job(job)->core;
+    struct pool_worker *worker = workers_restore(job);
+    const enum recovery found = investigate(worker, job);
+    pool->counters.completed += found == RECOVERY_ENDED;
+    if (found == RECOVERY_ALIVE)
+        pool_add_worker(pool, worker, engine_now());
+    else
+        workers_dismiss(worker);
+}
+
+void attempts_recover(struct job *job)
+{
+    if (!job->caller_pid)
+        recover_worker(job);
+    else if (predecessor->original)
+        jobs_apply(job, EVENT_DISOWN, &left_to_original);
+    else
+        callers_recover(job);
+}

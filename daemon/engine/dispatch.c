@@ -1,0 +1,53 @@
+#include "daemon/engine/dispatch.h"
+
+#include "daemon/engine/context.h"
+#include "daemon/engine/jobs.h"
+#include "daemon/engine/workers.h"
+
+static struct pool_worker *add_worker(struct hosted_pool *pool)
+{
+    struct pool_worker *worker = workers_spawn(pool);
+    if (worker)
+        pool_add_worker(&pool->core, worker, engine_now());
+    else
+        pool_spawn_failed(&pool->core, engine_now());
+    return worker;
+}
+
+static void start(struct hosted_pool *pool, struct pool_action action)
+{
+    action.worker = action.worker ? action.worker : add_worker(pool);
+    if (!action.worker)
+        return;
+    pool_started(&pool->core, &action);
+    jobs_apply_to(action.ticket.id, EVENT_START, &(struct event_details){.worker = action.worker});
+}
+
+void dispatch_action(struct hosted_pool *pool, struct pool_action action)
+{
+    if (action.kind == ACTION_START)
+        start(pool, action);
+    else if (action.kind == ACTION_SPAWN)
+        add_worker(pool);
+    else if (action.kind == ACTION_RETIRE)
+        workers_dismiss(action.worker);
+}
+
+void dispatch_pool(struct hosted_pool *pool)
+{
+    for (struct pool_action action; (action = pool_next(&pool->core, engine_now())).kind;)
+        dispatch_action(pool, action);
+}
+
+/* Jobs start first, so that a worker does not retire with work waiting for it. */
+void dispatch_all(bool expire)
+{
+    struct hosted_pool *pool;
+    POOLS_FOREACH (pool) {
+        dispatch_pool(pool);
+        if (expire && pool_deadline(&pool->core) <= engine_now()) {
+            pool_expire_idle(&pool->core, engine_now());
+            dispatch_pool(pool);
+        }
+    }
+}

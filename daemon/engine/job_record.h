@@ -1,0 +1,22 @@
+/* What each change of core/lifecycle.h means for a job's record. Only jobs.c calls this. */
+#pragma once
+
+#include "daemon/core/lifecycle.h"
+#include "daemon/core/pool.h"
+#include "daemon/store/jobs.h"
+
+#define SENTENCE_POOL_STOPPED "its pool was shut down"
+
+/* What comes with an event. */
+struct event_details {
+    const char *reason;              /* for a discard, a cancel, an interrupt or a disown */
+    const struct outcome *outcome;   /* for an end */
+    struct pool_worker *worker;      /* for a start, unless the job's caller runs it */
+    const struct job_spec *settings; /* for a new pool or priority */
+    int signal;
+};
+
+enum job_state job_record_state_after(const struct outcome *outcome);
+/* Makes the step's changes, and gives the job its reason and state. The caller stores it. */
+void job_record_change(struct job *job, const struct job_step *step,
+                       const struct event_details *details);

@@ -1,0 +1,105 @@
+#include "daemon/engine/launcher.h"
+
+#include "common/fault.h"
+#include "common/outcome_reason.h"
+#include "daemon/engine/users.h"
+
+static void drop_job(struct launcher *launcher)
+{
+    lookup_abandon(launcher->lookup);
+    launcher->lookup = NULL;
+    launcher->signals = 0;
+    job_free(&launcher->job);
+}
+
+static void launch(struct launcher *launcher, const struct account *account)
+{
+    const struct job *job = &launcher->job;
+    struct job_spec spec = job->spec;
+    /* Those who share worker.user would read each other's secrets in /proc. */
+    if (!field_given(&spec, JOB_BASE_ENV) || users_run_as(launcher->pool, job)->length)
+        spec.base_env = account->login_env;
+    AUTO_BUFFER struct buffer directory = {0};
+    job_spec_directory(&job->spec, account->home, &directory);
+    spec.cwd = directory;
+    const struct launch launch = {
+        .job = job->id,
+        .attempt = job->latest.number,
+        .spec = &spec,
+        .settings = &launcher->pool->settings,
+        .account = account,
+        .socket = engine->paths->socket,
+    };
+    fault_point("before-start");
+    launcher->backend->run(launcher->executor, &launch);
+    fault_point("after-start");
+    for (; launcher->signals; launcher->signals &= launcher->signals - 1)
+        launcher->backend->signal(launcher->executor, __builtin_ctzll(launcher->signals) + 1);
+    drop_job(launcher);
+}
+
+static void end_unstarted(struct launcher *launcher, enum ending ending, const char *reason)
+{
+    struct outcome outcome = outcome_without_status(ending);
+    outcome_add_reason(&outcome, "%s", reason);
+    drop_job(launcher);
+    launcher->ended(launcher, &outcome);
+}
+
+static void look_up_user(struct launcher *launcher);
+
+static void on_user_found(void *context, const struct lookup *lookup)
+{
+    struct launcher *launcher = context;
+    struct error error = lookup->error;
+    users_remember(lookup);
+    /* The pool's worker.user may have changed meanwhile. */
+    if (strcmp(buffer_text(users_run_as(launcher->pool, &launcher->job)),
+               lookup->other_name ? lookup->other_name : "") != 0)
+        look_up_user(launcher);
+    else if (lookup->found && users_check_allowed(lookup->uid, launcher->pool, &error))
+        launch(launcher, lookup->other_name ? &lookup->other : &lookup->account);
+    else
+        end_unstarted(launcher, ENDING_NOT_RUN, error.message);
+}
+
+static void look_up_user(struct launcher *launcher)
+{
+    const struct buffer *user = users_run_as(launcher->pool, &launcher->job);
+    launcher->lookup = lookup_begin((uid_t)launcher->job.uid, user->length ? user->data : NULL,
+                                    on_user_found, launcher);
+}
+
+void launcher_run(struct launcher *launcher, struct job *job)
+{
+    launcher->job = *job;
+    *job = (struct job){0};
+    if (users_is_owner(launcher->job.uid) && !users_run_as(launcher->pool, &launcher->job)->length)
+        launch(launcher, &engine->account);
+    else
+        look_up_user(launcher);
+}
+
+void launcher_stop(struct launcher *launcher, enum ending ending)
+{
+    if (launcher->lookup)
+        end_unstarted(launcher, ending, "");
+    else if (launcher->executor)
+        launcher->backend->stop(launcher->executor, ending);
+}
+
+void launcher_signal(struct launcher *launcher, int number)
+{
+    if (launcher->lookup)
+        launcher->signals |= UINT64_C(1) << (number - 1);
+    else if (launcher->executor)
+        launcher->backend->signal(launcher->executor, number);
+}
+
+void launcher_release(struct launcher *launcher)
+{
+    drop_job(launcher);
+    if (launcher->executor)
+        launcher->backend->release(launcher->executor);
+    launcher->executor = NULL;
+}

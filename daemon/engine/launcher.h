@@ -1,0 +1,26 @@
+/* Hands a job to an executor. A job that runs as another user waits here until that user has been
+ * looked up, and so do a stop and the signals that come for it meanwhile. */
+#pragma once
+
+#include "daemon/backend/backend.h"
+#include "daemon/engine/lookup.h"
+#include "daemon/engine/pools.h"
+
+struct launcher {
+    const struct backend *backend;
+    struct executor *executor; /* NULL once it is gone */
+    struct hosted_pool *pool;
+    /* Reports an attempt that has ended before it reached the executor. */
+    void (*ended)(void *launcher, const struct outcome *outcome);
+    /* While the user is looked up: */
+    struct lookup *lookup;
+    struct job job;
+    uint64_t signals; /* bit N - 1 for signal N */
+};
+
+/* Takes the job. */
+void launcher_run(struct launcher *launcher, struct job *job);
+void launcher_stop(struct launcher *launcher, enum ending ending);
+void launcher_signal(struct launcher *launcher, int number);
+/* Drops a job that waits here, and lets go of the executor. */
+void launcher_release(struct launcher *launcher);

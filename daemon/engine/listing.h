@@ -1,0 +1,29 @@
+/* Goes through the jobs that match a selector, in one of three orders and a page at a time. */
+#pragma once
+
+#include "daemon/core/dispatcher.h"
+#include "daemon/engine/task.h"
+
+/* ORDER_RUN is: running, queued in the order of their start, waiting, and then the rest. */
+enum listing_order { ORDER_ID, ORDER_NEWEST, ORDER_RUN };
+
+/* The last job of a page. */
+struct cursor {
+    int64_t part; /* of ORDER_RUN's four */
+    struct ticket ticket;
+    int64_t newest; /* the newest job when the first page was made */
+};
+
+struct listing {
+    struct sweep sweep; /* the caller sets its selector and its task's `done` */
+    enum listing_order order;
+    struct cursor cursor;
+    /* Adds the job to the page. False if that is full. */
+    bool (*take)(struct listing *listing, int64_t job);
+    bool more; /* there is another page */
+    unsigned states;
+};
+
+struct cursor listing_first_cursor(void);
+/* It may be done before this returns. */
+void listing_start(struct listing *listing);

@@ -1,0 +1,22 @@
+/* Puts into words what keeps a job from starting, and what would change that. The reasons come from
+ * the rules themselves: see core/wait_reason.h. */
+#pragma once
+
+#include "daemon/store/edges.h"
+#include "daemon/store/jobs.h"
+
+struct explanation {
+    const char *cause; /* the protocol's name for the first one */
+    struct buffer reason, advice;
+    int64_t position;           /* in its queue, or 0 */
+    struct edge_list waits_for; /* the dependencies that the reason names */
+};
+
+/* Fills a zeroed explanation. */
+void why_explain(const struct job *job, struct explanation *why);
+void explanation_free(struct explanation *why);
+
+/* For a job's record: the first thing that a waiting job waits for, or NULL. */
+const char *why_cause(const struct job *job);
+/* The same in a few words, for any job that has yet to start. NULL leaves its stored reason. */
+const char *why_in_brief(const struct job *job);
