@@ -16,8 +16,8 @@ struct loan {
     LIST_ENTRY(loan) link;
 };
 
-/* Does nothing unless the lender is a job that runs on a worker. */
-void loan_begin(struct loan *loan, int64_t lender);
+/* Does nothing unless the job that lends runs on a worker. */
+void loan_begin(struct loan *loan, int64_t job);
 /* Harmless if it has not begun. */
 void loan_end(struct loan *loan);
 /* Once a turn: starts the jobs that can borrow a place. */

@@ -21,17 +21,17 @@ struct pool_worker *workers_spawn(struct hosted_pool *pool);
 /* One for a job that an earlier daemon left running. It has no executor until workers_recover(). */
 struct pool_worker *workers_restore(const struct job *job);
 /* Asks the back end what has become of the job. Sets *outcome for RECOVERY_ENDED. */
-enum recovery workers_recover(struct pool_worker *worker, const struct job *job,
+enum recovery workers_recover(struct pool_worker *core, const struct job *job,
                               struct outcome *outcome);
 /* Once the end of its job is stored. False if it cannot run another, and is to be dismissed. */
-bool workers_reuse(struct pool_worker *worker);
+bool workers_reuse(struct pool_worker *core);
 /* Ends and frees, after the commit, a worker that its pool has forgotten. */
-void workers_dismiss(struct pool_worker *worker);
+void workers_dismiss(struct pool_worker *core);
 
 /* Writes into the job where its attempt runs. */
-void workers_assign(const struct pool_worker *worker, struct job *job);
+void workers_assign(const struct pool_worker *core, struct job *job);
 /* Each reaches the job's executor after the commit, if it has one. The first takes the job. */
-void workers_run(struct pool_worker *worker, struct job *job);
+void workers_run(struct pool_worker *core, struct job *job);
 void workers_stop(const struct job *job);
 void workers_signal(const struct job *job, int number);
 
@@ -40,8 +40,8 @@ bool workers_have_events(void);
 bool workers_take_events(struct worker_events *events);
 
 /* 0 if it has no local process. */
-pid_t workers_pid(const struct pool_worker *worker);
-struct hosted_pool *workers_pool(const struct pool_worker *worker);
+pid_t workers_pid(const struct pool_worker *core);
+struct hosted_pool *workers_pool(const struct pool_worker *core);
 /* The worker of a running job, or NULL. */
 struct pool_worker *workers_of_job(int64_t job);
 /* The running job that a process descends from, or 0. */
