@@ -132,10 +132,9 @@ bool api_may_exit(void)
     if (!linger_until)
         linger_until = now + LINGER_MOST;
     bool expected = false;
-    for (const struct connection *each = connections_first(); each; each = LIST_NEXT(each, link))
-        expected |= each
-    ->followed_at &&now - each
-    ->followed_at < LINGER_QUIET;
+    for (const struct connection *client = connections_first(); client;
+         client = LIST_NEXT(client, link))
+        expected |= client->followed_at && now - client->followed_at < LINGER_QUIET;
     if (!expected || now >= linger_until)
         return true;
     timer_start(&linger_timer, NULL, LINGER_QUIET / 4);

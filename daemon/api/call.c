@@ -188,7 +188,7 @@ bool call_park(struct call *call, enum parking parking, size_t bytes, struct err
 void call_lend(struct call *call, struct loan loan)
 {
     struct connection *connection = call->connection;
-    if (!connection->job_known && job_counts->running > 0) {
+    if (!connection->job_known && job_counts->running > 0 && !engine->failure) {
         connection->job = workers_job_of_process(connection->pid);
         connection->job_known = true;
     }
@@ -210,8 +210,9 @@ void call_mark_following(const struct call *call)
 void calls_fail_parked(const struct error *cause)
 {
     struct call *call;
-    for (const struct connection *each = connections_first(); each; each = LIST_NEXT(each, link))
-        LIST_FOREACH (call, &each->calls, link)
+    for (const struct connection *client = connections_first(); client;
+         client = LIST_NEXT(client, link))
+        LIST_FOREACH (call, &client->calls, link)
             if (call->parking)
                 call_fail(call, cause);
 }

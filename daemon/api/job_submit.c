@@ -13,13 +13,13 @@
 
 #define SLICE_NS 20000000
 
-struct bulk_params {
+struct submit_params {
     uint64_t given;
     int64_t caller_can_run, block, check;
     const json_t *jobs, *defaults;
 };
 
-#define AT(member) .offset = offsetof(struct bulk_params, member)
+#define AT(member) .offset = offsetof(struct submit_params, member)
 
 static const struct field fields[] = {
     {"caller_can_run", FIELD_BOOL, AT(caller_can_run)},
@@ -31,11 +31,11 @@ static const struct field fields[] = {
 static const struct field_table many_table = FIELD_TABLE(fields), single_table = {fields, 2};
 
 /* job.submit has no `jobs`: its one job is the defaults. */
-struct bulk {
+struct submit {
     struct call *call;
     struct receipt receipt;
     struct blocked_submit blocked;
-    struct bulk_params params;
+    struct submit_params params;
     struct job_spec defaults, *jobs;
     size_t count;
     int64_t *ids;
@@ -49,70 +49,71 @@ struct bulk {
 
 static void release(void *state)
 {
-    struct bulk *bulk = state;
-    task_withdraw(&bulk->check.task);
-    ordered_set_free(&bulk->check.blocks);
-    blocked_leave(&bulk->blocked);
-    fields_free(&receipt_fields, &bulk->receipt);
-    fields_free(&job_fields, &bulk->defaults);
-    for (size_t i = 0; i < bulk->count; i++)
-        fields_free(&job_fields, &bulk->jobs[i]);
-    free(bulk->jobs);
-    free(bulk->ids);
-    free(bulk);
+    struct submit *submit = state;
+    task_withdraw(&submit->check.task);
+    ordered_set_free(&submit->check.blocks);
+    blocked_leave(&submit->blocked);
+    fields_free(&receipt_fields, &submit->receipt);
+    fields_free(&job_fields, &submit->defaults);
+    for (size_t i = 0; i < submit->count; i++)
+        fields_free(&job_fields, &submit->jobs[i]);
+    free(submit->jobs);
+    free(submit->ids);
+    free(submit);
 }
 
-static size_t bytes_held(const struct bulk *bulk)
+static size_t bytes_held(const struct submit *submit)
 {
-    size_t bytes = sizeof(*bulk) + fields_bytes(&job_fields, &bulk->defaults);
-    for (size_t i = 0; i < bulk->count; i++)
-        bytes += sizeof(*bulk->jobs) + fields_bytes(&job_fields, &bulk->jobs[i]);
+    size_t bytes = sizeof(*submit) + fields_bytes(&job_fields, &submit->defaults);
+    for (size_t i = 0; i < submit->count; i++)
+        bytes += sizeof(*submit->jobs) + fields_bytes(&job_fields, &submit->jobs[i]);
     return bytes;
 }
 
 /* The job laid over the defaults; it borrows from both. */
-static struct job_spec whole_spec(const struct bulk *bulk, size_t index)
+static struct job_spec whole_spec(const struct submit *submit, size_t index)
 {
-    struct job_spec spec = bulk->defaults;
-    fields_borrow(&job_fields, &spec, &bulk->jobs[index]);
+    struct job_spec spec = submit->defaults;
+    fields_borrow(&job_fields, &spec, &submit->jobs[index]);
     return spec;
 }
 
 /* In a check, dependencies that the jobs repeat are looked up once. */
-static void drop_checked_dependencies(const struct bulk *bulk, size_t index, struct job_spec *spec)
+static void drop_checked_dependencies(const struct submit *submit, size_t index,
+                                      struct job_spec *spec)
 {
-    const struct job_spec before = whole_spec(bulk, index - 1);
+    const struct job_spec before = whole_spec(submit, index - 1);
     if (buffer_equal(&spec->after, &before.after) &&
         buffer_equal(&spec->after_any, &before.after_any))
         spec->after = spec->after_any = (struct buffer){0};
 }
 
-static struct submission submission_of(struct bulk *bulk, const struct job_spec *spec)
+static struct submission submission_of(struct submit *submit, const struct job_spec *spec)
 {
     return (struct submission){
         .spec = spec,
-        .uid = bulk->call->uid,
-        .caller = bulk->params.caller_can_run ? bulk->call->connection->pid : 0,
-        .block = bulk->params.block,
-        .check_only = bulk->params.check,
-        .blocked = &bulk->blocked,
+        .uid = submit->call->uid,
+        .caller = submit->params.caller_can_run ? submit->call->connection->pid : 0,
+        .block = submit->params.block,
+        .check_only = submit->params.check,
+        .blocked = &submit->blocked,
     };
 }
 
 /* `shared` keeps the ids of the defaults' blobs, so that they are looked up once. */
-static bool offer_nth(struct bulk *bulk, size_t index, struct job_blobs *shared,
+static bool offer_nth(struct submit *submit, size_t index, struct job_blobs *shared,
                       struct admission *admission, struct error *error)
 {
-    const struct job_spec *own = &bulk->jobs[index];
-    struct job_spec spec = whole_spec(bulk, index);
-    if (bulk->params.check && index > 0)
-        drop_checked_dependencies(bulk, index, &spec);
+    const struct job_spec *own = &submit->jobs[index];
+    struct job_spec spec = whole_spec(submit, index);
+    if (submit->params.check && index > 0)
+        drop_checked_dependencies(submit, index, &spec);
     const bool shares = !field_given(own, JOB_BASE_ENV) && !field_given(own, JOB_ENV) &&
                         !field_given(own, JOB_STDIN);
-    struct submission submission = submission_of(bulk, &spec);
+    struct submission submission = submission_of(submit, &spec);
     submission.blobs = shares ? shared : NULL;
     submission.siblings =
-        (struct siblings){bulk->ids, index, bulk->params.check ? &bulk->check.blocks : NULL};
+        (struct siblings){submit->ids, index, submit->params.check ? &submit->check.blocks : NULL};
     submission.blocked = index == 0 ? submission.blocked : NULL;
     return submit_job(&submission, admission, error);
 }
@@ -136,12 +137,12 @@ static json_t *instructions(const struct admission *admission)
 }
 
 /* Leaves *result NULL if the submitter is now in line. So does take_many(). */
-static bool take_one(struct bulk *bulk, json_t **result, struct error *error)
+static bool take_one(struct submit *submit, json_t **result, struct error *error)
 {
     static const char *const outcomes[] = {[VERDICT_ACCEPTED] = "accepted",
                                            [VERDICT_DISCARDED] = "discarded",
                                            [VERDICT_CALLER_RUNS] = "caller-runs"};
-    const struct submission submission = submission_of(bulk, &bulk->defaults);
+    const struct submission submission = submission_of(submit, &submit->defaults);
     struct admission taken;
     if (!submit_job(&submission, &taken, error))
         return false;
@@ -162,23 +163,23 @@ static json_t *describe_refusal(const struct admission *admission, const struct 
 }
 
 /* A refusal is part of the result, since the jobs before it stay taken. */
-static bool take_many(struct bulk *bulk, json_t **result, struct error *error)
+static bool take_many(struct submit *submit, json_t **result, struct error *error)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
     json_auto_t *ids = json_array();
     json_t *refusal = NULL, *run = NULL, *shut_down = NULL;
     json_int_t discarded = 0, evicted = 0, existing = 0;
     struct job_blobs shared = {0};
-    for (size_t i = 0; i < bulk->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
+    for (size_t i = 0; i < submit->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
         struct admission admission;
-        if (!offer_nth(bulk, i, &shared, &admission, error))
+        if (!offer_nth(submit, i, &shared, &admission, error))
             refusal = describe_refusal(&admission, error);
         else if (admission.verdict == VERDICT_BLOCKED && i == 0)
             return true;
         if (refusal || admission.verdict == VERDICT_BLOCKED)
             break;
-        blocked_leave(&bulk->blocked); /* or the next job would wait behind this one */
-        bulk->ids[i] = admission.id;
+        blocked_leave(&submit->blocked); /* or the next job would wait behind this one */
+        submit->ids[i] = admission.id;
         json_array_append_new(ids, json_integer(admission.id));
         discarded += admission.verdict == VERDICT_DISCARDED;
         evicted += admission.evicted != 0;
@@ -193,64 +194,64 @@ static bool take_many(struct bulk *bulk, json_t **result, struct error *error)
 }
 
 /* Leaves `text` empty if the submitter is now in line. */
-static bool attempt(struct bulk *bulk, struct buffer *text, struct error *error)
+static bool attempt(struct submit *submit, struct buffer *text, struct error *error)
 {
-    if (receipt_recall(bulk->call, &bulk->receipt, text))
+    if (receipt_recall(submit->call, &submit->receipt, text))
         return true;
     json_auto_t *result = NULL;
-    if (!(bulk->jobs ? take_many : take_one)(bulk, &result, error))
+    if (!(submit->jobs ? take_many : take_one)(submit, &result, error))
         return false;
     if (result)
         json_append(text, result);
     /* A request without a job leaves nothing stored, since anyone who can connect may send it. */
-    if (result && (!bulk->jobs || bulk->ids[0]))
-        receipt_keep(bulk->call, &bulk->receipt, text);
+    if (result && (!submit->jobs || submit->ids[0]))
+        receipt_keep(submit->call, &submit->receipt, text);
     return true;
 }
 
 void submit_call_retry(struct blocked_submit *blocked)
 {
-    struct bulk *bulk = CONTAINER_OF(blocked, struct bulk, blocked);
+    struct submit *submit = CONTAINER_OF(blocked, struct submit, blocked);
     AUTO_BUFFER struct buffer result = {0};
     struct error error;
-    if (connection_has_hung_up(bulk->call->connection))
-        call_withdraw(bulk->call);
-    else if (!attempt(bulk, &result, &error))
-        call_fail(bulk->call, &error);
+    if (connection_has_hung_up(submit->call->connection))
+        call_withdraw(submit->call);
+    else if (!attempt(submit, &result, &error))
+        call_fail(submit->call, &error);
     else if (result.length)
-        call_reply_text(bulk->call, &result);
+        call_reply_text(submit->call, &result);
 }
 
-static bool reply_or_wait(struct bulk *bulk, struct error *error)
+static bool reply_or_wait(struct submit *submit, struct error *error)
 {
     AUTO_BUFFER struct buffer result = {0};
-    if (!attempt(bulk, &result, error))
+    if (!attempt(submit, &result, error))
         return false;
     if (result.length)
-        return call_reply_text(bulk->call, &result);
-    call_lend(bulk->call, (struct loan){.blocked = &bulk->blocked});
-    return call_park(bulk->call, PARKED_IN_LINE, bytes_held(bulk), error);
+        return call_reply_text(submit->call, &result);
+    call_lend(submit->call, (struct loan){.blocked = &submit->blocked});
+    return call_park(submit->call, PARKED_IN_LINE, bytes_held(submit), error);
 }
 
-static struct bulk *bulk_new(struct call *call)
+static struct submit *submit_new(struct call *call)
 {
-    struct bulk *bulk = xcalloc(1, sizeof(*bulk));
-    bulk->call = call;
-    call_own(call, bulk, release);
-    return bulk;
+    struct submit *submit = xcalloc(1, sizeof(*submit));
+    submit->call = call;
+    call_own(call, submit, release);
+    return submit;
 }
 
 bool job_submit(struct call *call, const json_t *params, struct error *error)
 {
-    struct bulk *bulk = bulk_new(call);
-    const struct field_target targets[] = {{&job_fields, &bulk->defaults},
-                                           {&single_table, &bulk->params},
-                                           {&receipt_fields, &bulk->receipt}};
+    struct submit *submit = submit_new(call);
+    const struct field_target targets[] = {{&job_fields, &submit->defaults},
+                                           {&single_table, &submit->params},
+                                           {&receipt_fields, &submit->receipt}};
     if (!fields_read(params, targets, COUNT_OF(targets), error) ||
-        !job_spec_check(&bulk->defaults, error) || !receipt_check(&bulk->receipt, error))
+        !job_spec_check(&submit->defaults, error) || !receipt_check(&submit->receipt, error))
         return false;
-    fields_default(&job_fields, &bulk->defaults);
-    return reply_or_wait(bulk, error);
+    fields_default(&job_fields, &submit->defaults);
+    return reply_or_wait(submit, error);
 }
 
 static bool read_spec(const json_t *object, struct job_spec *spec, struct error *error)
@@ -261,97 +262,97 @@ static bool read_spec(const json_t *object, struct job_spec *spec, struct error 
 }
 
 /* Each job's `env` gets a copy of the defaults', so the request's limit bounds their sum too. */
-static bool merge_env(const struct bulk *bulk, struct job_spec *own, size_t *copied,
+static bool merge_env(const struct submit *submit, struct job_spec *own, size_t *copied,
                       struct error *error)
 {
-    if (!field_given(own, JOB_ENV) || bulk->defaults.env.length == 0)
+    if (!field_given(own, JOB_ENV) || submit->defaults.env.length == 0)
         return true;
-    if ((*copied += bulk->defaults.env.length) > 4L * LIMIT_REQUEST_BYTES)
+    if ((*copied += submit->defaults.env.length) > 4L * LIMIT_REQUEST_BYTES)
         return error_set(error, ERROR_TOO_LARGE,
                          "env: laid over the defaults', it passes the limit of 16 MiB a request");
     AUTO_BUFFER struct buffer top = own->env;
     own->env = (struct buffer){0};
-    env_merge(&own->env, (const struct buffer *const[]){&bulk->defaults.env, &top}, 2);
+    env_merge(&own->env, (const struct buffer *const[]){&submit->defaults.env, &top}, 2);
     return true;
 }
 
-static bool read_nth(struct bulk *bulk, size_t index, size_t *copied, struct error *error)
+static bool read_nth(struct submit *submit, size_t index, size_t *copied, struct error *error)
 {
-    struct job_spec *own = &bulk->jobs[index];
-    if (!read_spec(json_array_get(bulk->params.jobs, index), own, error) ||
-        !merge_env(bulk, own, copied, error))
+    struct job_spec *own = &submit->jobs[index];
+    if (!read_spec(json_array_get(submit->params.jobs, index), own, error) ||
+        !merge_env(submit, own, copied, error))
         return false;
-    const struct job_spec spec = whole_spec(bulk, index);
+    const struct job_spec spec = whole_spec(submit, index);
     return job_spec_check(&spec, error) && dependencies_check_form(own, index, error);
 }
 
-static void fail_at(struct bulk *bulk, size_t index, const struct error *error)
+static void fail_at(struct submit *submit, size_t index, const struct error *error)
 {
-    call_fail_with(bulk->call, 0, error, json_pack("{sI}", "index", (json_int_t)index));
+    call_fail_with(submit->call, 0, error, json_pack("{sI}", "index", (json_int_t)index));
 }
 
 /* A task, since each of the jobs may have as many dependencies as a whole turn has time for. */
 static bool check_next(struct task *task)
 {
-    struct bulk *bulk = CONTAINER_OF(task, struct bulk, check.task);
+    struct submit *submit = CONTAINER_OF(task, struct submit, check.task);
     struct admission admission;
-    return bulk->check.passed < bulk->count &&
-           offer_nth(bulk, bulk->check.passed, NULL, &admission, &bulk->check.error) &&
-           ++bulk->check.passed < bulk->count;
+    return submit->check.passed < submit->count &&
+           offer_nth(submit, submit->check.passed, NULL, &admission, &submit->check.error) &&
+           ++submit->check.passed < submit->count;
 }
 
 static void end_check(struct task *task, const struct error *failure)
 {
-    struct bulk *bulk = CONTAINER_OF(task, struct bulk, check.task);
+    struct submit *submit = CONTAINER_OF(task, struct submit, check.task);
     if (failure)
-        call_fail(bulk->call, failure);
-    else if (bulk->check.passed < bulk->count)
-        fail_at(bulk, bulk->check.passed, &bulk->check.error);
+        call_fail(submit->call, failure);
+    else if (submit->check.passed < submit->count)
+        fail_at(submit, submit->check.passed, &submit->check.error);
     else
-        call_reply(bulk->call, json_pack("{s[] si si}", "ids", "discarded", 0, "evicted", 0));
+        call_reply(submit->call, json_pack("{s[] si si}", "ids", "discarded", 0, "evicted", 0));
 }
 
-static bool begin_check(struct bulk *bulk, struct error *error)
+static bool begin_check(struct submit *submit, struct error *error)
 {
-    call_park(bulk->call, PARKED_READING, bytes_held(bulk), error);
-    bulk->check.task = (struct task){.step = check_next, .done = end_check};
-    task_start_now(&bulk->check.task);
+    call_park(submit->call, PARKED_READING, bytes_held(submit), error);
+    submit->check.task = (struct task){.step = check_next, .done = end_check};
+    task_start_now(&submit->check.task);
     return true;
 }
 
 /* All but the jobs themselves. */
-static bool read_request(struct bulk *bulk, const json_t *params, struct error *error)
+static bool read_request(struct submit *submit, const json_t *params, struct error *error)
 {
-    const struct field_target targets[] = {{&many_table, &bulk->params},
-                                           {&receipt_fields, &bulk->receipt}};
+    const struct field_target targets[] = {{&many_table, &submit->params},
+                                           {&receipt_fields, &submit->receipt}};
     if (!fields_read(params, targets, COUNT_OF(targets), error) ||
-        !receipt_check(&bulk->receipt, error))
+        !receipt_check(&submit->receipt, error))
         return false;
-    if (!json_is_array(bulk->params.jobs))
+    if (!json_is_array(submit->params.jobs))
         return error_set(error, ERROR_INVALID, "jobs: must be an array");
-    if (json_array_size(bulk->params.jobs) > LIMIT_BULK_JOBS)
+    if (json_array_size(submit->params.jobs) > LIMIT_BULK_JOBS)
         return error_set(error, ERROR_TOO_LARGE, "jobs: the limit is %d in one request",
                          LIMIT_BULK_JOBS);
-    if (!read_spec(bulk->params.defaults, &bulk->defaults, error) ||
-        !dependencies_check_form(&bulk->defaults, 0, error))
+    if (!read_spec(submit->params.defaults, &submit->defaults, error) ||
+        !dependencies_check_form(&submit->defaults, 0, error))
         return error_prefix(error, "defaults: ");
-    fields_default(&job_fields, &bulk->defaults);
+    fields_default(&job_fields, &submit->defaults);
     return true;
 }
 
 bool job_submit_many(struct call *call, const json_t *params, struct error *error)
 {
-    struct bulk *bulk = bulk_new(call);
-    if (!read_request(bulk, params, error))
+    struct submit *submit = submit_new(call);
+    if (!read_request(submit, params, error))
         return false;
-    bulk->count = json_array_size(bulk->params.jobs);
-    bulk->jobs = xcalloc(bulk->count + 1, sizeof(*bulk->jobs));
-    bulk->ids = xcalloc(bulk->count + 1, sizeof(*bulk->ids));
-    for (size_t i = 0, copied = 0; i < bulk->count; i++) {
-        if (!read_nth(bulk, i, &copied, error)) {
-            fail_at(bulk, i, error);
+    submit->count = json_array_size(submit->params.jobs);
+    submit->jobs = xcalloc(submit->count + 1, sizeof(*submit->jobs));
+    submit->ids = xcalloc(submit->count + 1, sizeof(*submit->ids));
+    for (size_t i = 0, copied = 0; i < submit->count; i++) {
+        if (!read_nth(submit, i, &copied, error)) {
+            fail_at(submit, i, error);
             return true;
         }
     }
-    return bulk->params.check ? begin_check(bulk, error) : reply_or_wait(bulk, error);
+    return submit->params.check ? begin_check(submit, error) : reply_or_wait(submit, error);
 }

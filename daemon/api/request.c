@@ -72,7 +72,7 @@ static bool invoke(const struct method *method, struct call *call, const json_t 
            method->handle(call, params, error);
 }
 
-static bool dispatch(struct connection *connection, json_t *request)
+static bool route(struct connection *connection, json_t *request)
 {
     struct error error;
     json_t *id = json_object_get(request, "id");
@@ -128,7 +128,7 @@ bool request_handle(struct connection *connection, const char *line, size_t leng
         json_loadb(line + mark, length - mark,
                    JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
     if (request)
-        return dispatch(connection, request);
+        return route(connection, request);
     error_set(&error, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
     refuse(connection, json_null(), PARSE_ERROR, &error);
     return true;

@@ -201,11 +201,11 @@ static void on_idle(UNUSED uv_idle_t *idle)
 static void resume_deferred(void)
 {
     deferring = false;
-    for (struct connection *each = connections_first(); each; each = LIST_NEXT(each, link)) {
-        if (each->deferred)
-            connection_touch(each);
-        each
-        ->deferred = false;
+    for (struct connection *client = connections_first(); client;
+         client = LIST_NEXT(client, link)) {
+        if (client->deferred)
+            connection_touch(client);
+        client->deferred = false;
     }
 }
 

@@ -83,6 +83,7 @@ static void set_job(struct pool *pool, struct pool_worker *worker, int64_t job)
 static void retire(struct pool *pool, struct pool_worker *worker)
 {
     unlink_worker(pool, worker);
+    worker->retired = true;
     TAILQ_INSERT_TAIL(&pool->retired, worker, link);
 }
 
@@ -132,16 +133,18 @@ static bool wants_idle_worker(const struct pool *pool)
 }
 
 /* Two rules here are the JDK's. A worker that a submit makes available goes to that very job, even
- * past a full queue. And below core_size a job gets a new worker, even if another is idle. */
+ * past a full queue. And below core_size a new job gets a new worker, even if another is idle. */
 static struct pool_action next_start(struct pool *pool)
 {
     const struct supply supply = {shortage(pool), pool->newcomer, pool->gate};
     const struct ticket next = dispatcher_next(pool->dispatcher, &supply);
     pool->newcomer = (struct ticket){0};
+    pool->arrivals &= next.id != 0;
+    const bool spawns = pool->arrivals && below_core(pool) && can_spawn(pool);
     return (struct pool_action){
         .kind = next.id ? ACTION_START : ACTION_NONE,
         .ticket = next,
-        .worker = below_core(pool) && can_spawn(pool) ? NULL : TAILQ_FIRST(&pool->idle),
+        .worker = spawns ? NULL : TAILQ_FIRST(&pool->idle),
     };
 }
 
@@ -187,6 +190,12 @@ void pool_started(struct pool *pool, const struct pool_action *action)
         pool_adopt_loan(pool, action->lender, action->worker);
     dispatcher_remove(pool->dispatcher, action->ticket);
     set_job(pool, action->worker, action->ticket.id);
+}
+
+void pool_enqueue(struct pool *pool, struct ticket ticket, bool evictable)
+{
+    dispatcher_add(pool->dispatcher, ticket, evictable);
+    pool->arrivals = true;
 }
 
 /* Whether one more job would get a worker or a place in the queue. */
@@ -245,7 +254,7 @@ enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *
         pool->counters.discarded++;
         *evicted = victim.id;
     }
-    dispatcher_add(pool->dispatcher, offer->ticket, true);
+    pool_enqueue(pool, offer->ticket, true);
     pool->newcomer = offer->ticket;
     return verdict;
 }

@@ -50,6 +50,7 @@ struct pool_worker {
     int64_t job;   /* 0 when idle */
     /* A borrower runs its job in the place of its lender, and is not counted in the pool's size. */
     struct pool_worker *lender, *borrower;
+    bool retired; /* the pool no longer counts it */
     int64_t idle_since;
     int64_t completed;
 };
@@ -71,6 +72,7 @@ struct pool {
     struct pool_rules rules;
     struct dispatcher *dispatcher;
     struct ticket newcomer; /* from its submit until the next pool_next() */
+    bool arrivals;          /* jobs were queued since pool_next() last had none to start */
     struct pool_workers busy;
     struct pool_workers idle;    /* the most recently idle first */
     struct pool_workers retired; /* no longer counted, and yet to be handed to the owner */
@@ -114,10 +116,11 @@ int64_t pool_queued(const struct pool *pool);
 enum pool_state pool_state(const struct pool *pool);
 const char *pool_state_name(enum pool_state state);
 
+/* For a job that was accepted earlier, and so is never refused. Harmless if it is queued. */
+void pool_enqueue(struct pool *pool, struct ticket ticket, bool evictable);
 /* What pool_submit() would answer. */
 enum verdict pool_judge(const struct pool *pool, const struct offer *offer);
-/* Queues the job if it is accepted and ready. *evicted is the job that made room, or 0. A job that
- * was accepted earlier is never refused: the owner adds it to the dispatcher once it is ready. */
+/* Queues the job if it is accepted and ready. *evicted is the job that made room, or 0. */
 enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *evicted);
 
 struct pool_action pool_next(struct pool *pool, int64_t now);

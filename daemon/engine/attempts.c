@@ -71,29 +71,31 @@ static void note_gone(struct hosted_pool *pool, struct pool_worker *worker)
     remove_worker(pool, worker, found == RECOVERY_ENDED);
 }
 
-static void note_events(const struct worker_events *events)
+static void note_report(const struct worker_report *report)
 {
-    struct pool_worker *worker = events->worker;
+    struct pool_worker *worker = report->worker;
     struct hosted_pool *pool = workers_pool(worker);
-    if (events->placed && worker->job)
-        note_placement(worker->job, &events->placement);
-    if (events->ended && worker->job && !note_end(pool, worker, &events->outcome))
+    if (report->placed && worker->job)
+        note_placement(worker->job, &report->placement);
+    if (report->ended && worker->job && !note_end(pool, worker, &report->outcome))
         return;
-    if (events->gone)
+    if (report->gone && !worker->retired)
         note_gone(pool, worker);
 }
 
-void attempts_collect(void)
+bool attempts_collect(void)
 {
     static const struct outcome lost = {
         .ending = ENDING_LOST,
         .exit_code = -1,
         .reason = "the client that was running it ended without reporting",
     };
-    for (struct worker_events events; workers_take_events(&events);)
-        note_events(&events);
+    bool any = workers_have_reports();
+    for (struct worker_report report; workers_take_report(&report);)
+        note_report(&report);
     for (int64_t id; (id = callers_take_lost());)
-        jobs_apply_to(id, EVENT_END, &(struct event_details){.outcome = &lost});
+        any |= jobs_apply_to(id, EVENT_END, &(struct event_details){.outcome = &lost});
+    return any;
 }
 
 static void recover_worker(struct job *job)

@@ -5,6 +5,7 @@
 #include "daemon/engine/batches.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/predecessor.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 
@@ -73,9 +74,10 @@ void bulk_cancel_check_halt(int64_t id)
         halt(id);
 }
 
+/* A job that is left to the original of this state folder has not failed. */
 static void on_job_changed(UNUSED struct watch *watch, const struct job *job, enum job_state from)
 {
-    if (from == STATE_RUNNING && state_is_retried(job_state(job)))
+    if (from == STATE_RUNNING && state_is_retried(job_state(job)) && !predecessor->original)
         bulk_cancel_check_halt(job->batch);
 }
 

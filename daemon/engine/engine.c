@@ -109,7 +109,8 @@ bool engine_reload(struct config_report *report)
 
 void engine_catch_up(void)
 {
-    attempts_collect();
+    if (attempts_collect())
+        tasks_run();
     dispatch_all(false);
 }
 
@@ -142,7 +143,7 @@ bool engine_commit(bool last, struct error *error)
 
 bool engine_is_busy(void)
 {
-    return tasks_runnable() || outbox_pending() || workers_have_events();
+    return tasks_runnable() || outbox_pending() || workers_have_reports();
 }
 
 void engine_doubt_store(void)

@@ -20,7 +20,7 @@ bool engine_reload(struct config_report *report);
 /* Applies what workers have reported and starts what can start, so that a request sees no pool
  * halfway through a change. */
 void engine_catch_up(void);
-/* The same, with a slice of the long work in between. */
+/* The same, with a slice for the tasks even if no job has ended. */
 void engine_begin_turn(void);
 /* Returns whether the turn is the last. See stop_is_due() for `may_exit`. */
 bool engine_end_turn(bool (*may_exit)(void));

@@ -64,7 +64,8 @@ static void put_in(const struct job *job, bool set_aside)
         job->broken_edges || (!job->spec.hold && !job->pending_edges && !job->due_at);
     job_counts_add(job_state(job), job->uid, 1);
     if (job_state(job) == STATE_QUEUED) {
-        pools_enqueue(pools_of_job(job), job);
+        /* A job that is being submitted is there already. */
+        pool_enqueue(&pools_of_job(job)->core, job_ticket(job), job->evictable);
         batch_limits_add(job);
     } else if (job_state(job) == STATE_WAITING) {
         pools_of_job(job)->core.waiting++;
@@ -92,7 +93,7 @@ static void act(struct job *job, enum job_state from, unsigned actions,
     if (actions & DO_ANNOUNCE)
         watches_notify(job, from);
     if (actions & DO_RUN)
-        workers_run(details->worker, job);
+        workers_run(details->worker, job); /* which takes the job, and so comes last */
 }
 
 static struct job_step take_step(struct job *job, enum job_event event,
@@ -112,6 +113,8 @@ static struct job_step take_step(struct job *job, enum job_event event,
     else
         store_job_update(engine->store, job);
     put_in(job, step.actions & DO_SET_ASIDE);
+    if (facts.state == STATE_WAITING && step.state == STATE_QUEUED)
+        pools_note_freed(pools_of_job(job));
     batches_note_move(job, facts.state);
     act(job, facts.state, step.actions, details);
     return step;

@@ -26,6 +26,7 @@ struct lender {
 };
 
 static LIST_HEAD(, lender) lenders;
+static int64_t lender_count;
 /* The search for jobs that are awaited only by way of others reads the store, so it rests. */
 static int64_t searched_writes, rest_until;
 static uv_timer_t rest_timer, force_timer;
@@ -58,6 +59,7 @@ void loan_begin(struct loan *loan, int64_t job)
         lender->watch = (struct watch){.job = job, .changed = on_lender_changed};
         watch_add(&lender->watch);
         LIST_INSERT_HEAD(&lenders, lender, link);
+        lender_count++;
     }
     lender->worker = worker;
     lender->pool = workers_pool(worker);
@@ -80,6 +82,7 @@ void loans_tidy(void)
             continue;
         watch_remove(&lender->watch);
         LIST_REMOVE(lender, link);
+        lender_count--;
         free(lender);
     }
 }
@@ -223,6 +226,8 @@ static struct ticket find_awaited_indirectly(const struct lender *lender)
 
 static bool do_all_wait(const struct hosted_pool *pool)
 {
+    if (lender_count < pool->core.running)
+        return false;
     int64_t waiting = 0;
     const struct lender *lender;
     LIST_FOREACH (lender, &lenders, link)
@@ -267,6 +272,8 @@ static bool lend(const struct lender *lender, bool may_search)
         dispatch_action(lender->pool, pool_lend(pool, lender->worker, next));
     else if (!lender->worker->borrower)
         force_blocked(lender);
+    if (next.id && !lender->worker->borrower) /* refused for now, which may end without a write */
+        searched_writes = -1;
     return lender->worker->borrower || !has_backlog(pool);
 }
 
@@ -277,16 +284,17 @@ void loans_settle(void)
         return;
     const uint64_t began = uv_hrtime();
     const int64_t now = engine_now(), writes = store_writes(engine->store);
-    const bool changed = writes != searched_writes;
-    const bool may_search = changed && now >= rest_until;
+    const bool may_search = writes != searched_writes && now >= rest_until;
+    if (may_search)
+        searched_writes = writes;
     bool settled = true;
     const struct lender *lender;
     LIST_FOREACH (lender, &lenders, link)
         settled &= LIST_EMPTY(&lender->loans) || lend(lender, may_search);
-    if (!settled && may_search) {
-        searched_writes = writes;
+    if (settled)
+        searched_writes = -1;
+    else if (may_search)
         rest_until = now + REST_LEAST + (int64_t)((uv_hrtime() - began) * REST_FACTOR / 1000000);
-    } else if (!settled && changed) {
+    if (!settled && searched_writes != writes)
         timer_start(&rest_timer, NULL, rest_until - now);
-    }
 }

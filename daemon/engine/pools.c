@@ -5,17 +5,25 @@
 
 #include "common/text.h"
 #include "daemon/engine/context.h"
+#include "daemon/engine/job_ids.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 #include "daemon/store/pools.h"
 
 _Static_assert(POOL_NEVER == UNBOUNDED, "an unbounded keep-alive never runs out");
 
+/* How long a priority pool starts nothing while a task frees its jobs, since a later one may have a
+ * higher priority. */
+#define FILLING_MOST 2000
+
 /* A pool, with what only this file knows of it. */
 struct entry {
     struct hosted_pool pool; /* first, so that either pointer is the other */
     TAILQ_ENTRY(entry) link;
-    bool filling; /* a task has queued a job here, and may go on to one of a higher priority */
+    struct {
+        int64_t task; /* the one that frees jobs here, or 0 */
+        int64_t until, last_job;
+    } filling;
     char trouble[256];
     struct pool_counters saved;
     struct {
@@ -68,19 +76,23 @@ int64_t pools_openings(void)
     return openings;
 }
 
-void pools_enqueue(struct hosted_pool *pool, const struct job *job)
+void pools_note_freed(struct hosted_pool *pool)
 {
-    dispatcher_add(pool->core.dispatcher, job_ticket(job), job->evictable);
-    if (pool->settings.queue == QUEUE_PRIORITY && task_note_queueing())
-        ((struct entry *)pool)->filling = true;
+    struct entry *entry = (struct entry *)pool;
+    if (pool->settings.queue != QUEUE_PRIORITY || entry->filling.task)
+        return;
+    entry->filling.task = task_current();
+    entry->filling.until = engine_now() + FILLING_MOST;
+    entry->filling.last_job = job_ids_last();
 }
 
-/* A change to many jobs takes several turns. It must not matter in which one it reaches a job. */
+/* A change to many jobs takes several turns. It should not matter in which one it reaches a job. */
 static enum wait_reason check_gate(const void *context, int64_t job)
 {
     const struct entry *entry = context;
-    return (entry->filling && tasks_are_queueing()) || sweeps_will_stop(job) ? WAIT_BULK_CHANGE
-                                                                             : WAIT_NONE;
+    const bool filling = job <= entry->filling.last_job && engine_now() < entry->filling.until &&
+                         task_is_active(entry->filling.task);
+    return filling || sweeps_will_stop(job) ? WAIT_BULK_CHANGE : WAIT_NONE;
 }
 
 const char *pools_trouble(const struct hosted_pool *pool)
@@ -292,7 +304,8 @@ void pools_end_turn(void)
     for (struct entry *entry = TAILQ_FIRST(&entries), *next; entry; entry = next) {
         next = TAILQ_NEXT(entry, link);
         const struct pool *core = &entry->pool.core;
-        entry->filling = entry->filling && tasks_are_queueing();
+        if (entry->filling.task && !task_is_active(entry->filling.task))
+            entry->filling.task = 0;
         if (memcmp(&entry->saved, &core->counters, sizeof(entry->saved)) != 0) {
             entry->saved = core->counters;
             store_pool_save_counters(engine->store, entry->pool.name, &entry->saved);

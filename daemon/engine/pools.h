@@ -35,8 +35,8 @@ static inline struct ticket job_ticket(const struct job *job)
     return (struct ticket){job->id, (int32_t)job->spec.priority};
 }
 
-/* Adds a queued job to its pool's dispatcher. */
-void pools_enqueue(struct hosted_pool *pool, const struct job *job);
+/* To be called when a waiting job joins the queue. */
+void pools_note_freed(struct hosted_pool *pool);
 
 /* Why the pool starts no jobs though it is not paused, or NULL. */
 const char *pools_trouble(const struct hosted_pool *pool);

@@ -6,12 +6,14 @@
 #define SLICE_NS 4000000
 
 static TAILQ_HEAD(, task) tasks = TAILQ_HEAD_INITIALIZER(tasks);
-static struct task *stepping;
+static int64_t last_serial, current;
 
 void task_start(struct task *task)
 {
-    if (!task->active)
-        TAILQ_INSERT_TAIL(&tasks, task, link);
+    if (task->active)
+        return;
+    TAILQ_INSERT_TAIL(&tasks, task, link);
+    task->serial = ++last_serial;
     task->active = true;
 }
 
@@ -19,14 +21,12 @@ void task_withdraw(struct task *task)
 {
     if (task->active)
         TAILQ_REMOVE(&tasks, task, link);
-    task->active = task->queues_jobs = false;
+    task->active = false;
 }
 
-bool task_note_queueing(void)
+int64_t task_current(void)
 {
-    if (stepping)
-        stepping->queues_jobs = true;
-    return stepping != NULL;
+    return current;
 }
 
 static void end(struct task *task, const struct error *failure)
@@ -40,9 +40,9 @@ static void end(struct task *task, const struct error *failure)
 static bool step(struct task *task)
 {
     const int64_t writes = store_writes(engine->store);
-    stepping = task;
+    current = task->serial;
     const bool more = task->step(task);
-    stepping = NULL;
+    current = 0;
     task->writes |= store_writes(engine->store) != writes;
     TAILQ_REMOVE(&tasks, task, link);
     TAILQ_INSERT_TAIL(&tasks, task, link);
@@ -89,11 +89,11 @@ bool tasks_pending(void)
     return !TAILQ_EMPTY(&tasks);
 }
 
-bool tasks_are_queueing(void)
+bool task_is_active(int64_t serial)
 {
     const struct task *task;
     TAILQ_FOREACH (task, &tasks, link)
-        if (task->queues_jobs)
+        if (task->serial == serial)
             return true;
     return false;
 }

@@ -11,9 +11,9 @@ struct task {
     bool (*step)(struct task *task);
     /* Optional. `failure` is NULL if it ran to its end. It may free the task. */
     void (*done)(struct task *task, const struct error *failure);
+    int64_t serial; /* differs for each start */
     bool active;
     bool writes;       /* a step has changed the store, so it waits while changes are deferred */
-    bool queues_jobs;  /* see task_note_queueing() */
     bool stops_starts; /* only in a sweep: see sweeps_will_stop() */
 };
 
@@ -23,15 +23,14 @@ void task_start(struct task *task);
 void task_start_now(struct task *task);
 /* Takes it off without calling `done`. */
 void task_withdraw(struct task *task);
-/* Notes that the task whose step is running has queued a job. False if no step is running. */
-bool task_note_queueing(void);
+/* The serial of the task whose step is running, or 0. */
+int64_t task_current(void);
+bool task_is_active(int64_t serial);
 
 void tasks_run(void);
 bool tasks_pending(void);
 /* Whether one of those is not waiting for the end of engine_defers_changes(). */
 bool tasks_runnable(void);
-/* Whether one of those has queued a job, and so may queue more. */
-bool tasks_are_queueing(void);
 void tasks_abort(const struct error *cause);
 
 /* A task that visits the jobs that match a selector and exist when it is set up. */

@@ -11,7 +11,7 @@ struct watch {
     LIST_ENTRY(watch) link;
     int64_t job; /* 0 for every job */
     /* `from` is the job's present state if something else has changed. It may remove this watch,
-     * but no other. */
+     * or end the call that owns it, but must remove no other watch on the job. */
     void (*changed)(struct watch *watch, const struct job *job, enum job_state from);
 };
 

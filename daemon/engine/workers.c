@@ -22,7 +22,7 @@ struct worker {
     int64_t serial;
     int64_t losses; /* of contact. Each voids a start that is yet to be sent */
     bool dismissed;
-    struct worker_events events; /* its `worker` is set while it is among the reporting ones */
+    struct worker_report report; /* its `worker` is set while it is among the reporting ones */
     TAILQ_ENTRY(worker) reporting_link;
 };
 
@@ -38,55 +38,55 @@ static LIST_HEAD(, worker) workers;
 static TAILQ_HEAD(, worker) reporting = TAILQ_HEAD_INITIALIZER(reporting);
 static int64_t last_serial;
 
-static struct worker_events *report(void *launcher)
+static struct worker_report *report_of(void *launcher)
 {
     struct worker *worker = CONTAINER_OF(launcher, struct worker, launcher);
-    if (!worker->events.worker && !worker->dismissed) {
-        worker->events.worker = &worker->core;
+    if (!worker->report.worker && !worker->dismissed) {
+        worker->report.worker = &worker->core;
         TAILQ_INSERT_TAIL(&reporting, worker, reporting_link);
     }
-    return &worker->events;
+    return &worker->report;
 }
 
-static void drop_events(struct worker *worker)
+static void drop_report(struct worker *worker)
 {
-    if (worker->events.worker)
+    if (worker->report.worker)
         TAILQ_REMOVE(&reporting, worker, reporting_link);
-    worker->events = (struct worker_events){0};
+    worker->report = (struct worker_report){0};
 }
 
 static void on_placed(void *launcher, const struct placement *placement)
 {
-    struct worker_events *events = report(launcher);
-    events->placed = true;
-    events->placement = *placement;
+    struct worker_report *report = report_of(launcher);
+    report->placed = true;
+    report->placement = *placement;
 }
 
 static void on_ended(void *launcher, const struct outcome *outcome)
 {
-    struct worker_events *events = report(launcher);
-    events->ended = true;
-    events->outcome = *outcome;
+    struct worker_report *report = report_of(launcher);
+    report->ended = true;
+    report->outcome = *outcome;
 }
 
 static void on_gone(void *launcher)
 {
     launcher_release(launcher);
     CONTAINER_OF(launcher, struct worker, launcher)->losses++;
-    report(launcher)->gone = true;
+    report_of(launcher)->gone = true;
 }
 
-bool workers_have_events(void)
+bool workers_have_reports(void)
 {
     return !TAILQ_EMPTY(&reporting);
 }
 
-bool workers_take_events(struct worker_events *events)
+bool workers_take_report(struct worker_report *report)
 {
     struct worker *worker = TAILQ_FIRST(&reporting);
     if (worker) {
-        *events = worker->events;
-        drop_events(worker);
+        *report = worker->report;
+        drop_report(worker);
     }
     return worker != NULL;
 }
@@ -108,7 +108,7 @@ static struct worker *worker_new(struct hosted_pool *pool, int64_t slot, int64_t
 static void worker_free(struct worker *worker)
 {
     launcher_release(&worker->launcher);
-    drop_events(worker);
+    drop_report(worker);
     LIST_REMOVE(worker, link);
     free(worker);
 }
@@ -227,7 +227,7 @@ bool workers_reuse(struct pool_worker *core)
 void workers_dismiss(struct pool_worker *core)
 {
     struct worker *worker = (struct worker *)core;
-    drop_events(worker);
+    drop_report(worker);
     worker->dismissed = true;
     send_later(worker, DISMISS, 0);
 }

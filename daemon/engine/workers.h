@@ -2,14 +2,14 @@
  *
  * An executor is spawned at once, so that it starts up during the commit. All that it is told goes
  * through the outbox, in order, and its dismissal comes last: so no command outlives its worker,
- * and no result is forgotten before it is stored. What it reports waits in a list of events. */
+ * and no result is forgotten before it is stored. What it reports waits in a list of report. */
 #pragma once
 
 #include "daemon/backend/backend.h"
 #include "daemon/engine/pools.h"
 
 /* What a worker has reported since it was last asked. */
-struct worker_events {
+struct worker_report {
     struct pool_worker *worker;
     bool placed, ended, gone; /* to be handled in this order */
     struct placement placement;
@@ -35,9 +35,9 @@ void workers_run(struct pool_worker *core, struct job *job);
 void workers_stop(const struct job *job);
 void workers_signal(const struct job *job, int number);
 
-bool workers_have_events(void);
+bool workers_have_reports(void);
 /* False if there are none. */
-bool workers_take_events(struct worker_events *events);
+bool workers_take_report(struct worker_report *report);
 
 /* 0 if it has no local process. */
 pid_t workers_pid(const struct pool_worker *core);

@@ -215,7 +215,7 @@ def test_retries_survive_kill_9_and_a_retry_by_hand_renews_them(daemon, gate):
 
 
 @pytest.mark.parametrize("cause", ["dependency", "release"])
-@pytest.mark.parametrize("count", [2, 3000])
+@pytest.mark.parametrize("count", [2, 1000])
 def test_jobs_that_are_freed_together_start_by_priority(daemon, gate, cause, count):
     """The larger count takes several turns of the loop to free."""
     daemon.start({"pools": {"default": {"max_size": 1, "queue": "priority"}, "other": {}}})

@@ -10,6 +10,8 @@ from harness import wait_for
 from harness.crashing import one_worker
 from harness.tracing import Trace
 
+RUN_HEADER = r'"\2\0\1\0'  # the version and the type of the message that starts a job
+
 
 def traced(daemon, sync, **options):
     return Trace(daemon, sync, "pwrite64,ftruncate,sendto,epoll_wait,epoll_pwait", **options)
@@ -32,7 +34,7 @@ def promises(trace, calls, stored_earlier):
         elif is_write(call):
             turns[-1].append(call)
             last_write = call
-        elif call.name == "sendto" and r'"\1\0\1\0' in call.text[:60]:
+        elif call.name == "sendto" and RUN_HEADER in call.text[:60]:
             yield "start", call, last_write
         elif call.name == "sendto":
             for job in call.acknowledged:

@@ -7,7 +7,7 @@ from harness import ROOT
 
 
 def test_every_method_has_a_seed():
-    methods = re.findall(r'\{"(\w+\.\w+)",', (ROOT / "daemon/api/methods.c").read_text())
+    methods = re.findall(r'ROW\("(\w+\.\w+)",', (ROOT / "daemon/api/handlers.h").read_text())
     seeded = {json.loads(line)["method"] for seed in (ROOT / "tests/fuzz/request").iterdir()
               for line in seed.read_text().split("\n") if line}
     assert seeded == set(methods)

@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -179,6 +180,34 @@ def test_a_failing_write(daemon, gate, folder):
         assert [daemon.job(job)["state"] for job in jobs] == ["running", "queued", "queued"]
         assert not (folder / "runs").exists()
     check_resumed(daemon, held, jobs)
+
+
+WAITER = """
+import json, os, socket
+link = socket.socket(socket.AF_UNIX)
+link.connect(os.environ["POOLD_SOCKET"])
+replies = link.makefile()
+def send(method, **params):
+    link.sendall(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+                 .encode() + b"\\n")
+while json.loads(send("daemon.info") or replies.readline())["result"]["state"] != "failing":
+    pass
+send("job.wait", id=2)
+send("daemon.info")
+replies.readline()
+open("waits", "w").close()
+while "error" in json.loads(replies.readline()):
+    send("job.wait", id=2)
+"""
+
+
+def test_a_job_that_begins_to_wait_while_writes_fail_lends_its_place_later(daemon, folder):
+    daemon.start(one_worker())
+    outer, inner = daemon.submit([sys.executable, "-c", WAITER]), daemon.submit(["true"])
+    with daemon.limited(resource.RLIMIT_FSIZE, 1):
+        daemon.rpc.error("job.submit", **daemon.params(JOB))
+        wait_for((folder / "waits").exists)
+    wait_for(lambda: daemon.job(outer)["state"] == daemon.job(inner)["state"] == "succeeded")
 
 
 def test_a_stop_while_writes_fail_leaves_the_jobs_to_the_next_daemon(daemon, gate):

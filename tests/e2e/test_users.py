@@ -87,8 +87,8 @@ def test_a_user_cannot_put_off_a_stop_with_a_long_kill_grace(machine, daemon):
 
 
 def method_names():
-    table = (ROOT / "daemon/api/methods.c").read_text()
-    return set(re.findall(r'^ *\{"([a-z_.]+)", ', table, re.MULTILINE))
+    table = (ROOT / "daemon/api/handlers.h").read_text()
+    return set(re.findall(r'^ *ROW\("([a-z_.]+)", ', table, re.MULTILINE))
 
 
 def attempts_on(ids, one):

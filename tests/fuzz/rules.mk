@@ -11,8 +11,8 @@ FUZZ := BUILD=$(BUILD)/fuzz CC=clang WARNINGS= \
 # The real back ends and the code that starts processes are left out, so no input can run anything.
 FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backend/*/*.c \
 	common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
-	$(call objects,tests/fuzz/stand_in.c client/io/terminal.c daemon/backend/slurm/report.c \
-	daemon/backend/local/codec.c)
+	$(call objects,tests/fuzz/stand_in.c daemon/turn.c client/io/terminal.c \
+	daemon/backend/slurm/report.c daemon/backend/local/codec.c)
 
 $(BUILD)/libfuzzed.a: $(FUZZED)
 	$(RM) $@ && $(AR) qcs $@ $^

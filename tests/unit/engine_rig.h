@@ -27,7 +27,7 @@ static struct buffer starts; /* the jobs in the order of their start: "1 3 2 " *
 static int64_t elapsed_ms;
 static uv_loop_t loop;
 
-/* Replaces libc's, also for libuv. It stands still, so a task is never cut into slices. */
+/* Replaces libc's, also for libuv. It moves only when a test moves it. */
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     static struct timespec origins[CLOCK_TAI + 1];
@@ -128,19 +128,24 @@ static bool always(void)
     return true;
 }
 
-/* Turns the loop until nothing more happens. Returns whether the daemon would exit. */
+/* Returns whether the daemon would exit. */
+static bool turn(void)
+{
+    struct error error;
+    uv_run(&loop, UV_RUN_NOWAIT);
+    engine_begin_turn();
+    const bool last = engine_end_turn(always);
+    ck_assert_msg(engine_commit(last, &error), "%s", error.message);
+    return last;
+}
+
+/* Turns the loop until nothing more happens. */
 static bool settle(void)
 {
-    bool last = false;
-    for (bool again = true; again && !last;) {
-        struct error error;
-        uv_run(&loop, UV_RUN_NOWAIT);
-        engine_begin_turn();
-        last = engine_end_turn(always);
-        ck_assert_msg(engine_commit(last, &error), "%s", error.message);
-        again = engine_is_busy() || loop.active_reqs.count > 0;
-    }
-    return last;
+    while (!turn())
+        if (!engine_is_busy() && loop.active_reqs.count == 0)
+            return false;
+    return true;
 }
 
 static void start_engine(void)

@@ -157,7 +157,7 @@ static inline void rig_shut_down(struct rig *rig, enum shutdown_mode mode)
 static inline void rig_arrive(struct rig *rig, struct ticket ticket)
 {
     rig->pool.waiting--;
-    dispatcher_add(rig->pool.dispatcher, ticket, false);
+    pool_enqueue(&rig->pool, ticket, false);
     rig_dispatch(rig);
 }
 

@@ -4,6 +4,7 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/loans.h"
 #include "daemon/engine/stop.h"
+#include "daemon/engine/task.h"
 #include "daemon/engine/why.h"
 #include "tests/unit/engine_rig.h"
 #include "tests/unit/run.h"
@@ -171,6 +172,91 @@ START_TEST(a_waiting_job_lends_its_place)
     ck_assert_int_eq(pools_find("default")->core.workers, 1);
 }
 
+/* A change to many jobs that takes long: its first step releases job `first`, and each further one
+ * uses up a turn's slice, until the test withdraws it. */
+static int64_t first;
+
+static bool step_slowly(struct task *task)
+{
+    (void)task;
+    if (first)
+        jobs_apply_to(first, EVENT_RELEASE, NULL);
+    first = 0;
+    elapsed_ms += 5;
+    return true;
+}
+
+static void release_slowly(struct task *task, int64_t job)
+{
+    first = job;
+    *task = (struct task){.step = step_slowly};
+    task_start(task);
+    turn();
+}
+
+START_TEST(a_priority_pool_waits_a_while_for_the_task_that_frees_its_jobs)
+{
+    struct task task;
+    open_rig("pools: {default: {max_size: 1}, other: {max_size: 1}}\n");
+    submit("\"hold\": true");
+    submit("\"delay\": 0.1, \"pool\": \"other\"");
+    release_slowly(&task, 1);
+    ck_assert_str_eq(cause_of(1), "queue");
+    while (elapsed_ms < 1900)
+        turn();
+    EXPECT("queued running");
+    while (elapsed_ms < 2100)
+        turn();
+    EXPECT("running running");
+    task_withdraw(&task);
+}
+
+START_TEST(that_wait_holds_up_no_new_job_and_loses_no_loan)
+{
+    struct task task;
+    open_rig("pools: {default: {max_size: 2}}\n");
+    submit("");
+    submit("\"hold\": true");
+    submit("\"after\": [2]");
+    struct loan loan = {.job = 3};
+    loan_begin(&loan, 1);
+    release_slowly(&task, 2);
+    offer_job("");
+    while (elapsed_ms < 100)
+        turn();
+    EXPECT("running queued waiting running");
+    task_withdraw(&task);
+    advance(100);
+    EXPECT("running running waiting running");
+    loan_end(&loan);
+}
+
+START_TEST(a_worker_that_dies_as_it_is_retired_is_counted_out_once)
+{
+    open_rig("pools: {default: {max_size: 2}}\n");
+    submit("");
+    submit("");
+    const struct executor_setup setup = attempts[1].executor->setup;
+    finish(1, 0);
+    finish(2, 0);
+    setup.events->gone(setup.owner);
+    struct pool *pool = &pools_find("default")->core;
+    pool_retire_idle(pool);
+    settle();
+    ck_assert_int_eq(pool->workers, 0);
+}
+
+START_TEST(a_request_in_between_does_not_change_which_job_starts)
+{
+    open_rig(ONE_WORKER);
+    submit("");
+    submit("\"priority\": 1");
+    submit("\"after\": [1], \"priority\": 9");
+    exit_job(1, 0);
+    engine_catch_up();
+    EXPECT("succeeded queued running");
+}
+
 START_TEST(a_schedule_never_overlaps_itself)
 {
     open_rig("schedules: {tick: {every: 1m, initial_delay: 1m, command: 'true'}}\n");
@@ -213,6 +299,10 @@ int main(void)
     tcase_add_test(tests, a_restart_keeps_what_was_committed_and_adopts_what_runs);
     tcase_add_test(tests, a_stop_interrupts_once_the_grace_is_over);
     tcase_add_test(tests, a_waiting_job_lends_its_place);
+    tcase_add_test(tests, a_priority_pool_waits_a_while_for_the_task_that_frees_its_jobs);
+    tcase_add_test(tests, that_wait_holds_up_no_new_job_and_loses_no_loan);
+    tcase_add_test(tests, a_worker_that_dies_as_it_is_retired_is_counted_out_once);
+    tcase_add_test(tests, a_request_in_between_does_not_change_which_job_starts);
     tcase_add_test(tests, a_schedule_never_overlaps_itself);
     tcase_add_test(tests, old_jobs_are_pruned_unless_they_have_dependants);
     suite_add_tcase(suite, tests);

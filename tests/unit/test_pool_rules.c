@@ -238,6 +238,17 @@ START_TEST(a_shut_down_pool_runs_its_late_jobs_and_can_reopen)
     EXPECT("3 |");
 }
 
+START_TEST(a_resumed_pool_uses_its_idle_worker_first)
+{
+    OPEN(2, 2, UNBOUNDED, .policy = POLICY_ABORT);
+    accept_jobs(1);
+    rig_finish(&rig, 1);
+    rig_pause(&rig, true);
+    accept_jobs(1);
+    rig_pause(&rig, false);
+    EXPECT("2 |");
+}
+
 #define WHY(job, reason) ck_assert_int_eq(pool_why(pool, (struct ticket){job, 0}), reason)
 
 START_TEST(the_pool_says_why_a_job_waits)
@@ -299,6 +310,7 @@ int main(void)
     tcase_add_test(tests, a_paused_pool_queues_and_then_refuses);
     tcase_add_test(tests, a_late_job_is_neither_refused_nor_evicted);
     tcase_add_test(tests, a_shut_down_pool_runs_its_late_jobs_and_can_reopen);
+    tcase_add_test(tests, a_resumed_pool_uses_its_idle_worker_first);
     tcase_add_test(tests, the_pool_says_why_a_job_waits);
     tcase_add_test(tests, no_queued_job_passes_one_that_the_gate_keeps_back);
     suite_add_tcase(suite, tests);
