@@ -55,6 +55,8 @@ static inline size_t wire_get(const struct wire_field *field, const void *messag
     struct buffer value = {.length = field->size};
 
     *data = (const char *)message + field->offset;
+    while (value.length >= 32 && memcmp(*data + value.length - 32, (char[32]){0}, 32) == 0)
+        value.length -= 32; /* most of a large member is zeros, and this is on each job's path */
     while (value.length > 0 && (*data)[value.length - 1] == 0)
         value.length--;
     if (field->is_buffer) {
