@@ -105,6 +105,20 @@ def test_a_daemon_on_a_copy_leaves_the_originals_jobs_alone(sandbox, daemon, gat
     assert daemon.wait(job)["state"] == "succeeded" and held.pids() == [pid]
 
 
+def test_a_job_that_is_left_to_the_original_cancels_nothing_in_the_copy(sandbox, daemon, gate):
+    daemon.start().call("batch.open", name="b", halt=1)
+    held = gate()
+    jobs = [daemon.submit(held.argv, batch="b"), daemon.submit(["true"], batch="b", hold=True)]
+    held.wait_started()
+    daemon.stop(signal.SIGUSR2)
+    copy = sandbox.daemon()
+    subprocess.run(["cp", "-a", daemon.state, copy.state], check=True)
+    daemon.start()
+    assert [copy.start().job(jobs[0])["state"], copy.job(jobs[1])["state"]] == ["lost", "waiting"]
+    held.release()
+    daemon.wait(jobs[0])
+
+
 def test_a_folder_that_was_moved_is_no_copy(sandbox, daemon, gate):
     daemon.start()
     held = gate()

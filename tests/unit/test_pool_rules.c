@@ -170,6 +170,19 @@ START_TEST(a_shrunken_queue_keeps_its_jobs)
     EXPECT("3 | 4 6");
 }
 
+START_TEST(a_pool_grows_to_take_what_is_over_capacity)
+{
+    OPEN(1, 2, 4, .policy = POLICY_ABORT);
+    accept_jobs(5);
+    struct pool_rules rules = pool->rules;
+    rules.capacity = 2;
+    pool_configure(pool, &rules, rig.now);
+    rig_dispatch(&rig);
+    EXPECT("1 2 | 3 4 5");
+    rig_resize(&rig, 1, 5);
+    EXPECT("1 2 3 | 4 5");
+}
+
 START_TEST(a_failed_start_is_retried_with_backoff)
 {
     OPEN(1, 1, 0, .policy = POLICY_ABORT);
@@ -305,6 +318,7 @@ int main(void)
     tcase_add_test(tests, block_changes_nothing_until_there_is_room);
     tcase_add_test(tests, eviction_takes_the_oldest_of_the_lowest_priority);
     tcase_add_test(tests, a_shrunken_queue_keeps_its_jobs);
+    tcase_add_test(tests, a_pool_grows_to_take_what_is_over_capacity);
     tcase_add_test(tests, a_failed_start_is_retried_with_backoff);
     tcase_add_test(tests, a_dead_worker_is_replaced_for_work_or_core);
     tcase_add_test(tests, a_paused_pool_queues_and_then_refuses);
