@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/receipt.h"
+#include "daemon/api/record.h"
 #include "daemon/engine/amend.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/users.h"
@@ -24,11 +25,10 @@ static json_t *describe(int64_t id)
         json_object_set_new(counts, state_name(state), json_integer(by_state[state]));
     }
     json_t *result =
-        json_pack("{ss so so so? so? sb sI sI}", "name", batch->name, "user",
+        json_pack("{ss so so so so sb sI sI}", "name", batch->name, "user",
                   json_sentence(users_name(batch->uid)), "created_at", json_time(batch->created_at),
-                  "limit", batch->limit ? json_integer(batch->limit) : NULL, "halt",
-                  batch->halt ? json_integer(batch->halt) : NULL, "halted",
-                  batches_is_halted(batch), "total", total, "pruned", pruned);
+                  "limit", integer_or_null(batch->limit), "halt", integer_or_null(batch->halt),
+                  "halted", batches_is_halted(batch), "total", total, "pruned", pruned);
     json_object_update_new(result, counts);
     return result;
 }

@@ -185,6 +185,13 @@ bool call_park(struct call *call, enum parking parking, size_t bytes, struct err
     return true;
 }
 
+void call_watch(struct call *call, int64_t job,
+                void (*changed)(struct watch *watch, const struct job *job, enum job_state from))
+{
+    call->watch = (struct watch){.job = job, .changed = changed};
+    watch_add(&call->watch);
+}
+
 void call_lend(struct call *call, struct loan loan)
 {
     struct connection *connection = call->connection;

@@ -28,7 +28,7 @@ struct call {
     size_t bytes;
     enum parking parking;
     struct loan loan;
-    struct watch watch; /* for a handler to add; it is removed when the call ends */
+    struct watch watch; /* see call_watch() */
     void *state;
     void (*release)(void *state);
 };
@@ -54,6 +54,10 @@ void call_notify(const struct call *call, const char *method, json_t *params);
 void call_own(struct call *call, void *state, void (*release)(void *state));
 /* Keeps the call open. It fails if `bytes` more would pass the user's limit on waiting calls. */
 bool call_park(struct call *call, enum parking parking, size_t bytes, struct error *error);
+/* Has it told of each change of the job, or of every job for 0, until the call ends. */
+void call_watch(struct call *call, int64_t job,
+                void (*changed)(struct watch *watch, const struct job *job, enum job_state from));
+#define CALL_OF(pointer) CONTAINER_OF(pointer, struct call, watch)
 /* Says what a parked call waits for. If it comes from within a job, that lends its place. */
 void call_lend(struct call *call, struct loan loan);
 /* Counts more memory that a parked call holds. */

@@ -24,7 +24,6 @@ struct event_stream {
     LIST_ENTRY(event_stream) link;
     struct call *call; /* NULL once it has ended, while deliveries are still on their way */
     struct selector selector;
-    struct watch watch;
     struct observer observer;
     struct buffer fresh; /* this turn's lines */
     size_t queued;       /* bytes in its deliveries */
@@ -89,7 +88,7 @@ static bool fits_job(struct store *store, const struct selector *selector, const
 
 static void on_job(struct watch *watch, const struct job *job, enum job_state from)
 {
-    struct event_stream *stream = CONTAINER_OF(watch, struct event_stream, watch);
+    struct event_stream *stream = CALL_OF(watch)->state;
     if (fits_job(engine->store, &stream->selector, job) && find_room(stream))
         format(&stream->fresh, stream->call, "job",
                json_pack("{ss? so}", "from", from == STATE_NEW ? NULL : state_name(from), "job",
@@ -176,7 +175,6 @@ static void release(void *state)
     struct event_stream *stream = state;
     LIST_REMOVE(stream, link);
     observer_remove(&stream->observer);
-    watch_remove(&stream->watch);
     selector_free(&stream->selector);
     buffer_free(&stream->fresh);
     stream->call = NULL;
@@ -188,11 +186,10 @@ bool event_subscribe(struct call *call, const json_t *params, struct error *erro
     struct event_stream *stream = xcalloc(1, sizeof(*stream));
     struct selector *selector = &stream->selector;
     stream->call = call;
-    stream->watch.changed = on_job;
     stream->observer = (struct observer){.pool = on_pool, .schedule = on_schedule};
     LIST_INSERT_HEAD(&streams, stream, link);
     observer_add(&stream->observer);
-    watch_add(&stream->watch);
+    call_watch(call, 0, on_job);
     call_own(call, stream, release);
     if (!selection_read(call, params, NULL, false, selector, error))
         return false;

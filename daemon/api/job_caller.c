@@ -72,7 +72,7 @@ bool job_append(struct call *call, const json_t *params, struct error *error)
 
 static void instruct(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    struct call *call = CONTAINER_OF(watch, struct call, watch);
+    struct call *call = CALL_OF(watch);
     const int signal = callers_take_signal(job->id);
     if (signal)
         call_reply(call, json_pack("{ss si}", "action", "signal", "signal", signal));
@@ -90,8 +90,7 @@ bool job_attend(struct call *call, const json_t *params, struct error *error)
         return false;
     if (!call_park(call, PARKED_WAITING, sizeof(call->watch), error))
         return false;
-    call->watch = (struct watch){.job = job.id, .changed = instruct};
-    watch_add(&call->watch);
+    call_watch(call, job.id, instruct);
     instruct(&call->watch, &job, job_state(&job));
     return true;
 }

@@ -35,7 +35,6 @@ static const struct field fields[] = {
 };
 
 struct reader {
-    struct watch watch;
     struct call *call;
     struct output_params params;
     uv_timer_t timer;
@@ -168,7 +167,7 @@ static void on_timer(uv_timer_t *timer)
 
 static void on_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    look(CONTAINER_OF(watch, struct reader, watch), job);
+    look(CALL_OF(watch)->state, job);
 }
 
 static void free_reader(uv_handle_t *timer)
@@ -179,7 +178,6 @@ static void free_reader(uv_handle_t *timer)
 static void release(void *state)
 {
     struct reader *reader = state;
-    watch_remove(&reader->watch);
     uv_close((uv_handle_t *)&reader->timer, free_reader);
 }
 
@@ -208,7 +206,6 @@ bool job_output(struct call *call, const json_t *params, struct error *error)
         return false;
     struct reader *reader = xcalloc(1, sizeof(*reader));
     *reader = (struct reader){
-        .watch = {.job = job.id, .changed = on_changed},
         .call = call,
         .params = read,
         .timer.data = reader,
@@ -219,7 +216,7 @@ bool job_output(struct call *call, const json_t *params, struct error *error)
     /* Each follower costs a look at the files, so it counts for more than its memory. */
     if (!call_park(call, PARKED_WAITING, 16 * sizeof(*reader), error))
         return false;
-    watch_add(&reader->watch);
+    call_watch(call, job.id, on_changed);
     if (read.follow && !state_is_final(job_state(&job)))
         call_lend(call, (struct loan){.job = job.id});
     look(reader, &job);

@@ -17,7 +17,7 @@
 
 static void on_job_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    struct call *call = CONTAINER_OF(watch, struct call, watch);
+    struct call *call = CALL_OF(watch);
     if (state_is_final(job_state(job)))
         call_reply(call, call_is_heard(call) ? record_of_job(job) : NULL);
 }
@@ -29,8 +29,7 @@ bool job_wait(struct call *call, const json_t *params, struct error *error)
         return false;
     if (state_is_final(job_state(&job)))
         return call_reply(call, record_of_job(&job));
-    call->watch = (struct watch){.job = job.id, .changed = on_job_changed};
-    watch_add(&call->watch);
+    call_watch(call, job.id, on_job_changed);
     call_lend(call, (struct loan){.job = job.id});
     return call_park(call, PARKED_WAITING, sizeof(call->watch), error);
 }
@@ -38,7 +37,6 @@ bool job_wait(struct call *call, const json_t *params, struct error *error)
 /* A sweep counts the jobs by state; behind it, a watch keeps the counts true. */
 struct awaiter {
     struct sweep sweep;
-    struct watch watch;
     struct call *call;
     uv_timer_t progress_timer;
     bool any, progress;
@@ -58,7 +56,6 @@ static void release_awaiter(void *state)
 {
     struct awaiter *awaiter = state;
     sweep_free(&awaiter->sweep);
-    watch_remove(&awaiter->watch);
     uv_close((uv_handle_t *)&awaiter->progress_timer, free_awaiter);
 }
 
@@ -78,8 +75,7 @@ static void on_progress(uv_timer_t *timer)
 
 static json_t *result_of(const struct awaiter *awaiter)
 {
-    json_t *result =
-        totals(awaiter, "first", awaiter->first ? json_integer(awaiter->first) : json_null());
+    json_t *result = totals(awaiter, "first", integer_or_null(awaiter->first));
     json_t *remarked = json_array();
     for (size_t i = 0; i < awaiter->remarked_count; i++)
         json_array_append_new(remarked, json_integer(awaiter->remarked[i]));
@@ -148,7 +144,7 @@ static void on_swept(struct task *task, UNUSED const struct error *failure)
 
 static void on_any_changed(struct watch *watch, const struct job *job, enum job_state from)
 {
-    struct awaiter *awaiter = CONTAINER_OF(watch, struct awaiter, watch);
+    struct awaiter *awaiter = CALL_OF(watch)->state;
     const struct sweep *sweep = &awaiter->sweep;
     const bool counted = job->id <= (sweep->task.active ? sweep->scan.first - 1 : awaiter->newest);
     if (!counted || !selector_has_user(&sweep->selector, job->uid) || from == STATE_NEW ||
@@ -180,7 +176,6 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
     struct awaiter *awaiter = xcalloc(1, sizeof(*awaiter));
     *awaiter = (struct awaiter){
         .sweep = {.task.done = on_swept, .selector = SELECTOR_ALL, .visit = visit},
-        .watch.changed = on_any_changed,
         .call = call,
         .progress_timer.data = awaiter,
         .any = read.any,
@@ -194,7 +189,7 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
         !call_park(call, PARKED_WAITING, AWAIT_BYTES + selection_bytes(&awaiter->sweep.selector),
                    error))
         return false;
-    watch_add(&awaiter->watch);
+    call_watch(call, 0, on_any_changed);
     call_lend(call, (struct loan){.jobs = &awaiter->sweep.selector});
     sweep_init(&awaiter->sweep);
     awaiter->sweep.task.step = step;

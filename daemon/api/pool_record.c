@@ -1,6 +1,7 @@
 #include "daemon/api/pool_record.h"
 
 #include "common/json.h"
+#include "daemon/api/record.h"
 #include "daemon/engine/users.h"
 #include "daemon/engine/workers.h"
 
@@ -60,10 +61,9 @@ json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
 
 static json_t *describe_worker(const struct pool_worker *worker)
 {
-    const pid_t pid = workers_pid(worker);
-    return json_pack("{si so? ss so? sI so*}", "slot", (int)worker->slot, "pid",
-                     pid ? json_integer(pid) : NULL, "state", worker->job ? "busy" : "idle", "job",
-                     worker->job ? json_integer(worker->job) : NULL, "completed",
+    return json_pack("{si so ss so sI so*}", "slot", (int)worker->slot, "pid",
+                     integer_or_null(workers_pid(worker)), "state", worker->job ? "busy" : "idle",
+                     "job", integer_or_null(worker->job), "completed",
                      (json_int_t)worker->completed, "lent_by",
                      worker->lender ? json_integer(worker->lender->job) : NULL);
 }

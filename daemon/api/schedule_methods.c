@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/limits.h"
 #include "daemon/api/handlers.h"
+#include "daemon/api/record.h"
 #include "daemon/api/schedule_record.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/users.h"
@@ -138,8 +139,8 @@ bool schedule_remove_method(struct call *call, const json_t *params, struct erro
     struct hosted_schedule *schedule = read_schedule(call, params, NULL, error);
     if (!schedule || !definition_check_editable(schedule, error))
         return false;
-    json_t *result = json_pack("{ss so?}", "name", schedule->row.name, "job",
-                               schedule->row.job ? json_integer(schedule->row.job) : NULL);
+    json_t *result =
+        json_pack("{ss so}", "name", schedule->row.name, "job", integer_or_null(schedule->row.job));
     schedules_remove(schedule);
     return call_reply(call, result);
 }

@@ -96,7 +96,7 @@ struct backend {
     /* Removes the files of a released executor, once all that it did is committed. */
     void (*forget)(int64_t serial);
     /* Forgets every executor but those that `keep` wants. */
-    void (*forget_others)(bool (*keep)(void *context, int64_t serial), void *context);
+    void (*forget_others)(bool (*keep)(int64_t serial));
 };
 
 const struct backend *backend_get(enum backend_kind kind);

@@ -83,7 +83,7 @@ static void set_job(struct pool *pool, struct pool_worker *worker, int64_t job)
 static void retire(struct pool *pool, struct pool_worker *worker)
 {
     unlink_worker(pool, worker);
-    worker->retired = true;
+    worker->removed = true;
     TAILQ_INSERT_TAIL(&pool->retired, worker, link);
 }
 
@@ -300,22 +300,21 @@ static bool leave_shared_place(struct pool *pool, struct pool_worker *worker)
     return true;
 }
 
-bool pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now)
+void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now)
 {
     pool->counters.completed++;
     worker->completed++;
     worker->idle_since = now;
     set_job(pool, worker, 0);
-    const bool surplus = leave_shared_place(pool, worker) || pool_size(pool) > pool->rules.max_size;
-    if (surplus)
+    if (leave_shared_place(pool, worker) || pool_size(pool) > pool->rules.max_size)
         retire(pool, worker);
-    return !surplus;
 }
 
 void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, int64_t now)
 {
     pool->counters.completed += ran;
     unlink_worker(pool, worker);
+    worker->removed = true;
     pool->spawning.owed += !leave_shared_place(pool, worker);
     /* It may be that no worker can live: do not spin. */
     if (!ran && worker->completed == 0 && !pool->spawning.retry_at)

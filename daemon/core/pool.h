@@ -50,7 +50,7 @@ struct pool_worker {
     int64_t job;   /* 0 when idle */
     /* A borrower runs its job in the place of its lender, and is not counted in the pool's size. */
     struct pool_worker *lender, *borrower;
-    bool retired; /* the pool no longer counts it */
+    bool removed; /* retired or dead: the pool no longer counts it */
     int64_t idle_since;
     int64_t completed;
 };
@@ -134,8 +134,7 @@ void pool_add_worker(struct pool *pool, struct pool_worker *worker, int64_t now)
 void pool_spawn_failed(struct pool *pool, int64_t now);
 void pool_started(struct pool *pool, const struct pool_action *action);
 
-/* False if that has retired the worker. */
-bool pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now);
+void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now);
 /* The pool forgets the worker. `ran` counts its job as completed. */
 void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, int64_t now);
 

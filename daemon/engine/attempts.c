@@ -46,16 +46,15 @@ static void remove_worker(struct hosted_pool *pool, struct pool_worker *worker, 
     workers_dismiss(worker);
 }
 
-/* Returns whether the worker is still the pool's. */
-static bool note_end(struct hosted_pool *pool, struct pool_worker *worker,
+static void note_end(struct hosted_pool *pool, struct pool_worker *worker,
                      const struct outcome *outcome)
 {
     fault_point("heard-end");
     jobs_apply_to(worker->job, EVENT_END, &(struct event_details){.outcome = outcome});
     if (workers_reuse(worker))
-        return pool_job_ended(&pool->core, worker, engine_now());
-    remove_worker(pool, worker, true);
-    return false;
+        pool_job_ended(&pool->core, worker, engine_now());
+    else
+        remove_worker(pool, worker, true);
 }
 
 static void note_gone(struct hosted_pool *pool, struct pool_worker *worker)
@@ -77,9 +76,9 @@ static void note_report(const struct worker_report *report)
     struct hosted_pool *pool = workers_pool(worker);
     if (report->placed && worker->job)
         note_placement(worker->job, &report->placement);
-    if (report->ended && worker->job && !note_end(pool, worker, &report->outcome))
-        return;
-    if (report->gone && !worker->retired)
+    if (report->ended && worker->job)
+        note_end(pool, worker, &report->outcome);
+    if (report->gone && !worker->removed)
         note_gone(pool, worker);
 }
 

@@ -102,7 +102,7 @@ static void explain_waiting(const struct job *job, struct explanation *why)
                       batch->name, (long long)batch->limit);
         buffer_printf(&why->advice, "its turn comes as earlier jobs of the batch end");
     }
-    if (begin_cause(why, why->cause ? 0 : ~0U, WAIT_BULK_CHANGE))
+    if (!why->cause && begin_cause(why, WAITS(WAIT_BULK_CHANGE), WAIT_BULK_CHANGE))
         buffer_printf(&why->reason, "a change to many jobs is under way, and has yet to reach it");
 }
 

@@ -7,7 +7,6 @@
 #include "common/log.h"
 #include "common/process.h"
 #include "daemon/engine/context.h"
-#include "daemon/engine/job_counts.h"
 #include "daemon/engine/launcher.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/predecessor.h"
@@ -295,8 +294,7 @@ struct pool_worker *workers_of_job(int64_t job)
 int64_t workers_job_of_process(pid_t process)
 {
     struct process found;
-    for (int hops = 0; hops < ANCESTORS_MOST && job_counts->running > 0 && process > 1 &&
-                       process_read(process, &found) == 0;
+    for (int hops = 0; hops < ANCESTORS_MOST && process > 1 && process_read(process, &found) == 0;
          hops++) {
         process = found.parent;
         const struct worker *worker;
@@ -314,7 +312,7 @@ bool workers_describe(const struct job *job, struct buffer *text)
            worker->launcher.backend->describe(worker->launcher.executor, text);
 }
 
-static bool is_ours(UNUSED void *context, int64_t serial)
+static bool is_ours(int64_t serial)
 {
     return find(serial) != NULL;
 }
@@ -322,7 +320,7 @@ static bool is_ours(UNUSED void *context, int64_t serial)
 static void remove_strays(UNUSED struct effect *effect, const struct error *failure)
 {
     for (enum backend_kind kind = 0; !failure && kind < BACKEND_COUNT; kind++)
-        backend_get(kind)->forget_others(is_ours, NULL);
+        backend_get(kind)->forget_others(is_ours);
 }
 
 void workers_remove_strays(void)

@@ -2,7 +2,7 @@
  *
  * An executor is spawned at once, so that it starts up during the commit. All that it is told goes
  * through the outbox, in order, and its dismissal comes last: so no command outlives its worker,
- * and no result is forgotten before it is stored. What it reports waits in a list of report. */
+ * and no result is forgotten before it is stored. What it reports waits in a list. */
 #pragma once
 
 #include "daemon/backend/backend.h"

@@ -92,10 +92,9 @@ static void forget(int64_t serial)
     (void)serial;
 }
 
-static void forget_others(bool (*keep)(void *context, int64_t serial), void *context)
+static void forget_others(bool (*keep)(int64_t serial))
 {
     (void)keep;
-    (void)context;
 }
 
 static bool describe(const struct executor *executor, struct buffer *text)

@@ -90,10 +90,9 @@ static void fake_forget(int64_t serial)
     (void)serial;
 }
 
-static void fake_forget_others(bool (*keep)(void *context, int64_t serial), void *context)
+static void fake_forget_others(bool (*keep)(int64_t serial))
 {
     (void)keep;
-    (void)context;
 }
 
 const struct backend *backend_get(enum backend_kind kind)

@@ -32,12 +32,17 @@ struct v1_record {
     char outcome[V1_OUTCOME_BYTES];
 };
 
+/* No field is longer than its member, or than its buffer with a NUL. So one pass is enough. */
 static struct buffer encode(const struct request *request)
 {
-    const size_t size = wire_encode(&request_format, request, NULL, 0);
+    size_t room = sizeof *request + COUNT_OF(request_fields) * sizeof(struct wire_tag);
     struct buffer out = {0};
+    const char *data;
 
-    buffer_commit(&out, wire_encode(&request_format, request, buffer_reserve(&out, size), size));
+    for (size_t i = 0; i < COUNT_OF(request_fields); i++)
+        if (request_fields[i].is_buffer)
+            room += wire_get(&request_fields[i], request, &data) + 1;
+    buffer_commit(&out, wire_encode(&request_format, request, buffer_reserve(&out, room), room));
     return out;
 }
 

@@ -129,7 +129,7 @@ void worker_files_remove(int64_t serial)
     unlink(address_of(serial, RECORD_SUFFIX).sun_path);
 }
 
-void worker_files_remove_others(bool (*keep)(void *context, int64_t serial), void *context)
+void worker_files_remove_others(bool (*keep)(int64_t serial))
 {
     __attribute__((cleanup(globfree))) glob_t found = {0};
 
@@ -137,7 +137,7 @@ void worker_files_remove_others(bool (*keep)(void *context, int64_t serial), voi
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const int64_t serial = strtoll(basename(found.gl_pathv[i]), NULL, 10);
 
-        if (!keep(context, serial))
+        if (!keep(serial))
             worker_files_remove(serial);
     }
 }

@@ -16,4 +16,4 @@ int worker_files_read_record(int fd, struct record *record);
 bool worker_files_are_elsewhere(pid_t worker, int64_t serial);
 
 void worker_files_remove(int64_t serial);
-void worker_files_remove_others(bool (*keep)(void *context, int64_t serial), void *context);
+void worker_files_remove_others(bool (*keep)(int64_t serial));

@@ -174,7 +174,7 @@ void intent_discard(int64_t serial)
     start_removals();
 }
 
-void intent_discard_others(bool (*keep)(void *context, int64_t serial), void *context)
+void intent_discard_others(bool (*keep)(int64_t serial))
 {
     __attribute__((cleanup(globfree))) glob_t found = {0};
 
@@ -184,7 +184,7 @@ void intent_discard_others(bool (*keep)(void *context, int64_t serial), void *co
 
         if (!serial)
             buffer_append_word(&removals_due, basename(found.gl_pathv[i]));
-        else if (!keep(context, serial))
+        else if (!keep(serial))
             intent_discard(serial);
     }
     start_removals();

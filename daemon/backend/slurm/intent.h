@@ -43,6 +43,6 @@ bool intent_is_locked(const struct intent *intent);
 void intents_init(uv_loop_t *loop);
 /* Removes the attempt's folder from the spool, trying until that works, and then the intent. */
 void intent_discard(int64_t serial);
-void intent_discard_others(bool (*keep)(void *context, int64_t serial), void *context);
+void intent_discard_others(bool (*keep)(int64_t serial));
 /* Removes every intent, and leaves the spool alone. */
 void intents_disown(void);
