@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/fault.h"
@@ -67,12 +69,48 @@ static bool check_disk(struct capture *capture)
     return true;
 }
 
-/* What a failing splice does not write stays in the pipe, and so reaches the ring. */
-static size_t pump_to_file(struct capture *capture)
+static bool may_write(struct capture *capture)
 {
     if (fault_point("log-write"))
         cut_short(capture, EIO);
-    if (capture->cut || !check_disk(capture) || !open_log(capture))
+    return !capture->cut && check_disk(capture) && open_log(capture);
+}
+
+/* The file gets the time of the bytes, by which readers order the two streams. */
+void capture_release(struct capture *capture)
+{
+    const char *held = capture->held;
+    const size_t length = (size_t)capture->head;
+
+    capture->held = NULL;
+    if (!held || length == 0)
+        return;
+    capture->head = 0;
+    const ssize_t written = may_write(capture) ? write(capture->log, held, length) : 0;
+    capture->head = MAX(written, 0);
+    capture->excess = (int64_t)length - capture->head;
+    if (capture->excess == 0) {
+        futimens(capture->log, (struct timespec[]){capture->held_at, capture->held_at});
+        return;
+    }
+    memcpy(ring_of(capture), held + capture->head, (size_t)capture->excess);
+    if (!capture->cut)
+        cut_short(capture, written < 0 ? errno : ENOSPC);
+}
+
+static size_t pump_to_held(struct capture *capture)
+{
+    const size_t got = read_pipe(capture, capture->held + capture->head,
+                                 (size_t)(SHORT_OUTPUT_BYTES - capture->head));
+    capture->head += (int64_t)got;
+    clock_gettime(CLOCK_REALTIME_COARSE, &capture->held_at);
+    return got;
+}
+
+/* What a failing splice does not write stays in the pipe, and so reaches the ring. */
+static size_t pump_to_file(struct capture *capture)
+{
+    if (!may_write(capture))
         return 0;
     size_t room = (size_t)(MIN(capture->limit, capture->disk_checked) - capture->head);
     ssize_t moved = splice(capture->pipe, NULL, capture->log, NULL, room, SPLICE_F_NONBLOCK);
@@ -119,6 +157,9 @@ size_t capture_pump(struct capture *capture)
         capture->begun = true;
         fcntl(capture->pipe, F_SETFL, O_NONBLOCK);
     }
+    if (capture->held && capture->head < SHORT_OUTPUT_BYTES)
+        return pump_to_held(capture);
+    capture_release(capture);
     if (!capture->widened && capture->head + capture->excess >= BUSY_STREAM_BYTES) {
         capture->widened = true;
         fcntl(capture->pipe, F_SETPIPE_SZ, WIDE_PIPE_BYTES);
@@ -161,7 +202,7 @@ static struct stream_total append_tail(struct capture *capture)
     return total;
 }
 
-struct stream_total capture_end(struct capture *capture)
+void capture_drain(struct capture *capture)
 {
     int waiting = 0;
 
@@ -169,6 +210,10 @@ struct stream_total capture_end(struct capture *capture)
         ioctl(capture->pipe, FIONREAD, &waiting);
     for (size_t moved = 1; waiting > 0 && moved > 0; waiting -= (int)moved)
         moved = capture_pump(capture);
+}
+
+struct stream_total capture_end(struct capture *capture)
+{
 
     struct stream_total total = {.kept = capture->head};
     if (capture->excess > 0)

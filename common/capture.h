@@ -18,6 +18,8 @@ struct capture {
     bool begun, widened, cut;
     int failure; /* the errno that cut the stream short of its limit, or 0 */
     char *ring;
+    char *held; /* while set, its first SHORT_OUTPUT_BYTES gather here, and there is no file */
+    struct timespec held_at;
 };
 
 /* Takes over `pipe`. Makes no system call. */
@@ -25,5 +27,9 @@ struct capture capture_begin(const struct tree_host *host, enum stream stream, i
                              int64_t limit);
 /* Call when the pipe is readable. Moves a bounded amount, and returns it. */
 size_t capture_pump(struct capture *capture);
-/* Takes what the pipe holds now, though a writer may remain; appends the tail; frees all. */
+/* Writes what is held to the log, and holds no more. Harmless if nothing is. */
+void capture_release(struct capture *capture);
+/* Takes what the pipe holds now, though a writer may remain. */
+void capture_drain(struct capture *capture);
+/* Appends the tail, and frees all. What is held stays where it is. */
 struct stream_total capture_end(struct capture *capture);

@@ -16,10 +16,12 @@ enum ending {
 enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
 
 struct stream_total {
-    int64_t kept;    /* bytes in the log file; with none there is no file */
+    int64_t kept;    /* bytes in the log; with none there is no file */
     int64_t dropped; /* bytes missing from it */
     int64_t cut_at;  /* the offset where they are missing */
 };
+
+#define SHORT_OUTPUT_BYTES 512
 
 struct outcome {
     int32_t ending;      /* enum ending */
@@ -30,4 +32,7 @@ struct outcome {
     int64_t cpu_us, max_rss_bytes;
     struct stream_total streams[STREAM_COUNT];
     char reason[512]; /* a sentence, or empty; may quote any bytes */
+    /* If set, this is the whole log of the one stream that has bytes, and it has no file. */
+    int64_t output_length;
+    char output[SHORT_OUTPUT_BYTES];
 };

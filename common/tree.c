@@ -25,6 +25,8 @@
 
 #define LINGER_MS 1000
 #define KILL_PAUSE_MAX_MS 1000
+/* How long short output is kept from those who follow it, in case the job is about to end. */
+#define HOLD_MS 50
 
 enum phase { PHASE_RUNNING, PHASE_LINGERING, PHASE_ENDING, PHASE_KILLING };
 enum { POLL_CHILDREN = STREAM_COUNT, POLL_HOST };
@@ -36,6 +38,8 @@ struct tree {
     struct descendants descendants;
     struct capture captures[STREAM_COUNT];
     int writing_ends[STREAM_COUNT];
+    char held[STREAM_COUNT][SHORT_OUTPUT_BYTES];
+    int64_t held_until; /* UNBOUNDED while nothing is held */
     int child_events;
     enum phase phase;
     int64_t deadline;
@@ -116,9 +120,10 @@ static int wait_ms(const struct tree *tree)
 {
     if (tree->descendants.backlog)
         return 0;
-    if (tree->deadline == UNBOUNDED)
+    const int64_t deadline = MIN(tree->deadline, tree->held_until);
+    if (deadline == UNBOUNDED)
         return -1;
-    int64_t left = tree->deadline - clock_monotonic_ms();
+    int64_t left = deadline - clock_monotonic_ms();
     return (int)MAX(0, MIN(left, INT_MAX));
 }
 
@@ -130,6 +135,22 @@ static void notify_host(struct tree *tree, const struct pollfd *fds, size_t coun
             return;
         }
     }
+}
+
+/* Output is held only for a moment, and only while one stream has all of it. */
+static void review_held(struct tree *tree)
+{
+    struct capture *out = &tree->captures[STREAM_STDOUT], *err = &tree->captures[STREAM_STDERR];
+
+    if ((!out->held && !err->held) || out->head + err->head == 0)
+        return;
+    const int64_t now = clock_monotonic_ms();
+    tree->held_until = MIN(tree->held_until, now + HOLD_MS);
+    if (out->held && err->held && !(out->head && err->head) && now < tree->held_until)
+        return;
+    capture_release(out);
+    capture_release(err);
+    tree->held_until = UNBOUNDED;
 }
 
 static void poll_once(struct tree *tree)
@@ -146,6 +167,7 @@ static void poll_once(struct tree *tree)
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (fds[stream].revents)
             capture_pump(&tree->captures[stream]);
+    review_held(tree);
     if (fds[POLL_CHILDREN].revents || tree->descendants.backlog)
         reap(tree);
     notify_host(tree, fds + POLL_HOST, watched);
@@ -189,6 +211,10 @@ static void finish_stream(struct tree *tree, enum stream stream)
     struct capture *capture = &tree->captures[stream];
 
     tree->outcome->streams[stream] = capture_end(capture);
+    if (capture->held && capture->head > 0) {
+        tree->outcome->output_length = capture->head;
+        memcpy(tree->outcome->output, capture->held, (size_t)capture->head);
+    }
     close_pointee(&tree->writing_ends[stream]);
     if (capture->failure && tree->outcome->streams[stream].dropped > 0)
         outcome_add_reason(tree->outcome, "its %s was cut: %s",
@@ -206,7 +232,12 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
         .captures = {capture_begin(host, STREAM_STDOUT, -1, command->max_output),
                      capture_begin(host, STREAM_STDERR, -1, command->max_output)},
         .writing_ends = {-1, -1},
+        .held_until = UNBOUNDED,
     };
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (host->holds_short_output && command->max_output > SHORT_OUTPUT_BYTES)
+            tree.captures[stream].held = tree.held[stream];
 
     *outcome = outcome_without_status(ENDING_NATURAL);
     if (!start(&tree))
@@ -214,6 +245,9 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
     while (!tree.descendants.all_ended && !tree.unkillable)
         poll_once(&tree);
     outcome->finished_at = clock_wall_ms();
+    capture_drain(&tree.captures[STREAM_STDOUT]);
+    capture_drain(&tree.captures[STREAM_STDERR]);
+    review_held(&tree);
     finish_stream(&tree, STREAM_STDOUT);
     finish_stream(&tree, STREAM_STDERR);
     descendants_end(&tree.descendants);

@@ -39,6 +39,8 @@ struct tree_host {
      * closes. Negative on failure. The stream is cut if the state folder's disk runs low. */
     int (*open_log)(void *context, enum stream stream);
 
+    /* With `open_log`: short output that comes just before the end goes in the outcome instead. */
+    bool holds_short_output;
     /* Before each wait: fills in up to TREE_WATCH_MAX descriptors, and returns how many. */
     size_t (*watch)(void *context, struct pollfd *fds);
     /* After a wait in which any of them had an event. Timeouts stand still while this blocks. */

@@ -27,8 +27,8 @@ static void commit(bool last)
 
 static void on_turn(UNUSED uv_prepare_t *prepare)
 {
-    engine_begin_turn();
-    api_retry_blocked_submits();
+    if (engine_begin_turn())
+        api_retry_blocked_submits();
     const bool last = engine_end_turn(api_may_exit);
     api_before_commit();
     commit(last);

@@ -46,11 +46,13 @@ static int daemon_status_run(struct invocation *invocation)
         output_json(info);
         return 0;
     }
-    const bool healthy = json_text_is(info, "state", "running") && !json_has(info, "reason");
+    const bool healthy = json_text_is(info, "state", "running") && !json_has(info, "reason") &&
+                         !json_has(info, "missing");
     details_row(LABEL, "state", healthy ? COLOUR_GREEN : COLOUR_YELLOW, "%s%s",
                 json_get_text(info, "state"),
                 json_get_bool(info, "disk_low") ? " (disk nearly full)" : "");
     details_bytes(LABEL, "reason", json_object_get(info, "reason"));
+    details_bytes(LABEL, "missing", json_object_get(info, "missing"));
     details_row(LABEL, "pid", NULL, "%lld", json_get_int(info, "pid"));
     details_row(LABEL, "version", NULL, "%s (protocol %lld)", json_get_text(info, "version"),
                 json_get_int(info, "protocol"));

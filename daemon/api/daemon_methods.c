@@ -5,6 +5,7 @@
 #include "common/version.h"
 #include "daemon/api/handlers.h"
 #include "daemon/engine/engine.h"
+#include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/stop.h"
@@ -56,6 +57,7 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
     json_object_set_new(info, "socket_activated", json_boolean(engine->paths->socket_inherited));
     json_object_set_new(info, "store", json_string(store_identity(engine->store)));
     json_object_set_new(info, "disk_low", json_boolean(disk_low));
+    json_object_set_new(info, "missing", json_sentence(high_water_missing()));
     json_object_set_new(info, "service", json_boolean(getenv("NOTIFY_SOCKET") != NULL));
     return call_reply(call, info);
 }

@@ -10,6 +10,7 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/prune.h"
 #include "daemon/engine/task.h"
+#include "daemon/engine/workers.h"
 
 struct change_params {
     uint64_t given;
@@ -200,7 +201,12 @@ static bool prune(struct change *change, struct job *job, struct error *error)
 
 static bool is_reclaiming(const struct change *change)
 {
-    return change->count > 0 && prune_reclaim();
+    if (change->count == 0)
+        return false;
+    const bool more = prune_reclaim();
+    if (!more)
+        workers_erase_results();
+    return more;
 }
 
 bool job_prune(struct call *call, const json_t *params, struct error *error)

@@ -1,11 +1,10 @@
 /* job.get and job.why */
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "common/json.h"
-#include "common/log_files.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
+#include "daemon/engine/job_logs.h"
 #include "daemon/engine/why.h"
 
 #define TAIL_LINES 5
@@ -38,17 +37,17 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
 /* The last few lines of its stderr, wherever that went. NULL if there are none. */
 static json_t *stderr_tail(const struct job *job)
 {
-    const struct log_name name = {job->id, job->latest.number,
-                                  job->spec.merge_output ? STREAM_STDOUT : STREAM_STDERR};
-    char tail[TAIL_BYTES];
-    AUTO_CLOSE int fd = log_file_open_read(name);
-    const ssize_t length = pread(fd, tail, sizeof(tail), MAX(log_file_size(name) - TAIL_BYTES, 0));
-    if (length <= 0)
+    AUTO_JOB_LOG struct job_log log = job_log_find(
+        job, job->latest.number, job->spec.merge_output ? STREAM_STDOUT : STREAM_STDERR);
+    AUTO_BUFFER struct buffer end = {0};
+    job_log_read(&log, MAX(job_log_size(&log) - TAIL_BYTES, 0), TAIL_BYTES, &end);
+    if (end.length == 0)
         return NULL;
-    size_t start = (size_t)length - 1;
+    const char *tail = end.data;
+    size_t start = end.length - 1;
     for (int lines = 0; start > 0 && (tail[start - 1] != '\n' || ++lines < TAIL_LINES);)
         start--;
-    return json_bytes(tail + start, (size_t)length - start);
+    return json_bytes(tail + start, end.length - start);
 }
 
 bool job_why(struct call *call, const json_t *params, struct error *error)

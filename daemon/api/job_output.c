@@ -1,14 +1,12 @@
 /* job.output. Executors write the log files without telling the daemon, so a follower of a running
  * attempt looks at them on a timer, ever less often while nothing comes. Its end is seen at once.
  */
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "common/json.h"
-#include "common/log_files.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
+#include "daemon/engine/job_logs.h"
 
 #define CHUNK_BYTES (256 << 10)
 #define TAIL_SEARCH_BYTES (64 << 20)
@@ -41,30 +39,26 @@ struct reader {
     uint64_t interval;
 };
 
-static bool unreadable(int cause, struct error *error)
-{
-    return error_set(error, ERROR_UNAVAILABLE, "cannot read the job's output: %s", strerror(cause));
-}
-
-static bool read_chunk(struct log_name name, int64_t offset, struct buffer *out,
+static bool read_chunk(const struct job_log *log, int64_t offset, struct buffer *out,
                        struct error *error)
 {
-    AUTO_CLOSE int fd = log_file_open_read(name);
-    if (fd < 0)
-        return fd == -ENOENT || unreadable(-fd, error);
-    const int64_t left = lseek(fd, 0, SEEK_END) - offset;
-    const size_t wanted = left <= 0 ? 0 : (size_t)(left < CHUNK_BYTES ? left : CHUNK_BYTES);
-    const ssize_t length = pread(fd, buffer_reserve(out, wanted), wanted, offset);
-    if (length < 0)
-        return unreadable(errno, error);
-    buffer_commit(out, (size_t)length);
-    return true;
+    const int cause = job_log_read(log, offset, CHUNK_BYTES, out);
+    return !cause ||
+           error_set(error, ERROR_UNAVAILABLE, "cannot read the job's output: %s", strerror(cause));
+}
+
+static bool read_stream(const struct job *job, const struct output_params *params,
+                        enum stream stream, struct buffer *out, struct error *error)
+{
+    AUTO_JOB_LOG struct job_log log = job_log_find(job, params->attempt, stream);
+    return read_chunk(&log, params->offsets[stream], out, error);
 }
 
 /* Where the last `lines` lines begin. A newline at the very end does not begin a line. */
-static bool find_tail(struct log_name name, int64_t lines, int64_t *offset, struct error *error)
+static bool find_tail(const struct job_log *log, int64_t lines, int64_t *offset,
+                      struct error *error)
 {
-    const int64_t size = log_file_size(name);
+    const int64_t size = job_log_size(log);
     *offset = lines ? 0 : size;
     for (int64_t end = size - 1; lines > 0 && end > 0;) {
         if (size - end > TAIL_SEARCH_BYTES)
@@ -72,7 +66,7 @@ static bool find_tail(struct log_name name, int64_t lines, int64_t *offset, stru
                              "tail: those lines are more than the limit of 64 MiB");
         const int64_t start = end > CHUNK_BYTES ? end - CHUNK_BYTES : 0;
         AUTO_BUFFER struct buffer chunk = {0};
-        if (!read_chunk(name, start, &chunk, error))
+        if (!read_chunk(log, start, &chunk, error))
             return false;
         size_t left = chunk.length < (size_t)(end - start) ? chunk.length : (size_t)(end - start);
         for (const char *newline;
@@ -144,10 +138,8 @@ static void look(struct reader *reader, const struct job *job)
     const bool begun = params->attempt > 0 && params->attempt <= job->latest.number;
     if (!call_is_heard(reader->call))
         call_withdraw(reader->call);
-    else if (begun && (!read_chunk((struct log_name){job->id, params->attempt, STREAM_STDOUT},
-                                   params->offsets[STREAM_STDOUT], &out, &error) ||
-                       !read_chunk((struct log_name){job->id, params->attempt, STREAM_STDERR},
-                                   params->offsets[STREAM_STDERR], &err, &error)))
+    else if (begun && (!read_stream(job, params, STREAM_STDOUT, &out, &error) ||
+                       !read_stream(job, params, STREAM_STDERR, &err, &error)))
         call_fail(reader->call, &error);
     else if (!params->follow || out.length || err.length || attempt_is_over(job, params->attempt))
         reply(reader, job, &out, &err);
@@ -190,10 +182,12 @@ static bool choose_start(struct output_params *params, const struct job *job, st
     if (!params->attempt)
         params->attempt =
             params->follow && job_state(job) < STATE_RUNNING ? next : job->latest.number;
-    for (enum stream stream = 0; field_given(params, PARAM_TAIL) && stream < STREAM_COUNT; stream++)
-        if (!find_tail((struct log_name){job->id, params->attempt, stream}, params->tail,
-                       &params->offsets[stream], error))
+    for (enum stream stream = 0; field_given(params, PARAM_TAIL) && stream < STREAM_COUNT;
+         stream++) {
+        AUTO_JOB_LOG struct job_log log = job_log_find(job, params->attempt, stream);
+        if (!find_tail(&log, params->tail, &params->offsets[stream], error))
             return false;
+    }
     return true;
 }
 

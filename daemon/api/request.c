@@ -86,7 +86,7 @@ static bool route(struct connection *connection, json_t *request)
         refuse(connection, id, METHOD_NOT_FOUND, &error);
         return true;
     }
-    if (method->nature == METHOD_CHANGES && engine_defers_changes())
+    if (method->nature != METHOD_READS && engine_defers_changes())
         return false;
     engine_catch_up();
     struct call *call = call_new(connection, id, method->nature != METHOD_READS);

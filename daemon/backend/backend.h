@@ -15,6 +15,7 @@
 #include "common/pool_fields.h"
 
 struct executor;
+struct board;
 
 /* Where an attempt is, for a back end that hands it on to another scheduler. */
 struct placement {
@@ -28,6 +29,8 @@ struct executor_events {
     void (*placed)(void *owner, const struct placement *placement);
     /* The attempt ended, and the executor is idle. */
     void (*ended)(void *owner, const struct outcome *outcome);
+    /* The attempt ended, and at that time the executor took this job from its board. */
+    void (*claimed)(void *owner, const struct outcome *outcome, int64_t job, int64_t at);
     /* Contact is lost, as by its death. The owner calls release(), then recover() if it was
      * running an attempt. Raised again for an adopted executor only when something has changed. */
     void (*gone)(void *owner);
@@ -49,6 +52,9 @@ struct launch {
     const struct pool_settings *settings;
     const struct account *account;
     const char *socket;
+    const char *pool;
+    struct board *board; /* the pool's, or NULL. It outlasts the executor */
+    bool ahead;          /* the start is on that board, and not committed */
 };
 
 /* An attempt that the store says is running. */
@@ -58,6 +64,8 @@ struct claim {
     bool other_pids;    /* it began in another pid namespace */
     const char *socket; /* the daemon's, as jobs are told it */
     int64_t timeout;    /* what is left of it; may be UNBOUNDED, or below 0 */
+    bool superseded;    /* its executor has since claimed another job */
+    bool forgotten;     /* the store has lost commits, so it may have ended long ago */
 };
 
 enum recovery {
@@ -74,7 +82,7 @@ struct backend {
     /* Starts an idle executor. Once this returns, recover() can tell whether it began an attempt.
      * NULL on failure, with nothing left behind. */
     struct executor *(*spawn)(const struct executor_setup *setup, struct error *error);
-    /* Called once the start is committed. Copies what it needs. */
+    /* Called once the start is committed, or on the board. Copies what it needs. */
     void (*run)(struct executor *executor, const struct launch *launch);
     /* Ends the attempt as ENDING_CANCELLED or ENDING_INTERRUPTED. Harmless if it has ended. */
     void (*stop)(struct executor *executor, enum ending ending);
@@ -85,6 +93,8 @@ struct backend {
     bool (*describe)(const struct executor *executor, struct buffer *text);
     /* Optional. The attempt's end is committed, so what it left may go. */
     void (*settle)(struct executor *executor);
+    /* Optional. It is idle and all its results are committed, so their output is to be erased. */
+    void (*erase)(struct executor *executor);
     /* Optional, and asked after `ended`. True for an adopted executor that runs another program
      * than a new one would. The owner then replaces it, rather than give it another attempt. */
     bool (*is_outdated)(const struct executor *executor);

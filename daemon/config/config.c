@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "daemon/config/record.h"
 #include "daemon/config/schedules.h"
+#include "daemon/core/window.h"
 
 #define AT(member) offsetof(struct daemon_settings, member)
 
@@ -26,6 +27,8 @@ static const struct field fields[] = {
      .help = "How many finished jobs are kept"},
     {"max_jobs_per_user", FIELD_INT, AT(max_jobs_per_user), .min = 1, .max = LIMIT_UNFINISHED_JOBS,
      .fallback = "5000000", .help = "The most unfinished jobs of one user"},
+    {"start_ahead", FIELD_INT, AT(start_ahead), .max = WINDOW_MOST, .fallback = "64",
+     .help = "The most short jobs of a pool that may start before that is flushed"},
 };
 
 const struct field_table daemon_fields = FIELD_TABLE(fields);

@@ -13,6 +13,7 @@ struct daemon_settings {
     int64_t stop_grace;
     int64_t retain, retain_jobs; /* may be UNBOUNDED */
     int64_t max_jobs_per_user;
+    int64_t start_ahead;
 };
 
 struct pool_config {

@@ -7,6 +7,7 @@
 /* Two sets, so that the victim of an eviction is found without a search. */
 struct dispatcher {
     struct ordered_set evictable, kept;
+    struct ordered_set expected;
 };
 
 struct dispatcher *dispatcher_new(void)
@@ -21,6 +22,7 @@ void dispatcher_free(struct dispatcher *dispatcher)
 {
     ordered_set_free(&dispatcher->evictable);
     ordered_set_free(&dispatcher->kept);
+    ordered_set_free(&dispatcher->expected);
     free(dispatcher);
 }
 
@@ -80,6 +82,26 @@ struct ticket dispatcher_after(const struct dispatcher *dispatcher, struct ticke
     const struct set_entry *kept = ordered_set_from(&dispatcher->kept, from);
     return ticket_of(!kept || (evictable && set_entry_before(*evictable, *kept)) ? evictable
                                                                                  : kept);
+}
+
+void dispatcher_expect(struct dispatcher *dispatcher, struct ticket ticket)
+{
+    ordered_set_add(&dispatcher->expected, entry_of(ticket));
+}
+
+void dispatcher_stop_expecting(struct dispatcher *dispatcher, struct ticket ticket)
+{
+    ordered_set_remove(&dispatcher->expected, entry_of(ticket));
+}
+
+struct ticket dispatcher_foresee(const struct dispatcher *dispatcher, struct gate gate,
+                                 struct ticket ticket)
+{
+    const struct ticket next = dispatcher_after(dispatcher, ticket);
+    const struct ticket expected = ticket_of(ordered_set_from(&dispatcher->expected, SET_START));
+    if (!next.id || (expected.id && ticket_before(expected, next)))
+        return (struct ticket){0};
+    return dispatcher_next(dispatcher, &(struct supply){WAIT_NONE, next, gate});
 }
 
 int64_t dispatcher_position(const struct dispatcher *dispatcher, struct ticket ticket)

@@ -1,6 +1,6 @@
 /* Chooses the job of a pool that starts next, or says why a job waits. No job starts on a worker
- * unless dispatcher_next() has returned it. The queue is private, so its order is decided here
- * alone: higher priority first, then lower id.
+ * unless dispatcher_next() or dispatcher_foresee() has returned it. The queue is private, so its
+ * order is decided here alone: higher priority first, then lower id.
  *
  * A new rule for starting jobs has one of three places, and a reason in wait_reason.h:
  *   - one that stops the whole pool, as a rate limit would, sets `supply.shortage`;
@@ -59,6 +59,14 @@ bool dispatcher_remove(struct dispatcher *dispatcher, struct ticket ticket);
 int64_t dispatcher_length(const struct dispatcher *dispatcher);
 /* The job that comes after `ticket`, which need not be queued itself. */
 struct ticket dispatcher_after(const struct dispatcher *dispatcher, struct ticket ticket);
+/* A job that is not queued, but that the end of another may add to the queue. Both are harmless if
+ * there is nothing to do. */
+void dispatcher_expect(struct dispatcher *dispatcher, struct ticket ticket);
+void dispatcher_stop_expecting(struct dispatcher *dispatcher, struct ticket ticket);
+/* The job that is certain to start after `ticket`, as long as jobs merely succeed. */
+struct ticket dispatcher_foresee(const struct dispatcher *dispatcher, struct gate gate,
+                                 struct ticket ticket);
+
 /* A job's place in the queue, from 1. */
 int64_t dispatcher_position(const struct dispatcher *dispatcher, struct ticket ticket);
 /* The job to evict from a full queue: the oldest evictable one of the lowest priority. */

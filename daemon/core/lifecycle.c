@@ -72,6 +72,12 @@ static struct job_step start(struct job_facts job)
                 job.by_caller ? 0 : DO_RUN);
 }
 
+/* After a crash it may seem to wait still, for a change that was not committed either. */
+static struct job_step claim(__attribute__((unused)) struct job_facts job)
+{
+    return to(STATE_RUNNING, CHANGE_BEGIN_ATTEMPT, REASON_CLEAR);
+}
+
 /* A requeue is free, and at once. A retry uses one up, and waits. */
 static struct job_step end(struct job_facts job)
 {
@@ -185,6 +191,7 @@ static transition *const transitions[EVENT_COUNT][COLUMN_COUNT] = {
     [EVENT_REVIEW]       = {NULL,    review,   review,  NULL,      NULL,    NULL},
     [EVENT_BORROW]       = {NULL,    borrow,   NULL,    NULL,      NULL,    NULL},
     [EVENT_START]        = {start,   NULL,     start,   NULL,      NULL,    NULL},
+    [EVENT_CLAIM]        = {NULL,    claim,    claim,   NULL,      NULL,    NULL},
     [EVENT_END]          = {NULL,    NULL,     NULL,    end,       NULL,    NULL},
     [EVENT_NOT_STARTED]  = {NULL,    NULL,     NULL,    undo,      NULL,    NULL},
     [EVENT_DISOWN]       = {NULL,    NULL,     NULL,    disown,    NULL,    NULL},

@@ -13,6 +13,7 @@ enum job_event {
     EVENT_REVIEW,      /* something else that it may wait for has changed */
     EVENT_BORROW,      /* a job that waits for it lends it a place under their batch's limit */
     EVENT_START,       /* on a worker; or, for a new job, in its caller */
+    EVENT_CLAIM,       /* a worker has begun it already, ahead of the commit */
     EVENT_END,         /* the attempt has ended */
     EVENT_NOT_STARTED, /* the attempt never began, and now never will */
     EVENT_DISOWN,      /* the attempt belongs to the state folder that this one is a copy of */

@@ -87,8 +87,7 @@ static void retire(struct pool *pool, struct pool_worker *worker)
     TAILQ_INSERT_TAIL(&pool->retired, worker, link);
 }
 
-/* Why the pool starts no job at all, whatever workers it has. */
-static enum wait_reason standstill(const struct pool *pool)
+enum wait_reason pool_standstill(const struct pool *pool)
 {
     if (pool->frozen)
         return pool->frozen;
@@ -110,8 +109,8 @@ static bool below_core(const struct pool *pool)
 /* Why no queued job can have a worker now. */
 static enum wait_reason shortage(const struct pool *pool)
 {
-    if (standstill(pool) || !TAILQ_EMPTY(&pool->idle))
-        return standstill(pool);
+    if (pool_standstill(pool) || !TAILQ_EMPTY(&pool->idle))
+        return pool_standstill(pool);
     if (pool->spawning.retry_at)
         return WAIT_NO_WORKER;
     if (pool_size(pool) >= pool->rules.max_size || !can_spawn(pool))
@@ -119,6 +118,12 @@ static enum wait_reason shortage(const struct pool *pool)
     const bool grows = below_core(pool) || pool->rules.eager || pool->spawning.owed > 0 ||
                        pool_queued(pool) > pool->rules.capacity;
     return grows ? WAIT_NONE : WAIT_CORE_SIZE;
+}
+
+bool pool_is_steady(const struct pool *pool)
+{
+    return !pool_standstill(pool) && TAILQ_EMPTY(&pool->idle) && pool->borrowers == 0 &&
+           pool_size(pool) <= pool->rules.max_size;
 }
 
 enum wait_reason pool_why(const struct pool *pool, struct ticket ticket)
@@ -203,7 +208,7 @@ static bool has_room(const struct pool *pool)
 {
     const int64_t excess = pool_queued(pool) - pool->rules.capacity;
     const int64_t vacancies = pool->rules.max_size - pool_size(pool);
-    if (excess < 0 || standstill(pool))
+    if (excess < 0 || pool_standstill(pool))
         return excess < 0;
     /* While no worker will start, the queue holds one job for each that is missing. */
     return !TAILQ_EMPTY(&pool->idle) || vacancies > (pool->spawning.retry_at ? excess : 0);
@@ -216,7 +221,8 @@ static enum verdict apply_policy(const struct pool *pool, enum policy policy,
     case POLICY_ABORT:
         break;
     case POLICY_CALLER_RUNS:
-        return offer->caller_can_run && !standstill(pool) ? VERDICT_CALLER_RUNS : VERDICT_REJECTED;
+        return offer->caller_can_run && !pool_standstill(pool) ? VERDICT_CALLER_RUNS
+                                                               : VERDICT_REJECTED;
     case POLICY_DISCARD:
         return VERDICT_DISCARDED;
     case POLICY_DISCARD_OLDEST: {
@@ -261,7 +267,7 @@ enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *
 
 bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
 {
-    return !lender->borrower && !standstill(pool) && can_spawn(pool);
+    return !lender->borrower && !pool_standstill(pool) && can_spawn(pool);
 }
 
 struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,

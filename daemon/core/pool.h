@@ -124,6 +124,10 @@ enum verdict pool_judge(const struct pool *pool, const struct offer *offer);
 enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *evicted);
 
 struct pool_action pool_next(struct pool *pool, int64_t now);
+/* Why the pool starts no job at all, whatever workers it has. */
+enum wait_reason pool_standstill(const struct pool *pool);
+/* Whether each worker is busy, and would go straight on to the head of the queue. */
+bool pool_is_steady(const struct pool *pool);
 /* Why a queued job is not starting. */
 enum wait_reason pool_why(const struct pool *pool, struct ticket ticket);
 

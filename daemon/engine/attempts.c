@@ -2,6 +2,7 @@
 
 #include "common/fault.h"
 #include "common/log.h"
+#include "daemon/engine/ahead.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/jobs.h"
@@ -25,10 +26,16 @@ static void note_placement(int64_t id, const struct placement *placement)
 }
 
 /* The one recovery, for start-up and for a worker's death alike. */
-static enum recovery investigate(struct pool_worker *worker, struct job *job)
+static enum recovery investigate(struct pool_worker *worker, struct job *job, bool superseded)
 {
     struct outcome outcome;
-    const enum recovery found = workers_recover(worker, job, &outcome);
+    enum recovery found = workers_recover(worker, job, superseded, &outcome);
+    if (found == RECOVERY_NOT_STARTED && predecessor->forgotten) {
+        found = RECOVERY_ENDED;
+        outcome = (struct outcome){.ending = ENDING_LOST,
+                                   .exit_code = -1,
+                                   .reason = "the database was damaged, and lacks its result"};
+    }
     if (found == RECOVERY_FOREIGN)
         jobs_apply(job, EVENT_DISOWN, &left_to_original);
     else if (found == RECOVERY_ENDED)
@@ -46,11 +53,36 @@ static void remove_worker(struct hosted_pool *pool, struct pool_worker *worker, 
     workers_dismiss(worker);
 }
 
+static void end_job(const struct hosted_pool *pool, int64_t id, const struct outcome *outcome)
+{
+    AUTO_JOB struct job job = {0};
+    fault_point("heard-end");
+    if (!store_job_load(engine->store, id, &job))
+        return;
+    ahead_note_end(pool, &job, outcome->finished_at);
+    jobs_apply(&job, EVENT_END, &(struct event_details){.outcome = outcome});
+}
+
+/* The pool was steady when the job was offered, and has not changed since. */
+static void note_claim(struct hosted_pool *pool, const struct worker_report *report)
+{
+    struct pool_worker *worker = report->worker;
+    AUTO_JOB struct job job = {0};
+    end_job(pool, worker->job, &report->outcome);
+    pool_job_ended(&pool->core, worker, engine_now());
+    ahead_note_claim(pool, report->claimed);
+    if (!store_job_load(engine->store, report->claimed, &job))
+        return;
+    pool_started(&pool->core,
+                 &(struct pool_action){ACTION_START, job_ticket(&job), .worker = worker});
+    jobs_apply(&job, EVENT_CLAIM,
+               &(struct event_details){.worker = worker, .started_at = report->claimed_at});
+}
+
 static void note_end(struct hosted_pool *pool, struct pool_worker *worker,
                      const struct outcome *outcome)
 {
-    fault_point("heard-end");
-    jobs_apply_to(worker->job, EVENT_END, &(struct event_details){.outcome = outcome});
+    end_job(pool, worker->job, outcome);
     if (workers_reuse(worker))
         pool_job_ended(&pool->core, worker, engine_now());
     else
@@ -61,7 +93,7 @@ static void note_gone(struct hosted_pool *pool, struct pool_worker *worker)
 {
     AUTO_JOB struct job job = {0};
     const bool busy = worker->job && store_job_load(engine->store, worker->job, &job);
-    const enum recovery found = busy ? investigate(worker, &job) : RECOVERY_NOT_STARTED;
+    const enum recovery found = busy ? investigate(worker, &job, false) : RECOVERY_NOT_STARTED;
     if (found == RECOVERY_ALIVE)
         return;
     log_warning("pool %s: worker %u is gone", pool->name, worker->slot);
@@ -74,12 +106,22 @@ static void note_report(const struct worker_report *report)
 {
     struct pool_worker *worker = report->worker;
     struct hosted_pool *pool = workers_pool(worker);
-    if (report->placed && worker->job)
+    if (report->kind == REPORT_PLACED && worker->job)
         note_placement(worker->job, &report->placement);
-    if (report->ended && worker->job)
+    else if (report->kind == REPORT_ENDED && worker->job)
         note_end(pool, worker, &report->outcome);
-    if (report->gone && !worker->removed)
+    else if (report->kind == REPORT_CLAIMED && worker->job)
+        note_claim(pool, report);
+    else if (report->kind == REPORT_GONE && !worker->removed)
         note_gone(pool, worker);
+}
+
+static bool note_reports(void)
+{
+    const bool any = workers_have_reports();
+    for (struct worker_report report; workers_take_report(&report);)
+        note_report(&report);
+    return any;
 }
 
 bool attempts_collect(void)
@@ -89,19 +131,25 @@ bool attempts_collect(void)
         .exit_code = -1,
         .reason = "the client that was running it ended without reporting",
     };
-    bool any = workers_have_reports();
-    for (struct worker_report report; workers_take_report(&report);)
-        note_report(&report);
+    bool any = false;
+    /* Claims change nothing that an offer depends on, so workers may go on while they are applied.
+     */
+    if (!workers_have_reports()) {
+        ahead_collect();
+        any = note_reports();
+    }
+    ahead_withdraw();
+    any |= note_reports();
     for (int64_t id; (id = callers_take_lost());)
         any |= jobs_apply_to(id, EVENT_END, &(struct event_details){.outcome = &lost});
     return any;
 }
 
-static void recover_worker(struct job *job)
+static void recover_worker(struct job *job, bool superseded)
 {
     struct pool *pool = &pools_of_job(job)->core;
     struct pool_worker *worker = workers_restore(job);
-    const enum recovery found = investigate(worker, job);
+    const enum recovery found = investigate(worker, job, superseded);
     pool->counters.completed += found == RECOVERY_ENDED;
     if (found == RECOVERY_ALIVE)
         pool_add_worker(pool, worker, engine_now());
@@ -109,10 +157,10 @@ static void recover_worker(struct job *job)
         workers_dismiss(worker);
 }
 
-void attempts_recover(struct job *job)
+void attempts_recover(struct job *job, bool superseded)
 {
     if (!job->caller_pid)
-        recover_worker(job);
+        recover_worker(job, superseded);
     else if (predecessor->original)
         jobs_apply(job, EVENT_DISOWN, &left_to_original);
     else

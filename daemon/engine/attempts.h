@@ -4,8 +4,9 @@
 
 #include "daemon/store/jobs.h"
 
-/* Applies all that workers and callers have reported since the last call. False if that is nothing.
- */
+/* Applies all that workers and callers have reported, and withdraws what was on offer to workers.
+ * False if there was no report. */
 bool attempts_collect(void);
-/* Adopts a job that an earlier daemon left running, or ends or requeues it. */
-void attempts_recover(struct job *job);
+/* Adopts a job that an earlier daemon left running, or ends or requeues it. If it is `superseded`,
+ * its worker went on to another. */
+void attempts_recover(struct job *job, bool superseded);

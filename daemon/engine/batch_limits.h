@@ -19,3 +19,5 @@ void batch_limits_recheck(int64_t batch);
 /* A job to review: its turn has come, or it is to give it up to a higher priority. 0 if none. */
 int64_t batch_limits_next(void);
 bool batch_limits_have_waiting(void);
+/* The first jobs that wait for the batch's limit, up to `most`. Returns how many there are. */
+int64_t batch_limits_list_waiting(int64_t batch, int64_t most, int64_t *jobs);

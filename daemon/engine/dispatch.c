@@ -1,5 +1,7 @@
 #include "daemon/engine/dispatch.h"
 
+#include "common/clock.h"
+#include "daemon/engine/ahead.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/workers.h"
@@ -20,7 +22,9 @@ static void start(struct hosted_pool *pool, struct pool_action action)
     if (!action.worker)
         return;
     pool_started(&pool->core, &action);
-    jobs_apply_to(action.ticket.id, EVENT_START, &(struct event_details){.worker = action.worker});
+    struct event_details details = {.worker = action.worker, .started_at = clock_wall_ms()};
+    details.ahead = ahead_start(pool, action.worker, action.ticket.id, details.started_at);
+    jobs_apply_to(action.ticket.id, EVENT_START, &details);
 }
 
 void dispatch_action(struct hosted_pool *pool, struct pool_action action)

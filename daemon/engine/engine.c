@@ -4,10 +4,13 @@
 
 #include "common/fault.h"
 #include "common/log.h"
+#include "daemon/engine/ahead.h"
 #include "daemon/engine/attempts.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dispatch.h"
+#include "daemon/engine/high_water.h"
+#include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/loans.h"
 #include "daemon/engine/outbox.h"
@@ -24,6 +27,7 @@
 #define PROBE_CALM 30000
 
 static bool doubted;
+static bool resting; /* for this turn */
 static struct {
     int64_t delay, at;
     uv_timer_t timer;
@@ -53,6 +57,7 @@ bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *conf
     batch_limits_open(&by_limit);
     if (context_open(loop, paths, config, error) && delays_open(&by_time, error) &&
         backends_start(loop, error)) {
+        high_water_examine();
         recovery_load();
         predecessor_start();
         if (store_start(engine->store, paths->state_dir, error))
@@ -64,6 +69,8 @@ bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *conf
 
 void engine_start(void)
 {
+    high_water_open();
+    outbox_start(job_ids_last());
     recovery_run();
     engine_catch_up();
     fault_point("recovered");
@@ -85,6 +92,7 @@ void engine_close(void)
     uv_run(engine->loop, UV_RUN_DEFAULT);
     delays_close();
     users_close();
+    high_water_close();
     context_close();
 }
 
@@ -97,6 +105,7 @@ bool engine_reload(struct config_report *report)
         return false;
     }
     config_warn_if_absent(report, engine->paths->config);
+    attempts_collect();
     context_set_config(config);
     pools_apply_config(&report->warnings);
     pools_update_frozen();
@@ -107,43 +116,72 @@ bool engine_reload(struct config_report *report)
     return true;
 }
 
+/* During a checkpoint reports wait, and only the tasks that read go on. */
+static bool is_resting(void)
+{
+    return engine_defers_changes() && !store_pending(engine->store);
+}
+
 void engine_catch_up(void)
 {
+    if (is_resting())
+        return;
     if (attempts_collect())
         tasks_run();
     dispatch_all(false);
 }
 
 /* Tasks go before the dispatch, so that jobs which are freed together compete by priority. */
-void engine_begin_turn(void)
+bool engine_begin_turn(void)
 {
+    resting = is_resting();
+    if (resting) {
+        tasks_run();
+        return false;
+    }
     attempts_collect();
     schedules_review_if_due();
     tasks_run();
     dispatch_all(false);
+    return true;
 }
 
 bool engine_end_turn(bool (*may_exit)(void))
 {
+    if (resting)
+        return false;
     loans_settle();
     const bool last = stop_is_due(may_exit);
     dispatch_all(true);
+    ahead_review();
     pools_end_turn();
     schedules_admit();
     delays_arm();
     return last;
 }
 
+/* Workers get their offers back before the commit, and after it those that it has added. */
 bool engine_commit(bool last, struct error *error)
 {
     const bool check = doubted && !engine->failure;
     doubted = false;
-    return (!check || store_is_in_place(engine->store, error)) && outbox_commit(last, error);
+    if (check && !store_is_in_place(engine->store, error))
+        return false;
+    const bool commits = last || outbox_commit_is_due();
+    if (!resting && commits) {
+        ahead_store_windows();
+        ahead_offer();
+    }
+    if (!outbox_commit(last, job_ids_last(), error))
+        return false;
+    if (!resting)
+        ahead_offer();
+    return true;
 }
 
 bool engine_is_busy(void)
 {
-    return tasks_runnable() || outbox_pending() || workers_have_reports();
+    return tasks_runnable() || outbox_pending() || (workers_have_reports() && !is_resting());
 }
 
 void engine_doubt_store(void)

@@ -20,8 +20,9 @@ bool engine_reload(struct config_report *report);
 /* Applies what workers have reported and starts what can start, so that a request sees no pool
  * halfway through a change. */
 void engine_catch_up(void);
-/* The same, with a slice for the tasks even if no job has ended. */
-void engine_begin_turn(void);
+/* The same, with a slice for the tasks even if no job has ended. False if this turn is to change
+ * nothing, since a checkpoint is under way. */
+bool engine_begin_turn(void);
 /* Returns whether the turn is the last. See stop_is_due() for `may_exit`. */
 bool engine_end_turn(bool (*may_exit)(void));
 /* Commits, and lets the outbox go. If that fails, engine_fail() is due. */

@@ -38,13 +38,14 @@ static void take_settings(struct job *job, const struct job_spec *settings)
         job->spec.priority = settings->priority;
 }
 
-static void begin_attempt(struct job *job, const struct pool_worker *worker)
+static void begin_attempt(struct job *job, const struct event_details *details)
 {
+    const struct pool_worker *worker = details->worker;
     const int64_t queued_at = job->latest.queued_at;
     attempt_clear(&job->latest);
     job->latest.number++;
     job->latest.queued_at = queued_at;
-    job->latest.started_at = clock_wall_ms();
+    job->latest.started_at = details->started_at ? details->started_at : clock_wall_ms();
     job->boot = engine->boot;
     if (worker) {
         workers_assign(worker, job);
@@ -75,6 +76,8 @@ static void record_outcome(struct job *job, const struct outcome *outcome)
     attempt->cpu_us = outcome->measured ? outcome->cpu_us : -1;
     attempt->max_rss_bytes = outcome->measured ? outcome->max_rss_bytes : -1;
     memcpy(attempt->streams, outcome->streams, sizeof(attempt->streams));
+    if (outcome->output_length)
+        buffer_set(&attempt->output, outcome->output, (size_t)outcome->output_length);
     if (job->caller_pid)
         measure_logs(job);
     stats_note_end(&pools_of_job(job)->stats, attempt);
@@ -110,7 +113,7 @@ static void change_attempt(struct job *job, const struct job_step *step,
 {
     const bool leaves = job_state(job) == STATE_RUNNING && step->state != STATE_RUNNING;
     if (step->changes & CHANGE_BEGIN_ATTEMPT)
-        begin_attempt(job, details->worker);
+        begin_attempt(job, details);
     if (step->changes & CHANGE_RECORD_OUTCOME)
         record_outcome(job, details->outcome);
     if (step->changes & CHANGE_MEASURE_LOGS)

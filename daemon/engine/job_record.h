@@ -12,6 +12,8 @@ struct event_details {
     const char *reason;              /* for a discard, a cancel, an interrupt or a disown */
     const struct outcome *outcome;   /* for an end */
     struct pool_worker *worker;      /* for a start, unless the job's caller runs it */
+    int64_t started_at;              /* for a start or a claim; 0 for now */
+    bool ahead;                      /* for a start: it need not wait for the commit */
     const struct job_spec *settings; /* for a new pool or priority */
     int signal;
 };

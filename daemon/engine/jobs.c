@@ -49,6 +49,7 @@ static void take_out(const struct job *job)
     job_counts_add(job_state(job), job->uid, -1);
     if (job_state(job) == STATE_WAITING) {
         pools_of_job(job)->core.waiting--;
+        dispatcher_stop_expecting(pools_of_job(job)->core.dispatcher, job_ticket(job));
         delays_remove(delays_deadline_of(job), job->id);
     } else if (job_state(job) == STATE_QUEUED) {
         dispatcher_remove(pools_of_job(job)->core.dispatcher, job_ticket(job));
@@ -69,6 +70,8 @@ static void put_in(const struct job *job, bool set_aside)
         batch_limits_add(job);
     } else if (job_state(job) == STATE_WAITING) {
         pools_of_job(job)->core.waiting++;
+        if (!job->spec.hold && !job->due_at)
+            dispatcher_expect(pools_of_job(job)->core.dispatcher, job_ticket(job));
         if (!set_aside && needs_only_turn)
             batch_limits_add(job);
         else if (!set_aside)
@@ -93,7 +96,8 @@ static void act(struct job *job, enum job_state from, unsigned actions,
     if (actions & DO_ANNOUNCE)
         watches_notify(job, from);
     if (actions & DO_RUN)
-        workers_run(details->worker, job); /* which takes the job, and so comes last */
+        workers_run(details->worker, job,
+                    details->ahead); /* which takes the job, and so comes last */
 }
 
 static struct job_step take_step(struct job *job, enum job_event event,

@@ -2,6 +2,7 @@
 
 #include "common/fault.h"
 #include "common/outcome_reason.h"
+#include "daemon/backend/board.h"
 #include "daemon/engine/users.h"
 
 static void drop_job(struct launcher *launcher)
@@ -12,26 +13,62 @@ static void drop_job(struct launcher *launcher)
     job_free(&launcher->job);
 }
 
-static void launch(struct launcher *launcher, const struct account *account)
+/* A launch, and what it points to. It borrows from the job. */
+struct prepared {
+    struct launch launch;
+    struct job_spec spec;
+    struct buffer directory; /* to be freed */
+};
+
+static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
+                    const struct job *job, const struct account *account)
 {
-    const struct job *job = &launcher->job;
-    struct job_spec spec = job->spec;
+    *prepared = (struct prepared){.spec = job->spec};
     /* Those who share worker.user would read each other's secrets in /proc. */
-    if (!field_given(&spec, JOB_BASE_ENV) || users_run_as(launcher->pool, job)->length)
-        spec.base_env = account->login_env;
-    AUTO_BUFFER struct buffer directory = {0};
-    job_spec_directory(&job->spec, account->home, &directory);
-    spec.cwd = directory;
-    const struct launch launch = {
+    if (!field_given(&job->spec, JOB_BASE_ENV) || users_run_as(pool, job)->length)
+        prepared->spec.base_env = account->login_env;
+    job_spec_directory(&job->spec, account->home, &prepared->directory);
+    prepared->spec.cwd = prepared->directory;
+    prepared->launch = (struct launch){
         .job = job->id,
         .attempt = job->latest.number,
-        .spec = &spec,
-        .settings = &launcher->pool->settings,
+        .spec = &prepared->spec,
+        .settings = &pool->settings,
         .account = account,
         .socket = engine->paths->socket,
+        .pool = pool->name,
+        .board = pool->board,
     };
+}
+
+static bool runs_as_owner(const struct hosted_pool *pool, const struct job *job)
+{
+    return users_is_owner(job->uid) && !users_run_as(pool, job)->length;
+}
+
+bool launcher_fill_board(const struct hosted_pool *pool, int64_t id, size_t place)
+{
+    AUTO_JOB struct job job = {0};
+    struct prepared prepared;
+    if (!store_job_load(engine->store, id, &job) || !runs_as_owner(pool, &job))
+        return false;
+    store_job_load_blobs(engine->store, &job);
+    prepare(&prepared, pool, &job, &engine->account);
+    prepared.launch.attempt++;
+    const bool filled =
+        !store_has_failed(engine->store) && board_fill(pool->board, place, &prepared.launch);
+    buffer_free(&prepared.directory);
+    return filled;
+}
+
+static void launch(struct launcher *launcher, const struct account *account)
+{
+    struct prepared prepared;
+    prepare(&prepared, launcher->pool, &launcher->job, account);
+    prepared.launch.ahead = launcher->ahead;
     fault_point("before-start");
-    launcher->backend->run(launcher->executor, &launch);
+    launcher->backend->run(launcher->executor, &prepared.launch);
+    buffer_free(&prepared.directory);
     fault_point("after-start");
     for (; launcher->signals; launcher->signals &= launcher->signals - 1)
         launcher->backend->signal(launcher->executor, __builtin_ctzll(launcher->signals) + 1);
@@ -70,11 +107,12 @@ static void look_up_user(struct launcher *launcher)
                                     on_user_found, launcher);
 }
 
-void launcher_run(struct launcher *launcher, struct job *job)
+void launcher_run(struct launcher *launcher, struct job *job, bool ahead)
 {
+    launcher->ahead = ahead;
     launcher->job = *job;
     *job = (struct job){0};
-    if (users_is_owner(launcher->job.uid) && !users_run_as(launcher->pool, &launcher->job)->length)
+    if (runs_as_owner(launcher->pool, &launcher->job))
         launch(launcher, &engine->account);
     else
         look_up_user(launcher);

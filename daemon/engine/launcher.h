@@ -13,13 +13,18 @@ struct launcher {
     /* Reports an attempt that has ended before it reached the executor. */
     void (*ended)(void *launcher, const struct outcome *outcome);
     /* While the user is looked up: */
+    bool ahead;
     struct lookup *lookup;
     struct job job;
     uint64_t signals; /* bit N - 1 for signal N */
 };
 
+/* Writes a queued job's request in its place on the pool's board. False if it cannot start from
+ * there, as when its user must be looked up first. */
+bool launcher_fill_board(const struct hosted_pool *pool, int64_t id, size_t place);
+
 /* Takes the job. */
-void launcher_run(struct launcher *launcher, struct job *job);
+void launcher_run(struct launcher *launcher, struct job *job, bool ahead);
 void launcher_stop(struct launcher *launcher, enum ending ending);
 void launcher_signal(struct launcher *launcher, int number);
 /* Drops a job that waits here, and lets go of the executor. */

@@ -6,6 +6,7 @@
 #include "common/log_files.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/outbox.h"
+#include "daemon/engine/task.h"
 #include "daemon/store/log_removals.h"
 
 #define LIST_MOST 4096
@@ -32,17 +33,36 @@ static void remove_files(uv_work_t *work)
                 log_file_remove((struct log_name){list->items[i].job, attempt, stream});
 }
 
+static void on_removed(uv_work_t *work, int status);
+
 /* One list at a time, so that a thread is always free for the flush. */
-static void on_removed(uv_work_t *work, UNUSED int status)
+static void remove_next(UNUSED struct task *task, UNUSED const struct error *failure)
 {
-    struct removal_list *list = CONTAINER_OF(work, struct removal_list, work);
+    struct removal_list *list = STAILQ_FIRST(&ready);
     STAILQ_REMOVE_HEAD(&ready, link);
-    for (size_t i = 0; i < list->count && !engine->failure; i++)
-        store_log_removal_remove(engine->store, list->items[i].job);
     lists--;
     free(list);
     if (!STAILQ_EMPTY(&ready))
         uv_queue_work(engine->loop, &STAILQ_FIRST(&ready)->work, remove_files, on_removed);
+}
+
+static bool forget_one(UNUSED struct task *task)
+{
+    struct removal_list *list = STAILQ_FIRST(&ready);
+    if (list->count == 0 || engine->failure)
+        return false;
+    store_log_removal_remove(engine->store, list->items[--list->count].job);
+    return true;
+}
+
+/* At exit no task runs any more, and the next daemon finds the files gone. */
+static void on_removed(UNUSED uv_work_t *work, UNUSED int status)
+{
+    static struct task forgetting = {.step = forget_one, .done = remove_next};
+    if (engine->phase >= PHASE_STOPPING)
+        remove_next(NULL, NULL);
+    else
+        task_start(&forgetting);
 }
 
 static void on_committed(struct effect *effect, const struct error *failure)
@@ -78,7 +98,8 @@ void log_removal_add(const struct job *job)
     const struct attempt *latest = &job->latest;
     const bool known_silent =
         latest->number == 1 && latest->started_at && job_state(job) != STATE_LOST &&
-        latest->streams[STREAM_STDOUT].kept + latest->streams[STREAM_STDERR].kept == 0;
+        latest->streams[STREAM_STDOUT].kept + latest->streams[STREAM_STDERR].kept ==
+            (int64_t)latest->output.length;
     if (latest->number == 0 || known_silent)
         return;
     const struct log_removal removal = {job->id, latest->number};

@@ -17,11 +17,21 @@ struct effect {
 };
 
 void outbox_open(void);
+/* Once the store has started. `last_job` is the highest id so far. */
+void outbox_start(int64_t last_job);
 void outbox_add(struct effect *effect);
 /* Has this turn's commit flushed before its effects, whatever the sync mode. */
 void outbox_demand_flush(void);
-/* Commits, and fires the effects that may go. With `last` it flushes at once, so that all may. */
-bool outbox_commit(bool last, struct error *error);
+/* Changes that no effect waits for gather for a while, and share a commit. This ends that wait. */
+void outbox_demand_commit(void);
+bool outbox_commit_is_due(void);
+/* Commits if that is due, and fires the effects that may go. With `last` it commits and flushes at
+ * once, so that all may. */
+bool outbox_commit(bool last, int64_t last_job, struct error *error);
+/* Whether that commit is as safe as the sync mode makes it, so that jobs may start by it. */
+bool outbox_has_secured(int64_t commit);
+/* How long that has lately taken, from the commit on, in milliseconds. */
+double outbox_flush_time(void);
 /* Whether another turn is needed at once. */
 bool outbox_pending(void);
 /* Whether a checkpoint has been handed to another thread, and is not finished. */

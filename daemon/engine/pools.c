@@ -153,6 +153,7 @@ static void configure(struct hosted_pool *pool, const struct pool_settings *sett
     openings += !buffer_equal(&settings->allow, &pool->settings.allow);
     fields_free(&pool_fields, &pool->settings);
     pool->settings = *settings;
+    pool->settings_changes++;
     const struct pool_rules rules = rules_of(settings);
     pool_configure(&pool->core, &rules, engine_now());
     prestart_if_set(pool);

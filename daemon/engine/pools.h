@@ -12,9 +12,13 @@ struct hosted_pool {
     char *name;
     bool defined; /* false once it has left the config: it then keeps its jobs and starts none */
     struct pool_settings settings;
+    int64_t settings_changes;
     struct overrides overrides;
     struct pool_stats stats;
     struct blocked_line blocked;
+    /* While it has workers; see ahead.h. */
+    struct window *window;
+    struct board *board;
 };
 
 #define POOLS_FOREACH(pool) for ((pool) = pools_after(NULL); (pool); (pool) = pools_after(pool))

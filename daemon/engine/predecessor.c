@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/process.h"
 #include "daemon/engine/context.h"
+#include "daemon/engine/high_water.h"
 
 static struct predecessor found;
 
@@ -59,6 +60,7 @@ void predecessor_examine(void)
     found.other_pids = theirs && theirs != ours;
     found.stopping = exchange(engine->store, "stopping", engine->phase == PHASE_STOPPING);
     found.original = is_copy();
+    found.forgotten = high_water_take_doubt();
 }
 
 void predecessor_forget(void)
@@ -68,7 +70,7 @@ void predecessor_forget(void)
 
 void predecessor_start(void)
 {
-    if (!store_meta(engine->store, "pid_namespace"))
+    if (!store_meta(engine->store, "pid_namespace") && !*high_water_missing())
         predecessor_examine();
 }
 

@@ -1,12 +1,15 @@
 #include "daemon/engine/recovery.h"
 
 #include "common/log.h"
+#include "daemon/engine/ahead.h"
+#include "daemon/engine/ahead_recovery.h"
 #include "daemon/engine/attempts.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/bulk_cancel.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
@@ -16,6 +19,7 @@
 #include "daemon/engine/predecessor.h"
 #include "daemon/engine/retention.h"
 #include "daemon/engine/workers.h"
+#include "daemon/store/scan.h"
 
 static struct ordered_set left_running; /* loaded as running, and yet to be recovered */
 
@@ -37,16 +41,35 @@ void recovery_load(void)
     job_counts_add(STATE_SUCCEEDED, 0, store_job_count(engine->store) - job_counts->unfinished);
 }
 
+static void hold_unstarted_jobs(void)
+{
+    const struct selector unstarted = {.states = STATES_UNSTARTED, .uid = ANY_USER};
+    struct match matches[SCAN_WINDOW];
+    AUTO_JOB struct job job = {0};
+    for (struct scan scan = {1, job_ids_last(), false}; scan.first <= scan.last;) {
+        const size_t count = store_scan(engine->store, &unstarted, &scan, matches);
+        for (size_t i = 0; i < count && store_job_load(engine->store, matches[i].id, &job); i++) {
+            buffer_set_text(&job.latest.reason, SENTENCE_IN_DOUBT);
+            jobs_apply(&job, EVENT_HOLD, NULL);
+        }
+    }
+}
+
 static void recover_running_jobs(void)
 {
     predecessor_examine();
     if (predecessor->original)
         backends_disown();
+    struct ordered_set latest = {0};
+    ahead_recover(&left_running, &latest);
     AUTO_JOB struct job job = {0};
     for (int64_t id; (id = ordered_set_take(&left_running, 0));)
         if (store_job_load(engine->store, id, &job))
-            attempts_recover(&job);
+            attempts_recover(&job, ahead_is_superseded(&latest, &job));
+    ordered_set_free(&latest);
     attempts_collect();
+    if (predecessor->forgotten)
+        hold_unstarted_jobs();
     predecessor_forget();
 }
 
@@ -75,6 +98,7 @@ void recovery_unload(const struct error *cause)
     outbox_abort(cause);
     loans_tidy();
     workers_unload();
+    ahead_unload();
     callers_unload();
     schedules_unload();
     delays_clear();

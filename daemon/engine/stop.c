@@ -1,7 +1,9 @@
 #include "daemon/engine/stop.h"
 
 #include "common/log.h"
+#include "daemon/engine/attempts.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
@@ -51,6 +53,7 @@ void stop_begin(enum phase phase)
 {
     if (phase <= engine->phase)
         return;
+    attempts_collect();
     context_set_phase(phase);
     out_of_patience = false;
     if (phase >= PHASE_STOPPING)
@@ -94,6 +97,7 @@ bool stop_is_due(bool (*may_exit)(void))
     if (!may_exit())
         return false;
     job_ids_release();
+    high_water_forget_missing();
     predecessor_note_stopping(out_of_patience);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/high_water.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
@@ -36,6 +37,11 @@ const char *why_cause(const struct job *job)
     return job_state(job) == STATE_WAITING ? names[first_wait(job)].cause : NULL;
 }
 
+static bool is_in_doubt(const struct job *job)
+{
+    return strcmp(buffer_text(&job->latest.reason), SENTENCE_IN_DOUBT) == 0;
+}
+
 const char *why_in_brief(const struct job *job)
 {
     if (job_state(job) >= STATE_RUNNING)
@@ -44,6 +50,8 @@ const char *why_in_brief(const struct job *job)
     if (job_state(job) == STATE_QUEUED || !pool->defined)
         return pools_trouble(pool);
     const enum wait_reason reason = first_wait(job);
+    if (reason == WAIT_HELD && is_in_doubt(job))
+        return NULL;
     return reason == WAIT_TIME && job->latest.reason.length ? NULL : names[reason].brief;
 }
 
@@ -79,7 +87,7 @@ static void explain_waiting(const struct job *job, struct explanation *why)
     const long long id = job->id;
     const unsigned waits = jobs_waits(job);
     if (begin_cause(why, waits, WAIT_HELD)) {
-        buffer_printf(&why->reason, "it is held");
+        buffer_printf(&why->reason, "%s", is_in_doubt(job) ? SENTENCE_IN_DOUBT : "it is held");
         buffer_printf(&why->advice, "`poolctl release %lld` lets it go", id);
     }
     if (begin_cause(why, waits, WAIT_DEPENDENCY)) {

@@ -19,75 +19,98 @@ struct worker {
     struct launcher launcher;
     enum backend_kind kind;
     int64_t serial;
-    int64_t losses; /* of contact. Each voids a start that is yet to be sent */
+    int64_t losses;   /* of contact. Each voids a start that is yet to be sent */
+    int64_t sent_job; /* the one that its executor has, which may be behind or ahead of `core` */
+    bool adopted;     /* and sent no job since */
     bool dismissed;
-    struct worker_report report; /* its `worker` is set while it is among the reporting ones */
-    TAILQ_ENTRY(worker) reporting_link;
+};
+
+struct queued_report {
+    TAILQ_ENTRY(queued_report) link;
+    struct worker_report report;
 };
 
 struct command {
     struct effect effect;
     struct worker *worker;
-    enum command_kind { RUN, STOP, SIGNAL, SETTLE, DISMISS } kind;
-    int64_t argument; /* the worker's losses, the ending or the signal */
-    struct job job;   /* to run */
+    enum command_kind { RUN, STOP, SIGNAL, SETTLE, ERASE, DISMISS } kind;
+    int64_t argument; /* the worker's losses or completed jobs, the ending or the signal */
+    struct job job;   /* to run; for a stop or a signal, only its id */
 };
 
 static LIST_HEAD(, worker) workers;
-static TAILQ_HEAD(, worker) reporting = TAILQ_HEAD_INITIALIZER(reporting);
+static TAILQ_HEAD(, queued_report) reports = TAILQ_HEAD_INITIALIZER(reports);
 static int64_t last_serial;
+static int64_t last_old_serial; /* of those from before the latest recovery */
 
-static struct worker_report *report_of(void *launcher)
+static struct worker_report *add_report(void *launcher, enum report_kind kind)
 {
-    struct worker *worker = CONTAINER_OF(launcher, struct worker, launcher);
-    if (!worker->report.worker && !worker->dismissed) {
-        worker->report.worker = &worker->core;
-        TAILQ_INSERT_TAIL(&reporting, worker, reporting_link);
-    }
-    return &worker->report;
+    struct queued_report *queued = xcalloc(1, sizeof(*queued));
+    queued->report.worker = &CONTAINER_OF(launcher, struct worker, launcher)->core;
+    queued->report.kind = kind;
+    TAILQ_INSERT_TAIL(&reports, queued, link);
+    return &queued->report;
 }
 
-static void drop_report(struct worker *worker)
+static void drop_reports(const struct worker *worker)
 {
-    if (worker->report.worker)
-        TAILQ_REMOVE(&reporting, worker, reporting_link);
-    worker->report = (struct worker_report){0};
+    for (struct queued_report *queued = TAILQ_FIRST(&reports), *next; queued; queued = next) {
+        next = TAILQ_NEXT(queued, link);
+        if (queued->report.worker != &worker->core)
+            continue;
+        TAILQ_REMOVE(&reports, queued, link);
+        free(queued);
+    }
 }
 
 static void on_placed(void *launcher, const struct placement *placement)
 {
-    struct worker_report *report = report_of(launcher);
-    report->placed = true;
-    report->placement = *placement;
+    add_report(launcher, REPORT_PLACED)->placement = *placement;
 }
 
 static void on_ended(void *launcher, const struct outcome *outcome)
 {
-    struct worker_report *report = report_of(launcher);
-    report->ended = true;
+    add_report(launcher, REPORT_ENDED)->outcome = *outcome;
+}
+
+static void on_claimed(void *launcher, const struct outcome *outcome, int64_t job, int64_t at)
+{
+    struct worker_report *report = add_report(launcher, REPORT_CLAIMED);
     report->outcome = *outcome;
+    report->claimed = CONTAINER_OF(launcher, struct worker, launcher)->sent_job = job;
+    report->claimed_at = at;
 }
 
 static void on_gone(void *launcher)
 {
     launcher_release(launcher);
     CONTAINER_OF(launcher, struct worker, launcher)->losses++;
-    report_of(launcher)->gone = true;
+    add_report(launcher, REPORT_GONE);
 }
 
 bool workers_have_reports(void)
 {
-    return !TAILQ_EMPTY(&reporting);
+    return !TAILQ_EMPTY(&reports);
 }
 
 bool workers_take_report(struct worker_report *report)
 {
-    struct worker *worker = TAILQ_FIRST(&reporting);
-    if (worker) {
-        *report = worker->report;
-        drop_report(worker);
+    for (struct queued_report *queued = TAILQ_FIRST(&reports), *next; queued; queued = next) {
+        next = TAILQ_NEXT(queued, link);
+        *report = queued->report;
+        TAILQ_REMOVE(&reports, queued, link);
+        free(queued);
+        if (!((const struct worker *)report->worker)->dismissed)
+            return true;
     }
-    return worker != NULL;
+    return false;
+}
+
+/* Serials begin at the daemon's start time, so that no earlier daemon has used them. */
+int64_t workers_draw_serial(void)
+{
+    last_serial = MAX(last_serial, engine->started_at * 1000) + 1;
+    return last_serial;
 }
 
 static struct worker *worker_new(struct hosted_pool *pool, int64_t slot, int64_t kind,
@@ -107,24 +130,36 @@ static struct worker *worker_new(struct hosted_pool *pool, int64_t slot, int64_t
 static void worker_free(struct worker *worker)
 {
     launcher_release(&worker->launcher);
-    drop_report(worker);
+    drop_reports(worker);
     LIST_REMOVE(worker, link);
     free(worker);
 }
 
+static void send_job(struct worker *worker, struct job *job, bool ahead)
+{
+    worker->sent_job = job->id;
+    worker->adopted = false;
+    launcher_run(&worker->launcher, job, ahead);
+}
+
+/* While a stop or a signal waited for its commit, the worker may have started another job ahead. */
 static void carry_out(struct command *command)
 {
     struct launcher *launcher = &command->worker->launcher;
     const struct backend *backend = launcher->backend;
     const int64_t serial = command->worker->serial;
+    const bool same_job = command->job.id == command->worker->sent_job;
     if (command->kind == RUN && command->argument == command->worker->losses) {
-        launcher_run(launcher, &command->job);
-    } else if (command->kind == STOP) {
+        send_job(command->worker, &command->job, false);
+    } else if (command->kind == STOP && same_job) {
         launcher_stop(launcher, (enum ending)command->argument);
-    } else if (command->kind == SIGNAL) {
+    } else if (command->kind == SIGNAL && same_job) {
         launcher_signal(launcher, (int)command->argument);
     } else if (command->kind == SETTLE && launcher->executor) {
         backend->settle(launcher->executor);
+    } else if (command->kind == ERASE && launcher->executor && !command->worker->core.job &&
+               command->argument == command->worker->core.completed) {
+        backend->erase(launcher->executor);
     } else if (command->kind == DISMISS) {
         worker_free(command->worker);
         backend->forget(serial);
@@ -154,7 +189,7 @@ static struct command *send_later(struct worker *worker, enum command_kind kind,
 static struct executor_setup setup_of(struct worker *worker)
 {
     static const struct executor_events events = {
-        .placed = on_placed, .ended = on_ended, .gone = on_gone};
+        .placed = on_placed, .ended = on_ended, .claimed = on_claimed, .gone = on_gone};
     return (struct executor_setup){
         .loop = engine->loop,
         .events = &events,
@@ -165,11 +200,10 @@ static struct executor_setup setup_of(struct worker *worker)
     };
 }
 
-/* Serials begin at the daemon's start time, so that no earlier daemon has used them. */
 struct pool_worker *workers_spawn(struct hosted_pool *pool)
 {
     struct worker *worker = worker_new(pool, pool_free_slot(&pool->core), pool->settings.backend,
-                                       MAX(last_serial, engine->started_at * 1000) + 1);
+                                       workers_draw_serial());
     const struct executor_setup setup = setup_of(worker);
     struct error error;
     worker->launcher.executor = worker->launcher.backend->spawn(&setup, &error);
@@ -191,7 +225,7 @@ struct pool_worker *workers_restore(const struct job *job)
     return &worker->core;
 }
 
-enum recovery workers_recover(struct pool_worker *core, const struct job *job,
+enum recovery workers_recover(struct pool_worker *core, const struct job *job, bool superseded,
                               struct outcome *outcome)
 {
     struct worker *worker = (struct worker *)core;
@@ -206,7 +240,13 @@ enum recovery workers_recover(struct pool_worker *core, const struct job *job,
         .other_pids = predecessor->other_pids,
         .socket = engine->paths->socket,
         .timeout = job->spec.timeout == UNBOUNDED ? UNBOUNDED : job->spec.timeout - ran,
+        .superseded = superseded,
+        .forgotten = predecessor->forgotten,
     };
+    worker->sent_job = job->id;
+    worker->adopted = true;
+    if (superseded)
+        worker->serial = 0; /* so that its dismissal leaves the files alone */
     return worker->launcher.backend->recover(&setup, &claim, &worker->launcher.executor, outcome);
 }
 
@@ -226,7 +266,6 @@ bool workers_reuse(struct pool_worker *core)
 void workers_dismiss(struct pool_worker *core)
 {
     struct worker *worker = (struct worker *)core;
-    drop_report(worker);
     worker->dismissed = true;
     send_later(worker, DISMISS, 0);
 }
@@ -239,11 +278,14 @@ void workers_assign(const struct pool_worker *core, struct job *job)
     job->serial = worker->serial;
 }
 
-void workers_run(struct pool_worker *core, struct job *job)
+void workers_run(struct pool_worker *core, struct job *job, bool ahead)
 {
     struct worker *worker = (struct worker *)core;
     store_job_load_blobs(engine->store, job);
-    send_later(worker, RUN, worker->losses)->job = *job;
+    if (ahead && !store_has_failed(engine->store))
+        send_job(worker, job, true);
+    else
+        send_later(worker, RUN, worker->losses)->job = *job;
     *job = (struct job){0};
 }
 
@@ -260,14 +302,28 @@ void workers_stop(const struct job *job)
 {
     struct worker *worker = find(job->serial);
     if (worker)
-        send_later(worker, STOP, job->stop);
+        send_later(worker, STOP, job->stop)->job.id = job->id;
 }
 
 void workers_signal(const struct job *job, int number)
 {
     struct worker *worker = find(job->serial);
     if (worker)
-        send_later(worker, SIGNAL, number);
+        send_later(worker, SIGNAL, number)->job.id = job->id;
+}
+
+int64_t workers_serial(const struct pool_worker *core)
+{
+    return ((const struct worker *)core)->serial;
+}
+
+bool workers_know_board(const struct hosted_pool *pool)
+{
+    const struct pool_worker *core;
+    TAILQ_FOREACH (core, &pool->core.busy, link)
+        if (((const struct worker *)core)->adopted)
+            return false;
+    return true;
 }
 
 pid_t workers_pid(const struct pool_worker *core)
@@ -312,9 +368,17 @@ bool workers_describe(const struct job *job, struct buffer *text)
            worker->launcher.backend->describe(worker->launcher.executor, text);
 }
 
+void workers_erase_results(void)
+{
+    struct worker *worker;
+    LIST_FOREACH (worker, &workers, link)
+        if (!worker->dismissed && !worker->core.job && worker->launcher.backend->erase)
+            send_later(worker, ERASE, worker->core.completed);
+}
+
 static bool is_ours(int64_t serial)
 {
-    return find(serial) != NULL;
+    return (serial > last_old_serial && serial <= last_serial) || find(serial);
 }
 
 static void remove_strays(UNUSED struct effect *effect, const struct error *failure)
@@ -326,6 +390,7 @@ static void remove_strays(UNUSED struct effect *effect, const struct error *fail
 void workers_remove_strays(void)
 {
     static struct effect effect = {.fire = remove_strays, .durable = true};
+    last_old_serial = workers_draw_serial();
     outbox_add(&effect);
 }
 

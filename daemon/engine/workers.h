@@ -8,20 +8,26 @@
 #include "daemon/backend/backend.h"
 #include "daemon/engine/pools.h"
 
-/* What a worker has reported since it was last asked. */
 struct worker_report {
     struct pool_worker *worker;
-    bool placed, ended, gone; /* to be handled in this order */
-    struct placement placement;
-    struct outcome outcome;
+    enum report_kind { REPORT_PLACED, REPORT_ENDED, REPORT_CLAIMED, REPORT_GONE } kind;
+    union {
+        struct placement placement;
+        struct outcome outcome; /* for a claim, that of the job before */
+    };
+    int64_t claimed, claimed_at;
 };
+
+/* A name for files in the state folder, which no worker has had. */
+int64_t workers_draw_serial(void);
 
 /* A worker for the pool to add. NULL if none can be started now; the pool's trouble says why. */
 struct pool_worker *workers_spawn(struct hosted_pool *pool);
 /* One for a job that an earlier daemon left running. It has no executor until workers_recover(). */
 struct pool_worker *workers_restore(const struct job *job);
-/* Asks the back end what has become of the job. Sets *outcome for RECOVERY_ENDED. */
-enum recovery workers_recover(struct pool_worker *core, const struct job *job,
+/* Asks the back end what has become of the job. Sets *outcome for RECOVERY_ENDED. If the job is
+ * `superseded`, its executor has gone on to another, and this worker is not to stand for it. */
+enum recovery workers_recover(struct pool_worker *core, const struct job *job, bool superseded,
                               struct outcome *outcome);
 /* Once the end of its job is stored. False if it cannot run another, and is to be dismissed. */
 bool workers_reuse(struct pool_worker *core);
@@ -30,8 +36,9 @@ void workers_dismiss(struct pool_worker *core);
 
 /* Writes into the job where its attempt runs. */
 void workers_assign(const struct pool_worker *core, struct job *job);
-/* Each reaches the job's executor after the commit, if it has one. The first takes the job. */
-void workers_run(struct pool_worker *core, struct job *job);
+/* Each reaches the job's executor after the commit, if it has one. The first takes the job, and if
+ * it starts `ahead` sends it at once. */
+void workers_run(struct pool_worker *core, struct job *job, bool ahead);
 void workers_stop(const struct job *job);
 void workers_signal(const struct job *job, int number);
 
@@ -39,6 +46,9 @@ bool workers_have_reports(void);
 /* False if there are none. */
 bool workers_take_report(struct worker_report *report);
 
+int64_t workers_serial(const struct pool_worker *core);
+/* False while the pool has an adopted job, whose failure would not stop claims from the board. */
+bool workers_know_board(const struct hosted_pool *pool);
 /* 0 if it has no local process. */
 pid_t workers_pid(const struct pool_worker *core);
 struct hosted_pool *workers_pool(const struct pool_worker *core);
@@ -49,6 +59,8 @@ int64_t workers_job_of_process(pid_t process);
 /* Appends what the back end says of a running job, if anything. False if it has yet to begin. */
 bool workers_describe(const struct job *job, struct buffer *text);
 
+/* After the commit, has idle executors erase the output that they hold of past jobs. */
+void workers_erase_results(void);
 /* After the commit, removes the files of executors that are no longer ours. */
 void workers_remove_strays(void);
 /* Lets every executor go. Busy ones finish their jobs. */

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "daemon/store/sql.h"
 
@@ -12,8 +11,8 @@
 static int on_log_grown(void *context, UNUSED sqlite3 *db, UNUSED const char *name, int pages)
 {
     struct store *store = context;
-    if (pages >= store->checkpoint.log_pages)
-        checkpoint_demand(store);
+    struct checkpoint *checkpoint = &store->checkpoint;
+    checkpoint->due = pages >= checkpoint->log_pages || checkpoint->erases;
     return SQLITE_OK;
 }
 
@@ -28,72 +27,52 @@ void checkpoint_watch_log(struct store *store)
     sqlite3_wal_hook(store->db, on_log_grown, store);
 }
 
-void checkpoint_demand(struct store *store)
+void checkpoint_demand_erasure(struct store *store)
 {
-    if (store->checkpoint.stage == CHECKPOINT_NONE)
-        store->checkpoint.stage = CHECKPOINT_DUE;
-}
-
-static bool truncation_is_unflushed(const struct store *store)
-{
-    return store->flushed < store->checkpoint.truncated_in;
+    store->checkpoint.erases = true;
 }
 
 bool checkpoint_is_under_way(const struct store *store)
 {
-    return store->checkpoint.stage != CHECKPOINT_NONE || truncation_is_unflushed(store);
+    return store->checkpoint.copying || store->checkpoint.erases;
 }
 
 bool checkpoint_begin(struct store *store)
 {
-    if (store->checkpoint.stage != CHECKPOINT_DUE || truncation_is_unflushed(store) ||
-        !journal_is_free(&store->journal, store->flushed))
+    struct checkpoint *checkpoint = &store->checkpoint;
+    if (!checkpoint->due || checkpoint->copying || store->changed)
         return false;
-    journal_wipe(&store->journal);
-    store->checkpoint.stage = CHECKPOINT_COPYING;
+    checkpoint->copying = true;
+    checkpoint->truncates = checkpoint->erases;
     return true;
 }
 
-void checkpoint_copy(void)
+/* The write that starts the log over flushes its header, so one is made here. The file is used
+ * again in place, since a flush costs double while it grows. */
+void checkpoint_copy(const struct store *store)
 {
+    AUTO_FREE char *script =
+        xasprintf("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = %d;"
+                  "PRAGMA wal_checkpoint(PASSIVE); %s PRAGMA application_id = %d",
+                  2 * store->checkpoint.log_pages * PAGE_BYTES,
+                  store->checkpoint.truncates ? "PRAGMA wal_checkpoint(TRUNCATE);" : "",
+                  SCHEMA_APPLICATION_ID);
     sqlite3 *db = NULL;
     if (sql_connect(&db, SQLITE_OPEN_READWRITE) == SQLITE_OK)
-        sqlite3_exec(db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
+        sqlite3_exec(db, script, NULL, NULL, NULL);
     sqlite3_close(db);
+}
+
+void checkpoint_end(struct store *store)
+{
+    struct checkpoint *checkpoint = &store->checkpoint;
+    checkpoint->erases &= !checkpoint->truncates;
+    checkpoint->due = checkpoint->copying = false;
 }
 
 bool checkpoint_empty_log(struct store *store)
 {
-    store->checkpoint.stage = CHECKPOINT_NONE;
+    store->checkpoint.due = store->checkpoint.erases = false;
     return sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL) ==
            SQLITE_OK;
-}
-
-/* SQLite would flush the truncation itself, on the loop, within its next write. So its flushes are
- * turned off until its next commit; after a replay it writes nothing before that. It truncates the
- * log only outside a transaction, hence the rollback and the replay. */
-void checkpoint_cut(struct store *store)
-{
-    sql_drop_transaction(store);
-    if (checkpoint_empty_log(store)) {
-        store->checkpoint.truncated_in = store->files[FLUSHED_LOG].written_in = ++store->commits;
-        store->checkpoint.sync_is_off = true;
-        sql_script(store, "PRAGMA synchronous = OFF");
-    }
-    replay_journal(store);
-}
-
-void checkpoint_before_write(struct store *store)
-{
-    if (truncation_is_unflushed(store) &&
-        fdatasync(store->files[FLUSHED_LOG].fds[FLUSHER_LOOP]) < 0) {
-        store->flush_failed = true;
-        sql_check(store, SQLITE_IOERR);
-    }
-}
-
-void checkpoint_after_write(struct store *store)
-{
-    if (store->checkpoint.sync_is_off && sql_script(store, "PRAGMA synchronous = NORMAL"))
-        store->checkpoint.sync_is_off = false;
 }

@@ -41,15 +41,13 @@ bool extra_fields_decode(const struct buffer *json, size_t first, struct job_spe
     return object && fields_read(object, &(struct field_target){&job_fields, spec}, 1, &error);
 }
 
-bool extra_fields_register(struct store *store)
+void extra_fields_register(struct store *store)
 {
-    const int64_t writes = store->writes;
     for (size_t i = FIRST_EXTRA_FIELD; i < JOB_FIELD_COUNT; i++) {
         AUTO_FREE char *name = xasprintf("field:%s", job_fields.fields[i].name);
         if (!store_meta(store, name))
             store_set_meta(store, name, 1);
     }
-    return store->writes != writes;
 }
 
 bool extra_fields_find_unknown(struct store *store, struct buffer *name)

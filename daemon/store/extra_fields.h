@@ -15,7 +15,6 @@ void extra_fields_encode(const struct job_spec *spec, size_t first, struct buffe
 bool extra_fields_decode(const struct buffer *json, size_t first, struct job_spec *spec);
 
 /* The database lists the extra fields of every release that has opened it, so that a release that
- * lacks one can refuse it. The first returns whether it added any; the second, whether it found
- * one. */
-bool extra_fields_register(struct store *store);
+ * lacks one can refuse it. The second returns whether it found one. */
+void extra_fields_register(struct store *store);
 bool extra_fields_find_unknown(struct store *store, struct buffer *name);

@@ -8,18 +8,13 @@
 
 struct flush flush_plan(const struct store *store, size_t flusher)
 {
-    struct flush flush = {.covers = store->commits};
-    for (enum flushed_file file = 0; file < FLUSHED_FILES; file++)
-        flush.fds[file] =
-            store->files[file].written_in > store->flushed ? store->files[file].fds[flusher] : -1;
-    return flush;
+    return (struct flush){.covers = store->commits, .fd = store->log_fds[flusher]};
 }
 
 void flush_run(struct flush *flush)
 {
-    for (enum flushed_file file = 0; file < FLUSHED_FILES && !flush->failure; file++)
-        if (flush->fds[file] >= 0 && fdatasync(flush->fds[file]) < 0)
-            flush->failure = errno;
+    if (!flush->failure && fdatasync(flush->fd) < 0)
+        flush->failure = errno;
 }
 
 void flush_note(struct store *store, const struct flush *flush)
@@ -32,9 +27,4 @@ void flush_note(struct store *store, const struct flush *flush)
 int64_t flush_reached(const struct store *store)
 {
     return store->flushed;
-}
-
-int64_t flush_wanted(const struct store *store)
-{
-    return MAX(store->journal.kept_until, store->checkpoint.truncated_in);
 }

@@ -5,12 +5,12 @@
 #include "daemon/store/store.h"
 
 struct flush {
-    int64_t covers;         /* the commits up to this one */
-    int fds[FLUSHED_FILES]; /* -1 for a file that has nothing new */
-    int failure;            /* an errno */
+    int64_t covers; /* the commits up to this one */
+    int fd;
+    int failure; /* an errno */
 };
 
-/* A flush of all that is committed, through the descriptors of this flusher. */
+/* A flush of all that is committed, through the descriptor of this flusher. */
 struct flush flush_plan(const struct store *store, size_t flusher);
 /* Blocks. Safe on any thread. */
 void flush_run(struct flush *flush);
@@ -19,5 +19,3 @@ void flush_note(struct store *store, const struct flush *flush);
 
 /* The latest commit that is flushed. */
 int64_t flush_reached(const struct store *store);
-/* The commit that the store itself needs flushed soon, whatever the sync mode. */
-int64_t flush_wanted(const struct store *store);

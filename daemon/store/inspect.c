@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "daemon/store/extra_fields.h"
+#include "daemon/store/mark.h"
+#include "daemon/store/old_journal.h"
 #include "daemon/store/sql.h"
 
 /* Checking every page of a larger database would hold up a restart; its damage shows when read. */
@@ -29,16 +31,17 @@ static bool has_bytes(const char *path)
 }
 
 /* Starting afresh would give old jobs' ids, and their output, to new ones. */
-static bool has_old_logs(void)
+static bool has_had_jobs(void)
 {
-    return rmdir("logs") < 0 && errno == ENOTEMPTY;
+    struct mark mark;
+    return (rmdir("logs") < 0 && errno == ENOTEMPTY) || (mark_read(&mark) && mark.last_job > 0);
 }
 
 /* SQLite would delete the log, which may be all that is left of the jobs. */
 bool inspect_files(const char *folder, struct error *error)
 {
-    return has_bytes(DATABASE) || !(has_bytes(DATABASE "-wal") || has_old_logs()) ||
-           refuse_damaged(folder, "it is missing or empty, yet there are logs beside it", error);
+    return has_bytes(DATABASE) || !(has_bytes(DATABASE "-wal") || has_had_jobs()) ||
+           refuse_damaged(folder, "it is missing or empty, yet the folder has had jobs", error);
 }
 
 bool inspect_reads(const struct store *store, struct error *error)
@@ -58,10 +61,10 @@ static bool pages_are_sound(struct store *store)
 
 static bool inspect_journal(struct store *store, struct error *error)
 {
-    if (access(JOURNAL_FILE, F_OK) == 0 || !store_meta(store, JOURNAL_IN_USE))
+    if (!old_journal_is_missing(store))
         return true;
     return error_set(error, ERROR_UNAVAILABLE,
-                     "%s/" JOURNAL_FILE " is missing. It held the latest changes, so the database "
+                     "%s/" OLD_JOURNAL " is missing. It held the latest changes, so the database "
                      "was left as it is. Put it back, or make an empty file of that name to start "
                      "without them: jobs may then be missing, or run a second time",
                      store->folder);
@@ -94,8 +97,8 @@ bool inspect_database(struct store *store, int64_t *version, struct error *error
         return refuse_damaged(store->folder, "it fails SQLite's quick_check", error);
     if (empty ? *version != 0 : !ours || *version < 1)
         return refuse_damaged(store->folder, "it is not poold's", error);
-    if (empty && has_old_logs())
-        return refuse_damaged(store->folder, "it is empty, yet there are logs beside it", error);
+    if (empty && has_had_jobs())
+        return refuse_damaged(store->folder, "it is empty, yet the folder has had jobs", error);
     return empty || (inspect_fields(store, error) && inspect_journal(store, error));
 }
 

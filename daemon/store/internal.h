@@ -1,11 +1,11 @@
-/* What the store's own files share. Each uses only those before it in this order: journal, sql,
- * meta and the files for the other tables, replay, checkpoint and flush, transaction, open. */
+/* What the store's own files share. Each uses only those before it in this order: sql, meta and
+ * the files for the other tables, old_journal, checkpoint and flush, transaction, open. */
 #pragma once
 
+#include <sqlite3.h>
 #include <sys/stat.h>
 
 #include "daemon/store/batch_row.h"
-#include "daemon/store/journal.h"
 #include "daemon/store/store.h"
 
 #define DATABASE "poold.db"
@@ -25,10 +25,10 @@ struct cached_batch {
 };
 
 struct checkpoint {
-    enum { CHECKPOINT_NONE, CHECKPOINT_DUE, CHECKPOINT_COPYING } stage;
-    int log_pages;        /* one is due once the log has so many */
-    int64_t truncated_in; /* the commit that last truncated the log */
-    bool sync_is_off;     /* SQLite's own flushes are off until its next commit */
+    int log_pages; /* one is due once the log has so many */
+    bool due, copying;
+    bool erases;    /* the log holds deleted jobs */
+    bool truncates; /* the one that is copying removes them */
 };
 
 struct store {
@@ -36,19 +36,14 @@ struct store {
     const char *folder;
     char identity[17];
     struct stat opened[STORE_FILES];
-    struct journal journal;
     struct checkpoint checkpoint;
-    struct {
-        int fds[FLUSHERS];
-        int64_t written_in; /* the commit that last wrote to it */
-    } files[FLUSHED_FILES];
+    int log_fds[FLUSHERS];
     int64_t writes, commits, flushed;
-    bool changed;       /* since the last commit */
-    bool replay_failed; /* the database lacks commits, so nothing may be read or written */
-    bool flush_failed;  /* so the log on the disk may have a hole */
-    bool damaged;       /* a read has met corruption; no rollback clears this */
-    bool has_deleted;   /* a job was deleted since the file last shrank */
-    int failure;        /* SQLITE_OK, or the first error's code */
+    bool changed;      /* since the last commit */
+    bool flush_failed; /* so the log on the disk may have a hole */
+    bool damaged;      /* a read has met corruption; no rollback clears this */
+    bool has_deleted;  /* a job was deleted since the file last shrank */
+    int failure;       /* SQLITE_OK, or the first error's code */
     char cause[256];
     struct {
         const char *text;
@@ -58,7 +53,8 @@ struct store {
     struct cached_batch batches[STORE_BATCHES];
     int64_t receipts_put;
     struct buffer receipts_swept; /* the client up to which old receipts were last looked for */
-    struct sql_binding binding;   /* of the latest sql_prepare() */
+    sqlite3_stmt *prepared;       /* by the latest sql_prepare() */
+    int bound;                    /* so many of its parameters */
 };
 
 /* Stores each distinct run of bytes once, until no job uses it. The id 0 stands for none. */
@@ -72,9 +68,8 @@ int64_t schema_version(void);
 /* Brings the schema to that version. */
 bool schema_migrate(struct store *store, int64_t from);
 
-/* Call it with no transaction open; it leaves one open. Until its next commit SQLite then keeps all
- * changed pages in memory, so that reading needs no room on the disk. */
-void replay_journal(struct store *store);
+/* A name in the `meta` table: the number of the latest commit. */
+#define META_COMMITS "commits"
 
-/* Has SQLite commit, even if the journal could take the changes. */
-bool transaction_commit_database(struct store *store, struct error *error);
+/* Commits even if nothing has changed. */
+bool transaction_commit(struct store *store, struct error *error);

@@ -79,6 +79,7 @@ static const struct column columns[] = {
     {"args", AT(spec.args), SQL_BYTES, FIXED},
     {"argv", AT(spec.argv), SQL_BYTES, FIXED},
     {"extra", AT(extra), SQL_BYTES, CHANGES},
+    {"output", AT(latest.output), SQL_BYTES, CHANGES | ATTEMPT},
 };
 
 _Static_assert(COUNT_OF(columns) == JOB_COLUMNS, "set JOB_COLUMNS to the length of the table");

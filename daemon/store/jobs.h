@@ -7,7 +7,7 @@
 #include "daemon/store/store.h"
 
 /* The length of the table in job_rows.c. */
-#define JOB_COLUMNS 58
+#define JOB_COLUMNS 59
 
 struct attempt {
     int64_t number; /* 0 before the first */
@@ -22,6 +22,8 @@ struct attempt {
     struct stream_total streams[STREAM_COUNT];
     int64_t backend_id; /* its number with another scheduler, or 0 */
     struct buffer node;
+    struct buffer
+        output; /* if set, the whole log of its one stream with bytes, which has no file */
 };
 
 /* The parts of a spec that are stored apart, once for all the jobs that share them. */

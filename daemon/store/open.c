@@ -11,9 +11,10 @@
 #include "daemon/store/checkpoint.h"
 #include "daemon/store/extra_fields.h"
 #include "daemon/store/inspect.h"
+#include "daemon/store/old_journal.h"
 #include "daemon/store/sql.h"
 
-const char *const store_file_names[STORE_FILES] = {DATABASE, DATABASE "-wal", JOURNAL_FILE};
+const char *const store_file_names[STORE_FILES] = {DATABASE, DATABASE "-wal"};
 
 bool store_is_in_place(const struct store *store, struct error *error)
 {
@@ -47,26 +48,29 @@ const char *store_identity(const struct store *store)
 
 static bool open_for_flushers(struct store *store, struct error *error)
 {
-    static const char *const names[] = {
-        [FLUSHED_LOG] = DATABASE "-wal", [FLUSHED_JOURNAL] = JOURNAL_FILE};
-    for (enum flushed_file file = 0; file < FLUSHED_FILES; file++)
-        for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
-            if ((store->files[file].fds[flusher] = open(names[file], O_RDWR | O_CLOEXEC)) < 0)
-                return error_set(error, ERROR_UNAVAILABLE, "cannot open %s: %s", names[file],
-                                 strerror(errno));
+    for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
+        if ((store->log_fds[flusher] = open(DATABASE "-wal", O_RDWR | O_CLOEXEC)) < 0)
+            return error_set(error, ERROR_UNAVAILABLE, "cannot open " DATABASE "-wal: %s",
+                             strerror(errno));
     return true;
 }
 
-/* The journal's statements are of the format that wrote them, so they come before a migration. */
-static bool replay_and_migrate(struct store *store, int64_t version, struct error *error)
+/* The journal's statements are of the format that wrote them, so they come before a migration.
+ * Neither counts as a commit: the first of those comes once the mark has been compared. */
+static bool migrate(struct store *store, int64_t version, struct error *error)
 {
     if (version > 0)
-        replay_journal(store);
-    if (version > 0 && version < schema_version() && !transaction_commit_database(store, error))
-        return false;
+        old_journal_replay(store);
+    if (store->changed)
+        sql_script(store, "COMMIT");
+    store->changed = false;
     if (!schema_migrate(store, version))
         return sql_report(store, error);
-    return !extra_fields_register(store) || transaction_commit_database(store, error);
+    if (access(OLD_JOURNAL, F_OK) == 0 && checkpoint_empty_log(store))
+        unlink(OLD_JOURNAL);
+    store->commits = store_meta(store, META_COMMITS);
+    extra_fields_register(store);
+    return true;
 }
 
 static bool set_up(struct store *store, int64_t version, struct error *error)
@@ -82,8 +86,7 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
                       "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST");
     /* A restored database has no log until it is next read. */
     sql_read(store, "PRAGMA user_version", "");
-    return journal_open(&store->journal, error) && replay_and_migrate(store, version, error) &&
-           open_for_flushers(store, error);
+    return migrate(store, version, error) && open_for_flushers(store, error);
 }
 
 static bool open_database(struct store *store, struct error *error)
@@ -107,10 +110,8 @@ static void store_free(struct store *store)
     for (size_t i = 0; store->statements[i].text; i++)
         sqlite3_finalize(store->statements[i].statement);
     sqlite3_close(store->db);
-    for (enum flushed_file file = 0; file < FLUSHED_FILES; file++)
-        for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
-            close_pointee(&store->files[file].fds[flusher]);
-    journal_close(&store->journal);
+    for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
+        close_pointee(&store->log_fds[flusher]);
     buffer_free(&store->receipts_swept);
     free(store);
 }
@@ -127,13 +128,8 @@ static struct store *store_new(const char *folder)
 {
     struct store *store = xcalloc(1, sizeof(*store));
     store->folder = folder;
-    store->commits = 1;
-    store->journal = (struct journal){.fd = -1, .kept_until = 1, .bypassed = true};
-    for (enum flushed_file file = 0; file < FLUSHED_FILES; file++) {
-        store->files[file].written_in = 1;
-        for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
-            store->files[file].fds[flusher] = -1;
-    }
+    for (size_t flusher = 0; flusher < FLUSHERS; flusher++)
+        store->log_fds[flusher] = -1;
     return store;
 }
 
@@ -152,8 +148,7 @@ struct store *store_open(const char *folder, struct error *error)
 bool store_start(struct store *store, const char *folder, struct error *error)
 {
     const bool must_commit = store_pending(store);
-    store_set_meta(store, JOURNAL_IN_USE, 1);
-    store->journal.bypassed = true;
+    sql_begin(store);
     if (store_commit(store, error))
         return true;
     if (!inspect_reads(store, error))
@@ -175,10 +170,8 @@ void store_close(struct store *store)
         store_free(store);
         return;
     }
-    store_set_meta(store, JOURNAL_IN_USE, 0);
-    if (transaction_commit_database(store, &(struct error){0}) && checkpoint_empty_log(store)) {
-        journal_wipe(&store->journal);
+    store_rollback(store);
+    if (checkpoint_empty_log(store))
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    }
     store_free(store);
 }

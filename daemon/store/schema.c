@@ -81,6 +81,11 @@ static const char *const steps[] = {
     "ALTER TABLE jobs ADD COLUMN extra BLOB;"
     "ALTER TABLE pools RENAME COLUMN door TO shutdown;"
     "ALTER TABLE shreds RENAME TO log_removals;",
+
+    /* Format 4. It has no poold.journal, and poold.mark is new. See windows.h. */
+    "CREATE TABLE windows (board INTEGER PRIMARY KEY, boot INT, jobs BLOB);"
+    "ALTER TABLE jobs ADD COLUMN output BLOB;"
+    "ALTER TABLE attempts ADD COLUMN output BLOB;",
 };
 
 int64_t schema_version(void)

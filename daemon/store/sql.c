@@ -5,10 +5,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* How long one connection waits for the other, during a checkpoint. */
+#define BUSY_MS 60000
+
 int sql_connect(sqlite3 **db, int flags)
 {
     const int code = sqlite3_open_v2(DATABASE, db, flags, "unix-excl");
-    return code ? code : sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if (code)
+        return code;
+    sqlite3_busy_timeout(*db, BUSY_MS);
+    return sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 }
 
 bool sql_check(struct store *store, int code)
@@ -39,9 +45,9 @@ bool sql_script(struct store *store, const char *text)
     return !store->failure && sql_check(store, sqlite3_exec(store->db, text, NULL, NULL, NULL));
 }
 
-static uint8_t cached(struct store *store, const char *text)
+static sqlite3_stmt *cached(struct store *store, const char *text)
 {
-    uint8_t i = 0;
+    size_t i = 0;
     while (store->statements[i].text && store->statements[i].text != text)
         i++;
     assert(i + 1 < STORE_STATEMENTS);
@@ -49,7 +55,7 @@ static uint8_t cached(struct store *store, const char *text)
         sql_check(store, sqlite3_prepare_v3(store->db, text, -1, SQLITE_PREPARE_PERSISTENT,
                                             &store->statements[i].statement, NULL)))
         store->statements[i].text = text;
-    return i;
+    return store->failure ? NULL : store->statements[i].statement;
 }
 
 void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value)
@@ -68,10 +74,7 @@ void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value)
 
 static void bind_next(struct store *store, struct sql_value value)
 {
-    struct sql_binding *binding = &store->binding;
-    assert(binding->count < SQL_VALUES_MAX);
-    binding->values[binding->count++] = value;
-    sql_bind_at(binding->statement, binding->count, value);
+    sql_bind_at(store->prepared, ++store->bound, value);
 }
 
 void sql_bind_number(struct store *store, int64_t number)
@@ -99,19 +102,14 @@ static struct sql_value next_argument(char type, va_list *arguments)
 
 sqlite3_stmt *sql_prepare(struct store *store, const char *text, const char *types, ...)
 {
-    if (store->replay_failed && !store->failure)
-        store->failure = SQLITE_IOERR; /* the cause is still that of the replay */
-    struct sql_binding *binding = &store->binding;
-    binding->text = text;
-    binding->number = cached(store, text);
-    binding->statement = store->failure ? NULL : store->statements[binding->number].statement;
-    binding->count = 0;
+    store->prepared = cached(store, text);
+    store->bound = 0;
     va_list arguments;
     va_start(arguments, types);
     for (const char *type = types; *type; type++)
         bind_next(store, next_argument(*type, &arguments));
     va_end(arguments);
-    return binding->statement;
+    return store->prepared;
 }
 
 bool sql_step(struct store *store, sqlite3_stmt *statement)
@@ -132,17 +130,8 @@ void sql_begin(struct store *store)
     store->writes++;
 }
 
-void sql_drop_transaction(struct store *store)
-{
-    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-    memset(store->blob_deltas, 0, sizeof(store->blob_deltas));
-    memset(store->batches, 0, sizeof(store->batches));
-}
-
 int64_t sql_change(struct store *store, sqlite3_stmt *statement)
 {
-    assert(statement == store->binding.statement);
-    journal_note(&store->journal, &store->binding);
     sql_begin(store);
     while (sql_step(store, statement))
         continue;

@@ -6,6 +6,16 @@
 /* What jobs_by_stage sorts by: 0 finished, 1 running, 2 queued, 3 waiting. */
 #define SQL_BY_STAGE "jobs INDEXED BY jobs_by_stage WHERE max(0, 3 - state)"
 
+/* An old journal has these numbers. */
+enum sql_type { SQL_NULL, SQL_NUMBER, SQL_TEXT, SQL_BYTES };
+
+struct sql_value {
+    enum sql_type type;
+    int64_t number;
+    const char *data; /* borrowed until the statement has run */
+    size_t length;
+};
+
 /* Returns SQLite's code. Only connections of this process can share the database. */
 int sql_connect(sqlite3 **db, int flags);
 
@@ -31,9 +41,7 @@ void sql_bind_at(sqlite3_stmt *statement, int position, struct sql_value value);
 bool sql_step(struct store *store, sqlite3_stmt *statement);
 /* Opens the transaction, unless it is open. */
 void sql_begin(struct store *store);
-/* Rolls it back and empties the caches. That also undoes the journal's commits, until a replay. */
-void sql_drop_transaction(struct store *store);
-/* Runs the statement that was last prepared, as a change within the transaction. Returns the number
+/* Runs the statement, as a change within the transaction. Returns the number
  * of rows changed. */
 int64_t sql_change(struct store *store, sqlite3_stmt *statement);
 /* The first column of the first row; 0 for NULL or no row. */

@@ -20,15 +20,12 @@ struct store *store_open(const char *folder, struct error *error);
 bool store_start(struct store *store, const char *folder, struct error *error);
 void store_close(struct store *store);
 
-#define STORE_FILES 3
+#define STORE_FILES 2
 extern const char *const store_file_names[STORE_FILES];
 /* Whether its folder still has the very files that it has open. */
 bool store_is_in_place(const struct store *store, struct error *error);
 
-/* Those of the files that commits are written to. */
-enum flushed_file { FLUSHED_LOG, FLUSHED_JOURNAL, FLUSHED_FILES };
-
-/* A flusher is one of the threads that flush, or the loop. Each has its own descriptors, since a
+/* A flusher is one of the threads that flush, or the loop. Each has its own descriptor, since a
  * descriptor reports a failed write only once, and flushes may overlap. */
 enum { FLUSH_THREADS = 2, FLUSHER_LOOP = FLUSH_THREADS, FLUSHERS };
 
@@ -42,8 +39,12 @@ int64_t store_writes(const struct store *store);
 
 /* Makes the changes safe from a crash of the process. flush.h makes them safe from power loss. */
 bool store_commit(struct store *store, struct error *error);
-/* The latest commit's number. 1 stands for all that was found at start-up. */
+/* The latest commit's number, which is stored with it. 0 before the first. */
 int64_t store_commits(const struct store *store);
+/* Numbers the next commits from after this one, which the database has lost. */
+void store_skip_commits(struct store *store, int64_t last);
+/* Whether an error waits to be reported by the next commit. */
+bool store_has_failed(const struct store *store);
 /* Drops what is uncommitted, and the error. */
 void store_rollback(struct store *store);
 

@@ -20,40 +20,25 @@ int64_t store_commits(const struct store *store)
     return store->commits;
 }
 
-static void commit_database(struct store *store)
+void store_skip_commits(struct store *store, int64_t last)
 {
-    struct journal *journal = &store->journal;
-    uint64_t seed;
-    sqlite3_randomness(sizeof(seed), &seed);
-    journal->bypassed = true;
-    store_set_meta(store, JOURNAL_SEED, (int64_t)seed);
-    checkpoint_before_write(store);
-    sql_step(store, sql_prepare(store, "COMMIT", ""));
-    if (store->failure)
-        return;
-    store->files[FLUSHED_LOG].written_in = ++store->commits;
-    if (journal->length > 0)
-        journal->kept_until = store->commits;
-    journal_rewind(journal, seed);
-    journal_begin_entry(journal);
-    if (journal->replayed && sql_script(store, "PRAGMA cache_spill = ON"))
-        journal->replayed = false;
-    checkpoint_after_write(store);
+    store->commits = last;
 }
 
-static bool commit(struct store *store, struct error *error)
+bool store_has_failed(const struct store *store)
 {
-    if (store->changed) {
-        blob_write_uses(store);
-        batches_write_back(store);
-        if (!store->failure && store->checkpoint.stage != CHECKPOINT_DUE &&
-            journal_append(&store->journal, store->flushed))
-            store->files[FLUSHED_JOURNAL].written_in = ++store->commits;
-        else
-            commit_database(store);
-    }
+    return store->failure;
+}
+
+bool transaction_commit(struct store *store, struct error *error)
+{
+    blob_write_uses(store);
+    batches_write_back(store);
+    store_set_meta(store, META_COMMITS, store->commits + 1);
+    sql_step(store, sql_prepare(store, "COMMIT", ""));
     if (store->failure)
         return sql_report(store, error);
+    store->commits++;
     store->changed = false;
     return true;
 }
@@ -62,28 +47,16 @@ bool store_commit(struct store *store, struct error *error)
 {
     if (store->changed && fault_point("store-commit"))
         return error_set(error, ERROR_UNAVAILABLE, "cannot use the database: injected fault");
-    return commit(store, error);
-}
-
-bool transaction_commit_database(struct store *store, struct error *error)
-{
-    store->journal.bypassed = store->changed = true;
-    return commit(store, error);
-}
-
-static void replay(struct store *store)
-{
-    store->replay_failed = false;
-    store->failure = SQLITE_OK;
-    replay_journal(store);
-    store->replay_failed = store->failure != SQLITE_OK;
-    store->failure = SQLITE_OK;
+    return !store_pending(store) || transaction_commit(store, error);
 }
 
 void store_rollback(struct store *store)
 {
-    sql_drop_transaction(store);
-    replay(store);
+    sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+    memset(store->blob_deltas, 0, sizeof(store->blob_deltas));
+    memset(store->batches, 0, sizeof(store->batches));
+    store->failure = SQLITE_OK;
+    store->changed = false;
 }
 
 /* So that no descriptor is left to report an old failure. */
@@ -106,13 +79,12 @@ static bool flush_all_descriptors(struct store *store, struct error *error)
  * pages again, and at power loss the hole would take every later commit with it. */
 bool store_probe(struct store *store, struct error *error)
 {
-    sql_drop_transaction(store);
+    store_rollback(store);
     store->flush_failed &= !checkpoint_empty_log(store);
-    replay(store);
     if (store->flush_failed)
         return error_set(error, ERROR_UNAVAILABLE,
                          "cannot flush the database: its log cannot be written anew");
-    if (transaction_commit_database(store, error))
+    if (transaction_commit(store, error))
         return flush_all_descriptors(store, error);
     store_rollback(store);
     return false;
@@ -128,17 +100,16 @@ bool store_is_sparse(struct store *store)
     return free_pages(store) > sql_read(store, "PRAGMA page_count", "") / 4;
 }
 
-/* It ends with a checkpoint, which also erases deleted jobs from the log and the journal. */
+/* It ends with a checkpoint, which also erases deleted jobs from the log. */
 bool store_shrink(struct store *store)
 {
     blob_write_uses(store);
     if (free_pages(store) == 0 && !store->has_deleted)
         return false;
-    store->journal.bypassed = true;
     sql_write(store, "PRAGMA incremental_vacuum(64)", "");
     if (free_pages(store) == 0) {
         store->has_deleted = false;
-        checkpoint_demand(store);
+        checkpoint_demand_erasure(store);
     }
     return !store->failure;
 }

@@ -141,6 +141,8 @@ static void run_part(struct attempt *attempt, enum part part, const struct tree_
         .dedicated = true,
         .keep = part == PART_JOB ? NULL : keep_hook_output,
         .open_log = open_job_log,
+        /* The daemon hears of the outcome only after the hook. */
+        .holds_short_output = part == PART_JOB && attempt->run->after_hook.length == 0,
         .watch = watch_descriptors,
         .ready = on_readable,
         .prepare = prepare_child,
@@ -241,22 +243,25 @@ static void note_termination(const struct attempt *attempt, struct outcome *resu
     }
 }
 
+/* When a start is committed, so are the results before it, and their output need not linger. */
 static bool record_start(const struct request *run, struct record *record)
 {
+    if (run->position == 0 && record->position > 0)
+        TEMP_FAILURE_RETRY(ftruncate(WORKER_FD_RECORD, RECORD_BYTES));
     *record = (struct record){.header = {.job = run->header.job, .attempt = run->header.attempt},
                               .stage = RECORD_STARTED,
-                              .worker = record->worker};
+                              .worker = record->worker,
+                              .position = run->position};
     errno = EIO;
     return !fault_point("worker-received") && record_write(WORKER_FD_RECORD, record);
 }
 
 /* If the write fails, the daemon still hears the result; without a daemon the attempt is lost. */
-static void record_end(struct record *record, const struct outcome *result)
+static bool record_end(struct record *record, const struct outcome *result)
 {
     record->stage = RECORD_ENDED;
     record->outcome = *result;
-    if (!fault_point("worker-recording"))
-        record_write(WORKER_FD_RECORD, record);
+    return !fault_point("worker-recording") && record_write(WORKER_FD_RECORD, record);
 }
 
 static void decline(const struct attempt *attempt, const struct outcome *why)
@@ -266,7 +271,7 @@ static void decline(const struct attempt *attempt, const struct outcome *why)
     connection_close(attempt->connection);
 }
 
-void attempt_run(const struct request *run, struct connection *connection, struct record *record)
+bool attempt_run(const struct request *run, struct connection *connection, struct record *record)
 {
     struct attempt attempt = {.run = run, .connection = connection, .record = record};
     struct outcome result;
@@ -277,22 +282,24 @@ void attempt_run(const struct request *run, struct connection *connection, struc
         result = outcome_without_status(ENDING_NOT_RUN);
         outcome_add_reason(&result, "cannot write the worker's record: %s", cause);
         decline(&attempt, &result);
-        return;
+        return false;
     }
     fault_point("worker-started");
     if (pass_before_hook(&attempt, &result))
         run_job(&attempt, &result);
     if (!attempt.forked &&
-        record_write(WORKER_FD_RECORD,
-                     &(struct record){.stage = RECORD_EMPTY, .worker = record->worker})) {
+        record_write(WORKER_FD_RECORD, &(struct record){.stage = RECORD_EMPTY,
+                                                        .worker = record->worker,
+                                                        .position = record->position})) {
         decline(&attempt, &result);
-        return;
+        return false;
     }
     note_termination(&attempt, &result);
-    record_end(record, &result);
+    bool recorded = record_end(record, &result);
     fault_point("worker-ended");
     if (run->after_hook.length > 0) {
         run_hook(&attempt, PART_AFTER, &result);
-        record_end(record, &result);
+        recorded = record_end(record, &result);
     }
+    return recorded && !attempt.terminated;
 }

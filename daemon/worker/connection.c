@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "common/fault.h"
+#include "daemon/worker/claim.h"
 
 int connection_descriptor(const struct connection *connection)
 {
@@ -13,6 +14,7 @@ void connection_close(struct connection *connection)
 {
     close_pointee(&connection->socket);
     connection->known = false;
+    claim_forget();
     buffer_free(&connection->inbox);
 }
 

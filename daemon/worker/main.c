@@ -1,4 +1,4 @@
-/* poold-worker: runs the attempts that the daemon sends it, one at a time.
+/* poold-worker: runs the attempts that the daemon sends or offers it, one at a time.
  *
  * It inherits its locked record, a listening socket and a connection to the daemon. If the
  * connection ends while it is idle, it exits. If it is busy, it carries on and listens for the next
@@ -18,6 +18,7 @@
 
 #include "common/fault.h"
 #include "daemon/worker/attempt.h"
+#include "daemon/worker/claim.h"
 
 /* Memory above this is handed back to the kernel as soon as it is freed. */
 #define LARGE_BYTES (64 << 10)
@@ -73,6 +74,29 @@ static void report(struct connection *connection, const struct record *record)
     fault_point("worker-reported");
 }
 
+static bool has_succeeded(const struct record *record)
+{
+    return record->outcome.ending == ENDING_NATURAL && record->outcome.exit_code == 0;
+}
+
+/* The daemon reads the results of all but the last from the record. */
+static void run_and_go_on(const struct request *run, struct connection *connection,
+                          struct record *record)
+{
+    AUTO_BUFFER struct buffer bytes = {0};
+    struct request next;
+
+    claim_prepare(run);
+    bool may_go_on = attempt_run(run, connection, record);
+    while (may_go_on && has_succeeded(record) && claim_next(&next, &bytes)) {
+        next.position = record_next_position(record->position);
+        may_go_on = attempt_run(&next, connection, record);
+        buffer_free(&next.pool_env);
+    }
+    record->stopped_claims = !has_succeeded(record) && claim_stop_all();
+    report(connection, record);
+}
+
 /* A STOP or SIGNAL that is read here has crossed our ENDED, and is dropped. */
 static void serve_request(struct connection *connection, struct record *record)
 {
@@ -84,8 +108,7 @@ static void serve_request(struct connection *connection, struct record *record)
     if (request.header.type == MESSAGE_RUN && !connection->known) {
         connection_close(connection);
     } else if (request.header.type == MESSAGE_RUN) {
-        attempt_run(&request, connection, record);
-        report(connection, record);
+        run_and_go_on(&request, connection, record);
     } else if (request.header.type == MESSAGE_ADOPT &&
                connection_answer_adopt(connection, &request, record)) {
         report(connection, record);

@@ -2,9 +2,9 @@
  * struct request, and the worker its struct record.
  *
  *   daemon                      worker
- *   RUN                    ->                  once the start is committed
+ *   RUN                    ->                  once the start is committed, or on the board
  *   STOP, SIGNAL           ->
- *                          <-   ENDED
+ *                          <-   ENDED          unless it goes on with a job from the board
  *                          <-   DECLINED       instead, if it could start no process; then it exits
  *   ADOPT                  ->                  first on a new connection
  *                          <-   HELLO          and ENDED, when or if it has; else it hangs up
@@ -60,6 +60,11 @@ struct request {
         struct rlimit value;
         char action[32]; /* what to say if it cannot be set; empty for no such limit */
     } limits[8];
+
+    uint32_t position;   /* in the record */
+    struct buffer board; /* the path of the pool's */
+    uint32_t slot;
+    uint32_t may_claim;
 };
 
 static const struct wire_field request_fields[] = {
@@ -87,6 +92,10 @@ static const struct wire_field request_fields[] = {
     [22] = WIRE_VALUE(struct request, io_priority),
     [23] = WIRE_VALUE(struct request, cpus),
     [24] = WIRE_VALUE(struct request, limits),
+    [25] = WIRE_VALUE(struct request, position),
+    [26] = WIRE_BUFFER(struct request, board),
+    [27] = WIRE_VALUE(struct request, slot),
+    [28] = WIRE_VALUE(struct request, may_claim),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

@@ -1,5 +1,7 @@
-/* A worker's record: what it did with its latest attempt. The file workers/SERIAL holds its
- * encoding, a checksum of that, and zeros up to RECORD_BYTES.
+/* A worker's record: what it did with an attempt. The file workers/SERIAL holds its encoding, a
+ * checksum of that, and zeros up to RECORD_BYTES. An attempt whose start is committed has the first
+ * position in the file. One that starts ahead has the next, so that the results before it last
+ * until they are committed too.
  *
  * It is replaced in place by one write within one page, which a kill cannot tear; the checksum
  * catches what power loss can. The worker holds a flock on it for life, and so does its child
@@ -14,8 +16,10 @@
 #include "daemon/worker/wire.h"
 
 #define RECORD_FOLDER "workers"
-/* The file never grows, so that a full disk still takes the result. */
-#define RECORD_BYTES 1024
+/* It is written whole at the start, so that a full disk still takes the result. */
+#define RECORD_BYTES 2048
+/* The first, and a ring for a window of jobs and the one before them. */
+#define RECORD_POSITIONS 66
 
 enum record_stage { RECORD_EMPTY, RECORD_STARTED, RECORD_ENDED };
 
@@ -26,6 +30,8 @@ struct record {
     int32_t leader;         /* the session leader of the job or hook that runs now, or 0 */
     uint64_t leader_ticks;  /* the leader started no later than this */
     struct outcome outcome; /* for RECORD_ENDED; the after hook may still be running */
+    uint32_t position;
+    uint32_t stopped_claims; /* only in an ENDED: it has counted a failure on the board */
 };
 
 static const struct wire_field record_fields[] = {
@@ -43,6 +49,10 @@ static const struct wire_field record_fields[] = {
     [12] = WIRE_VALUE(struct record, outcome.streams[STREAM_STDOUT]),
     [13] = WIRE_VALUE(struct record, outcome.streams[STREAM_STDERR]),
     [14] = WIRE_STRING(struct record, outcome.reason),
+    [15] = WIRE_VALUE(struct record, position),
+    [16] = WIRE_VALUE(struct record, stopped_claims),
+    [17] = WIRE_VALUE(struct record, outcome.output_length),
+    [18] = WIRE_VALUE(struct record, outcome.output),
 };
 
 static const struct wire_format record_format = {sizeof(struct record), record_fields,
@@ -59,6 +69,11 @@ static inline bool record_is_about(const struct record *record, int64_t job, int
            record->header.attempt == attempt;
 }
 
+static inline uint32_t record_next_position(uint32_t position)
+{
+    return position % (RECORD_POSITIONS - 1) + 1;
+}
+
 /* False, with errno set, on failure. Safe in a vfork child. */
 static inline bool record_write(int fd, const struct record *record)
 {
@@ -68,5 +83,6 @@ static inline bool record_write(int fd, const struct record *record)
 
     memcpy(bytes + size, &checksum, sizeof checksum);
     errno = ENOSPC; /* what a short write means */
-    return pwrite(fd, bytes, sizeof bytes, 0) == (ssize_t)sizeof bytes;
+    return pwrite(fd, bytes, sizeof bytes, (off_t)record->position * RECORD_BYTES) ==
+           (ssize_t)sizeof bytes;
 }

@@ -118,6 +118,7 @@ def save(daemon: Daemon, expected: Json) -> Path:
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(daemon.state / "logs", target / "logs")
     shutil.copy(daemon.config, target)
+    shutil.copy(daemon.state / "poold.mark", target)
     (target / "poold.sql").write_text("\n".join(script) + "\n")
     parts = [f'"{name}": [\n' + ",\n".join(map(json.dumps, items)) + "\n]"
              for name, items in expected.items()]
@@ -135,7 +136,7 @@ def main() -> None:
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)
         worker = worker_of(pid)
-        # This commits the journal, whose layout test_journal.py pins, and leaves the job running.
+        # This leaves the job running.
         daemon.stop(signal.SIGUSR2)
         kill(worker, *worker.children())
         print(save(daemon, expected))

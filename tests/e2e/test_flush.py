@@ -18,7 +18,7 @@ def traced(daemon, sync, **options):
 
 
 def is_write(call):
-    return call.name == "pwrite64" and call.file in ("poold.db-wal", "poold.journal")
+    return call.name == "pwrite64" and call.file == "poold.db-wal"
 
 
 def covers(flush, write):
@@ -116,7 +116,7 @@ def test_reads_are_served_while_a_submit_waits_for_a_slow_flush(daemon):
 @pytest.mark.parametrize("sync", ["always", "periodic"])
 def test_the_loop_makes_no_flush_while_it_serves(daemon, sync):
     """Jobs run while large submits fill SQLite's log twice over, and a prune shrinks the file."""
-    trace = Trace(daemon, sync, "ftruncate,sendto")
+    trace = Trace(daemon, sync, "sendto")
     noise = random.Random(1)
     for _ in range(24):
         daemon.submit(["true"], stdin=noise.randbytes(200000).hex())
@@ -126,8 +126,34 @@ def test_the_loop_makes_no_flush_while_it_serves(daemon, sync):
     calls = trace.finish()
     sent = [call.began for call in calls if r'\"id\":' in call.text]
     serving = [call for call in calls if sent[0] < call.began < sent[-1]]
-    assert sum(call.name == "ftruncate" and call.file == "poold.db-wal" for call in serving) >= 3
+    assert sum(call.is_flush and call.file == "poold.db" for call in serving) >= 3
     assert [call for call in serving if call.is_flush and call.thread == trace.loop] == []
+
+
+def flushes_for(daemon, work, **settings):
+    trace = Trace(daemon, "always", "sendto", **settings)
+    daemon.call("daemon.info")
+    work()
+    calls = trace.finish()
+    sent = [call.began for call in calls if r'\"id\":' in call.text]
+    return sum(call.is_flush and sent[1] < call.began < sent[-2] for call in calls)
+
+
+@pytest.mark.parametrize("start_ahead, limit", [(64, None), (64, 1), (0, None)])
+def test_short_jobs_share_flushes_unless_that_is_turned_off(daemon, start_ahead, limit):
+    def work():
+        daemon.call("batch.open", name="b", **({"limit": limit} if limit else {}))
+        daemon.call("job.await", ids=daemon.submit_many([{"argv": ["true"]}] * count, batch="b"))
+
+    count = 400 if start_ahead else 20
+    flushes = flushes_for(daemon, work, delay_us=50000, start_ahead=start_ahead)
+    assert flushes < count / 2 if start_ahead else flushes >= count
+
+
+def test_a_submit_costs_one_flush(daemon):
+    daemon.start(one_worker()).call("pool.pause", pool="default")
+    daemon.stop()
+    assert flushes_for(daemon, lambda: [daemon.submit(["true"]) for _ in range(20)]) == 20
 
 
 def test_periodic_flushes_within_a_second_and_never_when_idle(daemon):

@@ -15,6 +15,8 @@ FIXTURES = sorted(FORMATS.iterdir())
 def restore(daemon, fixture):
     daemon.state.mkdir(0o700)
     shutil.copytree(fixture / "logs", daemon.state / "logs")
+    for mark in fixture.glob("poold.mark"):
+        shutil.copy(mark, daemon.state)
     with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
         database.executescript((fixture / "poold.sql").read_text())
         for table in ["jobs", "batches", "schedules"]:

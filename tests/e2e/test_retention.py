@@ -47,7 +47,7 @@ def test_prune_removes_every_attempt_and_spares_what_is_needed(daemon):
 @pytest.mark.build("faults")
 def test_a_crash_in_a_prune_leaves_no_output_behind(daemon):
     daemon.start(env={"POOLD_FAULT": "before-log-removal:1:kill"})
-    daemon.run("echo secret")
+    daemon.run("seq 1000")
     daemon.rpc.send("job.prune", all=True)
     daemon.wait_exit()
     assert logs(daemon)

@@ -34,13 +34,10 @@ def small_disk(daemon, request):
     if subprocess.run(mount, capture_output=True).returncode != 0:
         pytest.skip("only root can mount a small file system")
 
-    def fill(journal_too=True):
+    def fill():
         # A clean exit removes the database's log, where a commit might otherwise still find room.
         daemon.stop(signal.SIGUSR2)
         daemon.start()
-        # As on a file system that copies on write, where even an overwrite needs space.
-        if journal_too:
-            os.truncate(daemon.state / "poold.journal", 0)
         return take_all_space(daemon)
 
     try:
@@ -55,7 +52,6 @@ def state(daemon):
 
 
 def busy_with_a_queue(daemon, held, **options):
-    """The next write to the journal is past its first 4,096 bytes."""
     daemon.start(one_worker(), **options)
     jobs = [daemon.submit(held.argv), daemon.submit(JOB), daemon.submit(JOB, stdin="x" * 4096)]
     held.wait_started()
@@ -110,18 +106,8 @@ def test_status_top_and_metrics_show_a_full_disk_and_failing(daemon, gate, poolc
     wait_for(lambda: state(daemon) == "running")
 
 
-def test_the_queue_runs_on_while_results_fit_in_the_journal(daemon, gate, small_disk):
-    held = gate()
-    jobs = busy_with_a_queue(daemon, held)
-    small_disk(journal_too=False)
-    held.release(code=3)
-    assert [daemon.wait(job)["exit_code"] for job in jobs] == [3, 0, 0]
-    daemon.kill()
-    assert [daemon.start().job(jobs[0])["exit_code"], daemon.count(state=["succeeded"])] == [3, 2]
-
-
 @pytest.mark.parametrize("small_disk", ["64m"], indirect=True)
-def test_a_journal_that_changes_more_pages_than_are_cached_needs_no_room(daemon, small_disk):
+def test_what_a_crash_left_is_read_with_no_room_on_the_disk(daemon, small_disk):
     jobs = daemon.start().submit_many([{"argv": ["true", "y" * 900]}] * 4000, hold=True)
     daemon.restart()
     daemon.call("job.cancel", ids=jobs[::4])

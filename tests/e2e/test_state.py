@@ -120,18 +120,12 @@ def test_so_is_a_large_one_whose_damage_only_reading_shows(daemon):
     check_refused(daemon, "damaged")
 
 
-def test_a_missing_journal_is_refused_unless_the_daemon_stopped_in_order(daemon):
-    journal = daemon.state / "poold.journal"
-    daemon.start().submit(["true"], hold=True)
-    daemon.stop()
-    journal.unlink()
-    daemon.start().submit(["true"], hold=True)
-    daemon.kill()
-    daemon.socket.unlink()
-    journal.unlink()
-    check_refused(daemon, "poold.journal is missing")
-    journal.touch()
-    assert daemon.start().job(1)["state"] == "waiting"
+def test_a_prune_leaves_nothing_of_a_job_in_any_file(daemon):
+    daemon.start().run(["true"])
+    daemon.run("echo $TOKEN", stdin=SECRET * 2000, env={"TOKEN": SECRET})
+    assert any(SECRET.encode() in data for data in contents(daemon.state).values())
+    daemon.call("job.prune", all=True)
+    assert [name for name, data in contents(daemon.state).items() if SECRET.encode() in data] == []
 
 
 def open_to_others(daemon):
@@ -161,11 +155,11 @@ def test_a_token_is_in_no_listing_and_no_file_that_others_can_read(daemon, gate,
 
 
 def test_state_restored_with_loose_modes_is_closed_again(daemon):
-    daemon.start().run(["echo", "kept"])
+    daemon.start().run(["seq", "1000"])
     [worker] = daemon.pool()["worker_list"]
     daemon.kill()
     wait_gone(worker["pid"])
-    restored = [*daemon.state.glob("poold.db*"), daemon.state / "logs"]
+    restored = [*daemon.state.glob("poold.*"), daemon.state / "logs"]
     for path in restored:
         path.chmod(0o755)
     assert open_to_others(daemon.start()) == []

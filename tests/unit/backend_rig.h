@@ -90,6 +90,7 @@ static void start(const char *line)
                                             .spec = &spec,
                                             .settings = &settings,
                                             .account = &account,
+                                            .pool = "build",
                                             .socket = "/the/socket"});
 }
 

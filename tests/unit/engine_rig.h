@@ -6,6 +6,7 @@
 #include "daemon/backend/backend.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/job_ids.h"
+#include "daemon/engine/outbox.h"
 #include "daemon/engine/submit.h"
 #include "tests/unit/scratch.h"
 
@@ -203,6 +204,7 @@ static void offer_job(const char *members)
 static void submit(const char *members)
 {
     offer_job(members);
+    outbox_demand_commit(); /* as its reply would */
     settle();
 }
 

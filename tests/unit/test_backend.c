@@ -3,6 +3,12 @@
 #include "tests/unit/backend_rig.h"
 #include "tests/unit/run.h"
 
+/* It has a file only if the job went on for a while after it began to print. */
+static const char *short_output(void)
+{
+    return outcome.output_length ? outcome.output : scratch_read("logs/0/1.1.out");
+}
+
 START_TEST(a_job_runs_with_the_pools_settings)
 {
     set_pool("worker.nice", "19");
@@ -17,7 +23,7 @@ START_TEST(a_job_runs_with_the_pools_settings)
           "$POOLD_POOL $POOLD_WORKER $POOLD_SOCKET; xargs -0 </proc/$PPID/cmdline;"
           "exec grep -E 'Sig(Blk|Ign)' /proc/self/status");
     expect_end(ENDING_NATURAL, 0);
-    ck_assert_str_eq(scratch_read("logs/0/1.1.out"),
+    ck_assert_str_eq(short_output(),
                      "0\n1\n2\n19 idle 77 2 pool base 1 build 3 /the/socket\npoold-worker build 3\n"
                      "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
     set_pool("worker.cpus", "1023");
@@ -34,7 +40,7 @@ START_TEST(a_stopped_worker_does_not_block_a_large_job)
     start("wc -c");
     process_signal(worker, SIGCONT);
     expect_end(ENDING_NATURAL, 0);
-    ck_assert_str_eq(scratch_read("logs/0/1.1.out"), "1048576\n");
+    ck_assert_str_eq(short_output(), "1048576\n");
 }
 
 START_TEST(hooks_surround_the_job)

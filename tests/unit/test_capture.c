@@ -52,7 +52,7 @@ static size_t keep(void *context, enum stream stream, const char *data, size_t l
 
 static const struct tree_host hosts[] = {{.open_log = open_log}, {.keep = keep}};
 
-/* The writer stays open, and the last piece is left for capture_end() to find. */
+/* The writer stays open, and the last piece is left for capture_drain() to find. */
 static struct stream_total capture_bytes(const struct tree_host *host, int64_t length,
                                          int64_t limit)
 {
@@ -70,6 +70,7 @@ static struct stream_total capture_bytes(const struct tree_host *host, int64_t l
             piece[i] = byte_at(sent++);
         ck_assert_int_eq(write(ends[1], piece, (size_t)size), size);
     }
+    capture_drain(&capture);
     return capture_end(&capture);
 }
 

@@ -81,7 +81,8 @@ static const char *broken_rule(enum job_event event, struct job_facts job, struc
         return "a job is never stored as new";
     if (step.state != job.state && !(step.actions & DO_ANNOUNCE))
         return "each change of state is announced";
-    if (begins != (event == EVENT_START) || (step.actions & DO_RUN && !begins))
+    if (begins != (event == EVENT_START || event == EVENT_CLAIM) ||
+        (step.actions & DO_RUN && event != EVENT_START))
         return "only a start runs a job";
     if (ends != (event == EVENT_END || event == EVENT_NOT_STARTED || event == EVENT_DISOWN))
         return "only news of its attempt takes a job out of running";

@@ -150,8 +150,8 @@ START_TEST(the_record_is_written_as_it_was)
     char page[4096];
 
     ck_assert(record_write(fd, &full_record));
-    check_bytes(&(struct buffer){.data = page, .length = (size_t)pread(fd, page, sizeof page, 0)},
-                golden_records[1]);
+    ck_assert_int_eq(pread(fd, page, sizeof page, 0), RECORD_BYTES);
+    check_bytes(&(struct buffer){.data = page, .length = 1024}, golden_records[1]);
 }
 
 START_TEST(a_run_request_is_read_and_written_as_it_was)

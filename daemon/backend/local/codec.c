@@ -114,7 +114,7 @@ static void set_scheduling(struct request *run, const struct pool_settings *pool
         cpus_parse(buffer_text(&pool->worker.cpus), &run->cpus, &(struct error){0});
 }
 
-struct buffer codec_encode_run(const struct launch *launch, const struct executor_setup *setup)
+struct buffer codec_encode_run(const struct launch *launch, const struct run_context *context)
 {
     const struct job_spec *spec = launch->spec;
     const struct pool_settings *pool = launch->settings;
@@ -124,9 +124,16 @@ struct buffer codec_encode_run(const struct launch *launch, const struct executo
 
     job_spec_words(spec, &words);
     buffer_append(&pool_env, pool->worker.env.data, pool->worker.env.length);
-    env_add_identity(&pool_env, launch->job, launch->attempt, setup->pool, setup->slot,
+    env_add_identity(&pool_env, launch->job, launch->attempt, launch->pool, context->slot,
                      launch->socket);
+    AUTO_BUFFER struct buffer board = {0};
+    if (context->board)
+        buffer_set_text(&board, context->board);
     struct request run = {
+        .slot = context->slot,
+        .position = context->position,
+        .board = board,
+        .may_claim = context->may_claim,
         .header = {.type = MESSAGE_RUN, .job = launch->job, .attempt = launch->attempt},
         .words = words,
         .cwd = spec->cwd,
@@ -153,6 +160,12 @@ struct buffer codec_encode_run(const struct launch *launch, const struct executo
     return encode(&run);
 }
 
+static bool decode(const struct buffer *bytes, struct record *record)
+{
+    return wire_decode(&record_format, bytes, record) && record->outcome.output_length >= 0 &&
+           record->outcome.output_length <= SHORT_OUTPUT_BYTES;
+}
+
 ssize_t codec_decode_message(const struct buffer *bytes, struct record *message)
 {
     const struct wire_header header = wire_peek(bytes);
@@ -162,7 +175,7 @@ ssize_t codec_decode_message(const struct buffer *bytes, struct record *message)
     if (bytes->length < size)
         return 0;
     if (header.version != V1_VERSION)
-        return wire_decode(&record_format, bytes, message) ? (ssize_t)size : -1;
+        return decode(bytes, message) ? (ssize_t)size : -1;
     memcpy(&old, bytes->data, sizeof old);
     *message = (struct record){header, .worker = old.header.value};
     memcpy(&message->outcome, old.outcome, sizeof old.outcome - 1);
@@ -182,7 +195,7 @@ bool codec_decode_record(const struct buffer *bytes, struct record *record)
     if (checksum != hash_bytes(bytes->data, size))
         return false;
     if (old.version != V1_VERSION)
-        return wire_decode(&record_format, bytes, record);
+        return decode(bytes, record);
     *record = (struct record){.header = {V1_VERSION, .job = old.job, .attempt = old.attempt},
                               .stage = old.stage,
                               .worker = old.worker,

@@ -12,8 +12,15 @@ struct control {
     int32_t value;
 };
 
+/* What a RUN says of the worker that it goes to. It is zeroed for a job that any may claim. */
+struct run_context {
+    uint32_t slot, position;
+    const char *board;
+    bool may_claim;
+};
+
 /* Each result is to be freed. */
-struct buffer codec_encode_run(const struct launch *launch, const struct executor_setup *setup);
+struct buffer codec_encode_run(const struct launch *launch, const struct run_context *context);
 struct buffer codec_encode_control(uint16_t version, struct control control,
                                    const struct claim *claim);
 /* Decodes the first message from a worker. Returns its size, 0 if it is not whole yet, or -1. */

@@ -10,9 +10,11 @@
 
 #include "common/fault.h"
 #include "common/log.h"
+#include "common/outcome_reason.h"
 #include "common/process.h"
 #include "common/units.h"
 #include "daemon/backend/channel.h"
+#include "daemon/backend/local/board_seat.h"
 #include "daemon/backend/local/codec.h"
 #include "daemon/backend/local/recovery.h"
 #include "daemon/backend/local/spawn.h"
@@ -35,6 +37,11 @@ struct executor {
     size_t waiting_signals;
     int64_t due; /* by the loop's clock: when the attempt should end. May be UNBOUNDED */
 
+    struct board *board;
+    struct board_seat seat;
+    int record;        /* open once the worker may claim, since it then reports only its last job */
+    uint32_t position; /* of the attempt in the record */
+
     bool adopting, warned;
     struct buffer deferred; /* struct control items, to send after HELLO */
     uv_timer_t timer;
@@ -52,6 +59,7 @@ static struct executor *executor_new(const struct executor_setup *setup, pid_t p
     executor->setup.pool = executor->pool = xstrdup(setup->pool);
     executor->pid = pid;
     executor->version = WIRE_VERSION;
+    executor->record = -1;
     uv_timer_init(setup->loop, &executor->timer);
     executor->timer.data = executor;
     return executor;
@@ -76,6 +84,8 @@ static void on_released(uv_handle_t *timer)
 static void local_release(struct executor *executor)
 {
     hang_up(executor);
+    board_leave(&executor->seat);
+    close_pointee(&executor->record);
     uv_close((uv_handle_t *)&executor->timer, on_released);
 }
 
@@ -194,6 +204,11 @@ static bool is_expected(const struct executor *executor, const struct wire_heade
 /* `message` is NULL if the connection has ended, or makes no sense. */
 static void on_message(struct executor *executor, const struct record *message)
 {
+    /* What it has claimed comes first. If we hang up, it must claim no more. */
+    if (executor->board)
+        board_withdraw(executor->board);
+    if (executor->board && message && message->stopped_claims)
+        board_note_failure_heard(executor->board);
     if (message && message->header.type == MESSAGE_DECLINED)
         log_warning("pool %s: job %" PRId64 " goes back to the queue: %s", executor->pool,
                     executor->claim.job, message->outcome.reason);
@@ -205,6 +220,7 @@ static void on_message(struct executor *executor, const struct record *message)
         on_hello(executor, message);
     } else {
         executor->busy = false;
+        executor->position = message->position;
         uv_timer_stop(&executor->timer);
         fault_point("backend-ended");
         executor->setup.events->ended(executor->setup.owner, &message->outcome);
@@ -245,15 +261,61 @@ static struct executor *local_spawn(const struct executor_setup *setup, struct e
     return executor;
 }
 
-static void local_run(struct executor *executor, const struct launch *launch)
+static void begin_attempt(struct executor *executor, const struct claim *claim, bool ahead)
 {
-    executor->claim = (struct claim){launch->job, launch->attempt, .same_boot = true};
+    executor->claim = *claim;
+    executor->position = ahead ? record_next_position(executor->position) : 0;
     executor->busy = true;
     executor->stop_sent = false;
-    expect_end(executor, launch->spec->timeout);
+    uv_timer_stop(&executor->timer);
+    expect_end(executor, claim->timeout);
+}
+
+static void on_claimed(struct board_seat *seat, const struct claim *claim, int64_t at)
+{
+    struct executor *executor = CONTAINER_OF(seat, struct executor, seat);
+    struct record record;
+
+    if (worker_files_read_record(executor->record, executor->position, &record) != 0 ||
+        !record_is_about(&record, executor->claim.job, executor->claim.attempt)) {
+        record.outcome = outcome_without_status(ENDING_LOST);
+        outcome_add_reason(&record.outcome, "its worker's record is damaged");
+    }
+    begin_attempt(executor, claim, true);
+    executor->setup.events->claimed(executor->setup.owner, &record.outcome, claim->job, at);
+}
+
+/* Returns whether the worker may claim jobs from it. */
+static bool join_board(struct executor *executor, struct board *board)
+{
+    executor->board = board;
+    if (!board || !board_has_file(board))
+        return false;
+    if (executor->record < 0)
+        executor->record = worker_files_open_record(executor->setup.serial);
+    if (executor->record < 0)
+        return false;
+    executor->seat.slot = executor->setup.slot;
+    executor->seat.claimed = on_claimed;
+    board_sit(board, &executor->seat, executor->setup.serial);
+    return true;
+}
+
+static void local_run(struct executor *executor, const struct launch *launch)
+{
+    const struct claim claim = {launch->job, launch->attempt, .same_boot = true,
+                                .timeout = launch->spec->timeout};
+
+    begin_attempt(executor, &claim, launch->ahead);
+    const struct run_context context = {
+        .slot = executor->setup.slot,
+        .position = executor->position,
+        .board = launch->board ? board_path(launch->board) : NULL,
+        .may_claim = join_board(executor, launch->board),
+    };
     fault_point("backend-run");
     if (executor->channel)
-        channel_send(executor->channel, codec_encode_run(launch, &executor->setup));
+        channel_send(executor->channel, codec_encode_run(launch, &context));
     fault_point("backend-sent");
 }
 
@@ -273,6 +335,12 @@ static void local_signal(struct executor *executor, int number)
         executor->waiting_signals = 0;
     if (executor->busy && executor->waiting_signals++ < WAITING_SIGNALS_MAX)
         send_control(executor, (struct control){MESSAGE_SIGNAL, number});
+}
+
+static void local_erase(struct executor *executor)
+{
+    if (worker_files_empty_record(executor->setup.serial))
+        executor->position = 0;
 }
 
 static pid_t local_pid(const struct executor *executor)
@@ -323,6 +391,7 @@ const struct backend local_backend = {
     .stop = local_stop,
     .signal = local_signal,
     .pid = local_pid,
+    .erase = local_erase,
     .describe = local_describe,
     .is_outdated = local_is_outdated,
     .release = local_release,

@@ -153,6 +153,22 @@ static int judge_dead(const struct record *record, const struct claim *claim,
     return 0;
 }
 
+/* For an attempt that is over, whatever its worker does now. `record` is NULL if it is unreadable.
+ */
+static int judge_past(const struct record *record, const struct claim *claim,
+                      struct finding *finding)
+{
+    const bool has_attempt = record && record_is_about(record, claim->job, claim->attempt);
+
+    if (has_attempt && record->stage == RECORD_ENDED)
+        *finding = (struct finding){RECOVERY_ENDED, .outcome = record->outcome};
+    else if (record && !has_attempt)
+        finding->recovery = RECOVERY_NOT_STARTED;
+    else
+        set_lost(claim, "its result is missing from its worker's record", finding);
+    return 0;
+}
+
 /* The lock is tested before the record is read: only then is a dead worker's record final. */
 static int examine(int64_t serial, const struct claim *claim, struct finding *finding)
 {
@@ -168,7 +184,11 @@ static int examine(int64_t serial, const struct claim *claim, struct finding *fi
     if (alive && errno != EWOULDBLOCK)
         return -errno;
 
-    int result = worker_files_read_record(fd, &record);
+    int result = worker_files_find_record(fd, claim->job, claim->attempt, &record);
+    const bool runs = result == 0 && record_is_about(&record, claim->job, claim->attempt) &&
+                      record.stage == RECORD_STARTED;
+    if (claim->superseded || (claim->forgotten && !runs))
+        return judge_past(result == 0 ? &record : NULL, claim, finding);
     if (alive) {
         finding->worker = result == 0 ? record.worker : 0;
         return 0;
@@ -186,4 +206,6 @@ void recovery_inspect_worker(int64_t serial, const struct claim *claim, struct f
 {
     *finding = (struct finding){.recovery = RECOVERY_ALIVE};
     finding->obstacle = fault_point("backend-inspect") ? EMFILE : -examine(serial, claim, finding);
+    if (finding->obstacle && claim->superseded)
+        judge_past(NULL, claim, finding);
 }

@@ -18,6 +18,7 @@
 
 #define RECORD_SUFFIX ""
 #define SOCKET_SUFFIX ".sock"
+#define BOARD_SUFFIX ".board"
 #define LISTEN_BACKLOG 16
 
 /* Relative, so that it fits an address however deep the state folder is. */
@@ -46,15 +47,42 @@ int worker_files_open_record(int64_t serial)
     return open(address_of(serial, RECORD_SUFFIX).sun_path, O_RDONLY | O_CLOEXEC);
 }
 
-int worker_files_read_record(int fd, struct record *record)
+int worker_files_read_record(int fd, uint32_t position, struct record *record)
 {
-    char page[4096]; /* a later release may raise RECORD_BYTES this far */
-    const ssize_t got = pread(fd, page, sizeof page, 0);
+    char page[RECORD_BYTES];
+    const ssize_t got = pread(fd, page, sizeof page, (off_t)position * RECORD_BYTES);
     const struct buffer bytes = {.data = page, .length = (size_t)got};
 
     if (got < 0)
         return -errno;
     return codec_decode_record(&bytes, record) ? 0 : -EBADMSG;
+}
+
+int worker_files_find_record(int fd, int64_t job, int64_t attempt, struct record *record)
+{
+    const off_t size = lseek(fd, 0, SEEK_END);
+    const off_t count = MIN((size + RECORD_BYTES - 1) / RECORD_BYTES, RECORD_POSITIONS);
+    int failure = count > 0 ? 0 : -EBADMSG;
+
+    for (uint32_t position = 0; position < count; position++) {
+        const int result = worker_files_read_record(fd, position, record);
+        if (result == 0 && record_is_about(record, job, attempt))
+            return 0;
+        failure = failure ? failure : result;
+    }
+    return failure;
+}
+
+bool worker_files_empty_record(int64_t serial)
+{
+    AUTO_CLOSE int fd = open(address_of(serial, RECORD_SUFFIX).sun_path, O_WRONLY | O_CLOEXEC);
+
+    return fd >= 0 && record_write(fd, &(struct record){0}) && ftruncate(fd, RECORD_BYTES) == 0;
+}
+
+char *worker_files_board_path(int64_t serial)
+{
+    return xstrdup(address_of(serial, BOARD_SUFFIX).sun_path);
 }
 
 static struct short_text record_in_proc(pid_t worker)
@@ -125,6 +153,7 @@ int worker_files_connect(int64_t serial)
 
 void worker_files_remove(int64_t serial)
 {
+    unlink(address_of(serial, BOARD_SUFFIX).sun_path);
     unlink(address_of(serial, SOCKET_SUFFIX).sun_path);
     unlink(address_of(serial, RECORD_SUFFIX).sun_path);
 }

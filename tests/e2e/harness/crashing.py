@@ -39,7 +39,7 @@ def install(daemon: Daemon) -> None:
 
 
 def fnv(data: bytes) -> int:
-    """The checksum of journal entries and workers' records."""
+    """The checksum of workers' records, and of an old journal's entries."""
     total = 0xcbf29ce484222325
     for byte in data:
         total = (total ^ byte) * 0x100000001b3 % 2**64

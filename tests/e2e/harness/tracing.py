@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from .crashing import lines, one_worker
 from .daemon import Daemon
+from .rpc import Json
 from .waiting import wait_for
 
 LINE = re.compile(r"(\d+) +([\d.]+) (?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
@@ -41,14 +42,15 @@ class Call:
 class Trace:
     """Starts the daemon. Its flushes are slowed, so that commits land while one is under way."""
 
-    def __init__(self, daemon: Daemon, sync: str, calls: str, delay_us: int = 5000) -> None:
+    def __init__(self, daemon: Daemon, sync: str, calls: str, delay_us: int = 5000,
+                 **settings: Json) -> None:
         self.path = daemon.folder / "trace"
         flushes, plain = ",".join(FLUSHES), daemon.argv
         daemon.argv = ["strace", "-D", "-f", "-b", "execve", "-y", "-ttt", "-o", str(self.path),
                        "-s", str(LONGEST_TEXT), "-e", f"trace={flushes},{calls}",
                        "-e", f"inject={flushes}:delay_enter={delay_us}", *plain]
         # The leak checker cannot work under a tracer.
-        daemon.start(one_worker(sync=sync),
+        daemon.start(one_worker(sync=sync, **settings),
                      env={"ASAN_OPTIONS": daemon.env["ASAN_OPTIONS"] + ":detect_leaks=0"})
         daemon.argv = plain
         self.daemon = daemon

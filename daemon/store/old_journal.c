@@ -1,7 +1,25 @@
-/* Running the journal's statements again, after a crash or a rollback. */
+/* The file's layout. Numbers are in the machine's byte order.
+ *
+ *   entry       u64 checksum, u64 length, statements
+ *   statement   u8 its number, string its SQL (empty if an earlier one gave it), u8 count, values
+ *   value       u8 enum sql_type, then an i64 for a number, or a string for text and bytes
+ *   string      u32 length, bytes
+ *
+ * Each entry's checksum continues the last one's, from a seed in the database. So entries are
+ * replayed only in order, and only onto the very state that they followed. */
+#include "daemon/store/old_journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "daemon/store/sql.h"
+
+#define JOURNAL_BYTES (256 << 10)
+/* Names in the `meta` table. */
+#define JOURNAL_SEED "journal_seed"
+#define JOURNAL_IN_USE "journal_in_use"
 
 struct replay {
     struct store *store;
@@ -66,24 +84,45 @@ static void replay_statement(struct replay *replay)
         continue;
 }
 
-void replay_journal(struct store *store)
+/* Steps to the entry that follows, if it is valid. `sum` is the checksum of the last. */
+static bool next_entry(struct replay *replay, const char *file_end, uint64_t *sum)
 {
-    struct journal *journal = &store->journal;
-    struct replay replay = {.store = store};
+    struct {
+        uint64_t sum, length;
+    } entry;
+    if (!*sum || (size_t)(file_end - replay->end) < sizeof(entry))
+        return false;
+    memcpy(&entry, replay->end, sizeof(entry));
+    replay->next = replay->end + sizeof(entry);
+    if (entry.length > (size_t)(file_end - replay->next))
+        return false;
+    const uint64_t both[] = {*sum, hash_bytes(replay->next, entry.length)};
+    *sum = hash_bytes(both, sizeof(both)) | 1;
+    replay->end = replay->next + entry.length;
+    return *sum == entry.sum;
+}
+
+void old_journal_replay(struct store *store)
+{
+    AUTO_CLOSE int fd = open(OLD_JOURNAL, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT)
+        return;
     AUTO_FREE char *file = xcalloc(1, JOURNAL_BYTES);
-    const ssize_t size = pread(journal->fd, file, JOURNAL_BYTES, 0);
-    journal->replayed |= sql_script(store, "PRAGMA cache_spill = OFF");
-    journal_rewind(journal, (uint64_t)store_meta(store, JOURNAL_SEED));
+    struct replay replay = {.store = store, .end = file};
+    const ssize_t size = fd < 0 ? -1 : pread(fd, file, JOURNAL_BYTES, 0);
     if (size < 0)
         sql_check(store, SQLITE_IOERR);
-    while (!store->failure && (replay.next = journal_next_entry(journal, file, (size_t)size))) {
-        replay.end = file + journal->length;
-        sql_begin(store);
+    uint64_t sum = (uint64_t)store_meta(store, JOURNAL_SEED);
+    sql_begin(store);
+    while (!store->failure && next_entry(&replay, file + size, &sum))
         while (replay.next < replay.end && !store->failure)
             replay_statement(&replay);
-    }
     for (size_t i = 0; i < COUNT_OF(replay.statements); i++)
         sqlite3_finalize(replay.statements[i]);
-    journal_begin_entry(journal);
-    store->changed = false;
+    sql_write(store, "DELETE FROM meta WHERE name IN (?, ?)", "tt", JOURNAL_SEED, JOURNAL_IN_USE);
+}
+
+bool old_journal_is_missing(struct store *store)
+{
+    return store_meta(store, JOURNAL_IN_USE) && access(OLD_JOURNAL, F_OK) != 0;
 }

@@ -1,0 +1,329 @@
+#include "daemon/engine/ahead.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "common/fault.h"
+#include "daemon/backend/board.h"
+#include "daemon/core/window.h"
+#include "daemon/engine/batch_limits.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/launcher.h"
+#include "daemon/engine/outbox.h"
+#include "daemon/engine/watch.h"
+#include "daemon/engine/workers.h"
+#include "daemon/store/windows.h"
+
+_Static_assert(WINDOW_PLACES == BOARD_PLACE_COUNT && WINDOW_PLACES >= 2 * WINDOW_MOST,
+               "a board has room for the window that is committed, and for the next");
+
+/* With fewer jobs queued none is offered, so that whoever waits for one hears of its end at once.
+ */
+#define OFFER_QUEUE_LEAST 16
+
+struct window {
+    LIST_ENTRY(window) link;
+    struct effect removal;
+    struct hosted_pool *pool;
+    struct board *board;
+    struct pace pace;
+    int64_t batch; /* of the job that last ended */
+
+    struct window_row row; /* as the next commit is to store it */
+    int64_t count;         /* of its jobs */
+    bool changed;
+    struct permit {
+        int64_t commit; /* the first that has the job; 0 once a commit has freed the place */
+        enum { REQUEST_NONE, REQUEST_WRITTEN, REQUEST_IMPOSSIBLE } request;
+    } permits[WINDOW_PLACES];
+    int64_t settings;      /* the pool's, that the requests were written by */
+    struct ticket offered; /* the last job on offer */
+};
+
+static LIST_HEAD(, window) windows;
+static uv_timer_t timer;
+
+/* WINDOW_PLACES if the job has none. */
+static size_t place_of(const struct window *window, int64_t job)
+{
+    size_t place = window->count ? 0 : WINDOW_PLACES;
+    while (place < WINDOW_PLACES && window->row.jobs[place] != job)
+        place++;
+    return place;
+}
+
+static bool is_secured(const struct window *window, size_t place)
+{
+    return place < WINDOW_PLACES && outbox_has_secured(window->permits[place].commit);
+}
+
+static void drop(struct window *window, size_t place)
+{
+    if (place == WINDOW_PLACES)
+        return;
+    window->row.jobs[place] = 0;
+    window->count--;
+    window->changed = true;
+}
+
+static void on_job_changed(UNUSED struct watch *watch, const struct job *job, enum job_state from)
+{
+    const struct window *found = from < STATE_RUNNING ? pools_of_job(job)->window : NULL;
+    const size_t place =
+        found && job_state(job) < STATE_RUNNING ? place_of(found, job->id) : WINDOW_PLACES;
+    if (place < WINDOW_PLACES)
+        pools_of_job(job)->window->permits[place].request = REQUEST_NONE;
+}
+
+static void open_window(struct hosted_pool *pool)
+{
+    static struct watch changes = {.changed = on_job_changed};
+    struct window *window = xcalloc(1, sizeof(*window));
+    window->pool = pool;
+    window->pace = PACE_UNKNOWN;
+    window->row = (struct window_row){.board = workers_draw_serial(), .boot = engine->boot};
+    window->offered = TICKET_START;
+    pool->board = window->board = board_new(window->row.board);
+    pool->window = window;
+    LIST_INSERT_HEAD(&windows, window, link);
+    watch_add(&changes);
+}
+
+/* A new worker's first job is committed, so that no claim can name a slot that has changed hands.
+ */
+bool ahead_start(struct hosted_pool *pool, const struct pool_worker *worker, int64_t job,
+                 int64_t at)
+{
+    if (!pool->window)
+        open_window(pool);
+    struct window *window = pool->window;
+    const size_t place = place_of(window, job);
+    const bool at_once = is_secured(window, place) && worker->completed > 0 &&
+                         pool->settings.backend == BACKEND_LOCAL;
+    drop(window, place);
+    if (!at_once)
+        return false;
+    board_claim(window->board, place,
+                (struct board_claim){workers_serial(worker), worker->slot, .at = at});
+    fault_point("claimed-for-worker");
+    return true;
+}
+
+void ahead_note_claim(const struct hosted_pool *pool, int64_t job)
+{
+    drop(pool->window, place_of(pool->window, job));
+}
+
+void ahead_note_end(const struct hosted_pool *pool, const struct job *job, int64_t finished_at)
+{
+    if (!pool->window)
+        return;
+    pace_note_end(&pool->window->pace, finished_at - job->latest.started_at, engine_now());
+    pool->window->batch = job->batch;
+}
+
+void ahead_collect(void)
+{
+    const struct window *window;
+    LIST_FOREACH (window, &windows, link)
+        board_collect(window->board);
+}
+
+void ahead_withdraw(void)
+{
+    struct window *window;
+    LIST_FOREACH (window, &windows, link) {
+        board_withdraw(window->board);
+        window->offered = TICKET_START;
+    }
+}
+
+static int64_t size_of(const struct window *window)
+{
+    const struct hosted_pool *pool = window->pool;
+    if (pool->settings.backend != BACKEND_LOCAL || pool_standstill(&pool->core))
+        return 0;
+    const int64_t size =
+        fault_point("window-sizing")
+            ? WINDOW_MOST
+            : window_size(window->pace, pool->core.workers, outbox_flush_time(), engine_now());
+    return MIN(size, engine->config->daemon.start_ahead);
+}
+
+/* The head of the queue, and then the jobs that the limit of the busy batch holds back. */
+static int64_t choose_jobs(const struct window *window, int64_t jobs[WINDOW_MOST])
+{
+    const struct dispatcher *queue = window->pool->core.dispatcher;
+    const int64_t size = size_of(window);
+    int64_t count = 0;
+    for (struct ticket next = TICKET_START;
+         count < size && (next = dispatcher_after(queue, next)).id;)
+        jobs[count++] = next.id;
+    return count + batch_limits_list_waiting(window->batch, size - count, jobs + count);
+}
+
+static void add(struct window *window, int64_t job)
+{
+    size_t place = 0;
+    while (window->permits[place].commit)
+        place++;
+    window->permits[place] = (struct permit){store_commits(engine->store) + 1, REQUEST_NONE};
+    window->row.jobs[place] = job;
+    window->count++;
+    window->changed = true;
+    board_assign(window->board, place, job);
+}
+
+static void restock(struct window *window)
+{
+    int64_t jobs[WINDOW_MOST];
+    bool stays[WINDOW_PLACES + 1] = {0};
+    int64_t count = choose_jobs(window, jobs);
+    if (count > 0 && (!engine_has_disk(&(struct error){0}) || !board_make(window->board)))
+        count = 0;
+    for (int64_t i = 0; i < count; i++)
+        stays[place_of(window, jobs[i])] = true;
+    for (size_t place = 0; place < WINDOW_PLACES; place++)
+        if (window->row.jobs[place] && !stays[place])
+            drop(window, place);
+    for (int64_t i = 0; i < count; i++)
+        if (place_of(window, jobs[i]) == WINDOW_PLACES)
+            add(window, jobs[i]);
+}
+
+/* If the commit fails, all of this is unloaded. So the places are free by the next call. */
+static void save(struct window *window)
+{
+    if (window->count > 0)
+        store_window_save(engine->store, &window->row);
+    else
+        store_window_delete(engine->store, window->row.board);
+    window->changed = false;
+    for (size_t place = 0; place < WINDOW_PLACES; place++)
+        if (!window->row.jobs[place])
+            window->permits[place].commit = 0;
+}
+
+void ahead_store_windows(void)
+{
+    struct window *window;
+    LIST_FOREACH (window, &windows, link) {
+        restock(window);
+        if (window->changed)
+            save(window);
+    }
+}
+
+static void free_window(struct effect *removal, const struct error *failure)
+{
+    struct window *window = CONTAINER_OF(removal, struct window, removal);
+    board_free(window->board);
+    if (!failure)
+        backend_get(BACKEND_LOCAL)->forget(window->row.board);
+    free(window);
+}
+
+static void detach(struct window *window)
+{
+    LIST_REMOVE(window, link);
+    window->pool->window = NULL;
+    window->pool->board = NULL;
+}
+
+/* The board goes after the commit, like the workers, and behind them. */
+static void close_window(struct window *window)
+{
+    if (window->count > 0 || window->changed)
+        store_window_delete(engine->store, window->row.board);
+    detach(window);
+    window->removal = (struct effect){.fire = free_window, .durable = true};
+    outbox_add(&window->removal);
+}
+
+static bool needs_commit(const struct window *window)
+{
+    const int64_t size = size_of(window);
+    int64_t jobs[WINDOW_MOST];
+    if (size == 0 || window->count > size * 2 / 3)
+        return size == 0 && window->count > 0;
+    return choose_jobs(window, jobs) > window->count + size / 4;
+}
+
+void ahead_review(void)
+{
+    for (struct window *window = LIST_FIRST(&windows), *next; window; window = next) {
+        next = LIST_NEXT(window, link);
+        if (window->pool->core.workers == 0)
+            close_window(window);
+        else if (needs_commit(window))
+            outbox_demand_commit();
+    }
+}
+
+static bool has_request(struct window *window, size_t place)
+{
+    struct permit *permit = &window->permits[place];
+    if (permit->request == REQUEST_NONE)
+        permit->request = launcher_fill_board(window->pool, window->row.jobs[place], place)
+                              ? REQUEST_WRITTEN
+                              : REQUEST_IMPOSSIBLE;
+    return permit->request == REQUEST_WRITTEN;
+}
+
+static void offer(struct window *window)
+{
+    const struct pool *core = &window->pool->core;
+    if (window->count == 0 || pool_queued(core) < OFFER_QUEUE_LEAST || !pool_is_steady(core) ||
+        !workers_know_board(window->pool))
+        return;
+    for (size_t place = 0;
+         window->settings != window->pool->settings_changes && place < WINDOW_PLACES; place++)
+        window->permits[place].request = REQUEST_NONE;
+    window->settings = window->pool->settings_changes;
+    for (;;) {
+        const struct ticket next =
+            dispatcher_foresee(core->dispatcher, core->gate, window->offered);
+        const size_t place = next.id ? place_of(window, next.id) : WINDOW_PLACES;
+        if (!is_secured(window, place) || !has_request(window, place))
+            return;
+        board_offer(window->board, place);
+        window->offered = next;
+    }
+}
+
+/* Milliseconds; UNBOUNDED if it needs no turn. */
+static int64_t next_look(struct window *window)
+{
+    const int64_t size = size_of(window);
+    if (window->offered.id)
+        return window_patience(window->pace, window->pool->core.workers, size);
+    if (window->count > 0)
+        return WINDOW_LAPSE / 2;
+    board_erase_requests(window->board);
+    return UNBOUNDED;
+}
+
+void ahead_offer(void)
+{
+    int64_t delay = UNBOUNDED;
+    struct window *window;
+    LIST_FOREACH (window, &windows, link) {
+        offer(window);
+        const int64_t own = next_look(window);
+        delay = MIN(delay, own);
+    }
+    if (delay == UNBOUNDED)
+        timer_stop(&timer);
+    else
+        timer_start(&timer, NULL, delay);
+}
+
+void ahead_unload(void)
+{
+    for (struct window *window = LIST_FIRST(&windows), *next; window; window = next) {
+        next = LIST_NEXT(window, link);
+        detach(window);
+        board_free(window->board);
+        free(window);
+    }
+}

@@ -1,0 +1,23 @@
+/* The high-water mark: how far the database had got when the daemon last acted on it.
+ *
+ * SQLite takes a damaged block in its log for the log's end, and drops every later commit without a
+ * word. The mark is in a file of its own, so a database that is behind it has lost something. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MARK_FILE "poold.mark"
+
+struct mark {
+    int64_t commit;
+    int64_t last_job;
+    int64_t boot; /* 0 if that commit is flushed. Otherwise the mark holds only in this boot */
+};
+
+/* False if the file is missing or damaged. */
+bool mark_read(struct mark *mark);
+/* Makes the file if there is none. -1 on failure. */
+int mark_open(void);
+/* Does not flush: power loss can only set the mark back. */
+void mark_write(int fd, const struct mark *mark);
