@@ -33,6 +33,9 @@
 #define LIMIT_CONNECTIONS 4096
 #define LIMIT_USER_BYTES (64 << 20)
 #define LIMIT_WAITING_BYTES (32 << 20)
+/* The memory of one job.share, which is given only while its user holds less than the second. */
+#define LIMIT_SHARED_BYTES (1 << 20)
+#define LIMIT_SHARING_USER_BYTES (32 << 20)
 
 /* What is kept of the end of a stream that passed max_output. */
 #define OUTPUT_TAIL_BYTES (64 << 10)

@@ -90,7 +90,7 @@ static bool take_part(struct log_mux *mux, size_t at)
     struct call *call = &mux->calls[at];
     if (!call->answered)
         return false;
-    bool more = log_reader_take(&slot->reader, rpc_result(call));
+    bool more = log_reader_take(&slot->reader, call);
     rpc_free(call);
     if (more) {
         *call = log_reader_call(&slot->reader);

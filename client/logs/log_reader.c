@@ -1,7 +1,10 @@
+/* Output comes in parts from job.output. When one says that more is waiting, we catch up through
+ * the log files of job.open, if we get them, and go back to job.output for the rest and the end. */
 #include "client/logs/log_reader.h"
 
 #include "client/io/json.h"
 #include "client/io/report.h"
+#include "client/logs/log_copy.h"
 #include "client/view/job.h"
 #include "common/units.h"
 
@@ -9,6 +12,10 @@ static const char *const offset_names[STREAM_COUNT] = {"stdout_offset", "stderr_
 
 struct call log_reader_call(const struct log_reader *reader)
 {
+    if (reader->behind)
+        return rpc_new("job.open",
+                       json_pack("{sI sI}", "id", reader->id, "attempt", reader->attempt),
+                       RESEND_READ);
     json_t *params = json_pack("{sI sb}", "id", reader->id, "follow", reader->wait);
     if (reader->attempt)
         json_set_int(params, "attempt", reader->attempt);
@@ -81,12 +88,18 @@ static bool end_attempt(struct log_reader *reader, const json_t *part)
     return true;
 }
 
-bool log_reader_take(struct log_reader *reader, const json_t *part)
+bool log_reader_take(struct log_reader *reader, const struct call *call)
 {
+    if (reader->behind) {
+        reader->behind = log_copy(call, reader->offset, &reader->writer);
+        return !reader->writer.failure;
+    }
+    const json_t *part = rpc_result(call);
     if (!write_part(reader, part))
         return false;
+    reader->behind = json_get_bool(part, "more");
     return json_get_bool(part, "ended") ? end_attempt(reader, part)
-                                        : reader->wait || json_get_bool(part, "more");
+                                        : reader->wait || reader->behind;
 }
 
 enum conn_event log_reader_run(struct conn *conn, struct log_reader *reader)
@@ -96,7 +109,7 @@ enum conn_event log_reader_run(struct conn *conn, struct log_reader *reader)
         enum conn_event event = rpc_advance(conn, &call, 1);
         if (event != CONN_READY)
             return event;
-        more = log_reader_take(reader, rpc_result(&call));
+        more = log_reader_take(reader, &call);
     }
     return log_writer_finish(&reader->writer) ? CONN_READY : CONN_NO_READER;
 }

@@ -25,8 +25,10 @@ static void put_tagged(struct log_writer *writer, enum stream stream, const char
     for (const char *end = data + length; data < end;) {
         const char *newline = memchr(data, '\n', (size_t)(end - data));
         const char *next = newline ? newline + 1 : end;
-        if (!writer->mid_line[stream])
-            buffer_printf(&lines, "%s\t", writer->tag);
+        if (!writer->mid_line[stream]) {
+            buffer_append(&lines, writer->tag, strlen(writer->tag));
+            buffer_append(&lines, "\t", 1);
+        }
         buffer_append(&lines, data, (size_t)(next - data));
         writer->mid_line[stream] = !newline;
         data = next;

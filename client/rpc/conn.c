@@ -96,6 +96,7 @@ void conn_close(struct conn *conn)
     close_pointee(&conn->fd);
     buffer_free(&conn->in);
     buffer_free(&conn->out);
+    descriptors_close(&conn->passed);
     conn->scanned = 0;
 }
 
@@ -159,7 +160,9 @@ static void send_some(struct conn *conn)
 
 static bool receive_some(struct conn *conn, int flags)
 {
-    ssize_t length = recv(conn->fd, buffer_reserve(&conn->in, READ_BYTES), READ_BYTES, flags);
+    descriptors_close(&conn->passed); /* Every whole message has been taken. */
+    ssize_t length = descriptors_receive(conn->fd, buffer_reserve(&conn->in, READ_BYTES),
+                                         READ_BYTES, flags, &conn->passed);
     if (length > 0)
         buffer_commit(&conn->in, (size_t)length);
     return length > 0 || (length < 0 && (errno == EAGAIN || errno == EINTR));
@@ -180,6 +183,15 @@ static json_t *take_message(struct conn *conn)
     buffer_consume(&conn->in, (size_t)(end - text) + 1);
     conn->served = true;
     return message;
+}
+
+struct descriptors conn_take_descriptors(struct conn *conn)
+{
+    if (conn->in.length > 0)
+        return (struct descriptors){0};
+    const struct descriptors taken = conn->passed;
+    conn->passed.count = 0;
+    return taken;
 }
 
 static bool waits_for_socket_alone(const struct conn *conn)

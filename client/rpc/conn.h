@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "common/buffer.h"
+#include "common/descriptors.h"
 #include "common/paths.h"
 
 enum conn_event {
@@ -50,8 +51,9 @@ struct conn {
     struct paths paths; /* empty until conn_paths() */
     int fd;
     struct buffer in, out;
-    size_t scanned;     /* so much of `in` holds no newline */
-    int64_t generation; /* counts connections */
+    struct descriptors passed; /* they came with the last byte of `in` */
+    size_t scanned;            /* so much of `in` holds no newline */
+    int64_t generation;        /* counts connections */
     int64_t last_id;
     json_t *keep; /* see conn_keep() */
     int signal;
@@ -80,5 +82,7 @@ void conn_keep(struct conn *conn, json_t *params);
 int64_t conn_send(struct conn *conn, const char *method, const struct buffer *params);
 /* With CONN_READY, *message is a new reference. */
 enum conn_event conn_receive(struct conn *conn, json_t **message);
+/* Those that came with the message that was received last. The caller closes them. */
+struct descriptors conn_take_descriptors(struct conn *conn);
 /* CONN_READY once the monotonic clock is at `until`. */
 enum conn_event conn_sleep(struct conn *conn, int64_t until);

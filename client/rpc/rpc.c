@@ -46,6 +46,7 @@ void rpc_free(struct call *call)
     json_decref(call->result);
     json_decref(call->refusal);
     json_decref(call->progress);
+    descriptors_close(&call->descriptors);
     *call = (struct call){0};
 }
 
@@ -231,6 +232,7 @@ static void take_reply(struct conn *conn, struct call *call, const json_t *reply
     call->answered = true;
     call->refusal = json_incref(refusal);
     call->result = json_incref(json_object_get(reply, "result"));
+    call->descriptors = conn_take_descriptors(conn);
     conn->outage = (struct outage){0};
 }
 

@@ -17,9 +17,10 @@ struct call {
     enum resend resend;
     int64_t id, generation, sent_at;
     bool answered;
-    json_t *result;   /* NULL if it was refused */
-    json_t *refusal;  /* the reply's `error` */
-    json_t *progress; /* the params of its latest job.progress */
+    json_t *result;                 /* NULL if it was refused */
+    json_t *refusal;                /* the reply's `error` */
+    json_t *progress;               /* the params of its latest job.progress */
+    struct descriptors descriptors; /* those that came with its reply */
 };
 
 #define AUTO_CALL __attribute__((cleanup(rpc_free)))

@@ -13,6 +13,7 @@
 #include "client/io/report.h"
 #include "client/rpc/rpc.h"
 #include "client/submit/runner.h"
+#include "client/submit/spool_sender.h"
 #include "common/account.h"
 #include "common/env.h"
 #include "common/outcome_reason.h"
@@ -27,7 +28,8 @@ struct caller {
     struct log_writer *writer;
     struct runner runner;
     struct call calls[CALL_COUNT];
-    off_t sent[STREAM_COUNT], shown[STREAM_COUNT];
+    struct spool_sender senders[STREAM_COUNT];
+    off_t shown[STREAM_COUNT];
     bool signalled;
 };
 
@@ -73,6 +75,9 @@ static void start_job(struct caller *caller, const struct job_spec *spec, const 
             json_has(settings, "max_output") ? json_get_int(settings, "max_output") : UNBOUNDED,
     };
     runner_start(&caller->runner, &command, caller->conn->fd);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        caller->senders[stream] = (struct spool_sender){
+            .id = caller->id, .stream = stream, .spool = caller->runner.spool[stream]};
 }
 
 /* False if the spool has nothing at that offset yet. */
@@ -112,7 +117,7 @@ static void show_output(struct caller *caller, enum stream stream)
 /* Frees the disk space of the output that has been both stored and shown. */
 static void release_spool(const struct caller *caller, enum stream stream)
 {
-    off_t done = caller->sent[stream];
+    off_t done = caller->senders[stream].stored;
     if (caller->writer && caller->shown[stream] < done)
         done = caller->shown[stream];
     fallocate(caller->runner.spool[stream], FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, done);
@@ -122,22 +127,11 @@ static void release_spool(const struct caller *caller, enum stream stream)
 static bool send_output(struct caller *caller, enum stream stream)
 {
     struct call *call = &caller->calls[CALL_APPEND + stream];
-    if (call->answered) {
-        rpc_result(call);
-        rpc_free(call);
+    const bool answered = call->answered;
+    const bool sending = spool_sender_advance(&caller->senders[stream], call);
+    if (answered)
         release_spool(caller, stream);
-    }
-    if (call->method)
-        return true;
-    AUTO_BUFFER struct buffer bytes = {0};
-    if (!read_spool(caller, stream, caller->sent[stream], &bytes))
-        return false;
-    json_t *params =
-        json_pack("{sI ss sI so}", "id", caller->id, "stream", stream_names[stream], "offset",
-                  (json_int_t)caller->sent[stream], "data", json_bytes(bytes.data, bytes.length));
-    *call = rpc_new("job.append", params, RESEND_READ);
-    caller->sent[stream] += (off_t)bytes.length;
-    return true;
+    return sending;
 }
 
 static struct call attend_call(const struct caller *caller)
@@ -249,6 +243,8 @@ json_t *caller_runs_job(struct conn *conn, const struct job_spec *spec, const js
     conn->unreported = 0;
     for (size_t i = 0; i < CALL_COUNT; i++)
         rpc_free(&caller.calls[i]);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        spool_sender_free(&caller.senders[stream]);
     runner_free(&caller.runner);
     return job;
 }

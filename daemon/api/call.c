@@ -22,7 +22,7 @@ static void account(const struct call *call, int sign)
     connection->backlog += call->parking == PARKED_WAITING ? 0 : bytes;
     connection->user->parked +=
         call->parking == PARKED_WAITING || call->parking == PARKED_IN_LINE ? bytes : 0;
-    connection->holding += call->parking >= PARKED_READING ? sign : 0;
+    connection->holding += call->parking >= PARKED_READING || call->enclosure.count ? sign : 0;
     connection->durable += !call->parking && call->effect.durable ? sign : 0;
     connection_touch(connection);
 }
@@ -67,6 +67,8 @@ static void send_reply(struct effect *effect, const struct error *failure)
     if (call->connection && call->reply.length) {
         fault_point("before-reply");
         connection_send(call->connection, call->reply.data, call->reply.length);
+        if (!failure)
+            connection_enclose(call->connection, &call->enclosure);
     }
     call_withdraw(call);
 }
@@ -155,6 +157,13 @@ void call_fail_with(struct call *call, int code, const struct error *error, json
 void call_fail(struct call *call, const struct error *error)
 {
     call_fail_with(call, 0, error, NULL);
+}
+
+void call_enclose(struct call *call, const struct enclosure *enclosure)
+{
+    account(call, -1);
+    call->enclosure = *enclosure;
+    account(call, 1);
 }
 
 void call_notify(const struct call *call, const char *method, json_t *params)

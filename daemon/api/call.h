@@ -25,6 +25,7 @@ struct call {
     uid_t uid;
     json_t *id; /* NULL if no reply is wanted */
     struct buffer reply;
+    struct enclosure enclosure;
     size_t bytes;
     enum parking parking;
     struct loan loan;
@@ -47,6 +48,8 @@ void call_fail(struct call *call, const struct error *error);
 void call_fail_with(struct call *call, int code, const struct error *error, json_t *data);
 void call_format_error(struct buffer *out, const json_t *id, int code, const struct error *error,
                        json_t *data);
+/* Has descriptors go with the result that follows. */
+void call_enclose(struct call *call, const struct enclosure *enclosure);
 /* Sends a notification, unless the client has yet to read earlier ones. Takes the reference. */
 void call_notify(const struct call *call, const char *method, json_t *params);
 

@@ -97,9 +97,11 @@ static void evict_largest(const struct client_user *user)
 
 static void recount(struct connection *connection)
 {
+    size_t bytes = connection->in.length + connection->out.length + connection->call_bytes;
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        bytes += connection->shared[stream] ? LIMIT_SHARED_BYTES : 0;
     if (!connection->evicted)
-        count_bytes(connection,
-                    connection->in.length + connection->out.length + connection->call_bytes);
+        count_bytes(connection, bytes);
 }
 
 void connection_touch(struct connection *connection)
@@ -128,6 +130,14 @@ void connection_send(struct connection *connection, const char *data, size_t len
     if (!connection->hung_up)
         buffer_append(&connection->out, data, length);
     connection_touch(connection);
+}
+
+void connection_enclose(struct connection *connection, const struct enclosure *enclosure)
+{
+    if (connection->hung_up || enclosure->count == 0)
+        return;
+    connection->enclosure = *enclosure;
+    connection->before_enclosure = connection->out.length - connection->written - 1;
 }
 
 bool connection_has_hung_up(const struct connection *connection)

@@ -4,6 +4,8 @@
 
 #include <sys/socket.h>
 
+#include "common/descriptors.h"
+#include "common/log_files.h"
 #include "daemon/engine/lookup.h"
 #include "daemon/engine/retention.h"
 
@@ -13,8 +15,18 @@ struct client_user {
     uid_t uid;
     size_t connections;
     size_t evicted; /* those of them that are closed at the end of this turn */
-    size_t bytes;   /* unread requests, waiting calls and unread replies */
+    size_t bytes;   /* unread requests, waiting calls, unread replies and shared memory */
     size_t parked;  /* the share of waiting calls in that */
+};
+
+struct connection;
+
+/* Descriptors that go with the last byte of a reply, all or none. They are opened only as that is
+ * sent, so a client that does not read holds none in the daemon. */
+struct enclosure {
+    size_t count; /* 0 if there is no enclosure */
+    struct log_name names[DESCRIPTORS_MAX];
+    int (*open)(struct connection *connection, struct log_name name); /* negative on failure */
 };
 
 struct connection {
@@ -31,8 +43,11 @@ struct connection {
     uv_poll_t poll;
     int events;
     struct buffer in, out;
-    size_t searched; /* bytes at the front of `in` with no newline */
-    size_t written;  /* bytes at the front of `out` that are sent */
+    size_t searched;            /* bytes at the front of `in` with no newline */
+    size_t written;             /* bytes at the front of `out` that are sent */
+    struct enclosure enclosure; /* the next request is not read until it is sent */
+    size_t before_enclosure;    /* unsent bytes ahead of the one that carries it */
+    char *shared[STREAM_COUNT]; /* see shared_memory.h */
     LIST_HEAD(, call) calls;
     size_t call_bytes;   /* held by its calls */
     size_t backlog;      /* the part of that which stops reading when it grows */
@@ -58,6 +73,8 @@ struct connection *connections_first(void);
 
 /* Queues bytes, to be written at the end of the turn. */
 void connection_send(struct connection *connection, const char *data, size_t length);
+/* Adds an enclosure to the last byte that was queued. */
+void connection_enclose(struct connection *connection, const struct enclosure *enclosure);
 /* Has it looked at when the turn ends. To be called when its calls or their bytes have changed. */
 void connection_touch(struct connection *connection);
 struct connection *connections_first_touched(void);

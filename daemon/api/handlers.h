@@ -16,6 +16,7 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("job.wait", job_wait, CONFIRMS, USERS)                                                     \
     ROW("job.await", job_await, CONFIRMS, USERS)                                                   \
     ROW("job.output", job_output, CONFIRMS, USERS)                                                 \
+    ROW("job.open", job_open, READS, USERS)                                                        \
     ROW("job.keep", job_keep, READS, USERS)                                                        \
     ROW("job.cancel", job_cancel, CHANGES, USERS)                                                  \
     ROW("job.signal", job_signal, CHANGES, USERS)                                                  \
@@ -30,6 +31,7 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("batch.get", batch_get, READS, USERS)                                                      \
     ROW("batch.list", batch_list, READS, USERS)                                                    \
     ROW("job.append", job_append, READS, USERS)                                                    \
+    ROW("job.share", job_share, READS, USERS)                                                      \
     ROW("job.attend", job_attend, CONFIRMS, USERS)                                                 \
     ROW("job.report", job_report, CHANGES, USERS)                                                  \
     ROW("pool.list", pool_list_method, READS, USERS)                                               \

@@ -8,6 +8,7 @@
 #include "common/outcome_reason.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
+#include "daemon/api/shared_memory.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/jobs.h"
 
@@ -18,38 +19,85 @@ static bool is_run_by_caller(const struct job *job, struct error *error)
                      (long long)job->id);
 }
 
+static const char *const streams[] = {"stdout", "stderr", NULL};
+#define STREAM_FIELD(type)                                                                         \
+    {                                                                                              \
+        "stream", FIELD_CHOICE, offsetof(type, stream), .choices = streams, .required = true       \
+    }
+
+struct share_params {
+    uint64_t given;
+    int64_t id, stream;
+};
+
+static const struct field share_fields[] = {
+    JOB_ID_FIELD(struct share_params),
+    STREAM_FIELD(struct share_params),
+};
+
+bool job_share(struct call *call, const json_t *params, struct error *error)
+{
+    struct share_params read = {0};
+    AUTO_JOB struct job job = {0};
+    if (!PARAMS_READ(params, share_fields, &read, error) ||
+        !params_load_job(call, read.id, &job, error) || !is_run_by_caller(&job, error))
+        return false;
+    const struct log_name name = {job.id, job.latest.number, (enum stream)read.stream};
+    call_enclose(call, &(struct enclosure){1, {name}, shared_memory_open});
+    return call_reply(call, json_pack("{si}", "size", LIMIT_SHARED_BYTES));
+}
+
 struct append_params {
     uint64_t given;
-    int64_t id, stream, offset;
+    int64_t id, stream, offset, shared;
     struct buffer data;
 };
 
-static const char *const streams[] = {"stdout", "stderr", NULL};
+enum { APPEND_DATA, APPEND_SHARED };
+
 static const struct field append_fields[] = {
+    [APPEND_DATA] = {"data", FIELD_DATA, offsetof(struct append_params, data),
+                     .max = LIMIT_REQUEST_BYTES},
+    [APPEND_SHARED] = {"shared", FIELD_INT, offsetof(struct append_params, shared),
+                       .max = LIMIT_SHARED_BYTES},
     JOB_ID_FIELD(struct append_params),
-    {"stream", FIELD_CHOICE, offsetof(struct append_params, stream), .choices = streams,
-     .required = true},
+    STREAM_FIELD(struct append_params),
     {"offset", FIELD_INT, offsetof(struct append_params, offset), .required = true},
-    {"data", FIELD_DATA, offsetof(struct append_params, data), .max = LIMIT_REQUEST_BYTES,
-     .required = true},
 };
 static const struct field_table append_table = FIELD_TABLE(append_fields);
 
-static bool append(const struct job *job, const struct append_params *params, struct error *error)
+struct part {
+    const char *data;
+    size_t length;
+};
+
+static bool find_part(const struct connection *connection, const struct append_params *params,
+                      struct part *part, struct error *error)
+{
+    if (field_given(params, APPEND_DATA) == field_given(params, APPEND_SHARED))
+        return error_set(error, ERROR_INVALID, "give data or shared, and not both");
+    *part = field_given(params, APPEND_DATA)
+                ? (struct part){buffer_text(&params->data), params->data.length}
+                : (struct part){connection->shared[params->stream], (size_t)params->shared};
+    return part->data ||
+           error_set(error, ERROR_INVALID, "shared: this connection has no memory from job.share");
+}
+
+static bool append(const struct job *job, const struct append_params *params, struct part part,
+                   struct error *error)
 {
     const struct log_name name = {job->id, job->latest.number, (enum stream)params->stream};
     const int64_t size = log_file_size(name);
     if (params->offset > size)
         return error_set(error, ERROR_INVALID, "offset: the log has only %lld bytes",
                          (long long)size);
-    if (params->offset + (int64_t)params->data.length - OUTPUT_TAIL_BYTES > job->spec.max_output)
+    if (params->offset + (int64_t)part.length - OUTPUT_TAIL_BYTES > job->spec.max_output)
         return error_set(error, ERROR_TOO_LARGE, "data: it passes the job's max_output");
     if (state_disk_is_low())
         return error_set(error, ERROR_TOO_LARGE, "data: the disk is nearly full");
     AUTO_CLOSE int fd = log_file_open_write(name);
-    const ssize_t written =
-        fd < 0 ? -1 : pwrite(fd, params->data.data, params->data.length, params->offset);
-    if (written == (ssize_t)params->data.length)
+    const ssize_t written = fd < 0 ? -1 : pwrite(fd, part.data, part.length, params->offset);
+    if (written == (ssize_t)part.length)
         return true;
     const int cause = written < 0 ? errno : ENOSPC;
     return error_set(error, ERROR_UNAVAILABLE, "cannot write the job's output: %s",
@@ -59,13 +107,14 @@ static bool append(const struct job *job, const struct append_params *params, st
 bool job_append(struct call *call, const json_t *params, struct error *error)
 {
     struct append_params read = {0};
+    struct part part = {0};
     AUTO_JOB struct job job = {0};
-    const bool ok =
-        PARAMS_READ(params, append_fields, &read, error) &&
-        params_load_job(call, read.id, &job, error) && is_run_by_caller(&job, error) &&
-        append(&job, &read, error) &&
-        call_reply(call, json_pack("{sI}", "offset",
-                                   (json_int_t)read.offset + (json_int_t)read.data.length));
+    const bool ok = PARAMS_READ(params, append_fields, &read, error) &&
+                    find_part(call->connection, &read, &part, error) &&
+                    params_load_job(call, read.id, &job, error) && is_run_by_caller(&job, error) &&
+                    append(&job, &read, part, error) &&
+                    call_reply(call, json_pack("{sI}", "offset",
+                                               (json_int_t)read.offset + (json_int_t)part.length));
     fields_free(&append_table, &read);
     return ok;
 }

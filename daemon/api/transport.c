@@ -11,6 +11,7 @@
 #include "common/limits.h"
 #include "daemon/api/access.h"
 #include "daemon/api/request.h"
+#include "daemon/api/shared_memory.h"
 
 #define READ_BYTES (64 << 10)
 #define SLICE_NS 3000000
@@ -28,6 +29,7 @@ static size_t unsent(const struct connection *connection)
 static bool may_proceed(const struct connection *connection)
 {
     return !connection->evicted && !connection->deferred && connection->holding == 0 &&
+           connection->enclosure.count == 0 &&
            unsent(connection) + connection->backlog < LIMIT_UNREAD_BYTES;
 }
 
@@ -120,14 +122,56 @@ void transport_open(struct connection *connection)
     receive(connection);
 }
 
+static bool open_enclosure(struct connection *connection, struct descriptors *opened)
+{
+    const struct enclosure *enclosure = &connection->enclosure;
+    while (opened->count < enclosure->count) {
+        const int fd = enclosure->open(connection, enclosure->names[opened->count]);
+        if (fd < 0)
+            return false;
+        opened->fds[opened->count++] = fd;
+    }
+    return true;
+}
+
+/* The byte goes alone if the descriptors cannot be opened, or the kernel will not pass them. */
+static ssize_t send_enclosure(struct connection *connection, char byte)
+{
+    AUTO_DESCRIPTORS struct descriptors opened = {0};
+    if (open_enclosure(connection, &opened)) {
+        const ssize_t sent = descriptors_send(connection->fd, byte, &opened);
+        if (sent > 0 || errno == EAGAIN)
+            return sent;
+    }
+    return send(connection->fd, &byte, 1, MSG_NOSIGNAL);
+}
+
+/* Sends what is ahead of the enclosure, or that, or the rest. False if the socket took less. */
+static bool send_piece(struct connection *connection)
+{
+    const char *data = connection->out.data + connection->written;
+    const size_t length =
+        connection->enclosure.count ? connection->before_enclosure : unsent(connection);
+    const ssize_t sent = length ? send(connection->fd, data, length, MSG_NOSIGNAL)
+                                : send_enclosure(connection, *data);
+    if (sent < 0) {
+        connection->hung_up = errno != EAGAIN;
+        return false;
+    }
+    connection->written += (size_t)sent;
+    if (length == 0)
+        connection->enclosure.count = 0;
+    else if (connection->enclosure.count)
+        connection->before_enclosure -= (size_t)sent;
+    return (size_t)sent >= length;
+}
+
 static void transmit(struct connection *connection)
 {
-    if (unsent(connection) && !connection->hung_up) {
-        const ssize_t sent = send(connection->fd, connection->out.data + connection->written,
-                                  unsent(connection), MSG_NOSIGNAL);
-        connection->written += sent > 0 ? (size_t)sent : 0;
-        connection->hung_up = sent < 0 && errno != EAGAIN;
-    }
+    for (bool room = true; room && unsent(connection) && !connection->hung_up;)
+        room = send_piece(connection);
+    if (connection->hung_up)
+        connection->enclosure.count = 0;
     if (connection->hung_up || unsent(connection) == 0)
         buffer_free(&connection->out);
     else if (connection->written > connection->out.length / 2)
@@ -161,6 +205,8 @@ void transport_close(struct connection *connection)
     free(connection->unidentified);
     set_backlogged(connection, false);
     connection_remove(connection);
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        shared_memory_free(connection, stream);
     buffer_free(&connection->in);
     buffer_free(&connection->out);
     uv_close((uv_handle_t *)&connection->poll, on_closed);

@@ -104,6 +104,8 @@ def attempts_on(ids, one):
         "job.select": [({"all": True}, {"count": 0})],
         "job.await": [({"ids": ids}, {"total": 0})],
         "job.append": [({"id": one, "stream": "stdout", "offset": 0, "data": "x"}, "not-found")],
+        "job.open": [({"id": each, "attempt": 1}, "not-found") for each in ids],
+        "job.share": [({"id": one, "stream": "stdout"}, "not-found")],
         "job.report": [({"id": one, "exit_code": 0}, "not-found")],
         "batch.open": [({"name": "theirs:1", "append": True, "halt": 1}, "not-found")],
         "batch.get": [({"batch": "theirs"}, "not-found"), ({"batch": "first/theirs"}, "invalid")],
