@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, graphs, lateness, scale, throughput
+from . import footprint, graphs, lateness, output, scale, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
@@ -18,6 +18,7 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "crowd": throughput.crowd,
     "idle": footprint.idle,
     "capture": footprint.capture,
+    "output": output.output,
     "lateness": lateness.lateness,
     "queue": scale.queue,
     "graphs": graphs.graphs,
