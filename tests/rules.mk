@@ -92,10 +92,16 @@ soak: all
 fixture: all
 	POOLD_BUILD=$(BUILD) $(PYTHON) tests/e2e/make_fixture.py
 
+test-power: all
+	$(PYTHON) tests/e2e/power_cuts.py $(BUILD)
+
+$(BUILD)/slow_flush.so: tests/bench/slow_flush.c
+	$(CC) $(ALL_CFLAGS) -shared -fPIC -o $@ $<
+
 # `make bench BENCH_FLAGS=--help` lists the suites and options.
-bench: all
+bench: all $(BUILD)/slow_flush.so
 	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-.PHONY: test-slurm bench-slurm test-portable
+.PHONY: test-slurm bench-slurm test-portable test-power
 .PHONY: test-package unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)

@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path("build"), help="where poold is")
     parser.add_argument("--folder", type=Path, default=Path("/var/tmp"),
                         help="a short path on a real disk (default: %(default)s)")
-    parser.add_argument("--rounds", type=positive, default=5, help="default: %(default)s")
+    parser.add_argument("--rounds", type=positive, default=15, help="default: %(default)s")
     parser.add_argument("--workers", type=positive, default=2, help="default: %(default)s")
     parser.add_argument("--jobs", type=positive, help="jobs in a run; each suite has a default")
     args = parser.parse_args()

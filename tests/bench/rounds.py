@@ -52,11 +52,11 @@ def measure(options: Options, contenders: Mapping[str, Contender]) -> dict[str, 
 
 
 def print_ratios(title: str, unit: str, samples: Mapping[str, list[float]]) -> None:
-    """The first contender is the yardstick."""
+    """The first contender is the yardstick. A ratio is the median of those within each round."""
     medians = {name: statistics.median(values) for name, values in samples.items()}
     yardstick = next(iter(medians))
     print(f"\n{title}\n  {'':24}{unit:>10}{'range':>16}  x {yardstick}")
     for name, values in samples.items():
         spread = f"{min(values):,.0f}-{max(values):,.0f}"
-        ratio = medians[name] / medians[yardstick]
+        ratio = statistics.median(own / other for own, other in zip(values, samples[yardstick]))
         print(f"  {name:24}{medians[name]:10,.0f}{spread:>16}  {ratio:.2f}", flush=True)

@@ -30,7 +30,7 @@ def call(link: socket.socket, method: str, **params: Any) -> Any:
 
 
 @contextlib.contextmanager
-def poold(trial: Trial, sync: str) -> Iterator[socket.socket]:
+def poold(trial: Trial, sync: str, slow_disk: bool = False) -> Iterator[socket.socket]:
     """A new daemon, and a connection to it."""
     config, log = trial.folder / "poold.yaml", trial.folder / "poold.log"
     config.write_text(f"daemon: {{sync: {sync}}}\n"
@@ -38,8 +38,10 @@ def poold(trial: Trial, sync: str) -> Iterator[socket.socket]:
     address = trial.env["POOLD_SOCKET"]
     argv = [str(trial.options.build / "poold"), "--config", str(config), "--socket", address,
             "--state-dir", str(trial.folder / "state")]
+    slow = {"LD_PRELOAD": str(trial.options.build / "slow_flush.so"),
+            "FLUSH_COUNT": str(trial.folder / "flushes")} if slow_disk else {}
     with (log.open("wb") as stderr, socket.socket(socket.AF_UNIX) as link,
-          subprocess.Popen(argv, env=trial.env, stderr=stderr) as daemon):
+          subprocess.Popen(argv, env={**trial.env, **slow}, stderr=stderr) as daemon):
         try:
             while link.connect_ex(address) != 0:
                 if daemon.poll() is not None:
@@ -49,6 +51,11 @@ def poold(trial: Trial, sync: str) -> Iterator[socket.socket]:
             yield link
         finally:
             daemon.terminate()
+
+
+def flushes(trial: Trial) -> int:
+    """Those of a daemon on a slow disk, so far."""
+    return (trial.folder / "flushes").stat().st_size
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import shlex
 import socket
+import statistics
 import subprocess
 import threading
 import time
@@ -26,8 +27,9 @@ def rate(runner: Runner, job: Job, count: int) -> Contender:
     return lambda trial: count / runner(job, count, trial)
 
 
-def with_daemon(runner: PooldRunner, sync: str, job: Job, count: int, trial: Trial) -> float:
-    with servers.poold(trial, sync) as link:
+def with_daemon(runner: PooldRunner, sync: str, job: Job, count: int, trial: Trial,
+                slow_disk: bool = False) -> float:
+    with servers.poold(trial, sync, slow_disk) as link:
         seconds = runner(job, count, trial, link)
         succeeded = servers.call(link, "job.select", state=["succeeded"])["count"]
     if succeeded != count:
@@ -38,6 +40,11 @@ def with_daemon(runner: PooldRunner, sync: str, job: Job, count: int, trial: Tri
 def both_modes(runner: PooldRunner, job: Job, count: int) -> dict[str, Contender]:
     return {f"poold, sync: {sync}": rate(partial(with_daemon, runner, sync), job, count)
             for sync in SYNC_MODES}
+
+
+def on_slow_disk(runner: PooldRunner, job: Job, count: int) -> dict[str, Contender]:
+    return {"always, 5 ms flushes":
+            rate(partial(with_daemon, runner, "always", slow_disk=True), job, count)}
 
 
 def poolctl(trial: Trial) -> str:
@@ -106,7 +113,19 @@ def map_wait(options: Options) -> None:
     count = options.jobs or 5000
     for job in JOBS:
         report(options, f"{count:,} x {shlex.join(job)}, by map --wait",
-               {"xargs": rate(peers.xargs, job, count), **both_modes(by_map, job, count)})
+               {"xargs": rate(peers.xargs, job, count), **both_modes(by_map, job, count),
+                **on_slow_disk(by_map, job, count)})
+
+
+def count_flushes(options: Options, runner: PooldRunner, count: int) -> None:
+    def flushes_a_job(trial: Trial) -> float:
+        with servers.poold(trial, "always", slow_disk=True) as link:
+            before = servers.flushes(trial)
+            runner(JOBS[0], count, trial, link)
+            return (servers.flushes(trial) - before) / count
+
+    [found] = measure(replace(options, rounds=min(options.rounds, 3)), {"": flushes_a_job}).values()
+    print(f"  with 5 ms flushes: {statistics.median(found):.2f} flushes a job", flush=True)
 
 
 def submit(options: Options) -> None:
@@ -115,6 +134,7 @@ def submit(options: Options) -> None:
         report(options, f"{count:,} x {shlex.join(job)}, one command a job",
                {"task-spooler": rate(peers.task_spooler, job, count),
                 **both_modes(by_submit, job, count)})
+    count_flushes(options, by_submit, count)
 
 
 def run(options: Options) -> None:

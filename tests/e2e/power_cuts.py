@@ -1,0 +1,104 @@
+"""Cuts the power of a virtual machine while `map` runs in it, again and again.
+
+Each job appends its id and attempt to a file on the host, which no cut can touch. So does a client
+that submits jobs one by one and waits for some of them, for all that it is told.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+VM = Path(__file__).resolve().parents[1] / "testbed/linux-vm"
+WORKERS, WINDOW, ITEMS = 2, 64, 1500
+ENV = "export PATH=/share:$PATH POOLD_SOCKET=/run/poold.sock; cd /"
+DAEMON = """poold --config /share/poold.yaml --state-dir /var/lib/poold --socket $POOLD_SOCKET \
+    2>>/share/log >&2 & until poolctl daemon status >/dev/null 2>&1; do sleep 0.1; done"""
+JOB = "echo $POOLD_JOB_ID.$POOLD_ATTEMPT >>/share/runs.$POOLD_WORKER"
+WORK = f"""(seq {ITEMS} | poolctl map -c '{JOB} $1' && echo {ITEMS} >>/share/mapped
+    while id=$(poolctl submit --priority 1 -c '{JOB}'); do
+        echo $id >>/share/submitted; poolctl wait $id && echo $id >>/share/succeeded; sleep 0.5
+    done) >/dev/null 2>&1 &"""
+
+
+def words(share: Path, pattern: str) -> list[str]:
+    return [line.split()[0] for path in share.glob(pattern) for line in path.read_text().splitlines()]
+
+
+class Machine:
+    def __init__(self, folder: Path, build: Path) -> None:
+        self.folder, self.share = folder, folder / "share"
+        self.share.mkdir()
+        for program in ("poold", "poold-worker", "poolctl"):
+            shutil.copy(build / program, self.share)
+        (self.share / "poold.yaml").write_text(
+            f"pools: {{default: {{max_size: {WORKERS}, queue: priority}}}}\n")
+
+    def control(self, verb: str, *more: str) -> str:
+        return subprocess.check_output([VM, verb, self.folder, *more], text=True)
+
+    def run(self, line: str) -> str:
+        return self.control("run", f"{ENV}; {line}")
+
+    def boot(self) -> None:
+        self.control("up")
+        self.run(DAEMON)
+
+    def cut_after(self, starts: int) -> None:
+        goal = len(words(self.share, "runs.*")) + starts
+        self.run(WORK)
+        while len(words(self.share, "runs.*")) < goal:
+            time.sleep(0.02)
+        self.control("cut")
+
+
+def check(machine: Machine) -> list[Any]:
+    """Lets the queue run out. Returns the jobs that are lost."""
+    machine.run("poolctl wait --all >/dev/null 2>&1 || true")
+    jobs = {str(job["id"]): job for job in json.loads(machine.run("poolctl ls --all --json"))}
+    runs, share = Counter(words(machine.share, "runs.*")), machine.share
+    assert json.loads(machine.run("poolctl daemon status --json"))["missing"] is None
+    assert max(runs.values()) == 1, f"these ran twice: {runs - Counter(set(runs))}"
+    assert {run.split(".")[0] for run in runs} <= set(jobs), "a job ran that has no record"
+    assert set(words(share, "submitted")) <= set(jobs), "an acknowledged job is missing"
+    assert sum(bool(job["batch"]) for job in jobs.values()) >= sum(map(int, words(share, "mapped")))
+    assert all(jobs[job]["state"] == "succeeded" for job in words(share, "succeeded"))
+    for number, job in jobs.items():
+        assert job["attempt"] == 1 and job["state"] in ("succeeded", "lost"), job
+        assert job["state"] == "lost" or f"{number}.1" in runs, job
+    return [job for job in jobs.values() if job["state"] == "lost"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("--cuts", type=int, default=5)
+    options = parser.parse_args()
+    chance, earlier, windows = random.Random(1), 0, 0
+    with tempfile.TemporaryDirectory(prefix="poold-power-") as folder:
+        machine = Machine(Path(folder), options.build)
+        try:
+            machine.boot()
+            for cut in range(1, options.cuts + 1):
+                machine.cut_after(chance.randint(ITEMS // 5, ITEMS * 4 // 5))
+                machine.boot()
+                lost = check(machine)[earlier:]
+                ahead = sum("may never have started" in job["reason"] for job in lost)
+                print(f"cut {cut}: {len(lost)} lost, {ahead} of them in the window", flush=True)
+                assert ahead <= WINDOW and len(lost) - ahead <= WORKERS
+                earlier, windows = earlier + len(lost), windows + ahead
+            print(f"{len(words(machine.share, 'runs.*')):,} jobs ran, none twice, and nothing that "
+                  "was acknowledged is missing")
+        finally:
+            machine.control("down")
+    assert windows > 0, "no job was short enough to start ahead, so that went untested"
+
+
+if __name__ == "__main__":
+    main()
