@@ -28,6 +28,8 @@ struct change_kind {
     bool (*prepare)(struct change *change, struct error *error);
     /* A step of what is to be finished before the reply. True while there is more. */
     bool (*conclude)(const struct change *change);
+    /* Optional: is told of each change of any job meanwhile. */
+    void (*watch)(struct watch *watch, const struct job *job, enum job_state from);
     bool stops_starts;
     bool prunes; /* and so has no event */
 };
@@ -110,6 +112,8 @@ static bool change_jobs(const struct change_kind *kind, struct call *call, const
         return false;
     change->sweep.selector.states &= kind->prunes ? STATES_FINAL : lifecycle_states(kind->event);
     call_park(call, PARKED_CHANGING, selection_bytes(&change->sweep.selector), error);
+    if (kind->watch)
+        call_watch(call, 0, kind->watch);
     sweep_init(&change->sweep);
     change->sweep.task =
         (struct task){.step = step, .done = done, .stops_starts = kind->stops_starts};
@@ -156,9 +160,24 @@ static bool is_reviving(const struct change *change)
     return change->count > 0 && dependencies_are_settling();
 }
 
+/* A job that is revived before the sweep has reached it counts as retried, so that the count does
+ * not depend on where a slice ends. */
+static void count_revived(struct watch *watch, const struct job *job, enum job_state from)
+{
+    struct change *change = CALL_OF(watch)->state;
+    const struct scan *ahead = &change->sweep.scan;
+    struct selector selector = change->sweep.selector;
+    if (from != STATE_SKIPPED || job_state(job) != STATE_WAITING || job->id < ahead->first ||
+        job->id > ahead->last || !(selector.states & STATES(from)) || !dependencies_are_applying())
+        return;
+    selector.states = STATES_ALL;
+    change->count += store_job_matches(engine->store, &selector, job->id);
+}
+
 bool job_retry(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {EVENT_RETRY, retry, .conclude = is_reviving};
+    static const struct change_kind kind = {EVENT_RETRY, retry, .conclude = is_reviving,
+                                            .watch = count_revived};
     return change_jobs(&kind, call, params, error);
 }
 

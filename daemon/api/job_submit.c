@@ -315,7 +315,7 @@ static void end_check(struct task *task, const struct error *failure)
 static bool begin_check(struct submit *submit, struct error *error)
 {
     call_park(submit->call, PARKED_READING, bytes_held(submit), error);
-    submit->check.task = (struct task){.step = check_next, .done = end_check};
+    submit->check.task = (struct task){.step = check_next, .done = end_check, .only_reads = true};
     task_start_now(&submit->check.task);
     return true;
 }

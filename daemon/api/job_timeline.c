@@ -136,6 +136,7 @@ bool job_timeline(struct call *call, const json_t *params, struct error *error)
         sweep->scan.first = timeline->params.cursor;
     sweep->visit = visit;
     sweep->task.done = reply;
+    sweep->task.only_reads = true;
     call_park(call, PARKED_READING, selection_bytes(&sweep->selector), error);
     task_start_now(&sweep->task);
     return true;

@@ -175,7 +175,9 @@ bool job_await(struct call *call, const json_t *params, struct error *error)
         return false;
     struct awaiter *awaiter = xcalloc(1, sizeof(*awaiter));
     *awaiter = (struct awaiter){
-        .sweep = {.task.done = on_swept, .selector = SELECTOR_ALL, .visit = visit},
+        .sweep = {.task = {.done = on_swept, .only_reads = true},
+                  .selector = SELECTOR_ALL,
+                  .visit = visit},
         .call = call,
         .progress_timer.data = awaiter,
         .any = read.any,

@@ -235,9 +235,10 @@ static bool settle(UNUSED struct task *task)
     const struct batch *batch = parent < 0 ? store_batch(engine->store, -parent) : NULL;
     if ((parent > 0 || (batch && batch->watched)) && standing_of(parent, &standing))
         find_wrong_edges(parent, standing, &edges);
-    for (size_t i = 0; i < edges.count; i++)
-        update_child(&edges.items[i], standing);
-    if (edges.count == EDGES_A_STEP)
+    size_t done = 0;
+    while (done < edges.count && (done == 0 || uv_hrtime() < task_deadline()))
+        update_child(&edges.items[done++], standing);
+    if (done < edges.count || edges.count == EDGES_A_STEP)
         store_unsettled_add(engine->store, parent);
     edge_list_free(&edges);
     return true;
@@ -279,6 +280,11 @@ void dependencies_resume(void)
 bool dependencies_are_settling(void)
 {
     return settling.active;
+}
+
+bool dependencies_are_applying(void)
+{
+    return task_current() == settling.serial;
 }
 
 int64_t dependencies_arrivals(void)

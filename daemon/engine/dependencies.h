@@ -30,6 +30,8 @@ int64_t dependencies_pruned_failure(int64_t id);
 void dependencies_resume(void);
 /* Whether some job's end has yet to reach all its dependants. */
 bool dependencies_are_settling(void);
+/* Whether that is the cause of the change that a watch is being told of. */
+bool dependencies_are_applying(void);
 /* Rises whenever a job with dependencies becomes unfinished. */
 int64_t dependencies_arrivals(void);
 /* Whether each reference is well formed, for a job with so many before it in its request. */

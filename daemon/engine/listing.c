@@ -57,7 +57,7 @@ static struct ticket next_queued(const char *only, struct ticket after)
 static bool step_queues(struct listing *listing)
 {
     const struct selector *selector = &listing->sweep.selector;
-    for (int i = 0; i < QUEUE_STEP; i++) {
+    for (int i = 0; i < QUEUE_STEP && (i == 0 || uv_hrtime() < task_deadline()); i++) {
         const struct ticket next = next_queued(selector->pool, listing->cursor.ticket);
         const bool wanted = next.id <= listing->cursor.newest &&
                             store_job_matches(engine->store, selector, next.id);
@@ -85,6 +85,7 @@ void listing_start(struct listing *listing)
 {
     listing->states = listing->sweep.selector.states;
     listing->sweep.visit = visit;
+    listing->sweep.task.only_reads = true;
     listing->sweep.task.step = listing->order == ORDER_RUN ? step_run_order : sweep_step;
     begin_part(listing);
     task_start_now(&listing->sweep.task);

@@ -7,6 +7,7 @@
 
 static TAILQ_HEAD(, task) tasks = TAILQ_HEAD_INITIALIZER(tasks);
 static int64_t last_serial, current;
+static uint64_t current_deadline;
 
 void task_start(struct task *task)
 {
@@ -29,6 +30,11 @@ int64_t task_current(void)
     return current;
 }
 
+uint64_t task_deadline(void)
+{
+    return current ? current_deadline : uv_hrtime() + SLICE_NS;
+}
+
 static void end(struct task *task, const struct error *failure)
 {
     task_withdraw(task);
@@ -37,13 +43,12 @@ static void end(struct task *task, const struct error *failure)
 }
 
 /* The task goes to the back of the queue if it has more to do. */
-static bool step(struct task *task)
+static bool step(struct task *task, uint64_t deadline)
 {
-    const int64_t writes = store_writes(engine->store);
     current = task->serial;
+    current_deadline = deadline;
     const bool more = task->step(task);
     current = 0;
-    task->writes |= store_writes(engine->store) != writes;
     TAILQ_REMOVE(&tasks, task, link);
     TAILQ_INSERT_TAIL(&tasks, task, link);
     if (!more)
@@ -53,14 +58,14 @@ static bool step(struct task *task)
 
 static bool may_run(const struct task *task)
 {
-    return !task->writes || !engine_defers_changes();
+    return task->only_reads || !engine_defers_changes();
 }
 
 void task_start_now(struct task *task)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
     task_start(task);
-    while (may_run(task) && step(task) && uv_hrtime() < deadline)
+    while (may_run(task) && step(task, deadline) && uv_hrtime() < deadline)
         continue;
 }
 
@@ -76,7 +81,7 @@ void tasks_run(void)
 {
     const uint64_t deadline = uv_hrtime() + SLICE_NS;
     for (struct task *task; (task = first_runnable()) && uv_hrtime() < deadline;)
-        step(task);
+        step(task, deadline);
 }
 
 bool tasks_runnable(void)
@@ -116,6 +121,11 @@ void sweep_free(struct sweep *sweep)
     selector_free(&sweep->selector);
 }
 
+void sweep_return_to(struct sweep *sweep, int64_t job)
+{
+    *(sweep->scan.newest_first ? &sweep->scan.last : &sweep->scan.first) = job;
+}
+
 bool sweep_step(struct task *task)
 {
     struct sweep *sweep = CONTAINER_OF(task, struct sweep, task);
@@ -123,9 +133,14 @@ bool sweep_step(struct task *task)
     if (sweep->scan.first > sweep->scan.last)
         return false;
     const size_t count = store_scan(engine->store, &sweep->selector, &sweep->scan, matches);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0 && uv_hrtime() >= task_deadline()) {
+            sweep_return_to(sweep, matches[i].id);
+            break;
+        }
         if (!sweep->visit(sweep, &matches[i]))
             return false;
+    }
     return sweep->scan.first <= sweep->scan.last;
 }
 

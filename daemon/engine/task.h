@@ -7,13 +7,14 @@
 
 struct task {
     TAILQ_ENTRY(task) link;
-    /* Does a small piece. True while there is more. */
+    /* Does a piece, and is true while there is more. A piece is one thing that may be heavy, such
+     * as loading a job, or as many as fit before task_deadline(). */
     bool (*step)(struct task *task);
     /* Optional. `failure` is NULL if it ran to its end. It may free the task. */
     void (*done)(struct task *task, const struct error *failure);
     int64_t serial; /* differs for each start */
     bool active;
-    bool writes;       /* a step has changed the store, so it waits while changes are deferred */
+    bool only_reads;   /* neither `step` nor `done` writes, so it runs while changes are deferred */
     bool stops_starts; /* only in a sweep: see sweeps_will_stop() */
 };
 
@@ -26,6 +27,8 @@ void task_withdraw(struct task *task);
 /* The serial of the task whose step is running, or 0. */
 int64_t task_current(void);
 bool task_is_active(int64_t serial);
+/* The uv_hrtime() at which this step's slice ends. Outside a step, that of a slice from now on. */
+uint64_t task_deadline(void);
 
 void tasks_run(void);
 bool tasks_pending(void);
@@ -46,6 +49,8 @@ struct sweep {
 void sweep_init(struct sweep *sweep);
 /* Withdraws the task, and frees the selector. */
 void sweep_free(struct sweep *sweep);
+/* Puts this job, and those that follow it, back among those that are yet to be visited. */
+void sweep_return_to(struct sweep *sweep, int64_t job);
 /* The task's step. */
 bool sweep_step(struct task *task);
 /* Whether a sweep that cancels or holds jobs has yet to reach this one. It must not start then. */
