@@ -44,6 +44,7 @@ struct change {
     int64_t began_at, count, refused;
     int64_t succeeded; /* those of `count` that had */
     struct error first_refusal;
+    bool postponed; /* it goes on once dependencies have settled */
 };
 
 static void release(void *state)
@@ -54,6 +55,21 @@ static void release(void *state)
     free(change);
 }
 
+static void apply(struct change *change, struct job *job)
+{
+    const struct change_kind *kind = change->kind;
+    const struct event_details details = {.reason = "cancelled on request",
+                                          .signal = (int)change->params.signal};
+    const bool succeeded = job_state(job) == STATE_SUCCEEDED;
+    struct error error = {0};
+    const bool applied =
+        kind->apply ? kind->apply(change, job, &error) : jobs_apply(job, kind->event, &details);
+    change->succeeded += applied && succeeded;
+    change->count += applied;
+    if (!applied && error.message[0] && change->refused++ == 0)
+        change->first_refusal = error;
+}
+
 static bool visit(struct sweep *sweep, const struct match *match)
 {
     struct change *change = CONTAINER_OF(sweep, struct change, sweep);
@@ -61,24 +77,21 @@ static bool visit(struct sweep *sweep, const struct match *match)
     if (!store_job_load(engine->store, match->id, &job) ||
         !(sweep->selector.states & STATES(job_state(&job))))
         return true;
-    const struct change_kind *kind = change->kind;
-    const struct event_details details = {.reason = "cancelled on request",
-                                          .signal = (int)change->params.signal};
-    const bool succeeded = job_state(&job) == STATE_SUCCEEDED;
-    struct error error = {0};
-    const bool applied =
-        kind->apply ? kind->apply(change, &job, &error) : jobs_apply(&job, kind->event, &details);
-    change->succeeded += applied && succeeded;
-    change->count += applied;
-    if (!applied && error.message[0] && change->refused++ == 0)
-        change->first_refusal = error;
-    return true;
+    change->postponed = change->kind->event == EVENT_RETRY && !dependencies_can_refresh(&job);
+    if (change->postponed)
+        sweep_return_to(sweep, job.id);
+    else
+        apply(change, &job);
+    return !change->postponed;
 }
 
 static bool step(struct task *task)
 {
-    const struct change *change = CONTAINER_OF(task, struct change, sweep.task);
-    return (change->kind->prunes && dependencies_are_settling()) || sweep_step(task) ||
+    struct change *change = CONTAINER_OF(task, struct change, sweep.task);
+    if ((change->kind->prunes || change->postponed) && dependencies_are_settling())
+        return true;
+    change->postponed = false;
+    return sweep_step(task) || change->postponed ||
            (change->kind->conclude && change->kind->conclude(change));
 }
 

@@ -1,6 +1,6 @@
 /* job.submit and job.submit_many. Either is carried out within one turn, so its jobs and its
  * receipt are stored whole or not at all. For lack of time, the second may take only some of its
- * jobs. */
+ * jobs. If the first job has many dependencies, a task looks them up before that turn. */
 #include <stdlib.h>
 
 #include "common/env.h"
@@ -8,6 +8,8 @@
 #include "common/limits.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/receipt.h"
+#include "daemon/engine/dispatch.h"
+#include "daemon/engine/links.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/task.h"
 
@@ -39,8 +41,10 @@ struct submit {
     struct job_spec defaults, *jobs;
     size_t count;
     int64_t *ids;
+    struct task task;
+    struct parents parents; /* those of the first job, or of the one that a check has come to */
+    size_t parents_charged; /* the most bytes that they have held */
     struct {
-        struct task task;
         size_t passed;
         struct ordered_set blocks;
         struct error error;
@@ -50,7 +54,8 @@ struct submit {
 static void release(void *state)
 {
     struct submit *submit = state;
-    task_withdraw(&submit->check.task);
+    task_withdraw(&submit->task);
+    parents_free(&submit->parents);
     ordered_set_free(&submit->check.blocks);
     blocked_leave(&submit->blocked);
     fields_free(&receipt_fields, &submit->receipt);
@@ -74,18 +79,42 @@ static size_t bytes_held(const struct submit *submit)
 static struct job_spec whole_spec(const struct submit *submit, size_t index)
 {
     struct job_spec spec = submit->defaults;
-    fields_borrow(&job_fields, &spec, &submit->jobs[index]);
+    if (submit->jobs)
+        fields_borrow(&job_fields, &spec, &submit->jobs[index]);
     return spec;
 }
 
 /* In a check, dependencies that the jobs repeat are looked up once. */
-static void drop_checked_dependencies(const struct submit *submit, size_t index,
-                                      struct job_spec *spec)
+static struct job_spec spec_to_offer(const struct submit *submit, size_t index)
 {
+    struct job_spec spec = whole_spec(submit, index);
+    if (!submit->params.check || index == 0)
+        return spec;
     const struct job_spec before = whole_spec(submit, index - 1);
-    if (buffer_equal(&spec->after, &before.after) &&
-        buffer_equal(&spec->after_any, &before.after_any))
-        spec->after = spec->after_any = (struct buffer){0};
+    if (buffer_equal(&spec.after, &before.after) &&
+        buffer_equal(&spec.after_any, &before.after_any))
+        spec.after = spec.after_any = (struct buffer){0};
+    return spec;
+}
+
+static struct siblings siblings_of(struct submit *submit, size_t index)
+{
+    return (struct siblings){submit->ids, index,
+                             submit->params.check ? &submit->check.blocks : NULL};
+}
+
+/* A step of looking up a job's parents. True while there is more. */
+static bool look_up(struct submit *submit, size_t index)
+{
+    const struct job_spec spec = spec_to_offer(submit, index);
+    const bool more =
+        parents_look_up(&submit->parents, &spec, submit->call->uid, siblings_of(submit, index));
+    const size_t bytes = submit->parents.edges.capacity * sizeof(struct edge);
+    if (bytes > submit->parents_charged) {
+        call_charge(submit->call, bytes - submit->parents_charged);
+        submit->parents_charged = bytes;
+    }
+    return more;
 }
 
 static struct submission submission_of(struct submit *submit, const struct job_spec *spec)
@@ -97,6 +126,7 @@ static struct submission submission_of(struct submit *submit, const struct job_s
         .block = submit->params.block,
         .check_only = submit->params.check,
         .blocked = &submit->blocked,
+        .parents = submit->parents.listed ? &submit->parents : NULL,
     };
 }
 
@@ -105,15 +135,12 @@ static bool offer_nth(struct submit *submit, size_t index, struct job_blobs *sha
                       struct admission *admission, struct error *error)
 {
     const struct job_spec *own = &submit->jobs[index];
-    struct job_spec spec = whole_spec(submit, index);
-    if (submit->params.check && index > 0)
-        drop_checked_dependencies(submit, index, &spec);
+    const struct job_spec spec = spec_to_offer(submit, index);
     const bool shares = !field_given(own, JOB_BASE_ENV) && !field_given(own, JOB_ENV) &&
                         !field_given(own, JOB_STDIN);
     struct submission submission = submission_of(submit, &spec);
     submission.blobs = shares ? shared : NULL;
-    submission.siblings =
-        (struct siblings){submit->ids, index, submit->params.check ? &submit->check.blocks : NULL};
+    submission.siblings = siblings_of(submit, index);
     submission.blocked = index == 0 ? submission.blocked : NULL;
     return submit_job(&submission, admission, error);
 }
@@ -162,15 +189,30 @@ static json_t *describe_refusal(const struct admission *admission, const struct 
                      json_sentence(error->message));
 }
 
+/* What a request may still spend. Bytes count apart, since their time comes with the commit. */
+struct budget {
+    uint64_t deadline;
+    size_t bytes_spent;
+};
+
+/* A job with many parents is left for a request that begins with it. */
+static bool can_afford(const struct submit *submit, size_t index, struct budget *budget)
+{
+    const struct job_spec spec = whole_spec(submit, index);
+    budget->bytes_spent += spec.argv.length + spec.command.length + spec.args.length;
+    return index == 0 || (uv_hrtime() < budget->deadline &&
+                          budget->bytes_spent <= LIMIT_REQUEST_BYTES && !parents_are_many(&spec));
+}
+
 /* A refusal is part of the result, since the jobs before it stay taken. */
 static bool take_many(struct submit *submit, json_t **result, struct error *error)
 {
-    const uint64_t deadline = uv_hrtime() + SLICE_NS;
+    struct budget budget = {.deadline = uv_hrtime() + SLICE_NS};
     json_auto_t *ids = json_array();
     json_t *refusal = NULL, *run = NULL, *shut_down = NULL;
     json_int_t discarded = 0, evicted = 0, existing = 0;
     struct job_blobs shared = {0};
-    for (size_t i = 0; i < submit->count && !run && (i == 0 || uv_hrtime() < deadline); i++) {
+    for (size_t i = 0; i < submit->count && !run && can_afford(submit, i, &budget); i++) {
         struct admission admission;
         if (!offer_nth(submit, i, &shared, &admission, error))
             refusal = describe_refusal(&admission, error);
@@ -179,6 +221,7 @@ static bool take_many(struct submit *submit, json_t **result, struct error *erro
         if (refusal || admission.verdict == VERDICT_BLOCKED)
             break;
         blocked_leave(&submit->blocked); /* or the next job would wait behind this one */
+        parents_free(&submit->parents);
         submit->ids[i] = admission.id;
         json_array_append_new(ids, json_integer(admission.id));
         discarded += admission.verdict == VERDICT_DISCARDED;
@@ -230,7 +273,41 @@ static bool reply_or_wait(struct submit *submit, struct error *error)
     if (result.length)
         return call_reply_text(submit->call, &result);
     call_lend(submit->call, (struct loan){.blocked = &submit->blocked});
-    return call_park(submit->call, PARKED_IN_LINE, bytes_held(submit), error);
+    const bool counted = submit->call->parking != PARKED_NOT;
+    return call_park(submit->call, PARKED_IN_LINE, counted ? 0 : bytes_held(submit), error);
+}
+
+/* It also waits until earlier jobs are linked, or submits would come faster than that is done. */
+static bool prepare(struct task *task)
+{
+    struct submit *submit = CONTAINER_OF(task, struct submit, task);
+    return submit->call->connection && (look_up(submit, 0) || links_are_being_added());
+}
+
+static void on_prepared(struct task *task, const struct error *failure)
+{
+    struct submit *submit = CONTAINER_OF(task, struct submit, task);
+    struct error error;
+    if (failure) {
+        call_fail(submit->call, failure);
+    } else if (!submit->call->connection) {
+        call_withdraw(submit->call);
+    } else {
+        dispatch_all(false); /* as before a request: other tasks may have freed jobs */
+        if (!reply_or_wait(submit, &error))
+            call_fail(submit->call, &error);
+    }
+}
+
+static bool begin_submit(struct submit *submit, struct error *error)
+{
+    const struct job_spec first = whole_spec(submit, 0);
+    if (!parents_are_many(&first))
+        return reply_or_wait(submit, error);
+    call_park(submit->call, PARKED_CHANGING, bytes_held(submit), error);
+    submit->task = (struct task){.step = prepare, .done = on_prepared};
+    task_start_now(&submit->task);
+    return true;
 }
 
 static struct submit *submit_new(struct call *call)
@@ -251,7 +328,7 @@ bool job_submit(struct call *call, const json_t *params, struct error *error)
         !job_spec_check(&submit->defaults, error) || !receipt_check(&submit->receipt, error))
         return false;
     fields_default(&job_fields, &submit->defaults);
-    return reply_or_wait(submit, error);
+    return begin_submit(submit, error);
 }
 
 static bool read_spec(const json_t *object, struct job_spec *spec, struct error *error)
@@ -283,7 +360,7 @@ static bool read_nth(struct submit *submit, size_t index, size_t *copied, struct
         !merge_env(submit, own, copied, error))
         return false;
     const struct job_spec spec = whole_spec(submit, index);
-    return job_spec_check(&spec, error) && dependencies_check_form(own, index, error);
+    return job_spec_check(&spec, error) && parents_check_form(own, index, error);
 }
 
 static void fail_at(struct submit *submit, size_t index, const struct error *error)
@@ -291,19 +368,26 @@ static void fail_at(struct submit *submit, size_t index, const struct error *err
     call_fail_with(submit->call, 0, error, json_pack("{sI}", "index", (json_int_t)index));
 }
 
-/* A task, since each of the jobs may have as many dependencies as a whole turn has time for. */
 static bool check_next(struct task *task)
 {
-    struct submit *submit = CONTAINER_OF(task, struct submit, check.task);
+    struct submit *submit = CONTAINER_OF(task, struct submit, task);
+    const size_t index = submit->check.passed;
     struct admission admission;
-    return submit->check.passed < submit->count &&
-           offer_nth(submit, submit->check.passed, NULL, &admission, &submit->check.error) &&
-           ++submit->check.passed < submit->count;
+    if (index == submit->count)
+        return false;
+    if (look_up(submit, index))
+        return true;
+    if (!offer_nth(submit, index, NULL, &admission, &submit->check.error))
+        return false;
+    if (submit->parents.failed) /* the job passed by its key, but its blocks did not */
+        ordered_set_free(&submit->check.blocks);
+    parents_free(&submit->parents);
+    return ++submit->check.passed < submit->count;
 }
 
 static void end_check(struct task *task, const struct error *failure)
 {
-    struct submit *submit = CONTAINER_OF(task, struct submit, check.task);
+    struct submit *submit = CONTAINER_OF(task, struct submit, task);
     if (failure)
         call_fail(submit->call, failure);
     else if (submit->check.passed < submit->count)
@@ -315,8 +399,8 @@ static void end_check(struct task *task, const struct error *failure)
 static bool begin_check(struct submit *submit, struct error *error)
 {
     call_park(submit->call, PARKED_READING, bytes_held(submit), error);
-    submit->check.task = (struct task){.step = check_next, .done = end_check, .only_reads = true};
-    task_start_now(&submit->check.task);
+    submit->task = (struct task){.step = check_next, .done = end_check, .only_reads = true};
+    task_start_now(&submit->task);
     return true;
 }
 
@@ -334,7 +418,7 @@ static bool read_request(struct submit *submit, const json_t *params, struct err
         return error_set(error, ERROR_TOO_LARGE, "jobs: the limit is %d in one request",
                          LIMIT_BULK_JOBS);
     if (!read_spec(submit->params.defaults, &submit->defaults, error) ||
-        !dependencies_check_form(&submit->defaults, 0, error))
+        !parents_check_form(&submit->defaults, 0, error))
         return error_prefix(error, "defaults: ");
     fields_default(&job_fields, &submit->defaults);
     return true;
@@ -354,5 +438,5 @@ bool job_submit_many(struct call *call, const json_t *params, struct error *erro
             return true;
         }
     }
-    return submit->params.check ? begin_check(submit, error) : reply_or_wait(submit, error);
+    return submit->params.check ? begin_check(submit, error) : begin_submit(submit, error);
 }

@@ -11,16 +11,8 @@
 #include "daemon/store/edges.h"
 #include "daemon/store/jobs.h"
 
-/* The jobs of a bulk request so far, for references by index. An id of 0 is yet to be given. */
-struct siblings {
-    const int64_t *ids;
-    size_t count;
-    struct ordered_set *checked; /* only in a check: the blocks of ids that were looked up */
-};
-
-/* Lists the edges of a new job, whose id is set, and counts them in it. */
-bool dependencies_resolve(struct job *job, struct siblings siblings, struct edge_list *edges,
-                          struct error *error);
+/* False if dependencies_refresh() has to wait until dependencies_are_settling() ends. */
+bool dependencies_can_refresh(const struct job *job);
 /* Brings a job's own edges up to date, in the store and in its counts. */
 void dependencies_refresh(struct job *job);
 /* A job whose success this one needed and did not get, and that is pruned; 0 if there is none. No
@@ -28,11 +20,9 @@ void dependencies_refresh(struct job *job);
 int64_t dependencies_pruned_failure(int64_t id);
 /* Begins to watch jobs, and takes up what an earlier daemon left unsettled. */
 void dependencies_resume(void);
-/* Whether some job's end has yet to reach all its dependants. */
+/* Whether some job's end may have yet to reach all its dependants. */
 bool dependencies_are_settling(void);
 /* Whether that is the cause of the change that a watch is being told of. */
 bool dependencies_are_applying(void);
 /* Rises whenever a job with dependencies becomes unfinished. */
 int64_t dependencies_arrivals(void);
-/* Whether each reference is well formed, for a job with so many before it in its request. */
-bool dependencies_check_form(const struct job_spec *spec, size_t siblings, struct error *error);

@@ -3,7 +3,9 @@
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
+#include "daemon/engine/links.h"
 #include "daemon/engine/log_removal.h"
+#include "daemon/engine/parents.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/keyed_members.h"
 #include "daemon/store/pruned.h"
@@ -42,11 +44,13 @@ bool prune_job(struct pruning *pruning, const struct job *job)
         store_set_meta(engine->store, "last_id", job->id);
     job_counts_add(job_state(job), job->uid, -1);
     store_job_delete(engine->store, job);
+    links_remove(job);
+    parents_note_pruned(job->id);
     log_removal_add(job);
     return true;
 }
 
 bool prune_reclaim(void)
 {
-    return log_removal_is_under_way() || store_shrink(engine->store);
+    return links_are_being_removed() || log_removal_is_under_way() || store_shrink(engine->store);
 }

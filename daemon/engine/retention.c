@@ -4,6 +4,7 @@
 #include "daemon/engine/context.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/job_counts.h"
+#include "daemon/engine/links.h"
 #include "daemon/engine/prune.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
@@ -89,7 +90,7 @@ static bool step(struct task *task)
 {
     if (run.reclaiming)
         return store_shrink(engine->store);
-    if (dependencies_are_settling() || sweep_step(task))
+    if (dependencies_are_settling() || sweep_step(task) || links_are_being_removed())
         return true;
     if (run.by_age && engine->config->daemon.retain != UNBOUNDED)
         store_batches_expire(engine->store, run.began_at - engine->config->daemon.retain);

@@ -7,13 +7,14 @@
 #include "daemon/engine/dispatch.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/links.h"
 #include "daemon/engine/users.h"
 
 /* A job that has passed the checks. It borrows the spec's buffers. */
 struct draft {
     struct job job;
     struct hosted_pool *pool;
-    struct edge_list edges;
+    struct parents *parents, own_parents;
     struct buffer home;
 };
 
@@ -77,15 +78,16 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         job_spec_directory(spec, users_home(job->uid), &draft->home);
         job->spec.cwd = draft->home;
     }
+    draft->parents = submission->parents ? submission->parents : &draft->own_parents;
     return (!spec->batch.length || batches_find(job->uid, spec->batch.data, &job->batch, error)) &&
-           dependencies_resolve(job, submission->siblings, &draft->edges, error);
+           parents_resolve(draft->parents, job, submission->siblings, error);
 }
 
 static void draft_free(struct draft *draft)
 {
     buffer_free(&draft->job.latest.reason);
     buffer_free(&draft->home);
-    edge_list_free(&draft->edges);
+    parents_free(&draft->own_parents);
 }
 
 static bool explain_rejection(const struct hosted_pool *pool, struct error *error)
@@ -119,7 +121,7 @@ static void store_new(const struct submission *submission, struct draft *draft,
     struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
     store_job_put_blobs(engine->store, &job->spec, blobs);
     job->blobs = *blobs;
-    store_edges_add(engine->store, &draft->edges);
+    links_add(&draft->parents->edges);
     AUTO_FREE char *reason = verdict == VERDICT_DISCARDED
                                  ? xasprintf("pool %s was %s", draft->pool->name,
                                              draft->pool->core.shutdown ? "shut down" : "full")

@@ -1,7 +1,8 @@
 /* Taking a job in. */
 #pragma once
 
-#include "daemon/engine/dependencies.h"
+#include "daemon/engine/context.h"
+#include "daemon/engine/parents.h"
 #include "daemon/engine/pools.h"
 
 struct submission {
@@ -13,6 +14,7 @@ struct submission {
     bool check_only;                /* stop short of the pool's verdict */
     struct blocked_submit *blocked; /* optional: joins the line if the answer is VERDICT_BLOCKED */
     struct job_blobs *blobs;        /* optional: kept between jobs that share all three */
+    struct parents *parents;        /* optional: those of the spec, looked up beforehand */
     struct siblings siblings;
 };
 

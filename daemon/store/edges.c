@@ -1,11 +1,20 @@
 #include "daemon/store/edges.h"
 
+#include <endian.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "daemon/store/batches.h"
 #include "daemon/store/sql.h"
 
 #define SELECT_EDGES "SELECT parent, child, any_end, status FROM edges WHERE "
+#define UNLINKED_A_ROW 512
+
+/* An edge in a row of `unlinked`. */
+struct __attribute__((packed)) packed_edge {
+    uint64_t parent; /* little-endian */
+    uint8_t any, status;
+};
 
 void edge_list_add(struct edge_list *list, struct edge edge)
 {
@@ -48,17 +57,26 @@ static bool continues(const struct edge *edge, const struct edge *next)
            next->status == edge->status;
 }
 
-/* A range of ids goes in one statement, as all of a job's edges are stored within one turn. */
-void store_edges_add(struct store *store, const struct edge_list *edges)
+/* A range of ids goes in one statement. */
+void store_edges_add(struct store *store, const struct edge *edges, size_t count)
 {
-    for (size_t first = 0, last = 0; first < edges->count; first = ++last) {
-        while (last + 1 < edges->count && continues(&edges->items[last], &edges->items[last + 1]))
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
+        while (last + 1 < count && continues(&edges[last], &edges[last + 1]))
             last++;
-        if (edges->items[first].parent < 0)
-            add_to_batch(store, &edges->items[first]);
+        if (edges[first].parent < 0)
+            add_to_batch(store, &edges[first]);
         else
-            add_to_jobs(store, &edges->items[first], edges->items[last].parent);
+            add_to_jobs(store, &edges[first], edges[last].parent);
     }
+}
+
+int64_t store_edges_remove(struct store *store, int64_t child, int64_t most)
+{
+    store->has_deleted = true;
+    return sql_write(store,
+                     "DELETE FROM edges WHERE child = ?1 AND parent <= ifnull((SELECT parent FROM"
+                     " edges WHERE child = ?1 ORDER BY parent LIMIT 1 OFFSET ?2 - 1), ?1)",
+                     "ii", child, most);
 }
 
 void store_edge_set(struct store *store, const struct edge *edge, enum edge_status status)
@@ -91,11 +109,44 @@ void store_edges_from(struct store *store, const struct edge *pattern, struct ch
                 most, list);
 }
 
+/* Appends those of a row of `unlinked` that have one of the statuses. */
+static void unpack(sqlite3_stmt *row, unsigned statuses, size_t most, struct edge_list *list)
+{
+    const int64_t child = sqlite3_column_int64(row, 0);
+    const struct packed_edge *packed = sqlite3_column_blob(row, 1);
+    const size_t count = (size_t)sqlite3_column_bytes(row, 1) / sizeof(*packed);
+    for (size_t i = 0; i < count && list->count < most; i++)
+        if (packed[i].status < EDGE_STATUS_COUNT && statuses >> packed[i].status & 1)
+            edge_list_add(list, (struct edge){(int64_t)le64toh(packed[i].parent), child,
+                                              packed[i].any, packed[i].status});
+}
+
+/* Edges are linked in order of parent, so the unlinked ones come last. */
 void store_edges_to(struct store *store, int64_t child, unsigned statuses, size_t most,
                     struct edge_list *list)
 {
     static const char query[] = SELECT_EDGES "child = ? AND (? >> status) & 1 ORDER BY parent";
     collect(store, sql_prepare(store, query, "ii", child, (int64_t)statuses), most, list);
+    sqlite3_stmt *row = sql_prepare(
+        store, "SELECT child, edges FROM unlinked WHERE child = ? ORDER BY first_parent", "i",
+        child);
+    while (list->count < most && sql_step(store, row))
+        unpack(row, statuses, most, list);
+    sqlite3_reset(row);
+}
+
+void store_edges_unsettled(struct store *store, int64_t child, size_t most, struct edge_list *list)
+{
+    static const char query[] = SELECT_EDGES "child = ? AND +parent IN unsettled";
+    collect(store, sql_prepare(store, query, "i", child), most, list);
+}
+
+int64_t store_first_pruned_parent(struct store *store, int64_t child, enum edge_status status)
+{
+    return sql_read(store,
+                    "SELECT parent FROM edges WHERE child = ? AND parent > 0 AND status = ?"
+                    " AND +parent NOT IN (SELECT id FROM jobs) ORDER BY parent",
+                    "ii", child, (int64_t)status);
 }
 
 int64_t store_last_unfinished_child(struct store *store, int64_t parent)
@@ -119,4 +170,50 @@ void store_unsettled_remove(struct store *store, int64_t parent)
 int64_t store_unsettled_first(struct store *store)
 {
     return sql_read(store, "SELECT min(parent) FROM unsettled", "");
+}
+
+void store_unlinked_add(struct store *store, const struct edge *edges, size_t count)
+{
+    for (size_t first = 0; first < count; first += UNLINKED_A_ROW) {
+        AUTO_BUFFER struct buffer row = {0};
+        for (size_t i = first; i < MIN(count, first + UNLINKED_A_ROW); i++) {
+            const struct packed_edge packed = {htole64((uint64_t)edges[i].parent), edges[i].any,
+                                               (uint8_t)edges[i].status};
+            buffer_append(&row, &packed, sizeof(packed));
+        }
+        sql_write(store, "INSERT INTO unlinked VALUES (?, ?, ?)", "iib", edges[first].child,
+                  edges[first].parent, &row);
+    }
+}
+
+bool store_unlinked_take(struct store *store, struct edge_list *list)
+{
+    sqlite3_stmt *row = sql_prepare(
+        store, "SELECT child, edges FROM unlinked ORDER BY child, first_parent LIMIT 1", "");
+    if (sql_step(store, row))
+        unpack(row, ~0U, SIZE_MAX, list);
+    sqlite3_reset(row);
+    return list->count > 0 &&
+           sql_write(store, "DELETE FROM unlinked WHERE child = ? AND first_parent = ?", "ii",
+                     list->items[0].child, list->items[0].parent);
+}
+
+bool store_unlinked_has(struct store *store, int64_t child)
+{
+    return sql_read(store, "SELECT 1 FROM unlinked WHERE child = ?", "i", child);
+}
+
+void store_edge_removal_begin(struct store *store, int64_t child)
+{
+    sql_write(store, "INSERT INTO edge_removals VALUES (?)", "i", child);
+}
+
+void store_edge_removal_end(struct store *store, int64_t child)
+{
+    sql_write(store, "DELETE FROM edge_removals WHERE child = ?", "i", child);
+}
+
+int64_t store_edge_removal_first(struct store *store)
+{
+    return sql_read(store, "SELECT min(child) FROM edge_removals", "");
 }

@@ -61,8 +61,6 @@ void store_job_delete(struct store *store, const struct job *job)
     sql_write(store, "DELETE FROM jobs WHERE id = ?", "i", job->id);
     if (job->latest.number > (job->latest.started_at != 0))
         sql_write(store, "DELETE FROM attempts WHERE job = ?", "i", job->id);
-    if (job_has_edges(job))
-        sql_write(store, "DELETE FROM edges WHERE child = ?", "i", job->id);
     job_use_blobs(store, job, -1);
     store->has_deleted = true;
 }

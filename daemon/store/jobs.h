@@ -3,6 +3,7 @@
 
 #include "common/job_fields.h"
 #include "common/outcome.h"
+#include "daemon/core/dependency.h"
 #include "daemon/core/job_state.h"
 #include "daemon/store/store.h"
 
@@ -63,6 +64,12 @@ static inline bool job_has_edges(const struct job *job)
     return field_given(&job->spec, JOB_AFTER) || field_given(&job->spec, JOB_AFTER_ANY);
 }
 
+static inline void job_count_edge(struct job *job, enum edge_status status, int64_t change)
+{
+    job->pending_edges += status == EDGE_PENDING ? change : 0;
+    job->broken_edges += status == EDGE_BROKEN ? change : 0;
+}
+
 static inline enum job_state job_state(const struct job *job)
 {
     return (enum job_state)job->latest.state;
@@ -84,7 +91,7 @@ bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_stat
 /* The same for `count` ids in a row. Returns how many come before the first that is missing. */
 size_t store_job_states(struct store *store, int64_t first, size_t count, int64_t uid,
                         enum job_state *states);
-/* With its attempts and its own dependencies. */
+/* With its attempts, but not its edges. */
 void store_job_delete(struct store *store, const struct job *job);
 void store_job_load_blobs(struct store *store, struct job *job);
 /* Changes the reference counts of its blobs. For the store's own files. */

@@ -82,10 +82,12 @@ static const char *const steps[] = {
     "ALTER TABLE pools RENAME COLUMN door TO shutdown;"
     "ALTER TABLE shreds RENAME TO log_removals;",
 
-    /* Format 4. It has no poold.journal, and poold.mark is new. See windows.h. */
+    /* Format 4. It has no poold.journal, and poold.mark is new. See windows.h and edges.h. */
     "CREATE TABLE windows (board INTEGER PRIMARY KEY, boot INT, jobs BLOB);"
     "ALTER TABLE jobs ADD COLUMN output BLOB;"
-    "ALTER TABLE attempts ADD COLUMN output BLOB;",
+    "ALTER TABLE attempts ADD COLUMN output BLOB;"
+    "CREATE TABLE unlinked (child INT, first_parent INT, edges BLOB, UNIQUE (child, first_parent));"
+    "CREATE TABLE edge_removals (child INTEGER PRIMARY KEY);",
 };
 
 int64_t schema_version(void)
