@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, graphs, lateness, output, scale, throughput
+from . import footprint, graphs, lateness, output, scale, stalls, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
@@ -22,6 +22,7 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "lateness": lateness.lateness,
     "queue": scale.queue,
     "graphs": graphs.graphs,
+    "stalls": stalls.stalls,
 }
 
 
