@@ -204,7 +204,9 @@ void call_watch(struct call *call, int64_t job,
 void call_lend(struct call *call, struct loan loan)
 {
     struct connection *connection = call->connection;
-    if (!connection->job_known && job_counts->running > 0 && !engine->failure) {
+    /* Finding the client's job takes a walk through /proc, and that job is not the awaited one. */
+    const int64_t others = job_counts->running - (loan.job && workers_of_job(loan.job));
+    if (!connection->job_known && others > 0 && !engine->failure) {
         connection->job = workers_job_of_process(connection->pid);
         connection->job_known = true;
     }
