@@ -20,8 +20,13 @@ all: $(PROGRAMS:%=$(BUILD)/%)
 $(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 -lsystemd
 
+# A script may start poolctl for each job, and then loading it is most of the cost. So it has fewer
+# segments to map, and Jansson built in where the system has that as an archive.
+CLIENT_LIBS ?= -Wl,-z,noseparate-code \
+	$(or $(wildcard $(shell $(CC) -print-file-name=libjansson.a)),-ljansson)
+
 $(BUILD)/poolctl: $(CLIENT) $(BUILD)/libcommon.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CLIENT_LIBS)
 
 $(BUILD)/poold-worker: $(WORKER) $(BUILD)/libcommon.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^

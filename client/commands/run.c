@@ -70,8 +70,8 @@ static int run_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     const struct job_spec *spec = submission_read(invocation);
     interrupt_catch();
-    conn->holds_ids = true;
     json_auto_t *accepted = submission_send(conn, spec);
+    conn->store = json_incref(json_object_get(accepted, "store"));
     struct log_reader reader = {
         .id = json_get_int(accepted, "id"),
         .attempt = 1,

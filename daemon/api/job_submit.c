@@ -174,11 +174,12 @@ static bool take_one(struct submit *submit, json_t **result, struct error *error
     if (!submit_job(&submission, &taken, error))
         return false;
     if (taken.verdict != VERDICT_BLOCKED)
-        *result = json_pack("{sI ss s[o*] so* so* so*}", "id", (json_int_t)taken.id, "outcome",
+        *result = json_pack("{sI ss s[o*] so* so* so* ss}", "id", (json_int_t)taken.id, "outcome",
                             outcomes[taken.verdict], "evicted",
                             taken.evicted ? json_integer(taken.evicted) : NULL, "existing",
                             taken.existing ? json_true() : NULL, "shut_down",
-                            taken.shut_down ? json_true() : NULL, "run", instructions(&taken));
+                            taken.shut_down ? json_true() : NULL, "run", instructions(&taken),
+                            "store", store_identity(engine->store));
     return true;
 }
 

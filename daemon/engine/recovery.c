@@ -20,6 +20,7 @@
 #include "daemon/engine/retention.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
+#include "daemon/core/ordered_set.h"
 
 static struct ordered_set left_running; /* loaded as running, and yet to be recovered */
 
