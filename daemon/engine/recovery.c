@@ -1,6 +1,7 @@
 #include "daemon/engine/recovery.h"
 
 #include "common/log.h"
+#include "daemon/core/ordered_set.h"
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/ahead_recovery.h"
 #include "daemon/engine/attempts.h"
@@ -20,7 +21,6 @@
 #include "daemon/engine/retention.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
-#include "daemon/core/ordered_set.h"
 
 static struct ordered_set left_running; /* loaded as running, and yet to be recovered */
 

@@ -28,7 +28,8 @@ WORK = f"""(seq {ITEMS} | poolctl map -c '{JOB} $1' && echo {ITEMS} >>/share/map
 
 
 def words(share: Path, pattern: str) -> list[str]:
-    return [line.split()[0] for path in share.glob(pattern) for line in path.read_text().splitlines()]
+    return [line.split()[0] for path in share.glob(pattern)
+            for line in path.read_text().splitlines()]
 
 
 class Machine:

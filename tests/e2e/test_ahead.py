@@ -3,13 +3,13 @@
 import resource
 import signal
 
-import psutil
 import pytest
 
 from harness import wait_for
 from harness.board import JOB, offered, queue_behind, runs, wide_window
-from harness.crashing import (contents, fault, kill, verdict, wait_gone, wait_killed, worker_of)
-from harness.processes import frozen, wait_asleep
+from harness.crashing import contents, fault, kill, verdict, wait_gone, wait_killed, worker_of
+from harness.processes import descendants, frozen, wait_asleep
+from harness.tracing import NO_LEAK_CHECK, slow_flushes
 
 pytestmark = pytest.mark.build("faults")
 
@@ -134,19 +134,23 @@ def test_offers_go_on_after_a_failure_that_halts_nothing(daemon, gate):
     assert run_without_daemon(daemon, other, 40) == jobs
 
 
-def test_a_cancel_that_waits_for_its_commit_spares_the_next_job(daemon, gate):
+def test_a_cancel_that_waits_for_its_flush_spares_the_next_job(daemon, gate, folder):
     held, later = gate(), gate()
-    queue_behind(daemon, [held], pool={"queue": "priority"}, faults="before-commit:5:stop")
-    second = daemon.submit(later.argv, priority=1)
+    daemon.argv = [*slow_flushes(folder / "trace", "", 200000), *daemon.argv]
+    daemon.env["ASAN_OPTIONS"] += NO_LEAK_CHECK
+    queue_behind(daemon, [held], pool={"queue": "priority"})
+    second, reader = daemon.submit(later.argv, priority=1), daemon.connect()
     wait_for(lambda: offered(daemon)[:1] == [second])
     request = daemon.rpc.send("job.cancel", ids=[1])
-    wait_for(lambda: psutil.Process(daemon.pid).status() == psutil.STATUS_STOPPED)
+    wait_for(lambda: reader.call("job.get", id=1)["reason"])
     held.release()
     later.wait_started()
-    daemon.send_signal(signal.SIGCONT)
+    assert reader.call("job.get", id=second)["state"] == "running"
     daemon.rpc.result(request)
     later.release(code=3)
     assert verdict(daemon.wait(second)) == ("failed", 3, 1)
+    daemon.close()
+    wait_for(lambda: not descendants(), "the tracer to end")
 
 
 @pytest.mark.parametrize("with_worker", [False, True])

@@ -122,7 +122,8 @@ def check_damaged(daemon, last, ran):
     assert daemon.submit(["true"], hold=True) > last
     assert not set(runs(daemon)) & set(ran)
     daemon.stop()
-    return "missing" if missing else "lost" if any(job["state"] == "lost" for job in jobs) else "whole"
+    lost = any(job["state"] == "lost" for job in jobs)
+    return "missing" if missing else "lost" if lost else "whole"
 
 
 @pytest.mark.build("faults")

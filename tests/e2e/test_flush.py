@@ -1,5 +1,6 @@
 """When the database is flushed, as the daemon's system calls show it."""
 
+import os
 import random
 import select
 import time
@@ -96,18 +97,20 @@ def pages_served(trace):
     return [call for call in trace.calls() if call.name == "sendto" and r'{\"jobs' in call.text]
 
 
-def test_reads_are_served_while_a_submit_waits_for_a_slow_flush(daemon):
+@pytest.mark.parametrize("file, size", [("poold.db-wal", 1), ("poold.db", 500000)])
+def test_reads_are_served_during_a_slow_flush_and_a_checkpoint(daemon, file, size):
     daemon.start().stop()
-    trace = traced(daemon, "always", delay_us=100000)
+    trace = Trace(daemon, "always", "sendto", delay_us=100000)
     reader = daemon.connect()
 
     def served_during_a_flush():
-        request = daemon.rpc.send("job.submit", argv=["true"], hold=True)
+        request = daemon.rpc.send("job.submit", argv=["true"], hold=True,
+                                  stdin=os.urandom(size).hex())
         while not select.select([daemon.rpc.socket], [], [], 0.01)[0]:
             reader.call("job.list")
         daemon.rpc.result(request)
         pages = pages_served(trace)
-        return any(flush.is_flush and flush.began < page.began < flush.ended
+        return any(flush.is_flush and flush.file == file and flush.began < page.began < flush.ended
                    for flush in trace.calls() for page in pages)
 
     wait_for(served_during_a_flush)
@@ -139,6 +142,7 @@ def flushes_for(daemon, work, **settings):
     return sum(call.is_flush and sent[1] < call.began < sent[-2] for call in calls)
 
 
+@pytest.mark.build("release")
 @pytest.mark.parametrize("start_ahead, limit", [(64, None), (64, 1), (0, None)])
 def test_short_jobs_share_flushes_unless_that_is_turned_off(daemon, start_ahead, limit):
     def work():
@@ -146,7 +150,7 @@ def test_short_jobs_share_flushes_unless_that_is_turned_off(daemon, start_ahead,
         daemon.call("job.await", ids=daemon.submit_many([{"argv": ["true"]}] * count, batch="b"))
 
     count = 400 if start_ahead else 20
-    flushes = flushes_for(daemon, work, delay_us=50000, start_ahead=start_ahead)
+    flushes = flushes_for(daemon, work, delay_us=100000, start_ahead=start_ahead)
     assert flushes < count / 2 if start_ahead else flushes >= count
 
 

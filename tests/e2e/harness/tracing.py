@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from .crashing import lines, one_worker
 from .daemon import Daemon
@@ -12,6 +13,15 @@ LINE = re.compile(r"(\d+) +([\d.]+) (?:<\.\.\. (\w+) resumed>|(\w+)\()(.*)")
 FLUSHES = ("fdatasync", "fsync")
 # More than any one write: how much a commit or a reply carries depends on timing.
 LONGEST_TEXT = 1 << 20
+NO_LEAK_CHECK = ":detect_leaks=0"  # which cannot work under a tracer
+
+
+def slow_flushes(trace: Path, calls: str, delay_us: int) -> list[str]:
+    """The words that go before the daemon's."""
+    flushes = ",".join(FLUSHES)
+    return ["strace", "-D", "-f", "-b", "execve", "-y", "-ttt", "-o", str(trace),
+            "-s", str(LONGEST_TEXT), "-e", f"trace={flushes},{calls}".rstrip(","),
+            "-e", f"inject={flushes}:delay_enter={delay_us}"]
 
 
 @dataclass(frozen=True)
@@ -45,13 +55,10 @@ class Trace:
     def __init__(self, daemon: Daemon, sync: str, calls: str, delay_us: int = 5000,
                  **settings: Json) -> None:
         self.path = daemon.folder / "trace"
-        flushes, plain = ",".join(FLUSHES), daemon.argv
-        daemon.argv = ["strace", "-D", "-f", "-b", "execve", "-y", "-ttt", "-o", str(self.path),
-                       "-s", str(LONGEST_TEXT), "-e", f"trace={flushes},{calls}",
-                       "-e", f"inject={flushes}:delay_enter={delay_us}", *plain]
-        # The leak checker cannot work under a tracer.
+        plain = daemon.argv
+        daemon.argv = [*slow_flushes(self.path, calls, delay_us), *plain]
         daemon.start(one_worker(sync=sync, **settings),
-                     env={"ASAN_OPTIONS": daemon.env["ASAN_OPTIONS"] + ":detect_leaks=0"})
+                     env={"ASAN_OPTIONS": daemon.env["ASAN_OPTIONS"] + NO_LEAK_CHECK})
         daemon.argv = plain
         self.daemon = daemon
         self.loop = daemon.pid
