@@ -142,12 +142,14 @@ static void review_held(struct tree *tree)
 {
     struct capture *out = &tree->captures[STREAM_STDOUT], *err = &tree->captures[STREAM_STDERR];
 
-    if ((!out->held && !err->held) || out->head + err->head == 0)
-        return;
-    const int64_t now = clock_monotonic_ms();
-    tree->held_until = MIN(tree->held_until, now + HOLD_MS);
-    if (out->held && err->held && !(out->head && err->head) && now < tree->held_until)
-        return;
+    if (out->held && err->held && !(out->head && err->head)) {
+        if (out->head + err->head == 0)
+            return;
+        const int64_t now = clock_monotonic_ms();
+        tree->held_until = MIN(tree->held_until, now + HOLD_MS);
+        if (now < tree->held_until)
+            return;
+    }
     capture_release(out);
     capture_release(err);
     tree->held_until = UNBOUNDED;

@@ -105,6 +105,8 @@ struct backend {
                              struct executor **executor, struct outcome *outcome);
     /* Removes the files of a released executor, once all that it did is committed. */
     void (*forget)(int64_t serial);
+    /* Optional. Interrupts every executor but those that `keep` wants. */
+    void (*stop_others)(bool (*keep)(int64_t serial));
     /* Forgets every executor but those that `keep` wants. */
     void (*forget_others)(bool (*keep)(int64_t serial));
 };

@@ -12,6 +12,7 @@
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/watch.h"
 #include "daemon/engine/workers.h"
+#include "daemon/store/batches.h"
 #include "daemon/store/windows.h"
 
 _Static_assert(WINDOW_PLACES == BOARD_PLACE_COUNT && WINDOW_PLACES >= 2 * WINDOW_MOST,
@@ -35,6 +36,7 @@ struct window {
     struct permit {
         int64_t commit; /* the first that has the job; 0 once a commit has freed the place */
         enum { REQUEST_NONE, REQUEST_WRITTEN, REQUEST_IMPOSSIBLE } request;
+        int64_t batch; /* known once it has a request */
     } permits[WINDOW_PLACES];
     int64_t settings;      /* the pool's, that the requests were written by */
     struct ticket offered; /* the last job on offer */
@@ -68,11 +70,16 @@ static void drop(struct window *window, size_t place)
 
 static void on_job_changed(UNUSED struct watch *watch, const struct job *job, enum job_state from)
 {
-    const struct window *found = from < STATE_RUNNING ? pools_of_job(job)->window : NULL;
-    const size_t place =
-        found && job_state(job) < STATE_RUNNING ? place_of(found, job->id) : WINDOW_PLACES;
-    if (place < WINDOW_PLACES)
-        pools_of_job(job)->window->permits[place].request = REQUEST_NONE;
+    if (from >= STATE_RUNNING || job_state(job) >= STATE_RUNNING)
+        return;
+    struct window *window;
+    LIST_FOREACH (window, &windows, link) {
+        const size_t place = place_of(window, job->id);
+        if (place < WINDOW_PLACES && window->pool == pools_of_job(job))
+            window->permits[place].request = REQUEST_NONE;
+        else
+            drop(window, place);
+    }
 }
 
 static void open_window(struct hosted_pool *pool)
@@ -89,8 +96,7 @@ static void open_window(struct hosted_pool *pool)
     watch_add(&changes);
 }
 
-/* A new worker's first job is committed, so that no claim can name a slot that has changed hands.
- */
+/* A new worker's first job is committed, so no claim can name a slot that has changed hands. */
 bool ahead_start(struct hosted_pool *pool, const struct pool_worker *worker, int64_t job,
                  int64_t at)
 {
@@ -98,7 +104,7 @@ bool ahead_start(struct hosted_pool *pool, const struct pool_worker *worker, int
         open_window(pool);
     struct window *window = pool->window;
     const size_t place = place_of(window, job);
-    const bool at_once = is_secured(window, place) && worker->completed > 0 &&
+    const bool at_once = is_secured(window, place) && workers_may_start_ahead(worker) &&
                          pool->settings.backend == BACKEND_LOCAL;
     drop(window, place);
     if (!at_once)
@@ -167,11 +173,20 @@ static void add(struct window *window, int64_t job)
     size_t place = 0;
     while (window->permits[place].commit)
         place++;
-    window->permits[place] = (struct permit){store_commits(engine->store) + 1, REQUEST_NONE};
+    window->permits[place] =
+        (struct permit){store_commits(engine->store) + 1, .request = REQUEST_NONE};
     window->row.jobs[place] = job;
     window->count++;
     window->changed = true;
     board_assign(window->board, place, job);
+}
+
+/* A batch may have jobs in several pools. */
+static bool is_eligible(const struct window *window, int64_t id)
+{
+    AUTO_JOB struct job job = {0};
+    return store_job_load(engine->store, id, &job) && pools_of_job(&job) == window->pool &&
+           !job.broken_edges;
 }
 
 static void restock(struct window *window)
@@ -187,7 +202,8 @@ static void restock(struct window *window)
         if (window->row.jobs[place] && !stays[place])
             drop(window, place);
     for (int64_t i = 0; i < count; i++)
-        if (place_of(window, jobs[i]) == WINDOW_PLACES)
+        if (place_of(window, jobs[i]) == WINDOW_PLACES &&
+            (i < pool_queued(&window->pool->core) || is_eligible(window, jobs[i])))
             add(window, jobs[i]);
 }
 
@@ -260,21 +276,29 @@ void ahead_review(void)
     }
 }
 
-static bool has_request(struct window *window, size_t place)
+static void write_request(struct window *window, size_t place)
 {
-    struct permit *permit = &window->permits[place];
+    AUTO_JOB struct job job = {0};
+    const bool written = store_job_load(engine->store, window->row.jobs[place], &job) &&
+                         launcher_fill_board(window->pool, &job, place);
+    window->permits[place].request = written ? REQUEST_WRITTEN : REQUEST_IMPOSSIBLE;
+    window->permits[place].batch = job.batch;
+}
+
+/* Whether a job of a batch with a halt may start depends on ends that only the daemon hears of. */
+static bool can_offer(struct window *window, size_t place)
+{
+    const struct permit *permit = &window->permits[place];
     if (permit->request == REQUEST_NONE)
-        permit->request = launcher_fill_board(window->pool, window->row.jobs[place], place)
-                              ? REQUEST_WRITTEN
-                              : REQUEST_IMPOSSIBLE;
-    return permit->request == REQUEST_WRITTEN;
+        write_request(window, place);
+    const struct batch *batch = store_batch(engine->store, permit->batch);
+    return permit->request == REQUEST_WRITTEN && !(batch && batch->halt);
 }
 
 static void offer(struct window *window)
 {
     const struct pool *core = &window->pool->core;
-    if (window->count == 0 || pool_queued(core) < OFFER_QUEUE_LEAST || !pool_is_steady(core) ||
-        !workers_know_board(window->pool))
+    if (window->count == 0 || pool_queued(core) < OFFER_QUEUE_LEAST || !pool_is_steady(core))
         return;
     for (size_t place = 0;
          window->settings != window->pool->settings_changes && place < WINDOW_PLACES; place++)
@@ -284,7 +308,7 @@ static void offer(struct window *window)
         const struct ticket next =
             dispatcher_foresee(core->dispatcher, core->gate, window->offered);
         const size_t place = next.id ? place_of(window, next.id) : WINDOW_PLACES;
-        if (!is_secured(window, place) || !has_request(window, place))
+        if (!is_secured(window, place) || !can_offer(window, place))
             return;
         board_offer(window->board, place);
         window->offered = next;

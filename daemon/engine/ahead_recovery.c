@@ -2,12 +2,14 @@
 
 #include <stdlib.h>
 
+#include "common/log.h"
 #include "common/outcome_reason.h"
 #include "daemon/backend/board.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/predecessor.h"
+#include "daemon/engine/workers.h"
 #include "daemon/store/windows.h"
 
 struct started {
@@ -25,6 +27,10 @@ static void lose(int64_t id, int64_t boot)
     if (!store_job_load(engine->store, id, &job) || !jobs_apply(&job, EVENT_CLAIM, NULL))
         return;
     job.boot = boot;
+    if (boot == engine->boot) {
+        log_error("job %lld is lost: its pool's board is damaged or missing", (long long)id);
+        workers_kill_attempt(&job);
+    }
     jobs_apply(&job, EVENT_END, &(struct event_details){.outcome = &outcome});
     pools_of_job(&job)->core.counters.completed++;
 }

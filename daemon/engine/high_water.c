@@ -11,10 +11,10 @@
 #define IN_DOUBT "in_doubt"
 
 static int file = -1;
-static int64_t marked;
+static struct mark current;
 static struct buffer missing;
 
-static void describe_loss(const struct mark *mark, int64_t last_job)
+static void describe_loss(const struct mark_level *mark, int64_t last_job)
 {
     buffer_clear(&missing);
     buffer_printf(&missing, "the database was damaged, and lacks its last %lld commits: ",
@@ -27,7 +27,7 @@ static void describe_loss(const struct mark *mark, int64_t last_job)
                             "run; see `poolctl ls --state waiting`");
 }
 
-static void note_loss(const struct mark *mark)
+static void note_loss(const struct mark_level *mark)
 {
     const int64_t last_job = store_job_last_id(engine->store);
     describe_loss(mark, last_job);
@@ -46,16 +46,18 @@ void high_water_examine(void)
     if (!found && store_commits(engine->store) > 0)
         log_warning(MARK_FILE " is missing or damaged, so if the database had lost its latest "
                               "changes, that would not show");
-    if (found && mark.commit > store_commits(engine->store) &&
-        (!mark.boot || mark.boot == engine->boot))
-        note_loss(&mark);
+    if (!found)
+        mark = (struct mark){0};
+    const struct mark_level due = mark.boot == engine->boot ? mark.committed : mark.flushed;
+    if (due.commit > store_commits(engine->store))
+        note_loss(&mark.committed);
+    current = (struct mark){mark.flushed, due, engine->boot};
     if (missing.length)
         log_error("%s", missing.data);
 }
 
 void high_water_open(void)
 {
-    marked = 0;
     file = mark_open();
     if (file < 0)
         log_warning("cannot open " MARK_FILE ": %s", strerror(errno));
@@ -67,12 +69,14 @@ void high_water_close(void)
     buffer_free(&missing);
 }
 
-void high_water_raise(struct mark mark)
+void high_water_raise(struct mark_level level, bool flushed)
 {
-    if (file < 0 || mark.commit < marked)
-        return;
-    marked = mark.commit;
-    mark_write(file, &mark);
+    if (flushed)
+        current.flushed = level;
+    if (level.commit >= current.committed.commit)
+        current.committed = level;
+    if (file >= 0)
+        mark_write(file, &current);
 }
 
 const char *high_water_missing(void)

@@ -11,8 +11,8 @@ void high_water_examine(void);
 /* After that commit. Until then the mark stays as it was found. */
 void high_water_open(void);
 void high_water_close(void);
-/* To be called before anyone acts on that commit. An earlier one than the last changes nothing. */
-void high_water_raise(struct mark mark);
+/* To be called before anyone acts on that commit. */
+void high_water_raise(struct mark_level level, bool flushed);
 
 /* A sentence on what was found missing, or "". It stays until the daemon is stopped in order. */
 const char *high_water_missing(void);

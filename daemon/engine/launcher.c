@@ -46,14 +46,13 @@ static bool runs_as_owner(const struct hosted_pool *pool, const struct job *job)
     return users_is_owner(job->uid) && !users_run_as(pool, job)->length;
 }
 
-bool launcher_fill_board(const struct hosted_pool *pool, int64_t id, size_t place)
+bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t place)
 {
-    AUTO_JOB struct job job = {0};
     struct prepared prepared;
-    if (!store_job_load(engine->store, id, &job) || !runs_as_owner(pool, &job))
+    if (!runs_as_owner(pool, job))
         return false;
-    store_job_load_blobs(engine->store, &job);
-    prepare(&prepared, pool, &job, &engine->account);
+    store_job_load_blobs(engine->store, job);
+    prepare(&prepared, pool, job, &engine->account);
     prepared.launch.attempt++;
     const bool filled =
         !store_has_failed(engine->store) && board_fill(pool->board, place, &prepared.launch);

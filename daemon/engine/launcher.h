@@ -21,7 +21,7 @@ struct launcher {
 
 /* Writes a queued job's request in its place on the pool's board. False if it cannot start from
  * there, as when its user must be looked up first. */
-bool launcher_fill_board(const struct hosted_pool *pool, int64_t id, size_t place);
+bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t place);
 
 /* Takes the job. */
 void launcher_run(struct launcher *launcher, struct job *job, bool ahead);

@@ -137,7 +137,7 @@ static void on_flushed(uv_work_t *work, UNUSED int status)
         outbox.flush_errno = flusher->flush.failure;
     flush_note(engine->store, &flusher->flush);
     if (flush_reached(engine->store) == flusher->flush.covers)
-        high_water_raise((struct mark){flusher->flush.covers, flusher->last_job, 0});
+        high_water_raise((struct mark_level){flusher->flush.covers, flusher->last_job}, true);
     outbox.flush_time += ((double)flusher->took / 1e6 - outbox.flush_time) / 4;
 }
 
@@ -221,7 +221,7 @@ static bool commit(int64_t last_job, struct error *error)
     fault_point("after-commit");
     outbox.last_job = last_job;
     if (is_periodic())
-        high_water_raise((struct mark){store_commits(engine->store), last_job, engine->boot});
+        high_water_raise((struct mark_level){store_commits(engine->store), last_job}, false);
     else
         outbox.awaited = store_commits(engine->store);
     return true;

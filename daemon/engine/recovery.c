@@ -69,8 +69,10 @@ static void recover_running_jobs(void)
             attempts_recover(&job, ahead_is_superseded(&latest, &job));
     ordered_set_free(&latest);
     attempts_collect();
-    if (predecessor->forgotten)
+    if (predecessor->forgotten) {
+        workers_stop_strays();
         hold_unstarted_jobs();
+    }
     predecessor_forget();
 }
 

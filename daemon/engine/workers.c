@@ -19,9 +19,9 @@ struct worker {
     struct launcher launcher;
     enum backend_kind kind;
     int64_t serial;
-    int64_t losses;   /* of contact. Each voids a start that is yet to be sent */
-    int64_t sent_job; /* the one that its executor has, which may be behind or ahead of `core` */
-    bool adopted;     /* and sent no job since */
+    int64_t losses;    /* of contact. Each voids a start that is yet to be sent */
+    int64_t sent_job;  /* the one that its executor has, which may be behind or ahead of `core` */
+    bool has_recorded; /* its last job has reached its executor */
     bool dismissed;
 };
 
@@ -68,8 +68,15 @@ static void on_placed(void *launcher, const struct placement *placement)
     add_report(launcher, REPORT_PLACED)->placement = *placement;
 }
 
+static void on_unstarted(void *launcher, const struct outcome *outcome)
+{
+    CONTAINER_OF(launcher, struct worker, launcher)->has_recorded = false;
+    add_report(launcher, REPORT_ENDED)->outcome = *outcome;
+}
+
 static void on_ended(void *launcher, const struct outcome *outcome)
 {
+    CONTAINER_OF(launcher, struct worker, launcher)->has_recorded = true;
     add_report(launcher, REPORT_ENDED)->outcome = *outcome;
 }
 
@@ -119,8 +126,8 @@ static struct worker *worker_new(struct hosted_pool *pool, int64_t slot, int64_t
     struct worker *worker = xcalloc(1, sizeof(*worker));
     worker->core.slot = (uint32_t)slot;
     worker->kind = (enum backend_kind)kind;
-    worker->launcher =
-        (struct launcher){.backend = backend_get(worker->kind), .pool = pool, .ended = on_ended};
+    worker->launcher = (struct launcher){
+        .backend = backend_get(worker->kind), .pool = pool, .ended = on_unstarted};
     worker->serial = serial;
     last_serial = MAX(last_serial, serial);
     LIST_INSERT_HEAD(&workers, worker, link);
@@ -138,7 +145,6 @@ static void worker_free(struct worker *worker)
 static void send_job(struct worker *worker, struct job *job, bool ahead)
 {
     worker->sent_job = job->id;
-    worker->adopted = false;
     launcher_run(&worker->launcher, job, ahead);
 }
 
@@ -225,26 +231,40 @@ struct pool_worker *workers_restore(const struct job *job)
     return &worker->core;
 }
 
-enum recovery workers_recover(struct pool_worker *core, const struct job *job, bool superseded,
-                              struct outcome *outcome)
+static struct claim claim_of(const struct job *job)
 {
-    struct worker *worker = (struct worker *)core;
-    if (predecessor->original)
-        return RECOVERY_FOREIGN;
     const int64_t ran = clock_wall_ms() - job->latest.started_at;
-    const struct executor_setup setup = setup_of(worker);
-    const struct claim claim = {
+    return (struct claim){
         .job = job->id,
         .attempt = job->latest.number,
         .same_boot = job->boot == engine->boot,
         .other_pids = predecessor->other_pids,
         .socket = engine->paths->socket,
         .timeout = job->spec.timeout == UNBOUNDED ? UNBOUNDED : job->spec.timeout - ran,
-        .superseded = superseded,
         .forgotten = predecessor->forgotten,
     };
+}
+
+/* No worker has the serial 0, so the back end goes by the processes' variables. */
+void workers_kill_attempt(const struct job *job)
+{
+    struct claim claim = claim_of(job);
+    claim.superseded = true;
+    backend_get(BACKEND_LOCAL)
+        ->recover(&(struct executor_setup){0}, &claim, &(struct executor *){0},
+                  &(struct outcome){0});
+}
+
+enum recovery workers_recover(struct pool_worker *core, const struct job *job, bool superseded,
+                              struct outcome *outcome)
+{
+    struct worker *worker = (struct worker *)core;
+    if (predecessor->original)
+        return RECOVERY_FOREIGN;
+    const struct executor_setup setup = setup_of(worker);
+    struct claim claim = claim_of(job);
+    claim.superseded = superseded;
     worker->sent_job = job->id;
-    worker->adopted = true;
     if (superseded)
         worker->serial = 0; /* so that its dismissal leaves the files alone */
     return worker->launcher.backend->recover(&setup, &claim, &worker->launcher.executor, outcome);
@@ -317,13 +337,9 @@ int64_t workers_serial(const struct pool_worker *core)
     return ((const struct worker *)core)->serial;
 }
 
-bool workers_know_board(const struct hosted_pool *pool)
+bool workers_may_start_ahead(const struct pool_worker *core)
 {
-    const struct pool_worker *core;
-    TAILQ_FOREACH (core, &pool->core.busy, link)
-        if (((const struct worker *)core)->adopted)
-            return false;
-    return true;
+    return ((const struct worker *)core)->has_recorded;
 }
 
 pid_t workers_pid(const struct pool_worker *core)
@@ -374,6 +390,19 @@ void workers_erase_results(void)
     LIST_FOREACH (worker, &workers, link)
         if (!worker->dismissed && !worker->core.job && worker->launcher.backend->erase)
             send_later(worker, ERASE, worker->core.completed);
+}
+
+static bool is_adopted(int64_t serial)
+{
+    const struct worker *worker = find(serial);
+    return worker && !worker->dismissed;
+}
+
+void workers_stop_strays(void)
+{
+    for (enum backend_kind kind = 0; kind < BACKEND_COUNT; kind++)
+        if (backend_get(kind)->stop_others)
+            backend_get(kind)->stop_others(is_adopted);
 }
 
 static bool is_ours(int64_t serial)

@@ -47,8 +47,9 @@ bool workers_have_reports(void);
 bool workers_take_report(struct worker_report *report);
 
 int64_t workers_serial(const struct pool_worker *core);
-/* False while the pool has an adopted job, whose failure would not stop claims from the board. */
-bool workers_know_board(const struct hosted_pool *pool);
+/* Whether its last job is in its record, so that the next may start before that end is committed.
+ */
+bool workers_may_start_ahead(const struct pool_worker *core);
 /* 0 if it has no local process. */
 pid_t workers_pid(const struct pool_worker *core);
 struct hosted_pool *workers_pool(const struct pool_worker *core);
@@ -61,6 +62,10 @@ bool workers_describe(const struct job *job, struct buffer *text);
 
 /* After the commit, has idle executors erase the output that they hold of past jobs. */
 void workers_erase_results(void);
+/* Kills what may be running of an attempt whose worker is unknown. */
+void workers_kill_attempt(const struct job *job);
+/* Interrupts the executors of an earlier daemon that have not been adopted. */
+void workers_stop_strays(void);
 /* After the commit, removes the files of executors that are no longer ours. */
 void workers_remove_strays(void);
 /* Lets every executor go. Busy ones finish their jobs. */

@@ -34,7 +34,8 @@ static bool has_bytes(const char *path)
 static bool has_had_jobs(void)
 {
     struct mark mark;
-    return (rmdir("logs") < 0 && errno == ENOTEMPTY) || (mark_read(&mark) && mark.last_job > 0);
+    return (rmdir("logs") < 0 && errno == ENOTEMPTY) ||
+           (mark_read(&mark) && mark.committed.last_job > 0);
 }
 
 /* SQLite would delete the log, which may be all that is left of the jobs. */

@@ -9,10 +9,14 @@
 
 #define MARK_FILE "poold.mark"
 
+struct mark_level {
+    int64_t commit, last_job;
+};
+
 struct mark {
-    int64_t commit;
-    int64_t last_job;
-    int64_t boot; /* 0 if that commit is flushed. Otherwise the mark holds only in this boot */
+    struct mark_level flushed;
+    struct mark_level committed; /* power loss may undo it, so it counts only in this boot */
+    int64_t boot;
 };
 
 /* False if the file is missing or damaged. */

@@ -29,9 +29,6 @@ struct board_place {
 
 struct board_head {
     struct board_place places[BOARD_PLACES];
-    /* A failure may halt a batch, or put its job back at the head of the queue. So nothing is
-     * claimed from then until the daemon has heard of it. */
-    _Atomic int64_t unheard_failures;
     int64_t serials[BOARD_SLOTS]; /* of the worker in each slot */
 };
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -10,11 +9,9 @@
 #include "common/fault.h"
 #include "daemon/worker/board_layout.h"
 
-static struct buffer path;
 static uint32_t slot;
-static bool allowed;
 static int file = -1;
-static struct board_head *head;
+static struct board_head *head; /* NULL while this worker may claim nothing */
 
 void claim_forget(void)
 {
@@ -22,41 +19,19 @@ void claim_forget(void)
         munmap(head, sizeof(*head));
     head = NULL;
     close_pointee(&file);
-    buffer_free(&path);
-    allowed = false;
 }
 
+/* A daemon names only one board to a worker. */
 void claim_prepare(const struct request *run)
 {
-    if (!buffer_equal(&path, &run->board)) {
-        claim_forget();
-        buffer_set(&path, run->board.data, run->board.length);
-    }
-    slot = run->slot;
-    allowed = run->may_claim;
-}
-
-/* The daemon names the board before it has a use for the file. */
-static bool map_board(void)
-{
-    struct stat status;
-    if (head || path.length == 0 || (file = open(path.data, O_RDWR | O_CLOEXEC)) < 0)
-        return head != NULL;
-    void *mapped = fstat(file, &status) < 0 || status.st_size < (off_t)sizeof(*head)
-                       ? MAP_FAILED
-                       : mmap(NULL, sizeof(*head), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (head || run->board.length == 0 || (file = open(run->board.data, O_RDWR | O_CLOEXEC)) < 0)
+        return;
+    void *mapped = mmap(NULL, sizeof(*head), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (mapped == MAP_FAILED)
         close_pointee(&file);
     else
         head = mapped;
-    return head != NULL;
-}
-
-bool claim_stop_all(void)
-{
-    if (map_board())
-        head->unheard_failures++;
-    return head != NULL;
+    slot = run->slot;
 }
 
 struct offer {
@@ -102,11 +77,8 @@ static void set_slot(struct request *request)
 
 bool claim_next(struct request *request, struct buffer *bytes)
 {
-    if (!allowed || !map_board())
-        return false;
     for (struct offer tried = {0}, offer;
-         !head->unheard_failures && (offer = first_offer()).state && offer.state != tried.state;
-         tried = offer) {
+         head && (offer = first_offer()).state && offer.state != tried.state; tried = offer) {
         if (take(offer, request, bytes)) {
             set_slot(request);
             fault_point("worker-claimed");

@@ -8,7 +8,5 @@ void claim_prepare(const struct request *run);
 /* Takes the first job on offer, if there is one and this worker may. The request's buffers then
  * point into *bytes, but for its pool_env. The caller frees both. */
 bool claim_next(struct request *request, struct buffer *bytes);
-/* Keeps all workers from claiming until the daemon has heard that. False if there is no board. */
-bool claim_stop_all(void);
 /* The daemon that named the board is gone. */
 void claim_forget(void);

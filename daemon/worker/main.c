@@ -79,7 +79,8 @@ static bool has_succeeded(const struct record *record)
     return record->outcome.ending == ENDING_NATURAL && record->outcome.exit_code == 0;
 }
 
-/* The daemon reads the results of all but the last from the record. */
+/* The daemon reads the results of all but the last from the record. It hears of a failure at once,
+ * since a retry may belong at the head of the queue. */
 static void run_and_go_on(const struct request *run, struct connection *connection,
                           struct record *record)
 {
@@ -93,7 +94,6 @@ static void run_and_go_on(const struct request *run, struct connection *connecti
         may_go_on = attempt_run(&next, connection, record);
         buffer_free(&next.pool_env);
     }
-    record->stopped_claims = !has_succeeded(record) && claim_stop_all();
     report(connection, record);
 }
 

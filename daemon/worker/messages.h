@@ -62,9 +62,8 @@ struct request {
     } limits[8];
 
     uint32_t position;   /* in the record */
-    struct buffer board; /* the path of the pool's */
+    struct buffer board; /* the path of the pool's, if the worker may claim jobs from it */
     uint32_t slot;
-    uint32_t may_claim;
 };
 
 static const struct wire_field request_fields[] = {
@@ -95,7 +94,6 @@ static const struct wire_field request_fields[] = {
     [25] = WIRE_VALUE(struct request, position),
     [26] = WIRE_BUFFER(struct request, board),
     [27] = WIRE_VALUE(struct request, slot),
-    [28] = WIRE_VALUE(struct request, may_claim),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

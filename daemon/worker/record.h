@@ -31,7 +31,6 @@ struct record {
     uint64_t leader_ticks;  /* the leader started no later than this */
     struct outcome outcome; /* for RECORD_ENDED; the after hook may still be running */
     uint32_t position;
-    uint32_t stopped_claims; /* only in an ENDED: it has counted a failure on the board */
 };
 
 static const struct wire_field record_fields[] = {
@@ -50,9 +49,8 @@ static const struct wire_field record_fields[] = {
     [13] = WIRE_VALUE(struct record, outcome.streams[STREAM_STDERR]),
     [14] = WIRE_STRING(struct record, outcome.reason),
     [15] = WIRE_VALUE(struct record, position),
-    [16] = WIRE_VALUE(struct record, stopped_claims),
-    [17] = WIRE_VALUE(struct record, outcome.output_length),
-    [18] = WIRE_VALUE(struct record, outcome.output),
+    [16] = WIRE_VALUE(struct record, outcome.output_length),
+    [17] = WIRE_VALUE(struct record, outcome.output),
 };
 
 static const struct wire_format record_format = {sizeof(struct record), record_fields,

@@ -113,7 +113,6 @@ def test_a_halt_is_exact_though_the_daemon_has_yet_to_hear_of_the_failure(daemon
     failing, other = gate(), gate()
     jobs = queue_behind(daemon, [failing, other], batch="b")
     daemon.call("batch.open", name="b", append=True, halt=1)
-    wait_for(lambda: offered(daemon))
     workers = [worker_of(held.pids()[0]) for held in (failing, other)]
     with frozen(daemon.pid):
         for held, code, worker in zip((failing, other), (3, 0), workers):
@@ -124,7 +123,7 @@ def test_a_halt_is_exact_though_the_daemon_has_yet_to_hear_of_the_failure(daemon
     assert runs(daemon) == []
 
 
-def test_offers_go_on_after_a_failure_that_halts_nothing(daemon, gate):
+def test_offers_go_on_after_a_failure(daemon, gate):
     failing, other = gate(), gate()
     jobs = queue_behind(daemon, [failing, other], pool={"queue": "priority"})
     daemon.submit(failing.argv, priority=1)
@@ -247,6 +246,16 @@ def test_after_a_reboot_the_window_is_lost_and_says_why(daemon, gate, requeue):
     for job in jobs[:64]:
         first = daemon.job(job)["attempts"][0]
         assert first["state"] == "lost" and "may never have started" in first["reason"]
+
+
+def test_a_window_has_no_job_of_another_pool(daemon):
+    daemon.start({"pools": {"default": {}, "paused": {}}}, env=wide_window(daemon))
+    daemon.call("pool.pause", pool="paused")
+    daemon.call("batch.open", name="b", limit=1)
+    daemon.run(["true"], batch="b")
+    daemon.submit_many([{"command": JOB}] * 10, batch="b", pool="paused")
+    daemon.kill()
+    assert daemon.start(env=fault(daemon, "same-boot:1:fail")).count(state=["lost"]) == 0
 
 
 def test_an_orderly_exit_leaves_no_window(daemon, gate):

@@ -1,13 +1,14 @@
 """Damage to the state folder of a killed daemon is never silent, and makes no job run twice."""
 
+import os
 import shutil
 import signal
 
 import pytest
 
-from harness import wait_for
-from harness.board import JOB, queue_behind, runs
-from harness.crashing import contents, kill, one_worker, verdict, wait_gone, worker_of
+from harness import alive, wait_for
+from harness.board import JOB, offered, queue_behind, runs
+from harness.crashing import contents, fault, kill, one_worker, verdict, wait_gone, worker_of
 from harness.processes import descendants, wait_asleep
 
 BLOCK = 4096
@@ -60,11 +61,46 @@ def test_a_job_whose_start_was_forgotten_waits_to_be_released(daemon, gate, pool
     for job in (ran, cancelled, last):
         assert daemon.job(job)["held"] and "may have run" in daemon.job(job)["reason"]
         assert "may have run" in poolctl("why", job).stdout
-    held.release()
     wait_gone(shell)
     daemon.call("job.release", ids=[ran])
     assert (verdict(daemon.wait(ran)), daemon.job(ran)["reason"]) == (("succeeded", 0, 1), None)
     assert runs(daemon) == [ran, ran]
+
+
+@pytest.mark.build("faults")
+def test_under_periodic_what_was_flushed_is_missed_even_after_a_reboot(daemon):
+    daemon.start(one_worker(sync="periodic"))
+    sound = log_size(daemon)
+    for _ in range(5):  # the first is flushed at once
+        daemon.submit(["true"], hold=True)
+    crash_and_cut_log(daemon, sound)
+    daemon.start(env=fault(daemon, "same-boot:1:fail"))
+    assert "jobs 1-5 are missing" in daemon.call("daemon.info")["missing"]
+    assert daemon.submit(["true"]) > 5
+
+
+@pytest.mark.build("faults")
+def test_a_job_that_a_damaged_board_hides_is_killed_before_it_is_tried_again(daemon, gate):
+    held, later = gate(), gate()
+    queue_behind(daemon, [held])
+    taken = daemon.submit(later.argv, retries=1, retry_delay=0)
+    wait_for(lambda: taken in offered(daemon))
+    daemon.send_signal(signal.SIGSTOP)
+    held.release()
+    first = later.wait_started()
+    daemon.kill()
+    zero(*daemon.state.glob("workers/*.board"), 0)
+    daemon.start()
+    later.wait_started(2)
+    assert not alive(first) and "board is damaged" in daemon.log_text()
+
+
+@pytest.mark.build("faults")
+def test_results_that_are_cut_from_a_record_are_lost(daemon, gate):
+    crash_in_mid_flow(daemon, gate())
+    [record] = daemon.state.glob("workers/*[0-9]")
+    os.truncate(record, 2 * BLOCK)
+    assert daemon.start().count(state=["lost"]) >= 60
 
 
 def test_a_job_that_still_runs_is_adopted_all_the_same(daemon, gate):

@@ -3,7 +3,8 @@
 import pytest
 
 from harness import wait_for
-from harness.crashing import fault, wait_killed
+from harness.crashing import fault, wait_killed, worker_of
+from harness.processes import wait_asleep
 
 
 def log_files(daemon):
@@ -53,3 +54,12 @@ def test_it_outlasts_the_daemon_in_the_workers_record(daemon):
 def test_if_its_file_cannot_be_written_it_is_kept_as_a_tail(daemon):
     daemon.start(env=fault(daemon, "log-write:*:fail")).run("echo out; echo err >&2")
     assert (daemon.output(1), daemon.output(1, "stderr")) == (b"out\n", b"err\n")
+
+
+@pytest.mark.build("faults")
+def test_a_worker_rests_after_it_could_not_write_what_it_held(daemon, gate):
+    held = gate()
+    daemon.start(env=fault(daemon, "log-write:*:fail")).submit(f"seq 1000; {held.command}")
+    wait_asleep(worker_of(held.wait_started()).pid, seconds=0.2)
+    held.release()
+    assert daemon.wait(1)["output"]["stdout"]["bytes"] == 3893

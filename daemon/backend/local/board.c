@@ -208,9 +208,3 @@ void board_leave(struct board_seat *seat)
         LIST_REMOVE(seat, link);
     seat->link.le_prev = NULL;
 }
-
-void board_note_failure_heard(struct board *board)
-{
-    if (board_make(board))
-        board->head->unheard_failures--;
-}

@@ -17,5 +17,3 @@ bool board_has_file(const struct board *board);
 /* From now on the worker may claim. Each is harmless if there is nothing to do. */
 void board_sit(struct board *board, struct board_seat *seat, int64_t serial);
 void board_leave(struct board_seat *seat);
-/* A worker that had stopped all claims for a failure has reported it. */
-void board_note_failure_heard(struct board *board);

@@ -133,7 +133,6 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
         .slot = context->slot,
         .position = context->position,
         .board = board,
-        .may_claim = context->may_claim,
         .header = {.type = MESSAGE_RUN, .job = launch->job, .attempt = launch->attempt},
         .words = words,
         .cwd = spec->cwd,

@@ -15,8 +15,7 @@ struct control {
 /* What a RUN says of the worker that it goes to. It is zeroed for a job that any may claim. */
 struct run_context {
     uint32_t slot, position;
-    const char *board;
-    bool may_claim;
+    const char *board; /* NULL unless it may claim jobs from there */
 };
 
 /* Each result is to be freed. */

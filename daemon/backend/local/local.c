@@ -207,8 +207,7 @@ static void on_message(struct executor *executor, const struct record *message)
     /* What it has claimed comes first. If we hang up, it must claim no more. */
     if (executor->board)
         board_withdraw(executor->board);
-    if (executor->board && message && message->stopped_claims)
-        board_note_failure_heard(executor->board);
+
     if (message && message->header.type == MESSAGE_DECLINED)
         log_warning("pool %s: job %" PRId64 " goes back to the queue: %s", executor->pool,
                     executor->claim.job, message->outcome.reason);
@@ -288,13 +287,13 @@ static void on_claimed(struct board_seat *seat, const struct claim *claim, int64
 /* Returns whether the worker may claim jobs from it. */
 static bool join_board(struct executor *executor, struct board *board)
 {
-    executor->board = board;
     if (!board || !board_has_file(board))
         return false;
     if (executor->record < 0)
         executor->record = worker_files_open_record(executor->setup.serial);
     if (executor->record < 0)
         return false;
+    executor->board = board;
     executor->seat.slot = executor->setup.slot;
     executor->seat.claimed = on_claimed;
     board_sit(board, &executor->seat, executor->setup.serial);
@@ -310,8 +309,7 @@ static void local_run(struct executor *executor, const struct launch *launch)
     const struct run_context context = {
         .slot = executor->setup.slot,
         .position = executor->position,
-        .board = launch->board ? board_path(launch->board) : NULL,
-        .may_claim = join_board(executor, launch->board),
+        .board = join_board(executor, launch->board) ? board_path(launch->board) : NULL,
     };
     fault_point("backend-run");
     if (executor->channel)
@@ -397,5 +395,6 @@ const struct backend local_backend = {
     .release = local_release,
     .recover = local_recover,
     .forget = worker_files_remove,
+    .stop_others = worker_files_stop_others,
     .forget_others = worker_files_remove_others,
 };

@@ -162,8 +162,6 @@ static int judge_past(const struct record *record, const struct claim *claim,
 
     if (has_attempt && record->stage == RECORD_ENDED)
         *finding = (struct finding){RECOVERY_ENDED, .outcome = record->outcome};
-    else if (record && !has_attempt)
-        finding->recovery = RECOVERY_NOT_STARTED;
     else
         set_lost(claim, "its result is missing from its worker's record", finding);
     return 0;

@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -158,7 +159,7 @@ void worker_files_remove(int64_t serial)
     unlink(address_of(serial, RECORD_SUFFIX).sun_path);
 }
 
-void worker_files_remove_others(bool (*keep)(int64_t serial))
+static void visit_others(bool (*keep)(int64_t serial), void (*visit)(int64_t serial))
 {
     __attribute__((cleanup(globfree))) glob_t found = {0};
 
@@ -167,6 +168,31 @@ void worker_files_remove_others(bool (*keep)(int64_t serial))
         const int64_t serial = strtoll(basename(found.gl_pathv[i]), NULL, 10);
 
         if (!keep(serial))
-            worker_files_remove(serial);
+            visit(serial);
     }
+}
+
+static bool holds_file(pid_t worker, const void *path)
+{
+    return paths_same_file(record_in_proc(worker).text, path);
+}
+
+static void stop_holder(int64_t serial)
+{
+    AUTO_PROCESSES struct process_list holders = {0};
+
+    process_list_matching(&holders, holds_file, address_of(serial, RECORD_SUFFIX).sun_path);
+    for (size_t i = 0; i < holders.count; i++)
+        if (strcmp(holders.items[i].name, WORKER_PROGRAM) == 0)
+            process_signal(holders.items[i].pid, SIGTERM);
+}
+
+void worker_files_stop_others(bool (*keep)(int64_t serial))
+{
+    visit_others(keep, stop_holder);
+}
+
+void worker_files_remove_others(bool (*keep)(int64_t serial))
+{
+    visit_others(keep, worker_files_remove);
 }

@@ -23,4 +23,6 @@ char *worker_files_board_path(int64_t serial);
 bool worker_files_are_elsewhere(pid_t worker, int64_t serial);
 
 void worker_files_remove(int64_t serial);
+/* Sends TERM to the workers that hold the records. */
+void worker_files_stop_others(bool (*keep)(int64_t serial));
 void worker_files_remove_others(bool (*keep)(int64_t serial));

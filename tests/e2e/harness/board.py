@@ -21,7 +21,7 @@ def wide_window(daemon: Daemon, faults: str = "") -> dict[str, str]:
 
 def offered(daemon: Daemon) -> list[int]:
     """The jobs that a worker may take without asking, in their order."""
-    places = []
+    places: list[tuple[int, ...]] = []
     for board in daemon.state.glob("workers/*.board"):
         with contextlib.suppress(FileNotFoundError):
             places += struct.iter_unpack("=4q", board.read_bytes()[:PLACES * 32])
