@@ -92,8 +92,8 @@ soak: all
 fixture: all
 	POOLD_BUILD=$(BUILD) $(PYTHON) tests/e2e/make_fixture.py
 
-test-power: all
-	$(PYTHON) tests/e2e/power_cuts.py $(BUILD)
+test-power: faults
+	$(PYTHON) tests/e2e/power_cuts.py $(BUILD)/faults
 
 $(BUILD)/slow_flush.so: tests/bench/slow_flush.c
 	$(CC) $(ALL_CFLAGS) -shared -fPIC -o $@ $<

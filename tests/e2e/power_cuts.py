@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 VM = Path(__file__).resolve().parents[1] / "testbed/linux-vm"
-WORKERS, WINDOW, ITEMS = 2, 64, 1500
+WORKERS, WINDOW, ITEMS = 2, 64, 300
 ENV = "export PATH=/share:$PATH POOLD_SOCKET=/run/poold.sock; cd /"
 DAEMON = """poold --config /share/poold.yaml --state-dir /var/lib/poold --socket $POOLD_SOCKET \
     2>>/share/log >&2 & until poolctl daemon status >/dev/null 2>&1; do sleep 0.1; done"""
@@ -47,9 +47,10 @@ class Machine:
     def run(self, line: str) -> str:
         return self.control("run", f"{ENV}; {line}")
 
-    def boot(self) -> None:
+    def boot(self, wide: bool) -> None:
+        """Emulated jobs are slow, and get a small window unless a fault point makes it `wide`."""
         self.control("up")
-        self.run(DAEMON)
+        self.run(("POOLD_FAULT='window-sizing:*:fail' " if wide else "") + DAEMON)
 
     def cut_after(self, starts: int) -> None:
         goal = len(words(self.share, "runs.*")) + starts
@@ -78,27 +79,28 @@ def check(machine: Machine) -> list[Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path)
-    parser.add_argument("--cuts", type=int, default=5)
+    parser.add_argument("build", type=Path, help="one with fault points")
+    parser.add_argument("--cuts", type=int, default=9)
     options = parser.parse_args()
     chance, earlier, windows = random.Random(1), 0, 0
     with tempfile.TemporaryDirectory(prefix="poold-power-") as folder:
         machine = Machine(Path(folder), options.build)
         try:
-            machine.boot()
+            machine.boot(wide=True)
             for cut in range(1, options.cuts + 1):
-                machine.cut_after(chance.randint(ITEMS // 5, ITEMS * 4 // 5))
-                machine.boot()
+                machine.cut_after(chance.randint(ITEMS // 5, ITEMS * 2 // 3))
+                machine.boot(wide=cut % 3 != 2)
                 lost = check(machine)[earlier:]
                 ahead = sum("may never have started" in job["reason"] for job in lost)
                 print(f"cut {cut}: {len(lost)} lost, {ahead} of them in the window", flush=True)
                 assert ahead <= WINDOW and len(lost) - ahead <= WORKERS
                 earlier, windows = earlier + len(lost), windows + ahead
-            print(f"{len(words(machine.share, 'runs.*')):,} jobs ran, none twice, and nothing that "
-                  "was acknowledged is missing")
+            ran, told = (len(words(machine.share, name)) for name in ("runs.*", "succeeded"))
+            print(f"{ran:,} jobs ran, none twice. No acknowledged job is missing, and none of the "
+                  f"{told} results that a client was told")
         finally:
             machine.control("down")
-    assert windows > 0, "no job was short enough to start ahead, so that went untested"
+    assert windows > 0 and told > 0, "no job started ahead, or no result was told"
 
 
 if __name__ == "__main__":
