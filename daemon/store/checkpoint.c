@@ -5,13 +5,14 @@
 
 #include "daemon/store/sql.h"
 
-#define LOG_BYTES_MOST (2 << 20)
+#define PAGE_BYTES 4096
+#define LOG_PAGES_MOST 1000
 
 static int on_log_grown(void *context, UNUSED sqlite3 *db, UNUSED const char *name, int pages)
 {
     struct store *store = context;
     struct checkpoint *checkpoint = &store->checkpoint;
-    checkpoint->due = pages * checkpoint->page_bytes >= checkpoint->log_bytes || checkpoint->erases;
+    checkpoint->due = pages >= checkpoint->log_pages || checkpoint->erases;
     return SQLITE_OK;
 }
 
@@ -19,11 +20,10 @@ static int on_log_grown(void *context, UNUSED sqlite3 *db, UNUSED const char *na
 void checkpoint_watch_log(struct store *store)
 {
     struct statvfs disk;
-    store->checkpoint.page_bytes = sql_read(store, "PRAGMA page_size", "");
-    store->checkpoint.log_bytes = LOG_BYTES_MOST;
+    store->checkpoint.log_pages = LOG_PAGES_MOST;
     if (statvfs(".", &disk) == 0 && disk.f_blocks > 0)
-        store->checkpoint.log_bytes =
-            (int64_t)MIN(disk.f_blocks * disk.f_frsize / 64, LOG_BYTES_MOST);
+        store->checkpoint.log_pages =
+            (int)MIN(1 + disk.f_blocks * disk.f_frsize / 64 / PAGE_BYTES, LOG_PAGES_MOST);
     sqlite3_wal_hook(store->db, on_log_grown, store);
 }
 
@@ -52,9 +52,9 @@ bool checkpoint_begin(struct store *store)
 void checkpoint_copy(const struct store *store)
 {
     AUTO_FREE char *script =
-        xasprintf("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = %lld;"
+        xasprintf("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = %d;"
                   "PRAGMA wal_checkpoint(PASSIVE); %s PRAGMA application_id = %d",
-                  4 * (long long)store->checkpoint.log_bytes,
+                  2 * store->checkpoint.log_pages * PAGE_BYTES,
                   store->checkpoint.truncates ? "PRAGMA wal_checkpoint(TRUNCATE);" : "",
                   SCHEMA_APPLICATION_ID);
     sqlite3 *db = NULL;

@@ -11,7 +11,7 @@
 #include "daemon/store/sql.h"
 
 /* Checking every page of a larger database would hold up a restart; its damage shows when read. */
-#define CHECKED_BYTES (64 << 20)
+#define CHECKED_PAGES 16384
 #define USE_NEWER "It was left as it is: run a newer poold, or give this one another --state-dir"
 
 /* Restoring the database alone would have SQLite apply this folder's log to it. */
@@ -52,8 +52,7 @@ bool inspect_reads(const struct store *store, struct error *error)
 
 static bool pages_are_sound(struct store *store)
 {
-    if (sql_read(store, "PRAGMA page_count", "") * sql_read(store, "PRAGMA page_size", "") >
-        CHECKED_BYTES)
+    if (sql_read(store, "PRAGMA page_count", "") > CHECKED_PAGES)
         return true;
     sqlite3_stmt *row = sql_prepare(store, "PRAGMA quick_check(1)", "");
     const bool sound = sql_step(store, row) && strcmp(sql_text(row, 0), "ok") == 0;

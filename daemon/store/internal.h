@@ -25,8 +25,7 @@ struct cached_batch {
 };
 
 struct checkpoint {
-    int64_t page_bytes;
-    int64_t log_bytes; /* one is due once the log has so many */
+    int log_pages; /* one is due once the log has so many */
     bool due, copying;
     bool erases;    /* the log holds deleted jobs */
     bool truncates; /* the one that is copying removes them */

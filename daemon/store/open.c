@@ -79,10 +79,9 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
     chmod(DATABASE, 0600);
     chmod(DATABASE "-wal", 0600);
     chmod("logs", 0700);
-    /* A commit writes a few bytes in each of several pages, so small pages make it cheaper. */
-    if (version == 0)
-        sql_script(store, "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL");
     checkpoint_watch_log(store);
+    if (version == 0)
+        sql_script(store, "PRAGMA auto_vacuum = INCREMENTAL");
     sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                       "PRAGMA temp_store = MEMORY; PRAGMA secure_delete = FAST");
     /* A restored database has no log until it is next read. */

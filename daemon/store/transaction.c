@@ -106,7 +106,7 @@ bool store_shrink(struct store *store)
     blob_write_uses(store);
     if (free_pages(store) == 0 && !store->has_deleted)
         return false;
-    sql_write(store, "PRAGMA incremental_vacuum(128)", "");
+    sql_write(store, "PRAGMA incremental_vacuum(64)", "");
     if (free_pages(store) == 0) {
         store->has_deleted = false;
         checkpoint_demand_erasure(store);

@@ -116,8 +116,7 @@ def test_so_is_a_large_one_whose_damage_only_reading_shows(daemon):
     execute(path, "CREATE TABLE padding AS SELECT zeroblob(65 << 20)")
     with contextlib.closing(sqlite3.connect(path)) as database:
         [[page]] = database.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'jobs'")
-        [[size]] = database.execute("PRAGMA page_size")
-    overwrite(path, (page - 1) * size, b"\xff" * size)
+    overwrite(path, (page - 1) * 4096, b"\xff" * 4096)
     check_refused(daemon, "damaged")
 
 
