@@ -89,20 +89,26 @@ static int compare_parents(const void *a, const void *b)
     return (left->parent > right->parent) - (left->parent < right->parent);
 }
 
-static int compare_edges(const void *a, const void *b)
+static int compare_keys(const void *a, const void *b)
 {
-    const struct edge *left = a, *right = b;
-    return left->parent != right->parent ? compare_parents(a, b) : left->any - right->any;
+    const int64_t *left = a, *right = b;
+    return (*left > *right) - (*left < *right);
 }
 
-/* Of two edges to one parent the stricter stays. */
+/* Of two edges to one parent the stricter stays. Plain numbers sort quicker than edges. */
 static void drop_repeats(struct edge_list *edges)
 {
-    qsort(edges->items, edges->count, sizeof(*edges->items), compare_edges);
-    size_t kept = 0;
+    AUTO_FREE int64_t *keys = xcalloc(edges->count, sizeof(*keys));
     for (size_t i = 0; i < edges->count; i++)
-        if (kept == 0 || edges->items[i].parent != edges->items[kept - 1].parent)
-            edges->items[kept++] = edges->items[i];
+        keys[i] = 2 * edges->items[i].parent + edges->items[i].any;
+    qsort(keys, edges->count, sizeof(*keys), compare_keys);
+    size_t kept = 0;
+    for (size_t i = 0; i < edges->count; i++) {
+        if (i > 0 && keys[i] >> 1 == keys[i - 1] >> 1)
+            continue;
+        edges->items[kept].parent = keys[i] >> 1;
+        edges->items[kept++].any = keys[i] & 1;
+    }
     edges->count = kept;
 }
 
