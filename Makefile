@@ -18,7 +18,7 @@ PROGRAMS := poold poolctl poold-worker
 all: $(PROGRAMS:%=$(BUILD)/%)
 
 $(BUILD)/poold: $(DAEMON) $(BUILD)/libcommon.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 -lsystemd
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 -lsystemd -lm
 
 # A script may start poolctl for each job, and then loading it is most of the cost. So it has fewer
 # segments to map, and Jansson built in where the system has that as an archive.

@@ -20,6 +20,7 @@
     ROW(prune) \
     ROW(batches) \
     ROW(batch_new) \
+    ROW(resources) \
     ROW(pools) \
     ROW(pool_show) \
     ROW(pool_set) \

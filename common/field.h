@@ -49,7 +49,7 @@ bool field_is_group(const struct field_table *table, const char *name);
 
 /* Check one value, store it and mark it given. A failure leaves the record alone, with a message
  * that names the field and says what is allowed. Text is a flag's value or a YAML scalar; for
- * FIELD_WORDS, FIELD_ENV and FIELD_REFS it adds to the words. */
+ * the types that are kept as words, it adds to them. */
 bool field_read_json(const struct field_table *table, size_t index, const json_t *value,
                      void *record, struct error *error);
 bool field_read_text(const struct field_table *table, size_t index, const char *text, void *record,

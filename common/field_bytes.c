@@ -1,6 +1,7 @@
 /* The field types that are held in a buffer. */
 #include "common/field_value.h"
 
+#include "common/counts.h"
 #include "common/json.h"
 #include "common/limits.h"
 #include "common/refs.h"
@@ -76,6 +77,8 @@ bool field_bytes_from_text(const struct field *field, const char *text, struct b
 {
     if (field->type == FIELD_REFS)
         return append_listed_refs(text, bytes, error);
+    if (field->type == FIELD_COUNTS)
+        return counts_from_text(text, bytes, error);
     if (!check(field, text, strlen(text), error))
         return false;
     if (field->type == FIELD_ENV) {
@@ -153,6 +156,8 @@ bool field_bytes_from_json(const struct field *field, const json_t *value, struc
         return append_words(field, value, bytes, error);
     if (field->type == FIELD_ENV)
         return append_env(field, value, bytes, error);
+    if (field->type == FIELD_COUNTS)
+        return counts_from_json(value, bytes, error);
     return append_value(field, value, bytes, error);
 }
 
@@ -177,5 +182,7 @@ json_t *field_bytes_to_json(const struct field *field, const struct buffer *byte
         return json_words(bytes);
     if (field->type == FIELD_ENV)
         return json_env(bytes);
+    if (field->type == FIELD_COUNTS)
+        return counts_to_json(bytes);
     return json_bytes(buffer_text(bytes), bytes->length);
 }

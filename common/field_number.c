@@ -83,6 +83,8 @@ static const struct {
     [FIELD_CHOICE] = {"a string", .max = INT64_MAX},
     [FIELD_UMASK] = {"a whole number or an octal string such as \"022\"", .max = 0777, parse_umask},
     [FIELD_SIGNAL] = {"a signal's name or number", .max = NSIG - 1, parse_signal},
+    [FIELD_AMOUNT] = {"a number", .max = AMOUNT_MAX, amount_parse, amount_format},
+    [FIELD_RATE] = {"a rate such as \"10/s\"", .max = RATE_MAX, rate_parse, rate_format},
 };
 
 static int64_t largest(const struct field *field)
@@ -189,11 +191,15 @@ bool field_number_from_text(const struct field *field, const char *text, int64_t
 {
     int64_t parsed = UNBOUNDED;
 
-    if (!means_unbounded(field, text)) {
+    if (field->automatic && text_same_word(text, "auto")) {
+        parsed = AUTOMATIC;
+    } else if (!means_unbounded(field, text)) {
         if (!parse(field, text, &parsed, error))
             return false;
         if (!in_range(field, parsed))
             return out_of_range(field, text, error);
+        if (field->check && !field->check(parsed, error))
+            return false;
     }
     *number = parsed;
     return true;
@@ -202,16 +208,17 @@ bool field_number_from_text(const struct field *field, const char *text, int64_t
 static bool from_json_number(const struct field *field, const json_t *value, int64_t *number,
                              struct error *error)
 {
-    bool in_seconds = field->type == FIELD_DURATION || field->type == FIELD_TIME;
-    double real = json_number_value(value) * (in_seconds ? 1000 : 1);
+    bool in_thousandths =
+        field->type == FIELD_DURATION || field->type == FIELD_TIME || field->type == FIELD_AMOUNT;
+    double real = json_number_value(value) * (in_thousandths ? 1000 : 1);
     bool fits = real > -0x1p63 && real < 0x1p63; /* false for NaN */
     int64_t parsed = 0;
     struct short_text shown;
 
-    if (json_is_integer(value) && !in_seconds) {
+    if (json_is_integer(value) && !in_thousandths) {
         parsed = json_integer_value(value);
         fits = true;
-    } else if (fits && in_seconds) {
+    } else if (fits && in_thousandths) {
         parsed = real < 0 ? -1 : units_round(real);
     } else if (fits) {
         parsed = (int64_t)real;
@@ -219,6 +226,8 @@ static bool from_json_number(const struct field *field, const json_t *value, int
             return error_set(error, ERROR_INVALID, "%.15g is not a whole number", real);
     }
     if (fits && in_range(field, parsed)) {
+        if (field->check && !field->check(parsed, error))
+            return false;
         *number = parsed;
         return true;
     }
@@ -242,7 +251,8 @@ bool field_number_from_json(const struct field *field, const json_t *value, int6
         *number = json_is_true(value);
         return true;
     }
-    if (json_is_number(value) && field->type != FIELD_BOOL && field->type != FIELD_CHOICE)
+    if (json_is_number(value) && field->type != FIELD_BOOL && field->type != FIELD_CHOICE &&
+        field->type != FIELD_RATE)
         return from_json_number(field, value, number, error);
     if (!text || field->type == FIELD_BOOL ||
         (field->type == FIELD_INT && !means_unbounded(field, text)))
@@ -254,11 +264,16 @@ bool field_number_from_json(const struct field *field, const json_t *value, int6
 
 json_t *field_number_to_json(const struct field *field, int64_t number)
 {
+    if (field->automatic && number == AUTOMATIC)
+        return json_string_nocheck("auto");
     switch (field->type) {
     case FIELD_BOOL:
         return json_boolean(number);
     case FIELD_DURATION:
+    case FIELD_AMOUNT:
         return json_seconds(number);
+    case FIELD_RATE:
+        return number == UNBOUNDED ? json_null() : json_string_nocheck(rate_format(number).text);
     case FIELD_TIME:
         return json_string_nocheck(time_format(number).text);
     case FIELD_CHOICE:

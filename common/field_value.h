@@ -20,15 +20,18 @@ enum field_type {
     FIELD_CHOICE,   /* an index into `choices` */
     FIELD_UMASK,    /* in JSON, a number or an octal string */
     FIELD_SIGNAL,   /* in JSON, a number or a name */
+    FIELD_AMOUNT,   /* thousandths; in JSON, a number that may have a fraction */
+    FIELD_RATE,     /* times an hour; in JSON, a string such as "10/s" */
     /* Held in a struct buffer. */
-    FIELD_NAME,  /* letters, digits, _ . and -, not led by . or -; up to LIMIT_NAME_BYTES */
-    FIELD_LABEL, /* UTF-8 without NUL, not empty, up to LIMIT_LABEL_BYTES */
-    FIELD_CPUS,  /* a list such as 0-3,8, kept as text */
-    FIELD_BYTES, /* bytes without NUL */
-    FIELD_DATA,  /* any bytes, up to `max` */
-    FIELD_WORDS, /* an array of FIELD_BYTES, kept as words */
-    FIELD_ENV,   /* an object of FIELD_BYTES, kept as K=V words */
-    FIELD_REFS,  /* an array of ids and strings for ref_parse(), kept as words; in text, a,b */
+    FIELD_NAME,   /* letters, digits, _ . and -, not led by . or -; up to LIMIT_NAME_BYTES */
+    FIELD_LABEL,  /* UTF-8 without NUL, not empty, up to LIMIT_LABEL_BYTES */
+    FIELD_CPUS,   /* a list such as 0-3,8, kept as text */
+    FIELD_BYTES,  /* bytes without NUL */
+    FIELD_DATA,   /* any bytes, up to `max` */
+    FIELD_WORDS,  /* an array of FIELD_BYTES, kept as words */
+    FIELD_ENV,    /* an object of FIELD_BYTES, kept as K=V words */
+    FIELD_REFS,   /* an array of ids and strings for ref_parse(), kept as words; in text, a,b */
+    FIELD_COUNTS, /* see counts.h */
     /* A borrowed `const json_t *`, which the record's user checks. */
     FIELD_JSON,
 };
@@ -64,6 +67,8 @@ struct field {
     bool derived;           /* has a value even if not given: the record's owner works it out */
     const char *value_name; /* for help, where the type's own says too little: "FILE" */
     unsigned tags;          /* of enum field_tag */
+    bool automatic;         /* "auto" means AUTOMATIC */
+    bool (*check)(int64_t number, struct error *error); /* a rule besides `min` and `max` */
 };
 
 static inline bool field_is_number(const struct field *field)

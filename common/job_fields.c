@@ -14,6 +14,21 @@ static const struct field fields[] = {JOB_FIELDS(ROW, POOL_ROW)};
 
 const struct field_table job_fields = FIELD_TABLE(fields);
 
+bool job_check_memory(int64_t bytes, struct error *error)
+{
+    return bytes == 0 || bytes >= 1 << 20 ||
+           error_set(error, ERROR_INVALID,
+                     "%s is below 1MiB; a bare number is bytes, so add a unit, as in 4G",
+                     size_format(bytes).text);
+}
+
+bool job_check_gpus(int64_t amount, struct error *error)
+{
+    return amount < AMOUNT_ONE || amount % AMOUNT_ONE == 0 ||
+           error_set(error, ERROR_INVALID, "%s is neither whole cards nor a part of one",
+                     amount_format(amount).text);
+}
+
 void job_spec_write_part(const struct job_spec *spec, bool private_part, json_t *object)
 {
     for (size_t i = 0; i < JOB_FIELD_COUNT; i++)

@@ -15,8 +15,8 @@
  *
  * The default of a POOL_ROW is text or NULL, and takes the place of `.fallback`.
  *
- * Stored jobs depend on the order of the rows up to JOB_AT. Later ones are stored by name, as JSON,
- * so a release must go on reading every value that an earlier one took. */
+ * Stored jobs depend on the order of the rows up to JOB_USES. Later ones are stored by name, as
+ * JSON, so a release must go on reading every value that an earlier one took. */
 /* clang-format off */
 #define JOB_FIELDS(ROW, POOL_ROW) \
     ROW(JOB_ARGV, "argv", FIELD_WORDS, argv, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
@@ -70,7 +70,16 @@
     ROW(JOB_DELAY, "delay", FIELD_DURATION, delay, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
         .help = "Start no sooner than this from now") \
     ROW(JOB_AT, "at", FIELD_TIME, at, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
-        .help = "Start no sooner than 8pm, 'friday 20:00' or '2027-03-01 09:00'")
+        .help = "Start no sooner than 8pm, 'friday 20:00' or '2027-03-01 09:00'") \
+    /* Of each of these, 0 asks for nothing. */ \
+    POOL_ROW(JOB_CPUS, "cpus", FIELD_AMOUNT, cpus, NULL, \
+        .help = "Reserve so many CPUs, or a part of one") \
+    POOL_ROW(JOB_MEMORY, "memory", FIELD_SIZE, memory, NULL, .automatic = true, \
+        .check = job_check_memory, .help = "Reserve this much, and fail past it; auto learns it") \
+    POOL_ROW(JOB_GPUS, "gpus", FIELD_AMOUNT, gpus, NULL, .check = job_check_gpus, \
+        .help = "Reserve so many GPUs, or a part of one") \
+    POOL_ROW(JOB_USES, "uses", FIELD_COUNTS, uses, NULL, \
+        .help = "Reserve one, or N, of a resource that the config names")
 /* clang-format on */
 
 enum job_field { JOB_FIELDS(FIELD_ID, FIELD_ID) JOB_FIELD_COUNT };
@@ -81,6 +90,14 @@ struct job_spec {
 };
 
 extern const struct field_table job_fields;
+
+bool job_check_memory(int64_t bytes, struct error *error);
+bool job_check_gpus(int64_t amount, struct error *error);
+
+static inline bool job_spec_has_needs(const struct job_spec *spec)
+{
+    return spec->cpus || spec->memory || spec->gpus || spec->uses.length;
+}
 
 /* Adds the given fields to `object`: those with TAG_PRIVATE, or the others. */
 void job_spec_write_part(const struct job_spec *spec, bool private_part, json_t *object);

@@ -24,6 +24,10 @@
 #define LIMIT_ID_RANGES 100000
 #define LIMIT_PRUNED_RUNS 10000
 #define LIMIT_LOAN_DEPTH 10000
+#define LIMIT_GPUS 64
+#define LIMIT_NAMED_RESOURCES 100
+#define LIMIT_USES 8 /* named resources of one job */
+#define LIMIT_RESOURCE_COUNT 1000000000
 
 /* A connection is not read while this much of its replies is unread. */
 #define LIMIT_UNREAD_BYTES (8 << 20)

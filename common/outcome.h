@@ -11,6 +11,8 @@ enum ending {
     ENDING_CANCELLED,
     ENDING_INTERRUPTED,
     ENDING_LOST,
+    ENDING_OVER_MEMORY,
+    ENDING_PUT_BACK, /* for lack of memory; it is to run again */
 };
 
 enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
@@ -35,4 +37,6 @@ struct outcome {
     /* If set, this is the whole log of the one stream that has bytes, and it has no file. */
     int64_t output_length;
     char output[SHORT_OUTPUT_BYTES];
+    int64_t peak_memory;  /* of all its processes together; 0 if it was not measured */
+    int64_t scope_failed; /* it was to have a cgroup, and could get none */
 };

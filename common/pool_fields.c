@@ -50,8 +50,7 @@ void pool_settings_fill_job(const struct pool_settings *settings, struct job_spe
     JOB_FIELDS(FIELD_SKIP, FILL)
 }
 
-/* The CPUs that this process may use, as nproc(1) counts them. */
-static int64_t cpu_count(void)
+int64_t pool_cpu_count(void)
 {
     cpu_set_t cpus;
     int64_t count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus)
@@ -65,7 +64,7 @@ static void fill_in(struct pool_settings *settings)
     fields_default(&pool_fields, settings);
     if (!field_given(settings, POOL_CORE_SIZE))
         settings->core_size =
-            field_given(settings, POOL_MAX_SIZE) ? settings->max_size : cpu_count();
+            field_given(settings, POOL_MAX_SIZE) ? settings->max_size : pool_cpu_count();
     if (!field_given(settings, POOL_MAX_SIZE))
         settings->max_size = settings->core_size > 0 ? settings->core_size : 1;
     if (settings->queue_capacity == 0)

@@ -46,6 +46,14 @@ enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
         .choices = FIELD_CHOICES("abort", "caller-runs", "discard", "discard-oldest", "block"), \
         .aliases = java_policies, .fallback = "abort", \
         .help = "What a full pool does with a job") \
+    ROW(POOL_RATE, "rate", FIELD_RATE, rate, .unbounded = true, .fallback = "unbounded", \
+        .help = "Start jobs no faster than this, as in 10/s, 30/min or 100/h") \
+    ROW(POOL_LOAD_BELOW, "start_when.load_below", FIELD_AMOUNT, start_when.load_below, .min = 1, \
+        .unbounded = true, .fallback = "unbounded", \
+        .help = "Start jobs only while the machine's load is below this") \
+    ROW(POOL_MEMORY_FREE, "start_when.memory_free", FIELD_SIZE, start_when.memory_free, \
+        .check = job_check_memory, .fallback = "0", \
+        .help = "Start jobs only while the machine has this much memory available") \
     ROW(POOL_BACKEND, "backend", FIELD_CHOICE, backend, \
         .choices = FIELD_CHOICES("local", "slurm"), .fallback = "local", \
         .help = "Where jobs run") \
@@ -109,6 +117,10 @@ struct pool_settings {
     int64_t core_size, max_size;
     int64_t keep_alive, core_timeout, prestart;
     int64_t queue, queue_capacity, growth, rejection;
+    int64_t rate;
+    struct {
+        int64_t load_below, memory_free;
+    } start_when;
     int64_t backend;
     struct buffer allow; /* words: users, and @groups */
     struct {
@@ -134,6 +146,9 @@ struct pool_settings {
 };
 
 extern const struct field_table pool_fields;
+
+/* The CPUs that this process may use, as nproc(1) counts them. */
+int64_t pool_cpu_count(void);
 
 /* Gives the job the pool's `defaults` for what it leaves open; it borrows their buffers. A default
  * that the pool was given counts as given to the job. */

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,9 +10,11 @@
 #include <unistd.h>
 
 #include "common/env.h"
+#include "common/figures.h"
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { STAT_PARENT = 4, STAT_GROUP, STAT_SESSION, STAT_THREADS = 20, STAT_START = 22 };
+enum { STAT_TIMES = 14 }; /* the first of four */
 
 /* A process that we may not inspect is not ours, and counts as gone. */
 static int last_error(void)
@@ -23,17 +24,11 @@ static int last_error(void)
 
 static int read_entry(pid_t pid, const char *name, struct buffer *text)
 {
-    enum { STEP = 1024 };
-    char path[320];
-    ssize_t got;
+    char folder[32];
 
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return last_error();
-    while ((got = read(fd, buffer_reserve(text, STEP), STEP)) > 0)
-        buffer_commit(text, (size_t)got);
-    return got < 0 ? last_error() : 0;
+    snprintf(folder, sizeof folder, "/proc/%d", pid);
+    errno = -figures_read(folder, name, text);
+    return errno ? last_error() : 0;
 }
 
 int process_read(pid_t pid, struct process *process)
@@ -63,6 +58,8 @@ int process_read(pid_t pid, struct process *process)
         .group = (pid_t)fields[STAT_GROUP],
         .session = (pid_t)fields[STAT_SESSION],
         .start_ticks = (uint64_t)fields[STAT_START],
+        .cpu_ticks = fields[STAT_TIMES] + fields[STAT_TIMES + 1] + fields[STAT_TIMES + 2] +
+                     fields[STAT_TIMES + 3],
         .dead = (state == 'Z' || state == 'X') && fields[STAT_THREADS] <= 1,
         .stopped = state == 'T',
     };

@@ -10,6 +10,7 @@
 struct process {
     pid_t pid, parent, group, session;
     uint64_t start_ticks; /* since boot; with the pid, it names a process for good */
+    int64_t cpu_ticks;    /* its own, and those of the children that it has waited for */
     bool dead;            /* a zombie with no thread left */
     bool stopped;         /* by a signal */
     char name[16];

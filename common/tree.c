@@ -25,6 +25,8 @@
 
 #define LINGER_MS 1000
 #define KILL_PAUSE_MAX_MS 1000
+/* The most grace for a job that is put back, since others are short of its memory meanwhile. */
+#define PUT_BACK_GRACE_MS 1000
 /* How long short output is kept from those who follow it, in case the job is about to end. */
 #define HOLD_MS 50
 
@@ -40,6 +42,7 @@ struct tree {
     int writing_ends[STREAM_COUNT];
     char held[STREAM_COUNT][SHORT_OUTPUT_BYTES];
     int64_t held_until; /* UNBOUNDED while nothing is held */
+    int64_t tick_at;
     int child_events;
     enum phase phase;
     int64_t deadline;
@@ -83,7 +86,9 @@ void tree_stop(struct tree *tree, enum ending ending)
         tree->outcome->ending = (int32_t)ending;
     descendants_signal(&tree->descendants, SIGTERM);
     descendants_signal(&tree->descendants, SIGCONT);
-    enter(tree, PHASE_ENDING, tree->command->kill_grace);
+    enter(
+        tree, PHASE_ENDING,
+        MIN(tree->command->kill_grace, ending == ENDING_PUT_BACK ? PUT_BACK_GRACE_MS : UNBOUNDED));
 }
 
 void tree_signal(struct tree *tree, int number)
@@ -93,13 +98,33 @@ void tree_signal(struct tree *tree, int number)
 
 static void kill_all(struct tree *tree)
 {
-    if (!descendants_signal(&tree->descendants, SIGKILL) && !tree->descendants.main) {
+    const bool reached = tree->host->kill && tree->host->kill(tree->host->context);
+
+    if (!descendants_signal(&tree->descendants, SIGKILL) && !reached && !tree->descendants.main) {
         outcome_add_reason(tree->outcome, "processes of another user could not be ended");
         tree->unkillable = true;
     }
     /* Quick at first, to catch a job that hops from process to process. */
     tree->kills++;
     enter(tree, PHASE_KILLING, MIN(1 + tree->kills / 8, KILL_PAUSE_MAX_MS));
+}
+
+void tree_kill(struct tree *tree, enum ending ending)
+{
+    if (tree->phase == PHASE_KILLING)
+        return;
+    if (tree->phase < PHASE_ENDING)
+        tree->outcome->ending = (int32_t)ending;
+    kill_all(tree);
+}
+
+static void check_tick(struct tree *tree)
+{
+    if (tree->tick_at == UNBOUNDED || tree->descendants.all_ended ||
+        clock_monotonic_ms() < tree->tick_at)
+        return;
+    const int64_t pause = tree->host->tick(tree->host->context, tree);
+    tree->tick_at = clock_monotonic_ms() + pause;
 }
 
 static void check_deadline(struct tree *tree)
@@ -120,7 +145,7 @@ static int wait_ms(const struct tree *tree)
 {
     if (tree->descendants.backlog)
         return 0;
-    const int64_t deadline = MIN(tree->deadline, tree->held_until);
+    const int64_t deadline = MIN(MIN(tree->deadline, tree->held_until), tree->tick_at);
     if (deadline == UNBOUNDED)
         return -1;
     int64_t left = deadline - clock_monotonic_ms();
@@ -174,6 +199,7 @@ static void poll_once(struct tree *tree)
         reap(tree);
     notify_host(tree, fds + POLL_HOST, watched);
     check_deadline(tree);
+    check_tick(tree);
 }
 
 static bool open_pipe(struct tree *tree, enum stream stream)
@@ -235,6 +261,7 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
                      capture_begin(host, STREAM_STDERR, -1, command->max_output)},
         .writing_ends = {-1, -1},
         .held_until = UNBOUNDED,
+        .tick_at = host->tick ? clock_monotonic_ms() + TREE_FIRST_TICK_MS : UNBOUNDED,
     };
 
     for (int stream = 0; stream < STREAM_COUNT; stream++)

@@ -11,7 +11,9 @@
 void tree_run(const struct tree_command *command, const struct tree_host *host,
               struct outcome *outcome);
 
-/* These two are for `ready`. A stop sends TERM, then KILL after kill_grace. The first ending
+/* These are for `ready` and `tick`. A stop sends TERM, then KILL after kill_grace. The first ending
  * stands, and a command that had already ended keeps ENDING_NATURAL. */
 void tree_stop(struct tree *tree, enum ending ending);
+/* The same, with no TERM and no grace. */
+void tree_kill(struct tree *tree, enum ending ending);
 void tree_signal(struct tree *tree, int number);

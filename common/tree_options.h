@@ -11,6 +11,8 @@
 
 #define TREE_WATCH_MAX 4
 
+#define TREE_FIRST_TICK_MS 5
+
 struct tree;
 
 struct tree_command {
@@ -45,6 +47,12 @@ struct tree_host {
     size_t (*watch)(void *context, struct pollfd *fds);
     /* After a wait in which any of them had an event. Timeouts stand still while this blocks. */
     void (*ready)(void *context, struct tree *tree, const struct pollfd *fds, size_t count);
+
+    /* Called now and then, the first time just after the start. Returns the milliseconds until the
+     * next call. */
+    int64_t (*tick)(void *context, struct tree *tree);
+    /* Called whenever everything is sent KILL. True if that reaches other users' processes too. */
+    bool (*kill)(void *context);
 
     /* Called in the vfork child, in its new session and before it looks at any path, so it may
      * only make system calls. Returns NULL, or with errno set what could not be done, such as

@@ -149,6 +149,65 @@ bool size_parse(const char *text, int64_t *bytes, struct error *error)
     return true;
 }
 
+bool amount_parse(const char *text, int64_t *thousandths, struct error *error)
+{
+    const char *at = text;
+    struct term term;
+    int64_t total = 0;
+
+    if (!term_read(&at, &term) || *at || term.unit_length > 0)
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a number such as 4 or 0.5", text);
+    if (!term_add(&term, AMOUNT_ONE, AMOUNT_MAX, &total))
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is too large; the most is %s", text,
+                         amount_format(AMOUNT_MAX).text);
+    *thousandths = total;
+    return true;
+}
+
+bool rate_parse(const char *text, int64_t *an_hour, struct error *error)
+{
+    const char *at = text;
+    struct term count, period = {0};
+    int64_t total = 0;
+    const bool has_slash = term_read(&at, &count) && count.unit_length == 0 && *at == '/';
+
+    if (has_slash) {
+        period.unit = at + 1 + strspn(at + 1, BLANKS);
+        period.unit_length = strlen(period.unit);
+    }
+    const int64_t ms = has_slash ? term_scale(&period, duration_units) : 0;
+    if (ms < SECOND || ms > HOUR)
+        return error_set(error, ERROR_INVALID,
+                         "\"%.80s\" is not a rate; write it as 10/s, 30/min or 100/h", text);
+    if (!term_add(&count, HOUR / ms, RATE_MAX, &total))
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is too fast; the most is %s", text,
+                         rate_format(RATE_MAX).text);
+    if (count.whole == 0 && count.fraction * (double)(HOUR / ms) < 1)
+        return error_set(error, ERROR_INVALID, "\"%.80s\" is too slow; the least is 1/h", text);
+    *an_hour = total;
+    return true;
+}
+
+struct short_text amount_format(int64_t thousandths)
+{
+    struct short_text out;
+
+    snprintf(out.text, sizeof out.text, "%.15g", (double)thousandths / AMOUNT_ONE);
+    return out;
+}
+
+struct short_text rate_format(int64_t an_hour)
+{
+    const int64_t periods = an_hour % 3600 == 0 ? 3600 : an_hour % 60 == 0 ? 60 : 1;
+    struct short_text out;
+
+    snprintf(out.text, sizeof out.text, "%" PRId64 "/%s", an_hour / periods,
+             periods == 3600 ? "s"
+             : periods == 60 ? "min"
+                             : "h");
+    return out;
+}
+
 bool signal_parse(const char *text, int *number, struct error *error)
 {
     const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;

@@ -25,7 +25,7 @@ $(BUILD)/man:
 	mkdir -p $@
 $(BUILD)/man/poolctl.1: docs/commands.md $(BUILD)/poolctl
 	$(BUILD)/poolctl --help | $(call page,poolctl,1,submit and watch jobs in poold) - $< >$@
-$(BUILD)/man/poold.yaml.5: docs/configuration.md docs/schedules.md
+$(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md
 	$(call page,poold.yaml,5,the configuration of poold) $(filter %.md,$^) >$@
 $(BUILD)/man/poold.8: docs/service.md $(BUILD)/poold
 	$(BUILD)/poold --help | $(call page,poold,8,run jobs in pools of workers) - $< >$@

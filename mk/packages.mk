@@ -16,8 +16,9 @@ PACKAGES_test-portable := $(PACKAGES_test)
 PACKAGES_test-jdk := $(PACKAGES_test) openjdk-17-jdk-headless
 PACKAGES_test-slurm := $(PACKAGES_test) slurm-wlm slurmd slurmctld munge iproute2
 PACKAGES_bench-slurm := $(PACKAGES_test-slurm)
-PACKAGES_test-power := $(PACKAGES_demo) python3 qemu-system-x86 busybox-static cpio kmod e2fsprogs \
+PACKAGES_test-power := $(PACKAGES_test) qemu-system-x86 busybox-static cpio kmod e2fsprogs \
 	systemd dbus dbus-user-session libpam-systemd
+PACKAGES_test-vm := $(PACKAGES_test-power)
 PACKAGES_dist := git
 PACKAGES_deb := $(PACKAGES_demo) build-essential debhelper
 PACKAGES_test-package := $(PACKAGES_test) $(PACKAGES_deb) git lintian

@@ -95,6 +95,10 @@ fixture: all
 test-power: faults
 	$(PYTHON) tests/e2e/power_cuts.py $(BUILD)/faults
 
+test-vm: PYTEST_FLAGS =
+test-vm: all
+	$(call pytest,$(BUILD),none) tests/e2e/vm
+
 $(BUILD)/slow_flush.so: tests/bench/slow_flush.c
 	$(CC) $(ALL_CFLAGS) -shared -fPIC -o $@ $<
 
@@ -102,6 +106,6 @@ $(BUILD)/slow_flush.so: tests/bench/slow_flush.c
 bench: all $(BUILD)/slow_flush.so
 	PYTHONPATH=tests $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
-.PHONY: test-slurm bench-slurm test-portable test-power
+.PHONY: test-slurm bench-slurm test-portable test-power test-vm
 .PHONY: test-package unit $(UNIT_RUNS) faults sanitize e2e test test-sanitize test-jdk soak fixture bench
 -include $(wildcard $(BUILD)/obj/tests/*/*.d)

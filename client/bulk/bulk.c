@@ -19,6 +19,8 @@ static const struct field bulk_fields[] = {
      .help = "Run at most N of the batch's jobs at once"},
     {"halt", FIELD_INT, AT(halt), .min = 1,
      .help = "After N failures, cancel what has not started and take no more"},
+    {"rate", FIELD_RATE, AT(rate), .unbounded = true,
+     .help = "Start the batch's jobs no faster than this, as in 10/s, 30/min or 100/h"},
     {"append", FIELD_BOOL, AT(append), .tags = TAG_NO_FLAG,
      .help = "Join the latest batch of that name instead of opening one"},
     {"block", FIELD_BOOL, AT(block), .tags = TAG_NO_FLAG,
@@ -80,6 +82,8 @@ json_t *bulk_open_batch(struct conn *conn, const char *name)
         json_set_int(params, "limit", options.limit);
     if (options.halt)
         json_set_int(params, "halt", options.halt);
+    if (options.rate)
+        field_write(&bulk_table, (size_t)field_find(&bulk_table, "rate"), &options, params);
     return rpc_call(conn, "batch.open", params, RESEND_CHANGE);
 }
 

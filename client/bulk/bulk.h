@@ -8,7 +8,7 @@
 
 struct bulk_options {
     uint64_t given;
-    int64_t limit, halt, append, block;
+    int64_t limit, halt, rate, append, block;
 };
 
 extern const struct option_group bulk_group;

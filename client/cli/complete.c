@@ -107,6 +107,10 @@ static void complete_value(struct completion *completion, const struct field *fi
         offer_names(completion, "pool.list", "pools");
     else if (strcmp(field->name, "batch") == 0)
         offer_names(completion, "batch.list", "batches");
+    else if (field->automatic)
+        offer(completion, "auto", "learn it from earlier jobs");
+    else if (field->type == FIELD_COUNTS)
+        offer_names(completion, "resource.list", "resources");
     else if (field->type == FIELD_REFS)
         offer_jobs(completion);
 }

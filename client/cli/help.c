@@ -19,6 +19,7 @@ static const char *value_name(const struct field *field)
         [FIELD_CHOICE] = "KIND", [FIELD_UMASK] = "MASK",    [FIELD_SIGNAL] = "NAME",
         [FIELD_NAME] = "NAME",   [FIELD_CPUS] = "LIST",     [FIELD_WORDS] = "LIST",
         [FIELD_ENV] = "K=V",     [FIELD_REFS] = "JOBS",     [FIELD_TIME] = "WHEN",
+        [FIELD_AMOUNT] = "N",    [FIELD_RATE] = "RATE",     [FIELD_COUNTS] = "NAME[=N]",
     };
     if (field->value_name)
         return field->value_name;

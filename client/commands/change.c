@@ -3,6 +3,7 @@
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/jobs/selector.h"
+#include "common/job_fields.h"
 
 struct change {
     const char *method;
@@ -119,6 +120,8 @@ static struct set_options {
     uint64_t given;
     int64_t priority;
     struct buffer to_pool;
+    int64_t cpus, memory, gpus;
+    struct buffer uses;
 } set_options;
 
 enum { SET_PRIORITY, SET_POOL };
@@ -127,14 +130,22 @@ static const struct field set_fields[] = {
                       .min = INT32_MIN, .max = INT32_MAX, .help = "Higher runs first"},
     [SET_POOL] = {"to_pool", FIELD_NAME, offsetof(struct set_options, to_pool),
                   .help = "Move the jobs to this pool"},
+    {"cpus", FIELD_AMOUNT, offsetof(struct set_options, cpus),
+     .help = "The CPUs to reserve; 0 for none"},
+    {"memory", FIELD_SIZE, offsetof(struct set_options, memory), .automatic = true,
+     .check = job_check_memory, .help = "The memory to reserve, or auto; 0 for none"},
+    {"gpus", FIELD_AMOUNT, offsetof(struct set_options, gpus), .check = job_check_gpus,
+     .help = "The GPUs to reserve; 0 for none"},
+    {"uses", FIELD_COUNTS, offsetof(struct set_options, uses),
+     .help = "The named resources to reserve, in place of their own; '' for none"},
 };
 
 static int set_run(struct invocation *invocation)
 {
     static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
     json_t *params = selector_require(invocation, 0), *set = json_object();
-    if (field_given(&set_options, SET_PRIORITY))
-        json_set_int(set, "priority", set_options.priority);
+    fields_write_given(&(struct field_table)FIELD_TABLE(set_fields), &set_options, set);
+    json_object_del(set, "to_pool");
     if (field_given(&set_options, SET_POOL)) {
         json_object_set_new(set, "pool", json_string(buffer_text(&set_options.to_pool)));
     } else if (json_has(params, "pool") &&
@@ -143,7 +154,8 @@ static int set_run(struct invocation *invocation)
         json_object_del(params, "pool");
     }
     if (json_object_size(set) == 0)
-        report_die(EX_USAGE, "set needs --priority N or --to-pool NAME");
+        report_die(EX_USAGE,
+                   "set needs --priority N or --to-pool NAME, or a need such as --cpus N");
     json_object_set_new(params, "set", set);
     return apply(invocation, &change, params);
 }
@@ -151,13 +163,14 @@ static int set_run(struct invocation *invocation)
 const struct command command_set = {
     .name = "set",
     ANY_OPERANDS("SELECTOR"),
-    .summary = "Change the priority or the pool of jobs that have yet to start",
+    .summary = "Change the priority, pool or needs of jobs that have yet to start",
     .details = SELECTOR_HELP
     "--pool means --to-pool when ids are given, or when there is another filter and\n"
     "nothing else to set.\n",
     .examples = "poolctl set 7 --priority 10\n"
                 "poolctl set 7 9-12 --pool fast\n"
-                "poolctl set --pool old --to-pool new\n",
+                "poolctl set --pool old --to-pool new\n"
+                "poolctl set --batch align --memory 8G\n",
     .groups = {OPTION_GROUP("Options", set_fields, &set_options), &selector_group},
     .run = set_run,
 };

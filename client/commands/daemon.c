@@ -62,6 +62,9 @@ static int daemon_status_run(struct invocation *invocation)
                 json_get_int(info, "waiting"), json_get_int(info, "finished"));
     details_row(LABEL, "pools", NULL, "%lld", json_get_int(info, "pools"));
     details_bytes(LABEL, "sync", json_object_get(info, "sync"));
+    details_row(LABEL, "limits", NULL, "%s%s%s", json_get_text(info, "enforcement"),
+                json_has(info, "enforcement_reason") ? ", since " : "",
+                json_get_text(info, "enforcement_reason"));
     details_bytes(LABEL, "config", json_object_get(info, "config"));
     details_bytes(LABEL, "folder", json_object_get(info, "state_dir"));
     details_bytes(LABEL, "socket", json_object_get(info, "socket"));

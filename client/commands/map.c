@@ -131,7 +131,7 @@ static int await_batch(const struct map_loop *map, json_t *result)
     struct bulk *bulk = map->bulk;
     json_auto_t *selector = map_loop_selector(map);
     json_auto_t *summary = await_jobs(bulk->conn, map->pages, false, map->progress);
-    summary_add_pruned(bulk->conn, selector, summary);
+    summary_add_batch(bulk->conn, selector, summary);
     json_object_update(result, summary);
     return summary_report(bulk->conn, selector, map->pages, summary, map->progress);
 }

@@ -1,5 +1,5 @@
-/* Prometheus's text format. Its only label values are pools' names, which need no escaping, and
- * words of our own. */
+/* Prometheus's text format. Its only label values are the names of pools and resources, which need
+ * no escaping, and words of our own. */
 #include <stdio.h>
 
 #include "client/cli/command.h"
@@ -127,6 +127,25 @@ static void print_health(struct conn *conn)
                        json_get_bool(info, "disk_low"));
 }
 
+static void print_resources(struct conn *conn)
+{
+    static const struct metric figures[] = {
+        {"capacity", "total", "How much there is of it. Memory is in bytes."},
+        {"used", "used", "How much of it running jobs hold."},
+    };
+    AUTO_CALL struct call call = rpc_new("resource.list", NULL, RESEND_READ);
+    rpc_finish(conn, &call); /* an older daemon refuses it */
+    for (const struct metric *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
+        printf("# HELP poold_resource_%s %s\n# TYPE poold_resource_%s gauge\n", figure->name,
+               figure->help, figure->name);
+        ARRAY_FOREACH (resource, json_object_get(call.result, "resources")) {
+            printf("poold_resource_%s{resource=\"%s\"", figure->name,
+                   json_get_text(resource, "name"));
+            end_sample(json_object_get(resource, figure->key));
+        }
+    }
+}
+
 /* Gives each pool its own entry of `stats`, under the key "stats". */
 static void attach_stats(const json_t *pools, const json_t *stats)
 {
@@ -149,6 +168,7 @@ static int metrics_run(struct invocation *invocation)
         return 0;
     }
     print_health(invocation->conn);
+    print_resources(invocation->conn);
     print_states(pools);
     print_plain(pools, "gauge", gauges, COUNT_OF(gauges));
     print_plain(pools, "counter", stored_counters, COUNT_OF(stored_counters));

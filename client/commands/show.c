@@ -43,6 +43,23 @@ static void print_stream(const char *name, const json_t *total)
         details_row(LABEL, name, NULL, "%s", kept.text);
 }
 
+static void print_resources(const json_t *job)
+{
+    AUTO_BUFFER struct buffer cards = {0};
+    ARRAY_FOREACH (id, json_object_get(job, "gpu_ids"))
+        buffer_printf(&cards, "%s%s", id_at ? "," : "", json_string_value(id));
+    details_row(LABEL, "GPU ids", NULL, "%s", buffer_text(&cards));
+    if (json_text_is(job, "memory", "auto") && json_has(job, "reserved_memory_bytes"))
+        details_row(LABEL, "reserved", NULL, "%s",
+                    size_format(json_get_int(job, "reserved_memory_bytes")).text);
+    if (json_has(job, "peak_memory_bytes"))
+        details_row(LABEL, "peak memory", NULL, "%s",
+                    size_format(json_get_int(job, "peak_memory_bytes")).text);
+    else if (json_has(job, "max_rss_bytes"))
+        details_row(LABEL, "peak memory", NULL, "%s in its largest process",
+                    size_format(json_get_int(job, "max_rss_bytes")).text);
+}
+
 static void print_progress(const json_t *job)
 {
     details_row(LABEL, "state", job_colour(job), "%s", json_get_text(job, "state"));
@@ -64,9 +81,7 @@ static void print_progress(const json_t *job)
     if (json_has(job, "cpu_seconds"))
         details_row(LABEL, "CPU time", NULL, "%s",
                     elapsed_format(json_get_ms(job, "cpu_seconds")).text);
-    if (json_has(job, "max_rss_bytes"))
-        details_row(LABEL, "peak memory", NULL, "%s",
-                    size_format(json_get_int(job, "max_rss_bytes")).text);
+    print_resources(job);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
         print_stream(stream_names[stream],
                      json_object_get(json_object_get(job, "output"), stream_names[stream]));

@@ -54,7 +54,7 @@ static int submit_run(struct invocation *invocation)
     if (options.given)
         return submit_file(invocation, buffer_text(&options.file));
     if (bulk_flags->given)
-        report_die(EX_USAGE, "--jobs, --halt, --append and --block go only with --file");
+        report_die(EX_USAGE, "--jobs, --halt, --rate, --append and --block go only with --file");
     struct conn *conn = invocation->conn;
     const struct job_spec *spec = submission_read(invocation);
     json_auto_t *result = submission_send(conn, spec);

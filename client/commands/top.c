@@ -103,6 +103,8 @@ static int top_run(struct invocation *invocation)
     }
     json_decref(top.daemon);
     json_decref(top.pools);
+    json_decref(top.resources);
+    json_decref(top.usages);
     json_decref(top.rates);
     json_decref(top.running);
     json_decref(top.failures);

@@ -100,7 +100,7 @@ static int wait_run(struct invocation *invocation)
         return time_out();
     allow_answer(conn, deadline);
     if (!by_first)
-        summary_add_pruned(conn, selector, summary);
+        summary_add_batch(conn, selector, summary);
     if (invocation->json)
         output_json(summary);
     output_flush();

@@ -19,7 +19,8 @@ json_int_t stall_own_job(struct conn *conn)
 
 static void explain(struct conn *conn, const json_t *why)
 {
-    static const char *const causes[] = {"held", "paused", "pool-missing", "no-worker"};
+    static const char *const causes[] = {"held",      "paused", "pool-missing",
+                                         "no-worker", "load",   "memory-free"};
     for (size_t i = 0; i < COUNT_OF(causes); i++)
         if (json_text_is(why, "cause", causes[i]))
             report_hint("job %lld does not start: %s; %s", json_get_int(why, "id"),

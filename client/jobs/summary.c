@@ -10,6 +10,8 @@
 #include "common/shell_line.h"
 
 enum { NAMED_FAILURES = 10, LISTED_RANGES = 20 };
+/* Memory is wasted if so many times the peak was asked for, and so many bytes more. */
+enum { WASTE_FACTOR = 3, WASTE_LEAST = 32 << 20 };
 
 static bool is_whole_batch(const json_t *selector)
 {
@@ -17,12 +19,23 @@ static bool is_whole_batch(const json_t *selector)
            json_object_size(selector) == 1 + (size_t)json_has(selector, "all");
 }
 
-void summary_add_pruned(struct conn *conn, const json_t *selector, json_t *summary)
+static void hint_wasted_memory(const json_t *batch)
+{
+    const int64_t asked = json_get_int(batch, "asked_memory_bytes");
+    const int64_t peak = json_get_int(batch, "peak_memory_bytes");
+    if (asked / WASTE_FACTOR >= peak && asked - peak >= WASTE_LEAST)
+        report_hint("the jobs of batch %s asked for %s of memory, and none used over %s; with "
+                    "less, or --memory auto, more can run at once",
+                    json_get_text(batch, "name"), size_format(asked).text, size_format(peak).text);
+}
+
+void summary_add_batch(struct conn *conn, const json_t *selector, json_t *summary)
 {
     if (!is_whole_batch(selector))
         return;
     AUTO_CALL struct call call = batch_get_call(json_get_text(selector, "batch"));
     rpc_finish(conn, &call);
+    hint_wasted_memory(call.result);
     if (json_get_int(call.result, "pruned") == 0)
         return;
     json_t *states = json_object_get(summary, "states");

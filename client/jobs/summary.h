@@ -5,8 +5,9 @@
 #include "client/rpc/conn.h"
 #include "client/view/progress.h"
 
-/* If the selector is a whole batch, counts its pruned jobs too. */
-void summary_add_pruned(struct conn *conn, const json_t *selector, json_t *summary);
+/* If the selector is a whole batch, counts its pruned jobs too, and says if it asked for far more
+ * memory than it used. */
+void summary_add_batch(struct conn *conn, const json_t *selector, json_t *summary);
 /* Names the jobs that did not succeed and the command that retries them; a terminal also gets the
  * totals when all did. Returns the exit code. */
 int summary_report(struct conn *conn, const json_t *selector, const json_t *pages,

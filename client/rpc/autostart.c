@@ -53,7 +53,8 @@ bool autostart_is_allowed(struct conn *conn)
 static bool is_passed_on(const char *entry)
 {
     static const char *const starts[] = {
-        "HOME=",         "PATH=",          "TZ=",           "XDG_", "SLURM_CONF=",
+        "HOME=",         "PATH=",          "TZ=",
+        "XDG_",          "SLURM_CONF=",    "CUDA_VISIBLE_DEVICES=",
         "ASAN_OPTIONS=", "UBSAN_OPTIONS=", "LSAN_OPTIONS=",
     };
     for (size_t i = 0; i < COUNT_OF(starts); i++)

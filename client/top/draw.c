@@ -6,10 +6,11 @@
 #include "client/top/screen.h"
 #include "client/top/top.h"
 #include "client/view/job.h"
+#include "client/view/resource.h"
 #include "client/view/timestamp.h"
 #include "common/clock.h"
 
-enum { ID = 7, WORKER = 13, AGE = 8 };
+enum { ID = 7, WORKER = 13, AGE = 8, USAGE = 16 };
 
 static json_int_t total(const struct top *top, const char *key)
 {
@@ -40,7 +41,7 @@ static void draw_header(struct screen *screen, const struct top *top)
 
 static int job_width(const struct screen *screen)
 {
-    const int width = (screen->columns - ID - WORKER - AGE) * 2 / 5;
+    const int width = (screen->columns - ID - WORKER - AGE - USAGE) * 4 / 9;
     return width > 8 ? width : 8;
 }
 
@@ -89,9 +90,18 @@ static void scroll_to_selected(struct top *top, size_t room)
     }
 }
 
+static void draw_usage(struct screen *screen, const json_t *usage)
+{
+    if (json_has(usage, "memory_bytes"))
+        screen_put(screen, NULL, 0, "%4lld%% %8s  ", json_get_int(usage, "percent"),
+                   size_format(json_get_int(usage, "memory_bytes")).text);
+    else
+        screen_put(screen, NULL, 0, "%*s", USAGE, "");
+}
+
 static void draw_running(struct screen *screen, struct top *top, int end)
 {
-    draw_titles(screen, "RUNNING", "WORKER", "AGE", "LAST OUTPUT");
+    draw_titles(screen, "RUNNING", "WORKER", "AGE", "  CPU   MEMORY  LAST OUTPUT");
     const size_t count = json_array_size(top->running);
     const size_t room = end > screen->row ? (size_t)(end - screen->row) : 1;
     scroll_to_selected(top, count > room && room > 1 ? room - 1 : room);
@@ -99,6 +109,7 @@ static void draw_running(struct screen *screen, struct top *top, int end)
         const json_t *job = json_array_get(top->running, top->first_shown + i);
         AUTO_BUFFER struct buffer line = json_to_buffer(json_object_get(job, "last_line"));
         begin_job(screen, top, job, job_run_time(job).text);
+        draw_usage(screen, json_object_get(job, "usage"));
         screen_put(screen, COLOUR_DIM, 0, "%s", buffer_text(&line));
         screen_end_line(screen);
     }
@@ -126,10 +137,24 @@ static void draw_failures(struct screen *screen, const struct top *top)
     }
 }
 
+static void draw_resources(struct screen *screen, const struct top *top)
+{
+    screen_put(screen, COLOUR_DIM, 0, "%s", top->resources ? "held " : "");
+    ARRAY_FOREACH (resource, top->resources) {
+        const bool is_held = json_array_size(json_object_get(resource, "holders")) > 0;
+        if (is_held || json_get_ms(resource, "total") > 0)
+            screen_put(screen, is_held ? NULL : COLOUR_DIM, 0, "  %s %s/%s",
+                       json_get_text(resource, "name"),
+                       resource_format(resource, resource, "used").text,
+                       resource_format(resource, resource, "total").text);
+    }
+    screen_end_line(screen);
+}
+
 static void draw_overview(struct screen *screen, struct top *top)
 {
     const int failures = (int)json_array_size(top->failures);
-    screen_end_line(screen);
+    draw_resources(screen, top);
     top_draw_pools(screen, top);
     const int end = screen->rows - 1 - (failures + 2);
     const bool with_failures = failures && end >= screen->row + 3;
@@ -186,7 +211,7 @@ void top_draw(struct top *top)
     struct screen screen;
     /* Only the layout tells which jobs' output is worth fetching. */
     draw_frame(&screen, top);
-    if (!top->reading && top_fetch_last_lines(top)) {
+    if (!top->reading && top_fetch_details(top)) {
         buffer_free(&screen.frame);
         draw_frame(&screen, top);
     }

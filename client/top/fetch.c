@@ -2,6 +2,7 @@
 #include "client/jobs/ids.h"
 #include "client/top/top.h"
 #include "client/view/job.h"
+#include "client/view/timestamp.h"
 #include "common/clock.h"
 
 enum {
@@ -102,6 +103,31 @@ static void fetch_failures(struct top *top, const json_t *stats)
         top->failure_count = count;
 }
 
+static void keep_usages(struct top *top)
+{
+    json_decref(top->usages);
+    top->usages = json_array();
+    ARRAY_FOREACH (job, top->running)
+        json_array_append(top->usages, json_object_get(job, "usage"));
+}
+
+/* The CPUs that it has kept busy since the last look, or at first since its start. */
+static void fetch_usage(struct top *top, json_t *job)
+{
+    const json_int_t id = json_get_int(job, "id"), now = clock_wall_ms();
+    json_t *usage = top_call(top, "job.usage", json_pack("{sI}", "id", id), NULL);
+    int64_t since = json_get_time(job, "started_at"), used = json_get_ms(usage, "cpu_seconds");
+    ARRAY_FOREACH (earlier, top->usages) {
+        if (json_get_int(earlier, "id") == id && json_get_int(earlier, "at") > since) {
+            since = json_get_int(earlier, "at");
+            used -= json_get_ms(earlier, "cpu_seconds");
+        }
+    }
+    json_set_int(usage, "at", now);
+    json_set_int(usage, "percent", used > 0 && now > since ? used * 100 / (now - since) : 0);
+    json_object_set_new(job, "usage", usage);
+}
+
 void top_fetch(struct top *top)
 {
     json_auto_t *stats = NULL;
@@ -112,7 +138,9 @@ void top_fetch(struct top *top)
     }
     json_decref(top->daemon);
     top->daemon = top_call(top, "daemon.info", NULL, NULL);
+    fetch_list(top, &top->resources, "resource.list", NULL, "resources");
     note_rates(top);
+    keep_usages(top);
     if (top->reading)
         top_fetch_log(top);
     else if (fetch_list(top, &top->running, "job.list",
@@ -135,7 +163,7 @@ static json_t *fetch_tail(struct top *top, json_int_t job, int lines, struct err
     return top_call(top, "job.output", json_pack("{sI si}", "id", job, "tail", lines), refusal);
 }
 
-bool top_fetch_last_lines(struct top *top)
+bool top_fetch_details(struct top *top)
 {
     bool any = false;
     for (size_t i = 0; i < top->shown && !top->away; i++) {
@@ -151,6 +179,7 @@ bool top_fetch_last_lines(struct top *top)
         WORDS_FOREACH (line, &lines)
             last = line[1] ? line + 1 : last;
         json_object_set_new(job, "last_line", json_bytes(last, strlen(last)));
+        fetch_usage(top, job);
         any = true;
     }
     return any;

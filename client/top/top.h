@@ -9,27 +9,31 @@ enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 
 struct top {
     struct conn *conn;
-    bool away;                  /* the daemon did not answer the last call */
-    json_t *daemon;             /* daemon.info */
-    json_t *pools;              /* pool.list */
-    json_t *rates;              /* by pool: {at, completed, history}, in attempts a minute */
-    json_t *running, *failures; /* arrays of records; a running one may have `last_line` */
-    int64_t failure_count;      /* when `failures` was fetched; -1 to fetch them again */
-    int64_t selected;           /* a job, or 0 */
-    size_t first_shown, shown;  /* of `running` */
-    int64_t reading;            /* the job whose log is shown, or 0 */
-    struct buffer log;          /* words: a line each, led by 'o' or 'e' for its stream */
-    int scrolled;               /* lines up from the end of the log */
-    int page;                   /* lines of it on the screen */
-    int64_t to_cancel;          /* the job that the next key may cancel, or 0 */
-    struct error notice;        /* until the next key */
+    bool away;         /* the daemon did not answer the last call */
+    json_t *daemon;    /* daemon.info */
+    json_t *pools;     /* pool.list */
+    json_t *resources; /* resource.list */
+    json_t *usages;    /* an array of job.usage, from the look before this one */
+    json_t *rates;     /* by pool: {at, completed, history}, in attempts a minute */
+    json_t *running,
+        *failures;         /* arrays of records; a running one may have `last_line` and `usage` */
+    int64_t failure_count; /* when `failures` was fetched; -1 to fetch them again */
+    int64_t selected;      /* a job, or 0 */
+    size_t first_shown, shown; /* of `running` */
+    int64_t reading;           /* the job whose log is shown, or 0 */
+    struct buffer log;         /* words: a line each, led by 'o' or 'e' for its stream */
+    int scrolled;              /* lines up from the end of the log */
+    int page;                  /* lines of it on the screen */
+    int64_t to_cancel;         /* the job that the next key may cancel, or 0 */
+    struct error notice;       /* until the next key */
 };
 
 /* NULL if it is refused, with the reason in `refusal`, or if the daemon is away. */
 json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal);
 void top_fetch(struct top *top);
-/* Of the running jobs that are shown and lack one. Returns whether there were any. */
-bool top_fetch_last_lines(struct top *top);
+/* The last line and the usage of the running jobs that are shown and lack them. Returns whether
+ * there were any. */
+bool top_fetch_details(struct top *top);
 void top_fetch_log(struct top *top);
 
 void top_draw(struct top *top);

@@ -79,6 +79,8 @@ static void append_number(struct buffer *out, enum field_type type, const json_t
                       duration_format((int64_t)(json_number_value(value) * 1000 + 0.5)).text);
     else if (type == FIELD_SIZE)
         buffer_printf(out, "%s", size_format(json_integer_value(value)).text);
+    else if (type == FIELD_AMOUNT)
+        buffer_printf(out, "%.15g", json_number_value(value));
     else if (type == FIELD_UMASK)
         buffer_printf(out, "%03llo", (unsigned long long)json_integer_value(value));
     else
@@ -111,12 +113,14 @@ void details_append_field(struct buffer *out, const struct field *field, const j
         append_refs(out, value);
     } else if (field->type == FIELD_WORDS) {
         job_append_words(out, value);
-    } else if (field->type == FIELD_ENV) {
-        /* The values may be secrets; --json has them. */
+    } else if (field->type == FIELD_ENV || field->type == FIELD_COUNTS) {
+        /* Variables' values may be secrets; --json has them. */
         const char *name, *separator = "";
         const json_t *entry;
         json_object_foreach (value, name, entry) {
             buffer_printf(out, "%s%s", separator, name);
+            if (json_is_integer(entry))
+                buffer_printf(out, "=%lld", json_integer_value(entry));
             separator = ", ";
         }
     } else {

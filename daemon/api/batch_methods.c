@@ -29,6 +29,10 @@ static json_t *describe(int64_t id)
                   json_sentence(users_name(batch->uid)), "created_at", json_time(batch->created_at),
                   "limit", integer_or_null(batch->limit), "halt", integer_or_null(batch->halt),
                   "halted", batches_is_halted(batch), "total", total, "pruned", pruned);
+    json_object_update_new(
+        result, json_pack("{ss? so so}", "rate", batch->rate ? rate_format(batch->rate).text : NULL,
+                          "asked_memory_bytes", integer_or_null(batch->asked_memory),
+                          "peak_memory_bytes", integer_or_null(batch->peak_memory)));
     json_object_update_new(result, counts);
     return result;
 }
@@ -36,7 +40,7 @@ static json_t *describe(int64_t id)
 struct open_params {
     uint64_t given;
     struct buffer name;
-    int64_t append, limit, halt;
+    int64_t append, limit, halt, rate;
 };
 
 static const struct field open_fields[] = {
@@ -44,6 +48,7 @@ static const struct field open_fields[] = {
     {"append", FIELD_BOOL, .offset = offsetof(struct open_params, append)},
     {"limit", FIELD_INT, offsetof(struct open_params, limit), .min = 1},
     {"halt", FIELD_INT, offsetof(struct open_params, halt), .min = 1},
+    {"rate", FIELD_RATE, offsetof(struct open_params, rate), .unbounded = true},
 };
 static const struct field_table open_table = FIELD_TABLE(open_fields);
 
@@ -59,7 +64,7 @@ static bool open_batch(struct call *call, const struct open_params *params,
     if (params->append && !batches_find(call->uid, params->name.data, &id, error))
         return false;
     id = id ? id : store_batch_open(engine->store, call->uid, params->name.data, clock_wall_ms());
-    amend_batch(id, params->limit, params->halt);
+    amend_batch(id, params->limit, params->halt, params->rate);
     json_auto_t *result = describe(id);
     json_append(&text, result);
     receipt_keep(call, receipt, &text);

@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/version.h"
 #include "daemon/api/handlers.h"
+#include "daemon/engine/enforcement.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
@@ -58,6 +59,9 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
     json_object_set_new(info, "store", json_string(store_identity(engine->store)));
     json_object_set_new(info, "disk_low", json_boolean(disk_low));
     json_object_set_new(info, "missing", json_sentence(high_water_missing()));
+    json_object_set_new(info, "enforcement",
+                        json_string(enforcement_obstacle() ? "sampling" : "cgroup"));
+    json_object_set_new(info, "enforcement_reason", json_sentence(enforcement_obstacle()));
     json_object_set_new(info, "service", json_boolean(getenv("NOTIFY_SOCKET") != NULL));
     return call_reply(call, info);
 }

@@ -27,6 +27,8 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("job.set", job_set, CHANGES, USERS)                                                        \
     ROW("job.prune", job_prune, CHANGES, USERS)                                                    \
     ROW("job.why", job_why, READS, USERS)                                                          \
+    ROW("job.usage", job_usage, READS, USERS)                                                      \
+    ROW("resource.list", resource_list, READS, USERS)                                              \
     ROW("batch.open", batch_open, CHANGES, USERS)                                                  \
     ROW("batch.get", batch_get, READS, USERS)                                                      \
     ROW("batch.list", batch_list, READS, USERS)                                                    \

@@ -9,6 +9,7 @@
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/prune.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/workers.h"
 
@@ -205,11 +206,15 @@ static bool read_settings(struct change *change, struct error *error)
     if (json_is_object(change->params.set) &&
         !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
         return error_prefix(error, "set: ");
-    const size_t settable = field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY);
+    size_t settable = field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY);
+    for (size_t need = JOB_CPUS; need <= JOB_USES; need++)
+        settable += field_given(settings, need);
     if (!settable || fields_count_given(&job_fields, settings) > settable)
-        return error_set(error, ERROR_INVALID,
-                         "set: must be an object with priority, pool or both");
-    return !settings->pool.length || pools_require(settings->pool.data, error);
+        return error_set(
+            error, ERROR_INVALID,
+            "set: must be an object with any of priority, pool, cpus, memory, gpus and uses");
+    return resources_check(settings, error) &&
+           (!settings->pool.length || pools_require(settings->pool.data, error));
 }
 
 bool job_set(struct call *call, const json_t *params, struct error *error)

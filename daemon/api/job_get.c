@@ -5,6 +5,7 @@
 #include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/job_logs.h"
+#include "daemon/engine/users.h"
 #include "daemon/engine/why.h"
 
 #define TAIL_LINES 5
@@ -56,15 +57,16 @@ bool job_why(struct call *call, const json_t *params, struct error *error)
     if (!params_read_job(call, params, &job, error))
         return false;
     struct explanation why __attribute__((cleanup(explanation_free))) = {0};
-    why_explain(&job, &why);
+    why_explain(&job, users_scope(call->uid), &why);
     json_t *waits_for = why.waits_for.count ? json_array() : NULL;
     for (size_t i = 0; i < why.waits_for.count; i++)
         json_array_append_new(waits_for, record_of_parent(why.waits_for.items[i].parent));
-    return call_reply(
-        call, json_pack("{sI ss ss so so so* so* so*}", "id", (json_int_t)job.id, "state",
-                        state_name(job_state(&job)), "cause", why.cause, "reason",
-                        json_sentence(why.reason.data), "advice", json_sentence(why.advice.data),
-                        "position", why.position ? json_integer(why.position) : NULL, "waits_for",
-                        waits_for, "stderr_tail",
-                        state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL));
+    return call_reply(call,
+                      json_pack("{sI ss ss so so ss* so* so* so*}", "id", (json_int_t)job.id,
+                                "state", state_name(job_state(&job)), "cause", why.cause, "reason",
+                                json_sentence(why.reason.data), "advice",
+                                json_sentence(why.advice.data), "resource", why.resource,
+                                "position", why.position ? json_integer(why.position) : NULL,
+                                "waits_for", waits_for, "stderr_tail",
+                                state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL));
 }

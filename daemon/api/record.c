@@ -35,6 +35,15 @@ json_t *record_of_output(const struct attempt *attempt)
                      stream_total(&attempt->streams[STREAM_STDERR]));
 }
 
+static json_t *card_ids(const struct buffer *cards)
+{
+    AUTO_FREE char *copy = cards->length ? xstrdup(cards->data) : NULL;
+    json_t *ids = copy ? json_array() : json_null();
+    for (char *rest = copy; rest;)
+        json_array_append_new(ids, json_sentence(strsep(&rest, ",")));
+    return ids;
+}
+
 static void put_attempt(json_t *record, const struct attempt *attempt)
 {
     put(record, "state", json_string(state_name((enum job_state)attempt->state)));
@@ -51,6 +60,9 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
     put(record, "cpu_seconds",
         attempt->cpu_us < 0 ? json_null() : json_real((double)attempt->cpu_us / 1e6));
     put(record, "max_rss_bytes", integer_if(attempt->max_rss_bytes >= 0, attempt->max_rss_bytes));
+    put(record, "peak_memory_bytes", integer_or_null(attempt->peak_memory));
+    put(record, "reserved_memory_bytes", integer_or_null(attempt->reserved_memory));
+    put(record, "gpu_ids", card_ids(&attempt->cards));
     put(record, "output", record_of_output(attempt));
 }
 

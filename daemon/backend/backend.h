@@ -27,6 +27,8 @@ struct placement {
 struct executor_events {
     /* More is known of where the attempt is. An adopted executor may repeat it. */
     void (*placed)(void *owner, const struct placement *placement);
+    /* An attempt whose memory is learned has used this much. */
+    void (*grew)(void *owner, int64_t peak);
     /* The attempt ended, and the executor is idle. */
     void (*ended)(void *owner, const struct outcome *outcome);
     /* The attempt ended, and at that time the executor took this job from its board. */
@@ -55,6 +57,10 @@ struct launch {
     const char *pool;
     struct board *board; /* the pool's, or NULL. It outlasts the executor */
     bool ahead;          /* the start is on that board, and not committed */
+    /* For a job with needs: */
+    const char *cards;    /* their ids, parted by commas */
+    int64_t memory_limit; /* 0 for none */
+    const char *scope;    /* the systemd scope for its cgroup, or NULL */
 };
 
 /* An attempt that the store says is running. */
@@ -84,7 +90,8 @@ struct backend {
     struct executor *(*spawn)(const struct executor_setup *setup, struct error *error);
     /* Called once the start is committed, or on the board. Copies what it needs. */
     void (*run)(struct executor *executor, const struct launch *launch);
-    /* Ends the attempt as ENDING_CANCELLED or ENDING_INTERRUPTED. Harmless if it has ended. */
+    /* Ends the attempt as cancelled, interrupted or (if local) put back. Harmless if it has ended.
+     */
     void (*stop)(struct executor *executor, enum ending ending);
     void (*signal)(struct executor *executor, int number);
     /* 0 if it has no local process. */

@@ -9,6 +9,7 @@
 #include "common/pitfalls.h"
 #include "common/text.h"
 #include "daemon/config/record.h"
+#include "daemon/config/resources.h"
 #include "daemon/config/schedules.h"
 #include "daemon/core/window.h"
 
@@ -29,6 +30,8 @@ static const struct field fields[] = {
      .fallback = "5000000", .help = "The most unfinished jobs of one user"},
     {"start_ahead", FIELD_INT, AT(start_ahead), .max = WINDOW_MOST, .fallback = "64",
      .help = "The most short jobs of a pool that may start before that is flushed"},
+    {"cgroups", FIELD_BOOL, AT(cgroups), .fallback = "true",
+     .help = "Give jobs that ask for resources a cgroup, if systemd can delegate one"},
 };
 
 const struct field_table daemon_fields = FIELD_TABLE(fields);
@@ -120,7 +123,7 @@ static void read_pools(struct loader *loader, const struct node *section)
 
 static void check_section_name(struct loader *loader, const struct node *key)
 {
-    static const char *const sections[] = {"daemon", "pools", "schedules"};
+    static const char *const sections[] = {"daemon", "resources", "pools", "schedules"};
     AUTO_BUFFER struct buffer names = {0};
     AUTO_BUFFER struct buffer list = {0};
 
@@ -151,6 +154,8 @@ static void read_root(struct loader *loader, const struct node *root)
             check_section_name(loader, root->entries[i].key);
     /* An absent section is empty. Schedules come last, since they name pools. */
     read_daemon(loader, map_get(root, "daemon"));
+    config_read_resources(&loader->config->resources, map_get(root, "resources"), &loader->errors,
+                          &loader->warnings);
     read_pools(loader, map_get(root, "pools"));
     config_read_schedules(loader->config, map_get(root, "schedules"), &loader->errors,
                           &loader->warnings);
@@ -234,6 +239,8 @@ void config_free(struct config *config)
         fields_free(&job_fields, &config->schedules[i].job);
     }
     fields_free(&daemon_fields, &config->daemon);
+    buffer_free(&config->resources.gpu_ids);
+    buffer_free(&config->resources.named);
     free(config->schedules);
     free(config->pools);
     free(config);

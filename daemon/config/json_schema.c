@@ -5,6 +5,7 @@
 #include "common/limits.h"
 #include "common/schedule_fields.h"
 #include "daemon/config/config.h"
+#include "daemon/config/resources.h"
 
 #define NUMBER " *([0-9]+\\.?[0-9]*|[0-9]*\\.[0-9]+) *"
 #define TIME_UNIT                                                                                  \
@@ -57,9 +58,10 @@ static void add_choices(json_t *forms, const struct field *field)
 
 static json_t *number_form(const struct field *field)
 {
-    const bool seconds = field->type == FIELD_DURATION;
+    const bool seconds = field->type == FIELD_DURATION || field->type == FIELD_AMOUNT;
+    const int64_t most = field->type == FIELD_AMOUNT ? AMOUNT_MAX : DURATION_MAX;
     json_t *form = json_pack("{ss}", "type", seconds ? "number" : "integer");
-    const int64_t bounds[] = {field->min, seconds && !field->max ? DURATION_MAX : field->max};
+    const int64_t bounds[] = {field->min, seconds && !field->max ? most : field->max};
     for (size_t i = 0; i < (bounds[1] ? 2 : 1); i++)
         json_object_set_new(form, i ? "maximum" : "minimum",
                             seconds ? json_real((double)bounds[i] / 1000)
@@ -70,18 +72,22 @@ static json_t *number_form(const struct field *field)
 static json_t *field_schema(const struct field *field)
 {
     static const char *const definitions[FIELD_JSON + 1] = {
-        [FIELD_BOOL] = "boolean", [FIELD_INT] = "digits", [FIELD_DURATION] = "duration",
-        [FIELD_SIZE] = "size",    [FIELD_NAME] = "name",  [FIELD_WORDS] = "words",
-        [FIELD_ENV] = "env",
+        [FIELD_BOOL] = "boolean",  [FIELD_INT] = "digits",    [FIELD_DURATION] = "duration",
+        [FIELD_SIZE] = "size",     [FIELD_NAME] = "name",     [FIELD_WORDS] = "words",
+        [FIELD_ENV] = "env",       [FIELD_AMOUNT] = "amount", [FIELD_RATE] = "rate",
+        [FIELD_COUNTS] = "counts",
     };
     json_t *forms = json_array();
-    if (field->type == FIELD_INT || field->type == FIELD_DURATION || field->type == FIELD_SIZE)
+    if (field->type == FIELD_INT || field->type == FIELD_DURATION || field->type == FIELD_SIZE ||
+        field->type == FIELD_AMOUNT)
         json_array_append_new(forms, number_form(field));
     if (field->choices)
         add_choices(forms, field);
     else
         json_array_append_new(
             forms, reference(definitions[field->type] ? definitions[field->type] : "text"));
+    if (field->automatic)
+        json_array_append_new(forms, caseless("auto"));
     if (field->unbounded)
         json_array_append_new(forms, reference("unbounded"));
     json_array_append_new(forms, json_pack("{ss}", "type", "null"));
@@ -143,8 +149,22 @@ static json_t *definitions_new(void)
     json_object_set_new(all, "digits", caseless("[+-]?[0-9]+"));
     json_object_set_new(all, "duration", caseless(NUMBER "|(" NUMBER TIME_UNIT ")+ *"));
     json_object_set_new(all, "size", caseless(NUMBER SIZE_UNIT "? *"));
+    json_object_set_new(all, "amount", caseless(NUMBER));
+    json_object_set_new(all, "rate", caseless(NUMBER "/ *" TIME_UNIT));
+    json_object_set_new(all, "counts",
+                        json_pack("{s[ooo]}", "anyOf", reference("text"), reference("words"),
+                                  by_name(field_schema(&resource_count_field))));
     json_object_set_new(all, "unbounded", caseless("none|unbounded|unlimited|null"));
     return all;
+}
+
+static json_t *resources_schema(void)
+{
+    json_t *resources = with_fields(mapping_new(), &resource_fields, 0);
+    json_object_update_new(resources, by_name(field_schema(&resource_count_field)));
+    const json_t *gpus = json_object_get(json_object_get(resources, "properties"), "gpus");
+    json_array_append_new(json_object_get(gpus, "anyOf"), reference("words"));
+    return resources;
 }
 
 json_t *json_schema_build(void)
@@ -154,6 +174,7 @@ json_t *json_schema_build(void)
                   "poold.yaml", "patternProperties", "^x-");
     json_object_update_new(schema, mapping_new());
     mapping_add(schema, "daemon", with_fields(mapping_new(), &daemon_fields, 0));
+    mapping_add(schema, "resources", resources_schema());
     mapping_add(schema, "pools", by_name(with_fields(mapping_new(), &pool_fields, 0)));
     json_t *schedule = with_fields(mapping_new(), &schedule_fields, 0);
     mapping_add(schema, "schedules", by_name(with_fields(schedule, &job_fields, TAG_UNSCHEDULED)));

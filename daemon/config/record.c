@@ -82,13 +82,16 @@ static void read_words(const struct destination *into, const struct node *list)
 
 static void read_field(const struct destination *into, const struct node *value)
 {
+    const enum field_type type = into->field->type;
+
     if (value->kind == NODE_NULL && into->field->unbounded)
         store(into, "none", value->place);
     else if (is_nothing(value))
         return;
-    else if (into->field->type == FIELD_ENV)
+    else if (type == FIELD_ENV || (type == FIELD_COUNTS && value->kind == NODE_MAP))
         read_env(into, value);
-    else if (into->field->type == FIELD_WORDS || into->field->type == FIELD_REFS)
+    else if (type == FIELD_WORDS || type == FIELD_REFS ||
+             (type == FIELD_COUNTS && value->kind == NODE_LIST))
         read_words(into, value);
     else if (expect_scalar(into, value))
         store(into, value->text, value->place);

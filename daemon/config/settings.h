@@ -14,6 +14,16 @@ struct daemon_settings {
     int64_t retain, retain_jobs; /* may be UNBOUNDED */
     int64_t max_jobs_per_user;
     int64_t start_ahead;
+    int64_t cgroups;
+};
+
+/* What is not given is as the machine has it. */
+enum { RESOURCES_CPUS, RESOURCES_MEMORY, RESOURCES_GPUS };
+struct resource_settings {
+    uint64_t given;
+    int64_t cpus, memory, gpus;
+    struct buffer gpu_ids; /* words; empty if `gpus` is only a count */
+    struct buffer named;   /* NAME=COUNT words */
 };
 
 struct pool_config {
@@ -30,6 +40,7 @@ struct schedule_config {
 
 struct config {
     struct daemon_settings daemon;
+    struct resource_settings resources;
     struct pool_config *pools; /* in the file's order, `default` among them */
     size_t pool_count;
     struct schedule_config *schedules;

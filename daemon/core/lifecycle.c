@@ -83,7 +83,7 @@ static struct job_step end(struct job_facts job)
 {
     const bool cut_short =
         job.ended_as == STATE_INTERRUPTED || (job.ended_as == STATE_LOST && job.in_stop);
-    const bool requeued = cut_short && job.may_requeue;
+    const bool requeued = job.was_put_back || (cut_short && job.may_requeue);
     const bool retried = !requeued && state_is_retried(job.ended_as) && job.may_retry;
     if (job.cancelling || (!requeued && !retried))
         return to(job.ended_as, CHANGE_RECORD_OUTCOME, REASON_KEEP);
@@ -111,6 +111,13 @@ static struct job_step interrupt(struct job_facts job)
     return job.cancelling || job.interrupting
                ? stay(job)
                : with(to(STATE_RUNNING, CHANGE_INTERRUPTING, REASON_GIVEN), 0, DO_STOP);
+}
+
+static struct job_step put_back(struct job_facts job)
+{
+    return job.cancelling || job.interrupting
+               ? stay(job)
+               : with(to(STATE_RUNNING, CHANGE_PUTTING_BACK, REASON_GIVEN), 0, DO_STOP);
 }
 
 static struct job_step stop(struct job_facts job)
@@ -196,13 +203,14 @@ static transition *const transitions[EVENT_COUNT][COLUMN_COUNT] = {
     [EVENT_NOT_STARTED]  = {NULL,    NULL,     NULL,    undo,      NULL,    NULL},
     [EVENT_DISOWN]       = {NULL,    NULL,     NULL,    disown,    NULL,    NULL},
     [EVENT_INTERRUPT]    = {NULL,    NULL,     NULL,    interrupt, NULL,    NULL},
+    [EVENT_PUT_BACK]     = {NULL,    NULL,     NULL,    put_back,  NULL,    NULL},
     [EVENT_CANCEL]       = {NULL,    cancel,   cancel,  stop,      cancel,  NULL},
     [EVENT_SIGNAL]       = {NULL,    NULL,     NULL,    forward,   NULL,    NULL},
     [EVENT_HOLD]         = {NULL,    hold,     hold,    NULL,      hold,    NULL},
     [EVENT_RELEASE]      = {NULL,    release,  NULL,    NULL,      release, NULL},
     [EVENT_RETRY]        = {NULL,    NULL,     NULL,    NULL,      retry,   retry},
     [EVENT_SET_POOL]     = {NULL,    change,   change,  NULL,      NULL,    NULL},
-    [EVENT_SET_PRIORITY] = {NULL,    change,   reorder, NULL,      NULL,    NULL},
+    [EVENT_SET_IN_PLACE] = {NULL,    change,   reorder, NULL,      NULL,    NULL},
 };
 /* clang-format on */
 

@@ -18,6 +18,7 @@ enum job_event {
     EVENT_NOT_STARTED, /* the attempt never began, and now never will */
     EVENT_DISOWN,      /* the attempt belongs to the state folder that this one is a copy of */
     EVENT_INTERRUPT,   /* the daemon is stopping, and the grace has run out */
+    EVENT_PUT_BACK,    /* its memory is learned, and there is too little */
     /* What users ask for: */
     EVENT_CANCEL,
     EVENT_SIGNAL,
@@ -25,7 +26,7 @@ enum job_event {
     EVENT_RELEASE,
     EVENT_RETRY,
     EVENT_SET_POOL,
-    EVENT_SET_PRIORITY,
+    EVENT_SET_IN_PLACE, /* its priority or its needs */
     EVENT_COUNT,
 };
 
@@ -43,12 +44,13 @@ struct job_facts {
     bool may_retry;                /* it has retries left, and its batch is not halted */
     /* For EVENT_END: */
     enum job_state ended_as;
+    bool was_put_back;
     bool in_stop; /* a stop of the daemon, or a reboot, is what killed its worker if it is lost */
 };
 
 /* Changes to the job's record. They are made in this order. */
 enum job_change {
-    CHANGE_SETTINGS = 1 << 0, /* take the pool and priority that came with the event */
+    CHANGE_SETTINGS = 1 << 0, /* take those that came with the event */
     CHANGE_BEGIN_ATTEMPT = 1 << 1,
     CHANGE_RECORD_OUTCOME = 1 << 2,
     CHANGE_MEASURE_LOGS = 1 << 3, /* in place of an outcome */
@@ -63,6 +65,7 @@ enum job_change {
     CHANGE_CLEAR_DUE = 1 << 12,
     CHANGE_NOT_EVICTABLE = 1 << 13,
     CHANGE_FINISH = 1 << 14, /* it ends now, and not by an attempt's outcome */
+    CHANGE_PUTTING_BACK = 1 << 15,
 };
 
 /* What becomes of the sentence in the job's `reason`. */

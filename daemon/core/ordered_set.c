@@ -146,6 +146,15 @@ const struct set_entry *ordered_set_from(const struct ordered_set *set, struct s
     return place.chunk < set->chunk_count ? &set->chunks[place.chunk]->entries[place.index] : NULL;
 }
 
+const struct set_entry *ordered_set_run(const struct ordered_set *set, struct set_entry from,
+                                        size_t *count)
+{
+    const struct place place = locate(set, from);
+    const bool found = place.chunk < set->chunk_count;
+    *count = found ? set->chunks[place.chunk]->count - place.index : 0;
+    return found ? &set->chunks[place.chunk]->entries[place.index] : NULL;
+}
+
 const struct set_entry *ordered_set_last(const struct ordered_set *set)
 {
     if (set->chunk_count == 0)

@@ -31,6 +31,9 @@ bool ordered_set_add(struct ordered_set *set, struct set_entry entry);
 bool ordered_set_remove(struct ordered_set *set, struct set_entry entry);
 /* The first entry that is not before `from`; NULL if none. Valid until the set changes. */
 const struct set_entry *ordered_set_from(const struct ordered_set *set, struct set_entry from);
+/* The same. *count is how many entries lie side by side from that one on. */
+const struct set_entry *ordered_set_run(const struct ordered_set *set, struct set_entry from,
+                                        size_t *count);
 const struct set_entry *ordered_set_last(const struct ordered_set *set);
 /* Removes the first entry and returns its id, unless its key is above `most`. 0 if there is none.
  */

@@ -1,11 +1,12 @@
 #include "daemon/core/pool.h"
+#include <sys/param.h>
 
 #define SPAWN_DELAY_FIRST 50
 #define SPAWN_DELAY_MOST 5000
 
-void pool_init(struct pool *pool, const struct pool_rules *rules)
+void pool_init(struct pool *pool, const struct pool_rules *rules, struct ledger *ledger)
 {
-    *pool = (struct pool){.rules = *rules, .dispatcher = dispatcher_new()};
+    *pool = (struct pool){.rules = *rules, .ledger = ledger, .dispatcher = dispatcher_new(ledger)};
     TAILQ_INIT(&pool->busy);
     TAILQ_INIT(&pool->idle);
     TAILQ_INIT(&pool->retired);
@@ -126,9 +127,23 @@ bool pool_is_steady(const struct pool *pool)
            pool_size(pool) <= pool->rules.max_size;
 }
 
+static struct supply supply_of(const struct pool *pool)
+{
+    const struct pool_rules *rules = &pool->rules;
+    const int64_t most = rules->eager ? rules->max_size : MAX(rules->core_size, pool_size(pool));
+    return (struct supply){shortage(pool), pool->newcomer, pool->gate,
+                           .last_worker = pool->running - pool->borrowers + 1 >= most};
+}
+
+static uint64_t choose_cards(const struct pool *pool, const struct need *need)
+{
+    const int64_t amount = need ? need_amount(need, RESOURCE_GPUS) : 0;
+    return amount ? ledger_choose_cards(pool->ledger, pool->ledger->card_held, amount) : 0;
+}
+
 enum wait_reason pool_why(const struct pool *pool, struct ticket ticket)
 {
-    const struct supply supply = {shortage(pool), .gate = pool->gate};
+    const struct supply supply = supply_of(pool);
     return dispatcher_why(pool->dispatcher, &supply, ticket);
 }
 
@@ -141,7 +156,9 @@ static bool wants_idle_worker(const struct pool *pool)
  * past a full queue. And below core_size a new job gets a new worker, even if another is idle. */
 static struct pool_action next_start(struct pool *pool)
 {
-    const struct supply supply = {shortage(pool), pool->newcomer, pool->gate};
+    if (pool_standstill(pool))
+        dispatcher_give_up_reservations(pool->dispatcher);
+    const struct supply supply = supply_of(pool);
     const struct ticket next = dispatcher_next(pool->dispatcher, &supply);
     pool->newcomer = (struct ticket){0};
     pool->arrivals &= next.id != 0;
@@ -150,6 +167,7 @@ static struct pool_action next_start(struct pool *pool)
         .kind = next.id ? ACTION_START : ACTION_NONE,
         .ticket = next,
         .worker = spawns ? NULL : TAILQ_FIRST(&pool->idle),
+        .cards = choose_cards(pool, dispatcher_need(pool->dispatcher, next)),
     };
 }
 
@@ -197,19 +215,22 @@ void pool_started(struct pool *pool, const struct pool_action *action)
     set_job(pool, action->worker, action->ticket.id);
 }
 
-void pool_enqueue(struct pool *pool, struct ticket ticket, bool evictable)
+void pool_enqueue(struct pool *pool, struct ticket ticket, const struct need *need, bool evictable)
 {
-    dispatcher_add(pool->dispatcher, ticket, evictable);
+    dispatcher_add(pool->dispatcher, ticket, need, evictable);
     pool->arrivals = true;
 }
 
 /* Whether one more job would get a worker or a place in the queue. */
-static bool has_room(const struct pool *pool)
+static bool has_room(const struct pool *pool, const struct offer *offer)
 {
     const int64_t excess = pool_queued(pool) - pool->rules.capacity;
     const int64_t vacancies = pool->rules.max_size - pool_size(pool);
     if (excess < 0 || pool_standstill(pool))
         return excess < 0;
+    const struct supply supply = supply_of(pool);
+    if (dispatcher_check(pool->dispatcher, &supply, offer->ticket, offer->need) >= WAIT_RESOURCES)
+        return false;
     /* While no worker will start, the queue holds one job for each that is missing. */
     return !TAILQ_EMPTY(&pool->idle) || vacancies > (pool->spawning.retry_at ? excess : 0);
 }
@@ -242,7 +263,8 @@ enum verdict pool_judge(const struct pool *pool, const struct offer *offer)
     if (pool->shutdown)
         return policy == POLICY_ABORT || policy == POLICY_BLOCK ? VERDICT_REJECTED
                                                                 : VERDICT_DISCARDED;
-    return offer->later || has_room(pool) ? VERDICT_ACCEPTED : apply_policy(pool, policy, offer);
+    return offer->later || has_room(pool, offer) ? VERDICT_ACCEPTED
+                                                 : apply_policy(pool, policy, offer);
 }
 
 enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *evicted)
@@ -254,13 +276,13 @@ enum verdict pool_submit(struct pool *pool, const struct offer *offer, int64_t *
     pool->counters.caller_runs += verdict == VERDICT_CALLER_RUNS;
     if (verdict != VERDICT_ACCEPTED || offer->later)
         return verdict;
-    if (!has_room(pool)) {
+    if (!has_room(pool, offer)) {
         const struct ticket victim = dispatcher_victim(pool->dispatcher);
         dispatcher_remove(pool->dispatcher, victim);
         pool->counters.discarded++;
         *evicted = victim.id;
     }
-    pool_enqueue(pool, offer->ticket, true);
+    pool_enqueue(pool, offer->ticket, offer->need, true);
     pool->newcomer = offer->ticket;
     return verdict;
 }
@@ -270,13 +292,37 @@ bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
     return !lender->borrower && !pool_standstill(pool) && can_spawn(pool);
 }
 
+static void count_lenders(const struct pool *pool, const struct pool_worker *lender, int64_t sign)
+{
+    for (; lender; lender = lender->lender) {
+        const struct holding *holding = ledger_find(pool->ledger, lender->job);
+        if (holding)
+            ledger_count(pool->ledger, holding, sign);
+    }
+}
+
+/* Cards that nobody has are preferred to the lenders'. */
+static bool fits_in_place(const struct pool *pool, const struct need *need,
+                          struct pool_action *action)
+{
+    action->cards = choose_cards(pool, need);
+    count_lenders(pool, action->lender, -1);
+    const bool fits = ledger_lacks(pool->ledger, need) == NO_RESOURCE;
+    action->cards = action->cards ? action->cards : choose_cards(pool, need);
+    count_lenders(pool, action->lender, 1);
+    return fits;
+}
+
 struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,
                              struct ticket ticket)
 {
-    const struct supply supply = {pool_can_lend(pool, lender) ? WAIT_NONE : WAIT_MAX_SIZE, ticket,
-                                  pool->gate};
-    const bool starts = dispatcher_next(pool->dispatcher, &supply).id != 0;
-    return (struct pool_action){starts ? ACTION_START : ACTION_NONE, ticket, .lender = lender};
+    const struct need *need = dispatcher_need(pool->dispatcher, ticket);
+    const enum wait_reason reason =
+        dispatcher_check(pool->dispatcher, &(struct supply){.gate = pool->gate}, ticket, NULL);
+    struct pool_action action = {ACTION_NONE, ticket, .lender = lender};
+    if (pool_can_lend(pool, lender) && !reason && (!need || fits_in_place(pool, need, &action)))
+        action.kind = ACTION_START;
+    return action;
 }
 
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower)

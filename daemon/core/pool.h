@@ -70,6 +70,7 @@ struct pool {
     int64_t waiting;         /* jobs that are accepted but not yet ready */
 
     struct pool_rules rules;
+    struct ledger *ledger;
     struct dispatcher *dispatcher;
     struct ticket newcomer; /* from its submit until the next pool_next() */
     bool arrivals;          /* jobs were queued since pool_next() last had none to start */
@@ -90,9 +91,10 @@ struct pool {
 /* A job that is being submitted. */
 struct offer {
     struct ticket ticket;
-    bool later;          /* it is not ready, so only a shut-down pool refuses it */
-    bool caller_can_run; /* otherwise caller-runs rejects */
-    bool block;          /* wait for room whatever the policy */
+    bool later;              /* it is not ready, so only a shut-down pool refuses it */
+    bool caller_can_run;     /* otherwise caller-runs rejects */
+    bool block;              /* wait for room whatever the policy */
+    const struct need *need; /* NULL for nothing */
 };
 
 struct pool_action {
@@ -105,9 +107,11 @@ struct pool_action {
     struct ticket ticket;
     struct pool_worker *worker;
     struct pool_worker *lender; /* the new worker is to be its borrower */
+    uint64_t cards;             /* the job's GPUs */
 };
 
-void pool_init(struct pool *pool, const struct pool_rules *rules);
+/* The ledger may be NULL if no job has a need. The owner keeps its holdings. */
+void pool_init(struct pool *pool, const struct pool_rules *rules, struct ledger *ledger);
 /* Frees the queue. The workers are the owner's. */
 void pool_destroy(struct pool *pool);
 /* The workers that core_size and max_size apply to. */
@@ -117,7 +121,7 @@ enum pool_state pool_state(const struct pool *pool);
 const char *pool_state_name(enum pool_state state);
 
 /* For a job that was accepted earlier, and so is never refused. Harmless if it is queued. */
-void pool_enqueue(struct pool *pool, struct ticket ticket, bool evictable);
+void pool_enqueue(struct pool *pool, struct ticket ticket, const struct need *need, bool evictable);
 /* What pool_submit() would answer. */
 enum verdict pool_judge(const struct pool *pool, const struct offer *offer);
 /* Queues the job if it is accepted and ready. *evicted is the job that made room, or 0. */
@@ -144,7 +148,8 @@ void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, i
 
 /* Whether a busy worker's place is not lent out, and a job could start in it. */
 bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender);
-/* The start of this queued job in that place, if the dispatcher allows it. */
+/* The start of this queued job in that place, if it is allowed. It may use what its lenders hold,
+ * and no reservation keeps it back, since they cannot end before it has. */
 struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,
                              struct ticket ticket);
 /* Makes a borrower of another busy worker, if that can be one. */

@@ -17,6 +17,11 @@ enum wait_reason {
     WAIT_MAX_SIZE,    /* all workers are busy, and the pool may have no more */
     WAIT_CORE_SIZE,   /* all workers are busy, and the pool grows only once its queue is full */
     WAIT_BULK_CHANGE, /* a change to many jobs is under way, and may alter which comes first */
+    WAIT_RESOURCES,   /* too little is free, or it is reserved for an earlier job */
+    WAIT_RATE,        /* the pool's last start is too recent */
+    WAIT_SETTLING,    /* the same, for it to show in the figures of the next two */
+    WAIT_LOAD,
+    WAIT_MEMORY_FREE,
 };
 
 /* Sets of reasons. */

@@ -96,16 +96,17 @@ static void open_window(struct hosted_pool *pool)
     watch_add(&changes);
 }
 
-/* A new worker's first job is committed, so no claim can name a slot that has changed hands. */
-bool ahead_start(struct hosted_pool *pool, const struct pool_worker *worker, int64_t job,
-                 int64_t at)
+/* A new worker's first job is committed, so no claim can name a slot that has changed hands. So is
+ * a job with GPUs, since the board does not say which it got. */
+bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int64_t at)
 {
+    const struct pool_worker *worker = start->worker;
     if (!pool->window)
         open_window(pool);
     struct window *window = pool->window;
-    const size_t place = place_of(window, job);
+    const size_t place = place_of(window, start->ticket.id);
     const bool at_once = is_secured(window, place) && workers_may_start_ahead(worker) &&
-                         pool->settings.backend == BACKEND_LOCAL;
+                         !start->cards && pool->settings.backend == BACKEND_LOCAL;
     drop(window, place);
     if (!at_once)
         return false;
@@ -292,13 +293,14 @@ static bool can_offer(struct window *window, size_t place)
     if (permit->request == REQUEST_NONE)
         write_request(window, place);
     const struct batch *batch = store_batch(engine->store, permit->batch);
-    return permit->request == REQUEST_WRITTEN && !(batch && batch->halt);
+    return permit->request == REQUEST_WRITTEN && !(batch && (batch->halt || batch->rate));
 }
 
 static void offer(struct window *window)
 {
     const struct pool *core = &window->pool->core;
-    if (window->count == 0 || pool_queued(core) < OFFER_QUEUE_LEAST || !pool_is_steady(core))
+    if (window->count == 0 || pool_queued(core) < OFFER_QUEUE_LEAST || !pool_is_steady(core) ||
+        throttle_is_set(&window->pool->settings))
         return;
     for (size_t place = 0;
          window->settings != window->pool->settings_changes && place < WINDOW_PLACES; place++)

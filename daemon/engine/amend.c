@@ -34,6 +34,7 @@ static bool check_dependencies(struct job *job, struct error *error)
 bool amend_retry(struct job *job, struct error *error)
 {
     if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
+        !submit_check_needs(pools_of_job(job), &job->spec, error) ||
         !submit_check_room(job->uid, error) || !check_dependencies(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     return jobs_apply(job, EVENT_RETRY, NULL);
@@ -43,20 +44,24 @@ bool amend_job(struct job *job, const struct job_spec *settings, struct error *e
 {
     const bool moves =
         field_given(settings, JOB_POOL) && strcmp(settings->pool.data, job->spec.pool.data) != 0;
-    if (moves ? !pool_takes(settings->pool.data, job->uid, settings, error)
-              : !submit_check_pool(pools_of_job(job), settings, error))
+    struct job_spec changed = job->spec;
+    fields_borrow(&job_fields, &changed, settings);
+    if (!(moves ? pool_takes(settings->pool.data, job->uid, settings, error)
+                : submit_check_pool(pools_of_job(job), settings, error)) ||
+        !submit_check_needs(pools_find(changed.pool.data), &changed, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
-    return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_PRIORITY,
+    return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_IN_PLACE,
                       &(struct event_details){.settings = settings});
 }
 
-void amend_batch(int64_t id, int64_t limit, int64_t halt)
+void amend_batch(int64_t id, int64_t limit, int64_t halt, int64_t rate)
 {
     struct batch *batch = store_batch_edit(engine->store, id);
     if (!batch)
         return;
     batch->limit = limit ? limit : batch->limit;
     batch->halt = halt ? halt : batch->halt;
+    batch->rate = rate == UNBOUNDED ? 0 : rate ? rate : batch->rate;
     batch_limits_recheck(id);
     if (halt)
         bulk_cancel_check_halt(id);

@@ -5,11 +5,11 @@
 
 /* Each is false, with an error, if it is refused. The job is in a state for the event. */
 bool amend_retry(struct job *job, struct error *error);
-/* Takes the pool and the priority of `settings`, where given. */
+/* Takes the pool, the priority and the needs of `settings`, where given. */
 bool amend_job(struct job *job, const struct job_spec *settings, struct error *error);
 
-/* A limit or a halt of 0 leaves the batch's as it is. */
-void amend_batch(int64_t id, int64_t limit, int64_t halt);
+/* A limit, a halt or a rate of 0 leaves the batch's as it is. An UNBOUNDED rate lifts it. */
+void amend_batch(int64_t id, int64_t limit, int64_t halt, int64_t rate);
 
 /* With `now` it also cancels the pool's jobs. */
 void amend_shut_down(struct hosted_pool *pool, bool now);

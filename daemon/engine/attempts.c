@@ -7,6 +7,7 @@
 #include "daemon/engine/context.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/predecessor.h"
+#include "daemon/engine/put_back.h"
 #include "daemon/engine/workers.h"
 
 static const struct event_details left_to_original = {
@@ -60,6 +61,12 @@ static void end_job(const struct hosted_pool *pool, int64_t id, const struct out
     if (!store_job_load(engine->store, id, &job))
         return;
     ahead_note_end(pool, &job, outcome->finished_at);
+    struct outcome cancelled;
+    if (outcome->ending == ENDING_PUT_BACK && job.stop == ENDING_CANCELLED) {
+        cancelled = *outcome;
+        cancelled.ending = ENDING_CANCELLED;
+        outcome = &cancelled;
+    }
     jobs_apply(&job, EVENT_END, &(struct event_details){.outcome = outcome});
 }
 
@@ -108,6 +115,8 @@ static void note_report(const struct worker_report *report)
     struct hosted_pool *pool = workers_pool(worker);
     if (report->kind == REPORT_PLACED && worker->job)
         note_placement(worker->job, &report->placement);
+    else if (report->kind == REPORT_GREW && worker->job)
+        put_back_note_peak(worker->job, report->peak);
     else if (report->kind == REPORT_ENDED && worker->job)
         note_end(pool, worker, &report->outcome);
     else if (report->kind == REPORT_CLAIMED && worker->job)

@@ -1,6 +1,8 @@
 #include "daemon/engine/batch_limits.h"
 
+#include "common/clock.h"
 #include "daemon/core/ordered_set.h"
+#include "daemon/core/rate.h"
 #include "daemon/engine/context.h"
 #include "daemon/store/batches.h"
 
@@ -10,6 +12,8 @@
 static struct ordered_set waiting;
 static struct ordered_set queued;   /* each batch's last job first */
 static struct ordered_set to_check; /* batches that may have room for a job that waits */
+static struct ordered_set resting; /* batches that wait for their rate, by the time of their turn */
+static uv_timer_t timer;
 static struct task *on_room;
 
 void batch_limits_open(struct task *task)
@@ -22,6 +26,7 @@ void batch_limits_clear(void)
     ordered_set_free(&waiting);
     ordered_set_free(&queued);
     ordered_set_free(&to_check);
+    ordered_set_free(&resting);
 }
 
 static struct set_entry start_of(int64_t batch)
@@ -55,11 +60,62 @@ static int64_t outranked_job(int64_t batch)
     return last && reversed(*last).key > first->key ? reversed(*last).id : 0;
 }
 
-static bool has_room(int64_t id, int64_t besides)
+/* `own` is the state of a job that is not to be counted. */
+static bool is_full(const struct batch *batch, enum job_state own)
+{
+    const int64_t active = batch->counts[STATE_QUEUED] + batch->counts[STATE_RUNNING];
+    return batch->limit && active - (own == STATE_QUEUED || own == STATE_RUNNING) >= batch->limit;
+}
+
+static int64_t time_to_turn(const struct batch *batch)
+{
+    return batch->rate ? rate_wait(batch->rate, batch->last_start, clock_wall_ms() * 1000) : 0;
+}
+
+static bool has_room(int64_t id, enum job_state own)
 {
     const struct batch *batch = store_batch(engine->store, id);
-    return !batch || !batch->limit ||
-           batch->counts[STATE_QUEUED] + batch->counts[STATE_RUNNING] - besides < batch->limit;
+    if (!batch || is_full(batch, own))
+        return !batch;
+    return !batch->rate ||
+           (batch->counts[STATE_QUEUED] == (own == STATE_QUEUED) && !time_to_turn(batch));
+}
+
+bool batch_limits_is_pacing(int64_t id)
+{
+    const struct batch *batch = store_batch(engine->store, id);
+    return batch && batch->rate && !is_full(batch, STATE_WAITING);
+}
+
+void batch_limits_note_start(const struct job *job)
+{
+    const struct batch *known = store_batch(engine->store, job->batch);
+    struct batch *batch = known && known->rate ? store_batch_edit(engine->store, job->batch) : NULL;
+    if (!batch)
+        return;
+    batch->last_start =
+        rate_note_start(batch->rate, batch->last_start, job->latest.started_at * 1000);
+    batch_limits_recheck(job->batch);
+}
+
+static void wake_resting(UNUSED uv_timer_t *fired)
+{
+    for (int64_t batch; (batch = ordered_set_take(&resting, engine_now()));)
+        batch_limits_recheck(batch);
+    const struct set_entry *next = ordered_set_from(&resting, SET_START);
+    if (next)
+        timer_start(&timer, wake_resting, next->key - engine_now());
+}
+
+/* Its turn may have come since it was found not to have, so it rests a millisecond in any case. */
+static void rest_until_turn(int64_t id)
+{
+    const struct batch *batch = store_batch(engine->store, id);
+    if (!batch_limits_is_pacing(id) || batch->counts[STATE_QUEUED] > 0)
+        return;
+    const int64_t wait = time_to_turn(batch);
+    ordered_set_add(&resting, (struct set_entry){engine_now() + (wait ? wait : 1), id});
+    timer_start(&timer, wake_resting, ordered_set_from(&resting, SET_START)->key - engine_now());
 }
 
 bool batch_limits_hold_back(const struct job *job)
@@ -67,8 +123,8 @@ bool batch_limits_hold_back(const struct job *job)
     if (!job->batch)
         return false;
     const struct set_entry *first = first_of(&waiting, job->batch);
-    const bool active = job_state(job) == STATE_QUEUED || job_state(job) == STATE_RUNNING;
-    return (first && set_entry_before(*first, entry_of(job))) || !has_room(job->batch, active);
+    return (first && set_entry_before(*first, entry_of(job))) ||
+           !has_room(job->batch, job_state(job));
 }
 
 void batch_limits_add(const struct job *job)
@@ -76,7 +132,7 @@ void batch_limits_add(const struct job *job)
     const struct batch *batch = store_batch(engine->store, job->batch);
     if (job_state(job) == STATE_WAITING)
         ordered_set_add(&waiting, entry_of(job));
-    else if (batch && batch->limit)
+    else if (batch && (batch->limit || batch->rate))
         ordered_set_add(&queued, reversed(entry_of(job)));
     batch_limits_recheck(job->batch);
 }
@@ -102,9 +158,11 @@ int64_t batch_limits_next(void)
     for (const struct set_entry *batch; (batch = ordered_set_from(&to_check, SET_START));) {
         const struct set_entry *first = first_of(&waiting, batch->key);
         const int64_t next =
-            first && has_room(batch->key, 0) ? first->id : outranked_job(batch->key);
+            first && has_room(batch->key, STATE_WAITING) ? first->id : outranked_job(batch->key);
         if (next)
             return next;
+        if (first)
+            rest_until_turn(batch->key);
         ordered_set_remove(&to_check, *batch);
     }
     return 0;

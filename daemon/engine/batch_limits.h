@@ -1,5 +1,6 @@
-/* A batch's limit on how many of its jobs are queued or running. Its other jobs wait here, and go
- * as they would from a pool's queue: higher priority first, then lower id. */
+/* A batch's limit on how many of its jobs are queued or running, and its rate. Its other jobs wait
+ * here, and go as they would from a pool's queue: higher priority first, then lower id. A batch
+ * with a rate has one job queued at most, and only once that may start. */
 #pragma once
 
 #include "daemon/engine/task.h"
@@ -11,6 +12,9 @@ void batch_limits_clear(void);
 
 /* Whether the limit keeps this job from the queue. */
 bool batch_limits_hold_back(const struct job *job);
+/* Whether it is the rate that keeps the batch's jobs back, rather than the limit. */
+bool batch_limits_is_pacing(int64_t batch);
+void batch_limits_note_start(const struct job *job);
 /* Adds or removes a job that is queued, or that waits for nothing but the limit. */
 void batch_limits_add(const struct job *job);
 void batch_limits_remove(const struct job *job);

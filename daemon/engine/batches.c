@@ -78,7 +78,9 @@ void batches_note_move(const struct job *job, enum job_state from)
         return;
     }
     batch->counts[from]--;
-    if (to != STATE_QUEUED && to != STATE_RUNNING)
+    if (to == STATE_RUNNING)
+        batch_limits_note_start(job);
+    else if (to != STATE_QUEUED)
         batch_limits_recheck(job->batch);
 }
 

@@ -117,6 +117,7 @@ struct hosted_schedule *definition_add(const struct definition *definition, bool
     if (!pool || !users_check_allowed(definition->uid, pool, error) ||
         !users_check_grace(definition->uid, pool, definition->job, error) ||
         !submit_check_pool(pool, definition->job, error) ||
+        !submit_check_needs(pool, definition->job, error) ||
         !check_name_free(existing, definition, replace, error))
         return NULL;
     return define(existing, definition, &rules, false);

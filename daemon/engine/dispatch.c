@@ -4,6 +4,7 @@
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/workers.h"
 
 static struct pool_worker *add_worker(struct hosted_pool *pool)
@@ -22,8 +23,9 @@ static void start(struct hosted_pool *pool, struct pool_action action)
     if (!action.worker)
         return;
     pool_started(&pool->core, &action);
-    struct event_details details = {.worker = action.worker, .started_at = clock_wall_ms()};
-    details.ahead = ahead_start(pool, action.worker, action.ticket.id, details.started_at);
+    struct event_details details = {
+        .worker = action.worker, .started_at = clock_wall_ms(), .cards = action.cards};
+    details.ahead = ahead_start(pool, &action, details.started_at);
     jobs_apply_to(action.ticket.id, EVENT_START, &details);
 }
 
@@ -39,16 +41,22 @@ void dispatch_action(struct hosted_pool *pool, struct pool_action action)
 
 void dispatch_pool(struct hosted_pool *pool)
 {
+    ledger->now = clock_wall_ms();
     for (struct pool_action action; (action = pool_next(&pool->core, engine_now())).kind;)
         dispatch_action(pool, action);
 }
 
-/* Jobs start first, so that a worker does not retire with work waiting for it. */
+/* Jobs start first, so that a worker does not retire with work waiting for it. A start in one pool
+ * may end a reservation that kept back the jobs of another. */
 void dispatch_all(bool expire)
 {
     struct hosted_pool *pool;
+    for (int64_t seen = -1; seen != ledger->changes;) {
+        seen = ledger->changes;
+        POOLS_FOREACH (pool)
+            dispatch_pool(pool);
+    }
     POOLS_FOREACH (pool) {
-        dispatch_pool(pool);
         if (expire && pool_deadline(&pool->core) <= engine_now()) {
             pool_expire_idle(&pool->core, engine_now());
             dispatch_pool(pool);

@@ -9,13 +9,17 @@
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dispatch.h"
+#include "daemon/engine/enforcement.h"
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/learning.h"
 #include "daemon/engine/loans.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/predecessor.h"
+#include "daemon/engine/put_back.h"
 #include "daemon/engine/recovery.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/retention.h"
 #include "daemon/engine/stop.h"
 #include "daemon/engine/users.h"
@@ -107,6 +111,9 @@ bool engine_reload(struct config_report *report)
     config_warn_if_absent(report, engine->paths->config);
     attempts_collect();
     context_set_config(config);
+    resources_apply_config();
+    enforcement_apply_config();
+    learning_refigure(0);
     pools_apply_config(&report->warnings);
     pools_update_frozen();
     definitions_apply_config(&report->warnings);
@@ -140,6 +147,7 @@ bool engine_begin_turn(void)
         return false;
     }
     attempts_collect();
+    put_back_review();
     schedules_review_if_due();
     tasks_run();
     dispatch_all(false);
@@ -153,6 +161,7 @@ bool engine_end_turn(bool (*may_exit)(void))
     loans_settle();
     const bool last = stop_is_due(may_exit);
     dispatch_all(true);
+    put_back_review();
     ahead_review();
     pools_end_turn();
     schedules_admit();

@@ -4,8 +4,11 @@
 
 #include "common/clock.h"
 #include "common/log_files.h"
+#include "daemon/core/forecast.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/delays.h"
+#include "daemon/engine/enforcement.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/users.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/edges.h"
@@ -16,12 +19,14 @@ enum job_state job_record_state_after(const struct outcome *outcome)
     case ENDING_NATURAL:
         return outcome->exit_code == 0 ? STATE_SUCCEEDED : STATE_FAILED;
     case ENDING_NOT_RUN:
+    case ENDING_OVER_MEMORY:
         return STATE_FAILED;
     case ENDING_TIMED_OUT:
         return STATE_TIMED_OUT;
     case ENDING_CANCELLED:
         return STATE_CANCELLED;
     case ENDING_INTERRUPTED:
+    case ENDING_PUT_BACK:
         return STATE_INTERRUPTED;
     case ENDING_LOST:
         break;
@@ -32,10 +37,9 @@ enum job_state job_record_state_after(const struct outcome *outcome)
 /* A job loses its priority in a pool that has none. */
 static void take_settings(struct job *job, const struct job_spec *settings)
 {
-    if (field_given(settings, JOB_POOL))
-        buffer_set_text(&job->spec.pool, settings->pool.data);
-    if (field_given(settings, JOB_PRIORITY) || pools_of_job(job)->settings.queue != QUEUE_PRIORITY)
-        job->spec.priority = settings->priority;
+    fields_overlay(&job_fields, &job->spec, settings);
+    if (field_given(settings, JOB_POOL) && pools_of_job(job)->settings.queue != QUEUE_PRIORITY)
+        job->spec.priority = 0;
 }
 
 static void begin_attempt(struct job *job, const struct event_details *details)
@@ -47,9 +51,15 @@ static void begin_attempt(struct job *job, const struct event_details *details)
     job->latest.queued_at = queued_at;
     job->latest.started_at = details->started_at ? details->started_at : clock_wall_ms();
     job->boot = engine->boot;
+    struct hosted_pool *pool = pools_of_job(job);
+    struct need need;
+    if (resources_need_of(job, &need))
+        job->latest.reserved_memory = need_amount(&need, RESOURCE_MEMORY);
+    resources_name_cards(details->cards, &job->latest.cards);
+    throttle_note_start(&pool->throttle, pool->name, pool->settings.rate, job->latest.started_at);
     if (worker) {
         workers_assign(worker, job);
-        stats_note_start(&pools_of_job(job)->stats, &job->latest);
+        stats_note_start(&pool->stats, &job->latest);
     }
 }
 
@@ -75,6 +85,12 @@ static void record_outcome(struct job *job, const struct outcome *outcome)
     attempt->signal = outcome->signal;
     attempt->cpu_us = outcome->measured ? outcome->cpu_us : -1;
     attempt->max_rss_bytes = outcome->measured ? outcome->max_rss_bytes : -1;
+    attempt->peak_memory = outcome->peak_memory;
+    if (outcome->ending == ENDING_PUT_BACK)
+        job->memory_least = forecast_raised(MAX(attempt->peak_memory, attempt->reserved_memory),
+                                            ledger->total[RESOURCE_MEMORY]);
+    if (outcome->scope_failed)
+        enforcement_note_failure(outcome->reason);
     memcpy(attempt->streams, outcome->streams, sizeof(attempt->streams));
     if (outcome->output_length)
         buffer_set(&attempt->output, outcome->output, (size_t)outcome->output_length);
@@ -135,6 +151,8 @@ static void change_flags(struct job *job, unsigned changes)
         job->retries_used = 0;
     if (changes & (CHANGE_CANCELLING | CHANGE_INTERRUPTING))
         job->stop = changes & CHANGE_CANCELLING ? ENDING_CANCELLED : ENDING_INTERRUPTED;
+    if (changes & CHANGE_PUTTING_BACK)
+        job->stop = ENDING_PUT_BACK;
     if (changes & (CHANGE_HOLD | CHANGE_CLEAR_HOLD))
         job->spec.hold = !(changes & CHANGE_CLEAR_HOLD);
     if (changes & CHANGE_CLEAR_DUE)

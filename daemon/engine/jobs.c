@@ -7,7 +7,9 @@
 #include "daemon/engine/callers.h"
 #include "daemon/engine/delays.h"
 #include "daemon/engine/job_counts.h"
+#include "daemon/engine/learning.h"
 #include "daemon/engine/predecessor.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/users.h"
 #include "daemon/engine/watch.h"
 #include "daemon/engine/workers.h"
@@ -37,6 +39,7 @@ static struct job_facts facts_of(const struct job *job, const struct outcome *ou
         .may_retry = job->retries_used < job->spec.retries &&
                      !batches_is_halted(store_batch(engine->store, job->batch)),
         .ended_as = outcome ? job_record_state_after(outcome) : STATE_LOST,
+        .was_put_back = outcome && outcome->ending == ENDING_PUT_BACK,
         .in_stop = job->boot != engine->boot || engine->phase == PHASE_STOPPING ||
                    predecessor->stopping || predecessor->other_pids,
     };
@@ -65,8 +68,10 @@ static void put_in(const struct job *job, bool set_aside)
         job->broken_edges || (!job->spec.hold && !job->pending_edges && !job->due_at);
     job_counts_add(job_state(job), job->uid, 1);
     if (job_state(job) == STATE_QUEUED) {
+        struct need need;
         /* A job that is being submitted is there already. */
-        pool_enqueue(&pools_of_job(job)->core, job_ticket(job), job->evictable);
+        pool_enqueue(&pools_of_job(job)->core, job_ticket(job), resources_need_of(job, &need),
+                     job->evictable);
         batch_limits_add(job);
     } else if (job_state(job) == STATE_WAITING) {
         pools_of_job(job)->core.waiting++;
@@ -79,9 +84,18 @@ static void put_in(const struct job *job, bool set_aside)
     }
 }
 
+static void account_for(const struct job *job)
+{
+    if (job_spec_has_needs(&job->spec))
+        resources_account_for(job, pools_of_job(job)->core.dispatcher);
+}
+
 void jobs_load(const struct job *job)
 {
+    AUTO_JOB struct job whole = {0};
     put_in(job, false);
+    if (job_state(job) == STATE_RUNNING && store_job_load(engine->store, job->id, &whole))
+        account_for(&whole);
 }
 
 static void act(struct job *job, enum job_state from, unsigned actions,
@@ -117,6 +131,10 @@ static struct job_step take_step(struct job *job, enum job_event event,
     else
         store_job_update(engine->store, job);
     put_in(job, step.actions & DO_SET_ASIDE);
+    if (facts.state == STATE_RUNNING || step.state == STATE_RUNNING)
+        account_for(job);
+    if (step.changes & CHANGE_RECORD_OUTCOME)
+        learning_note_end(job);
     if (facts.state == STATE_WAITING && step.state == STATE_QUEUED)
         pools_note_freed(pools_of_job(job));
     batches_note_move(job, facts.state);

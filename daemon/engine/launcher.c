@@ -3,6 +3,8 @@
 #include "common/fault.h"
 #include "common/outcome_reason.h"
 #include "daemon/backend/board.h"
+#include "daemon/engine/enforcement.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/users.h"
 
 static void drop_job(struct launcher *launcher)
@@ -38,6 +40,10 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
         .socket = engine->paths->socket,
         .pool = pool->name,
         .board = pool->board,
+        .cards = buffer_text(&job->latest.cards),
+        .memory_limit =
+            job->spec.memory == AUTOMATIC ? ledger->total[RESOURCE_MEMORY] : job->spec.memory,
+        .scope = job_spec_has_needs(&job->spec) ? enforcement_scope() : NULL,
     };
 }
 
@@ -49,7 +55,7 @@ static bool runs_as_owner(const struct hosted_pool *pool, const struct job *job)
 bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t place)
 {
     struct prepared prepared;
-    if (!runs_as_owner(pool, job))
+    if (!runs_as_owner(pool, job) || job_spec_has_needs(&job->spec))
         return false;
     store_job_load_blobs(engine->store, job);
     prepare(&prepared, pool, job, &engine->account);

@@ -8,6 +8,7 @@
 #include "daemon/engine/dispatch.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/watch.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/batches.h"
@@ -64,6 +65,7 @@ void loan_begin(struct loan *loan, int64_t job)
     lender->worker = worker;
     lender->pool = workers_pool(worker);
     LIST_INSERT_HEAD(&lender->loans, loan, link);
+    resources_set_waiting(job, true);
     searched_writes = -1;
 }
 
@@ -80,6 +82,7 @@ void loans_tidy(void)
         next = LIST_NEXT(lender, link);
         if (!LIST_EMPTY(&lender->loans))
             continue;
+        resources_set_waiting(lender->watch.job, false);
         watch_remove(&lender->watch);
         LIST_REMOVE(lender, link);
         lender_count--;

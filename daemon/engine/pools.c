@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/job_ids.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 #include "daemon/store/pools.h"
@@ -87,9 +88,14 @@ void pools_note_freed(struct hosted_pool *pool)
 }
 
 /* A change to many jobs takes several turns. It should not matter in which one it reaches a job. */
-static enum wait_reason check_gate(const void *context, int64_t job)
+static enum wait_reason check_gate(void *context, int64_t job)
 {
-    const struct entry *entry = context;
+    struct entry *entry = context;
+    struct hosted_pool *pool = &entry->pool;
+    const enum wait_reason throttled =
+        throttle_check(&pool->throttle, &pool->settings, pool->core.running - pool->core.borrowers);
+    if (throttled)
+        return throttled;
     const bool filling = job <= entry->filling.last_job && engine_now() < entry->filling.until &&
                          task_is_active(entry->filling.task);
     return filling || sweeps_will_stop(job) ? WAIT_BULK_CHANGE : WAIT_NONE;
@@ -206,7 +212,8 @@ static struct hosted_pool *host(const char *name)
     enum pool_field culprit;
     pool_settings_resolve(&pool->settings, &culprit, &(struct error){0});
     const struct pool_rules rules = rules_of(&pool->settings);
-    pool_init(&pool->core, &rules);
+    pool_init(&pool->core, &rules, ledger);
+    throttle_load(&pool->throttle, name);
     pool->core.gate = (struct gate){check_gate, entry};
     pool->core.frozen = WAIT_POOL_MISSING;
     AUTO_BUFFER struct buffer changes = {0};
@@ -315,6 +322,9 @@ void pools_end_turn(void)
         announce(entry);
         if (pool_deadline(core) < deadline)
             deadline = pool_deadline(core);
+        if (entry->pool.throttle.wake_at && entry->pool.throttle.wake_at < deadline)
+            deadline = entry->pool.throttle.wake_at;
+        entry->pool.throttle.wake_at = 0;
         if (!entry->pool.defined &&
             core->workers + core->waiting + pool_queued(core) + entry->pool.blocked.count == 0)
             unhost(entry);

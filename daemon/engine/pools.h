@@ -6,6 +6,7 @@
 #include "daemon/engine/blocked.h"
 #include "daemon/engine/overrides.h"
 #include "daemon/engine/stats.h"
+#include "daemon/engine/throttle.h"
 
 struct hosted_pool {
     struct pool core;
@@ -16,6 +17,7 @@ struct hosted_pool {
     struct overrides overrides;
     struct pool_stats stats;
     struct blocked_line blocked;
+    struct throttle throttle;
     /* While it has workers; see ahead.h. */
     struct window *window;
     struct board *board;

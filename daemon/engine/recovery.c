@@ -10,6 +10,7 @@
 #include "daemon/engine/callers.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/enforcement.h"
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
@@ -18,6 +19,7 @@
 #include "daemon/engine/log_removal.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/predecessor.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/retention.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
@@ -35,6 +37,8 @@ void recovery_load(void)
 {
     AUTO_BUFFER struct buffer warnings = {0};
     job_ids_load();
+    resources_apply_config();
+    enforcement_apply_config();
     pools_apply_config(&warnings);
     log_lines(log_warning, &warnings);
     store_jobs_unfinished(engine->store, load_job, NULL);
@@ -106,6 +110,7 @@ void recovery_unload(const struct error *cause)
     schedules_unload();
     delays_clear();
     pools_unload();
+    resources_unload();
     batch_limits_clear();
     job_counts_clear();
     ordered_set_free(&left_running);

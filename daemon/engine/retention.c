@@ -9,6 +9,7 @@
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 #include "daemon/store/batches.h"
+#include "daemon/store/peaks.h"
 #include <sys/param.h>
 
 #define REST_LEAST 1000
@@ -86,14 +87,20 @@ static bool visit(UNUSED struct sweep *sweep, const struct match *match)
     return true;
 }
 
+/* So that a monthly job finds what its last run used, however short `retain` is. */
+#define PEAKS_KEPT_LEAST (INT64_C(40) * 24 * 60 * 60 * 1000)
+
 static bool step(struct task *task)
 {
     if (run.reclaiming)
         return store_shrink(engine->store);
     if (dependencies_are_settling() || sweep_step(task) || links_are_being_removed())
         return true;
-    if (run.by_age && engine->config->daemon.retain != UNBOUNDED)
+    if (run.by_age && engine->config->daemon.retain != UNBOUNDED) {
         store_batches_expire(engine->store, run.began_at - engine->config->daemon.retain);
+        store_peaks_expire(engine->store,
+                           run.began_at - MAX(engine->config->daemon.retain, PEAKS_KEPT_LEAST));
+    }
     run.reclaiming = store_is_sparse(engine->store);
     return run.reclaiming;
 }

@@ -8,6 +8,7 @@
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/links.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/users.h"
 
 /* A job that has passed the checks. It borrows the spec's buffers. */
@@ -53,6 +54,19 @@ bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *sp
     return true;
 }
 
+bool submit_check_needs(const struct hosted_pool *pool, const struct job_spec *spec,
+                        struct error *error)
+{
+    if (!job_spec_has_needs(spec))
+        return true;
+    if (pool->settings.backend != BACKEND_LOCAL)
+        return error_set(error, ERROR_INVALID,
+                         "pool %s runs on Slurm, where a job cannot have cpus, memory, gpus or "
+                         "uses; the pool's keys under `slurm` make the request",
+                         pool->name);
+    return resources_check(spec, error);
+}
+
 static bool draft_job(const struct submission *submission, struct draft *draft, struct error *error)
 {
     const struct job_spec *spec = submission->spec;
@@ -73,6 +87,8 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         !submit_check_pool(draft->pool, spec, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
+    if (!submit_check_needs(draft->pool, &job->spec, error))
+        return false;
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(job->uid), &draft->home);
@@ -90,7 +106,7 @@ static void draft_free(struct draft *draft)
     parents_free(&draft->own_parents);
 }
 
-static bool explain_rejection(const struct hosted_pool *pool, struct error *error)
+static bool explain_rejection(const struct hosted_pool *pool, bool has_needs, struct error *error)
 {
     const struct pool *core = &pool->core;
     if (core->shutdown)
@@ -98,6 +114,12 @@ static bool explain_rejection(const struct hosted_pool *pool, struct error *erro
     if (core->paused)
         return error_set(error, ERROR_REJECTED,
                          "rejected: pool %s is paused, and its queue is full", pool->name);
+    if (core->running < core->rules.max_size && (has_needs || throttle_is_set(&pool->settings)))
+        return error_set(error, ERROR_REJECTED,
+                         "rejected: %s, and the queue of pool %s is full, with %lld places",
+                         has_needs ? "what the job needs is not free now"
+                                   : "`rate` or `start_when` allows no start now",
+                         pool->name, (long long)core->rules.capacity);
     const bool wants_caller = core->rules.policy == POLICY_CALLER_RUNS;
     return error_set(error, ERROR_REJECTED,
                      "rejected: pool %s is full, with %lld of %lld workers busy and %lld of %lld "
@@ -105,6 +127,13 @@ static bool explain_rejection(const struct hosted_pool *pool, struct error *erro
                      pool->name, (long long)core->running, (long long)core->rules.max_size,
                      (long long)pool_queued(core), (long long)core->rules.capacity,
                      wants_caller ? ", and this caller cannot run the job itself" : "");
+}
+
+static void open_batch(struct job *job)
+{
+    if (job->spec.batch.length && !job->batch)
+        job->batch =
+            store_batch_open(engine->store, job->uid, job->spec.batch.data, job->submitted_at);
 }
 
 static void store_new(const struct submission *submission, struct draft *draft,
@@ -115,9 +144,7 @@ static void store_new(const struct submission *submission, struct draft *draft,
                                             [VERDICT_CALLER_RUNS] = EVENT_START};
     struct job *job = &draft->job;
     job->id = job_ids_next();
-    if (job->spec.batch.length && !job->batch)
-        job->batch =
-            store_batch_open(engine->store, job->uid, job->spec.batch.data, job->submitted_at);
+    open_batch(job);
     struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
     store_job_put_blobs(engine->store, &job->spec, blobs);
     job->blobs = *blobs;
@@ -142,10 +169,16 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
 {
     struct job *job = &draft->job;
     struct pool *core = &draft->pool->core;
+    /* Its memory is learned from its batch, so the pool must be told of the one that it opens. */
+    if (job->spec.memory == AUTOMATIC)
+        open_batch(job);
+    struct need need;
     struct offer offer = {
         .ticket = job_ticket(job),
         .later = job->broken_edges || jobs_waits(job),
-        .caller_can_run = submission->caller > 0,
+        .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
+                          !throttle_is_set(&draft->pool->settings),
+        .need = resources_need_of(job, &need),
         .block = submission->block,
     };
     const struct blocked_submit *first = TAILQ_FIRST(&draft->pool->blocked.submits);
@@ -167,7 +200,7 @@ static bool offer_to_pool(const struct submission *submission, struct draft *dra
     struct blocked_submit *blocked = submission->blocked;
     admission->verdict = ask_pool(submission, draft, &admission->evicted);
     if (admission->verdict == VERDICT_REJECTED)
-        return explain_rejection(draft->pool, error);
+        return explain_rejection(draft->pool, job_spec_has_needs(&draft->job.spec), error);
     if (admission->verdict == VERDICT_BLOCKED && blocked && blocked->forced)
         admission->verdict = VERDICT_ACCEPTED;
     if (admission->verdict == VERDICT_BLOCKED) {

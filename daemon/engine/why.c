@@ -1,10 +1,12 @@
 #include "daemon/engine/why.h"
 
 #include "common/clock.h"
+#include "daemon/engine/batch_limits.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/why_resources.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
 
@@ -25,11 +27,18 @@ static const struct {
     [WAIT_MAX_SIZE] = {"queue"},
     [WAIT_CORE_SIZE] = {"queue"},
     [WAIT_BULK_CHANGE] = {"queue"},
+    [WAIT_RESOURCES] = {"resources"},
+    [WAIT_RATE] = {"rate", "waiting for its turn under the batch's rate"},
+    [WAIT_SETTLING] = {"queue"},
+    [WAIT_LOAD] = {"load"},
+    [WAIT_MEMORY_FREE] = {"memory-free"},
 };
 
 static enum wait_reason first_wait(const struct job *job)
 {
-    return (enum wait_reason)__builtin_ctz(jobs_waits(job) | WAITS(WAIT_BATCH_LIMIT));
+    const enum wait_reason first =
+        (enum wait_reason)__builtin_ctz(jobs_waits(job) | WAITS(WAIT_BATCH_LIMIT));
+    return first == WAIT_BATCH_LIMIT && batch_limits_is_pacing(job->batch) ? WAIT_RATE : first;
 }
 
 const char *why_cause(const struct job *job)
@@ -82,6 +91,20 @@ static void name_dependencies(struct explanation *why, int64_t job, enum edge_st
         buffer_printf(&why->reason, " and %lld more", (long long)count - (long long)edges->count);
 }
 
+static void explain_batch(const struct job *job, unsigned waits, struct explanation *why)
+{
+    const struct batch *batch = store_batch(engine->store, job->batch);
+    if (batch && first_wait(job) == WAIT_RATE && begin_cause(why, WAITS(WAIT_RATE), WAIT_RATE)) {
+        buffer_printf(&why->reason, "batch %s starts its jobs in turn, at %s", batch->name,
+                      rate_format(batch->rate).text);
+        buffer_printf(&why->advice, "its turn comes as earlier jobs of the batch start");
+    } else if (batch && batch->limit && begin_cause(why, waits, WAIT_BATCH_LIMIT)) {
+        buffer_printf(&why->reason, "batch %s may have only %lld queued or running at once",
+                      batch->name, (long long)batch->limit);
+        buffer_printf(&why->advice, "its turn comes as earlier jobs of the batch end");
+    }
+}
+
 static void explain_waiting(const struct job *job, struct explanation *why)
 {
     const long long id = job->id;
@@ -104,12 +127,8 @@ static void explain_waiting(const struct job *job, struct explanation *why)
         buffer_printf(&why->advice, "to run it now, `poolctl cancel %lld` and `poolctl retry %lld`",
                       id, id);
     }
-    const struct batch *batch = store_batch(engine->store, job->batch);
-    if (!why->cause && batch && batch->limit && begin_cause(why, waits, WAIT_BATCH_LIMIT)) {
-        buffer_printf(&why->reason, "batch %s may have only %lld queued or running at once",
-                      batch->name, (long long)batch->limit);
-        buffer_printf(&why->advice, "its turn comes as earlier jobs of the batch end");
-    }
+    if (!why->cause)
+        explain_batch(job, waits, why);
     if (!why->cause && begin_cause(why, WAITS(WAIT_BULK_CHANGE), WAIT_BULK_CHANGE))
         buffer_printf(&why->reason, "a change to many jobs is under way, and has yet to reach it");
 }
@@ -142,7 +161,32 @@ static void explain_busy_pool(const struct hosted_pool *pool, enum wait_reason r
         pool->name, most);
 }
 
-static void explain_queued(const struct job *job, struct explanation *why)
+static void explain_throttle(const struct hosted_pool *pool, enum wait_reason reason,
+                             struct explanation *why)
+{
+    const struct pool_settings *settings = &pool->settings;
+    const char *flag = "--rate none";
+    if (reason == WAIT_SETTLING) {
+        buffer_printf(&why->reason, ", which under start_when adds its jobs one by one");
+        return;
+    }
+    if (reason == WAIT_RATE) {
+        buffer_printf(&why->reason, ", which starts jobs at %s", rate_format(settings->rate).text);
+    } else if (reason == WAIT_LOAD) {
+        buffer_printf(&why->reason, ", which starts jobs only at a load below %s; it is %s",
+                      amount_format(settings->start_when.load_below).text,
+                      amount_format(pool->throttle.load).text);
+        flag = "--start-when-load-below none";
+    } else {
+        buffer_printf(&why->reason, ", which starts jobs only with %s of memory free; there is %s",
+                      size_format(settings->start_when.memory_free).text,
+                      size_format(pool->throttle.memory_available).text);
+        flag = "--start-when-memory-free 0";
+    }
+    buffer_printf(&why->advice, "`poolctl pool set %s %s` lifts that", pool->name, flag);
+}
+
+static void explain_queued(const struct job *job, int64_t viewer, struct explanation *why)
 {
     const long long id = job->id;
     const struct hosted_pool *pool = pools_of_job(job);
@@ -166,6 +210,10 @@ static void explain_queued(const struct job *job, struct explanation *why)
         buffer_printf(&why->advice, "the start is tried again until it works");
     } else if (reason == WAIT_BULK_CHANGE) {
         buffer_printf(&why->reason, ", and a change to many jobs is under way");
+    } else if (reason == WAIT_RESOURCES) {
+        why_explain_resources(job, viewer, why);
+    } else if (reason >= WAIT_RATE) {
+        explain_throttle(pool, reason, why);
     } else if (reason != WAIT_NONE) {
         explain_busy_pool(pool, reason, why);
         if (why->position > 1 && pool->settings.queue == QUEUE_PRIORITY)
@@ -223,12 +271,12 @@ static void explain_ended(const struct job *job, struct explanation *why)
         buffer_printf(&why->advice, "`poolctl retry %lld` runs it again", id);
 }
 
-void why_explain(const struct job *job, struct explanation *why)
+void why_explain(const struct job *job, int64_t viewer, struct explanation *why)
 {
     if (job_state(job) == STATE_WAITING)
         explain_waiting(job, why);
     else if (job_state(job) == STATE_QUEUED)
-        explain_queued(job, why);
+        explain_queued(job, viewer, why);
     else if (job_state(job) == STATE_RUNNING)
         explain_running(job, why);
     else

@@ -68,6 +68,11 @@ static void on_placed(void *launcher, const struct placement *placement)
     add_report(launcher, REPORT_PLACED)->placement = *placement;
 }
 
+static void on_grew(void *launcher, int64_t peak)
+{
+    add_report(launcher, REPORT_GREW)->peak = peak;
+}
+
 static void on_unstarted(void *launcher, const struct outcome *outcome)
 {
     CONTAINER_OF(launcher, struct worker, launcher)->has_recorded = false;
@@ -194,8 +199,11 @@ static struct command *send_later(struct worker *worker, enum command_kind kind,
 
 static struct executor_setup setup_of(struct worker *worker)
 {
-    static const struct executor_events events = {
-        .placed = on_placed, .ended = on_ended, .claimed = on_claimed, .gone = on_gone};
+    static const struct executor_events events = {.placed = on_placed,
+                                                  .grew = on_grew,
+                                                  .ended = on_ended,
+                                                  .claimed = on_claimed,
+                                                  .gone = on_gone};
     return (struct executor_setup){
         .loop = engine->loop,
         .events = &events,

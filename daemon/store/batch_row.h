@@ -6,9 +6,12 @@
 
 struct batch {
     int64_t id, uid, generation, created_at;
-    int64_t limit, halt; /* 0 for none */
-    int64_t halting;     /* its unstarted jobs are being cancelled */
-    int64_t keyed;       /* how many keyed members it has; `pruned` and `counts` leave them out */
+    int64_t limit, halt;      /* 0 for none */
+    int64_t rate, last_start; /* see core/rate.h; 0 for none */
+    /* The largest `memory` that one of its ended jobs gave, and the largest peak of such a job. */
+    int64_t asked_memory, peak_memory;
+    int64_t halting; /* its unstarted jobs are being cancelled */
+    int64_t keyed;   /* how many keyed members it has; `pruned` and `counts` leave them out */
     int64_t first_job, last_job;
     int64_t watched; /* some job depends on it */
     int64_t pruned;

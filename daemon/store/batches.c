@@ -8,17 +8,20 @@
 
 #define TOTALS                                                                                     \
     "job_limit, halt, halting, keyed, first_job, last_job, watched, pruned,"                       \
-    " first_pruned_unsuccessful, waiting, queued, running, succeeded, failed, timed_out,"          \
+    " first_pruned_unsuccessful, rate, last_start, asked_memory, peak_memory,"                     \
+    " waiting, queued, running, succeeded, failed, timed_out,"                                     \
     " cancelled, discarded, skipped, interrupted, lost"
-#define TOTAL_COUNT (9 + STATE_COUNT)
+#define TOTAL_COUNT (13 + STATE_COUNT)
 
 /* In the order of TOTALS. */
 static int64_t *total(struct batch *batch, int index)
 {
     int64_t *const members[] = {
-        &batch->limit,   &batch->halt,      &batch->halting,
-        &batch->keyed,   &batch->first_job, &batch->last_job,
-        &batch->watched, &batch->pruned,    &batch->first_pruned_unsuccessful};
+        &batch->limit,      &batch->halt,       &batch->halting,
+        &batch->keyed,      &batch->first_job,  &batch->last_job,
+        &batch->watched,    &batch->pruned,     &batch->first_pruned_unsuccessful,
+        &batch->rate,       &batch->last_start, &batch->asked_memory,
+        &batch->peak_memory};
     return index < (int)COUNT_OF(members) ? members[index]
                                           : &batch->counts[index - (int)COUNT_OF(members)];
 }
@@ -30,7 +33,8 @@ static void write_back(struct store *store, struct cached_batch *cached)
     cached->changed = false;
     sqlite3_stmt *row = sql_prepare(store,
                                     "UPDATE batches SET (" TOTALS
-                                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) WHERE id = ?",
+                                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+                                    " WHERE id = ?",
                                     "");
     for (int i = 0; i < TOTAL_COUNT; i++)
         sql_bind_number(store, *total(&cached->batch, i));

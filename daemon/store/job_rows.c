@@ -33,7 +33,7 @@ static const struct column columns[] = {
     {"pending_edges", AT(pending_edges), SQL_NUMBER, CHANGES | STARTUP},
     {"broken_edges", AT(broken_edges), SQL_NUMBER, CHANGES | STARTUP},
     {"watched", AT(watched), SQL_NUMBER, FIXED},
-    {"name", AT(spec.name), SQL_TEXT, FIXED},
+    {"name", AT(spec.name), SQL_TEXT, STARTUP},
     {"attempt", AT(latest.number), SQL_NUMBER, CHANGES | ATTEMPT},
     {"state", AT(latest.state), SQL_NUMBER, CHANGES | ATTEMPT | STARTUP},
     {"reason", AT(latest.reason), SQL_BYTES, CHANGES | ATTEMPT},
@@ -60,11 +60,11 @@ static const struct column columns[] = {
     {"stop", AT(stop), SQL_NUMBER, CHANGES},
     {"retries_used", AT(retries_used), SQL_NUMBER, CHANGES},
     {"submitted_at", AT(submitted_at), SQL_NUMBER, FIXED},
-    {"given", AT(spec.given), SQL_NUMBER, FIXED},
+    {"given", AT(spec.given), SQL_NUMBER, CHANGES},
     {"umask", AT(spec.umask), SQL_NUMBER, FIXED},
     {"merge_output", AT(spec.merge_output), SQL_NUMBER, FIXED},
-    {"timeout", AT(spec.timeout), SQL_NUMBER, FIXED},
-    {"kill_grace", AT(spec.kill_grace), SQL_NUMBER, FIXED},
+    {"timeout", AT(spec.timeout), SQL_NUMBER, STARTUP},
+    {"kill_grace", AT(spec.kill_grace), SQL_NUMBER, STARTUP},
     {"max_output", AT(spec.max_output), SQL_NUMBER, FIXED},
     {"retries", AT(spec.retries), SQL_NUMBER, FIXED},
     {"retry_delay", AT(spec.retry_delay), SQL_NUMBER, FIXED},
@@ -80,10 +80,19 @@ static const struct column columns[] = {
     {"argv", AT(spec.argv), SQL_BYTES, FIXED},
     {"extra", AT(extra), SQL_BYTES, CHANGES},
     {"output", AT(latest.output), SQL_BYTES, CHANGES | ATTEMPT},
+    {"cpus", AT(spec.cpus), SQL_NUMBER, CHANGES | STARTUP},
+    {"memory", AT(spec.memory), SQL_NUMBER, CHANGES | STARTUP},
+    {"gpus", AT(spec.gpus), SQL_NUMBER, CHANGES | STARTUP},
+    {"uses", AT(spec.uses), SQL_BYTES, CHANGES | STARTUP},
+    {"memory_least", AT(memory_least), SQL_NUMBER, CHANGES | STARTUP},
+    {"reserved_memory", AT(latest.reserved_memory), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"peak_memory", AT(latest.peak_memory), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"cards", AT(latest.cards), SQL_TEXT, CHANGES | ATTEMPT},
 };
 
 _Static_assert(COUNT_OF(columns) == JOB_COLUMNS, "set JOB_COLUMNS to the length of the table");
-_Static_assert(JOB_AT == 24, "`given` is stored by position, so new job fields go after JOB_AT");
+_Static_assert(JOB_USES == 28,
+               "`given` is stored by position, so new job fields go after JOB_USES");
 
 /* Indexes into the table. */
 struct column_list {
@@ -157,6 +166,7 @@ static bool read_row(struct store *store, const struct statement *statement, sql
             sql_bytes(row, (int)i, member);
     }
     job->id = sqlite3_column_int64(row, (int)statement->list.count);
+    job->spec.timeout = job->spec.timeout ? job->spec.timeout : UNBOUNDED;
     if (job->latest.state >= 0 && job->latest.state < STATE_COUNT)
         return true;
     sqlite3_reset(row);
@@ -222,7 +232,6 @@ bool store_job_load(struct store *store, int64_t id, struct job *job)
     bool loaded = read_row(store, &load, row, job);
     sqlite3_reset(row);
     if (loaded) {
-        job->spec.timeout = job->spec.timeout ? job->spec.timeout : UNBOUNDED;
         mark_stored(job);
         loaded = extra_fields_decode(&job->extra, FIRST_EXTRA_FIELD, &job->spec) ||
                  sql_check(store, SQLITE_CORRUPT);

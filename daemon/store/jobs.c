@@ -13,6 +13,7 @@ void attempt_clear(struct attempt *attempt)
 {
     buffer_free(&attempt->reason);
     buffer_free(&attempt->node);
+    buffer_free(&attempt->cards);
     buffer_free(&attempt->output);
     *attempt = (struct attempt){
         .number = attempt->number,

@@ -8,7 +8,7 @@
 #include "daemon/store/store.h"
 
 /* The length of the table in job_rows.c. */
-#define JOB_COLUMNS 59
+#define JOB_COLUMNS 67
 
 struct attempt {
     int64_t number; /* 0 before the first */
@@ -19,7 +19,9 @@ struct attempt {
     int64_t started_at, finished_at;
     int64_t exit_code; /* -1 for none */
     int64_t signal;
-    int64_t cpu_us, max_rss_bytes; /* -1 if unknown */
+    int64_t cpu_us, max_rss_bytes;        /* -1 if unknown */
+    int64_t reserved_memory, peak_memory; /* 0 for none, or unknown */
+    struct buffer cards;                  /* the ids of its GPUs, parted by commas */
     struct stream_total streams[STREAM_COUNT];
     int64_t backend_id; /* its number with another scheduler, or 0 */
     struct buffer node;
@@ -43,10 +45,11 @@ struct job {
     int64_t pending_edges, broken_edges; /* its dependencies that are not met */
     int64_t watched;                     /* some job depends on it */
     int64_t retries_used;
-    int64_t evictable; /* it entered the queue at submit */
-    int64_t due_at;    /* while waiting: not before this time */
-    int64_t due_boot;  /* the same by the boot clock, which rules if set and of this boot */
-    int64_t boot;      /* the boot that due_boot or the running attempt belongs to */
+    int64_t memory_least; /* under `memory: auto`, once it has been put back */
+    int64_t evictable;    /* it entered the queue at submit */
+    int64_t due_at;       /* while waiting: not before this time */
+    int64_t due_boot;     /* the same by the boot clock, which rules if set and of this boot */
+    int64_t boot;         /* the boot that due_boot or the running attempt belongs to */
     /* While running: */
     int64_t backend, serial;          /* its executor, or */
     int64_t caller_pid, caller_ticks; /* the client that runs it */

@@ -88,6 +88,24 @@ static const char *const steps[] = {
     "ALTER TABLE attempts ADD COLUMN output BLOB;"
     "CREATE TABLE unlinked (child INT, first_parent INT, edges BLOB, UNIQUE (child, first_parent));"
     "CREATE TABLE edge_removals (child INTEGER PRIMARY KEY);",
+
+    /* Format 5. See peaks.h. Start-up reads what every job needs, so that is not in `extra`. */
+    "ALTER TABLE jobs ADD COLUMN cpus INT;"
+    "ALTER TABLE jobs ADD COLUMN memory INT;"
+    "ALTER TABLE jobs ADD COLUMN gpus INT;"
+    "ALTER TABLE jobs ADD COLUMN uses BLOB;"
+    "ALTER TABLE jobs ADD COLUMN memory_least INT;"
+    "ALTER TABLE jobs ADD COLUMN reserved_memory INT;"
+    "ALTER TABLE jobs ADD COLUMN peak_memory INT;"
+    "ALTER TABLE jobs ADD COLUMN cards TEXT;"
+    "ALTER TABLE attempts ADD COLUMN reserved_memory INT;"
+    "ALTER TABLE attempts ADD COLUMN peak_memory INT;"
+    "ALTER TABLE attempts ADD COLUMN cards TEXT;"
+    "ALTER TABLE batches ADD COLUMN rate INT;"
+    "ALTER TABLE batches ADD COLUMN last_start INT;"
+    "ALTER TABLE batches ADD COLUMN asked_memory INT;"
+    "ALTER TABLE batches ADD COLUMN peak_memory INT;"
+    "CREATE TABLE peaks (subject INTEGER PRIMARY KEY, at INT, peaks BLOB);",
 };
 
 int64_t schema_version(void)

@@ -11,6 +11,7 @@
 
 #include <signal.h>
 
+#include "common/cgroup.h"
 #include "common/env.h"
 #include "common/fault.h"
 #include "common/log_files.h"
@@ -19,12 +20,17 @@
 #include "common/tree.h"
 #include "common/units.h"
 #include "daemon/worker/hook.h"
+#include "daemon/worker/meter.h"
 #include "daemon/worker/settings.h"
 
 #define HOOK_UMASK 022
 #define HOOK_KILL_GRACE_MS 2000
 /* A shutdown may signal the job a moment before its worker. */
 #define TERMINATION_LAG_MS 250
+
+/* The daemon hears of a peak that has grown by this share, and by so many bytes. */
+#define GROWTH_SHARE 20
+#define GROWTH_LEAST (1 << 20)
 
 enum part { PART_BEFORE, PART_JOB, PART_AFTER };
 
@@ -39,6 +45,8 @@ struct attempt {
     bool terminated;  /* a signal has told the worker to end */
     bool signalled;   /* the daemon had us signal the job */
     struct last_line hook_output;
+    struct meter meter;
+    int64_t peak_told; /* to the daemon that is connected */
 };
 
 static size_t watch_descriptors(void *context, struct pollfd *fds)
@@ -68,8 +76,9 @@ static void handle_request(struct attempt *attempt, struct tree *tree,
 {
     const struct wire_header *header = &request->header;
 
-    if (header->type == MESSAGE_ADOPT)
-        connection_answer_adopt(attempt->connection, request, attempt->record);
+    if (header->type == MESSAGE_ADOPT &&
+        connection_answer_adopt(attempt->connection, request, attempt->record))
+        attempt->peak_told = 0;
     else if (header->type == MESSAGE_RUN)
         connection_close(attempt->connection);
     if (!record_is_about(attempt->record, header->job, header->attempt) ||
@@ -97,6 +106,28 @@ static void on_readable(void *context, struct tree *tree, const struct pollfd *f
         handle_request(attempt, tree, &request);
 }
 
+static int64_t sample(void *context, struct tree *tree)
+{
+    struct attempt *attempt = context;
+    const struct meter *meter = &attempt->meter;
+
+    if (!meter_sample(&attempt->meter))
+        tree_kill(tree, ENDING_OVER_MEMORY);
+    if (attempt->run->needs.learned && attempt->connection->known &&
+        meter->peak > attempt->peak_told + MAX(attempt->peak_told / GROWTH_SHARE, GROWTH_LEAST)) {
+        attempt->record->outcome.peak_memory = attempt->peak_told = meter->peak;
+        connection_send(attempt->connection, MESSAGE_GREW, attempt->record);
+    }
+    return meter->pause;
+}
+
+static bool kill_group(void *context)
+{
+    const struct attempt *attempt = context;
+
+    return *attempt->record->group && cgroup_kill(attempt->record->group);
+}
+
 /* Runs in the vfork child, with the worker's rights and before anything that the job supplied has
  * taken effect. It ends as the job's user. */
 static const char *prepare_child(void *context)
@@ -109,6 +140,8 @@ static const char *prepare_child(void *context)
     record->leader_ticks = process_ticks_now();
     if (!record_write(WORKER_FD_RECORD, record))
         return "write the worker's record";
+    if (attempt->part == PART_JOB && !meter_enter(&attempt->meter))
+        return "enter the job's cgroup";
     return settings_apply(attempt->run);
 }
 
@@ -145,6 +178,8 @@ static void run_part(struct attempt *attempt, enum part part, const struct tree_
         .holds_short_output = part == PART_JOB && attempt->run->after_hook.length == 0,
         .watch = watch_descriptors,
         .ready = on_readable,
+        .tick = part == PART_JOB && attempt->run->needs.any ? sample : NULL,
+        .kill = kill_group,
         .prepare = prepare_child,
     };
 
@@ -167,7 +202,9 @@ static void run_job(struct attempt *attempt, struct outcome *outcome)
     command.input = &run->input;
     command.cwd = buffer_text(&run->cwd);
     env_merge(&env, layers, COUNT_OF(layers));
+    meter_begin(&attempt->meter, run, attempt->record);
     run_part(attempt, PART_JOB, &command, outcome);
+    meter_end(&attempt->meter, outcome);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
         if (outcome->streams[stream].kept == 0 && outcome->streams[stream].dropped > 0)
             log_file_remove(log_of(run, stream));
@@ -201,7 +238,7 @@ static bool run_hook(struct attempt *attempt, enum part part, struct outcome *re
     run_part(attempt, part, &command, &hook);
     if (hook.ending == ENDING_NATURAL && hook.exit_code == 0)
         return true;
-    if (hook.ending == ENDING_CANCELLED || hook.ending == ENDING_INTERRUPTED)
+    if (hook.ending >= ENDING_CANCELLED)
         return false;
     AUTO_BUFFER struct buffer how = {0};
     hook_explain(run, &hook, &how);

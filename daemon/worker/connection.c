@@ -67,7 +67,7 @@ bool connection_receive(struct connection *connection, struct request *request,
     return true;
 }
 
-/* At most two messages are ever unread, so the socket has room. After a failure we still read the
+/* Few messages are ever unread, so the socket has room. After a failure we still read the
  * connection to its end, since a STOP may be waiting in it. */
 void connection_send(struct connection *connection, enum message_type type,
                      const struct record *record)

@@ -32,6 +32,8 @@ static void add_result(const struct outcome *result, struct buffer *env)
 
     if (result->ending == ENDING_NATURAL || result->ending == ENDING_NOT_RUN)
         env_add(env, "POOLD_STATE", result->exit_code == 0 ? "succeeded" : "failed");
+    else if (result->ending == ENDING_OVER_MEMORY || result->ending == ENDING_PUT_BACK)
+        env_add(env, "POOLD_STATE", result->ending == ENDING_PUT_BACK ? "interrupted" : "failed");
     else
         env_add(env, "POOLD_STATE", ending_names[result->ending]);
     if (code >= 0)

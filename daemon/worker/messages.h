@@ -4,6 +4,7 @@
  *   daemon                      worker
  *   RUN                    ->                  once the start is committed, or on the board
  *   STOP, SIGNAL           ->
+ *                          <-   GREW           if its memory is learned: the peak so far
  *                          <-   ENDED          unless it goes on with a job from the board
  *                          <-   DECLINED       instead, if it could start no process; then it exits
  *   ADOPT                  ->                  first on a new connection
@@ -34,6 +35,7 @@ enum message_type {
     MESSAGE_HELLO,
     MESSAGE_ENDED,
     MESSAGE_DECLINED,
+    MESSAGE_GREW,
 };
 
 struct request {
@@ -64,6 +66,14 @@ struct request {
     uint32_t position;   /* in the record */
     struct buffer board; /* the path of the pool's, if the worker may claim jobs from it */
     uint32_t slot;
+
+    struct {
+        int64_t any;
+        int64_t cpus;    /* thousandths */
+        int64_t memory;  /* the most that it may use, or 0 */
+        int64_t learned; /* it has reserved a guess, and may use more */
+    } needs;
+    struct buffer scope; /* the name of the one for its cgroup; empty to sample it instead */
 };
 
 static const struct wire_field request_fields[] = {
@@ -94,6 +104,8 @@ static const struct wire_field request_fields[] = {
     [25] = WIRE_VALUE(struct request, position),
     [26] = WIRE_BUFFER(struct request, board),
     [27] = WIRE_VALUE(struct request, slot),
+    [28] = WIRE_VALUE(struct request, needs),
+    [29] = WIRE_BUFFER(struct request, scope),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

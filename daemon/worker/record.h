@@ -21,6 +21,8 @@
 /* The first, and a ring for a window of jobs and the one before them. */
 #define RECORD_POSITIONS 66
 
+#define RECORD_GROUP_BYTES 320
+
 enum record_stage { RECORD_EMPTY, RECORD_STARTED, RECORD_ENDED };
 
 struct record {
@@ -31,6 +33,7 @@ struct record {
     uint64_t leader_ticks;  /* the leader started no later than this */
     struct outcome outcome; /* for RECORD_ENDED; the after hook may still be running */
     uint32_t position;
+    char group[RECORD_GROUP_BYTES]; /* the folder of the job's cgroup, while it has one */
 };
 
 static const struct wire_field record_fields[] = {
@@ -51,6 +54,9 @@ static const struct wire_field record_fields[] = {
     [15] = WIRE_VALUE(struct record, position),
     [16] = WIRE_VALUE(struct record, outcome.output_length),
     [17] = WIRE_VALUE(struct record, outcome.output),
+    [18] = WIRE_VALUE(struct record, outcome.peak_memory),
+    [19] = WIRE_VALUE(struct record, outcome.scope_failed),
+    [20] = WIRE_STRING(struct record, group),
 };
 
 static const struct wire_format record_format = {sizeof(struct record), record_fields,

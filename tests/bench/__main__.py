@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, graphs, lateness, output, scale, stalls, throughput
+from . import footprint, graphs, lateness, output, resources, scale, stalls, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
@@ -23,6 +23,9 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "queue": scale.queue,
     "graphs": graphs.graphs,
     "stalls": stalls.stalls,
+    "mixed": resources.mixed,
+    "shapes": resources.shapes,
+    "learned": resources.learned,
 }
 
 

@@ -7,15 +7,14 @@ that submits jobs one by one and waits for some of them, for all that it is told
 import argparse
 import json
 import random
-import shutil
-import subprocess
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-VM = Path(__file__).resolve().parents[1] / "testbed/linux-vm"
+from harness.vm import VirtualMachine, virtual_machine
+
+CONFIG = "pools: {default: {max_size: %d, queue: priority}}\n"
 WORKERS, WINDOW, ITEMS = 2, 64, 300
 ENV = "export PATH=/share:$PATH POOLD_SOCKET=/run/poold.sock; cd /"
 DAEMON = """poold --config /share/poold.yaml --state-dir /var/lib/poold --socket $POOLD_SOCKET \
@@ -33,16 +32,9 @@ def words(share: Path, pattern: str) -> list[str]:
 
 
 class Machine:
-    def __init__(self, folder: Path, build: Path) -> None:
-        self.folder, self.share = folder, folder / "share"
-        self.share.mkdir()
-        for program in ("poold", "poold-worker", "poolctl"):
-            shutil.copy(build / program, self.share)
-        (self.share / "poold.yaml").write_text(
-            f"pools: {{default: {{max_size: {WORKERS}, queue: priority}}}}\n")
-
-    def control(self, verb: str, *more: str) -> str:
-        return subprocess.check_output([VM, verb, self.folder, *more], text=True)
+    def __init__(self, machine: VirtualMachine) -> None:
+        self.control, self.share = machine.control, machine.share
+        (self.share / "poold.yaml").write_text(CONFIG % WORKERS)
 
     def run(self, line: str) -> str:
         return self.control("run", f"{ENV}; {line}")
@@ -83,23 +75,20 @@ def main() -> None:
     parser.add_argument("--cuts", type=int, default=9)
     options = parser.parse_args()
     chance, earlier, windows = random.Random(1), 0, 0
-    with tempfile.TemporaryDirectory(prefix="poold-power-") as folder:
-        machine = Machine(Path(folder), options.build)
-        try:
-            machine.boot(wide=True)
-            for cut in range(1, options.cuts + 1):
-                machine.cut_after(chance.randint(ITEMS // 5, ITEMS * 2 // 3))
-                machine.boot(wide=cut % 3 != 2)
-                lost = check(machine)[earlier:]
-                ahead = sum("may never have started" in job["reason"] for job in lost)
-                print(f"cut {cut}: {len(lost)} lost, {ahead} of them in the window", flush=True)
-                assert ahead <= WINDOW and len(lost) - ahead <= WORKERS
-                earlier, windows = earlier + len(lost), windows + ahead
-            ran, told = (len(words(machine.share, name)) for name in ("runs.*", "succeeded"))
-            print(f"{ran:,} jobs ran, none twice. No acknowledged job is missing, and none of the "
-                  f"{told} results that a client was told")
-        finally:
-            machine.control("down")
+    with virtual_machine(options.build) as virtual:
+        machine = Machine(virtual)
+        machine.boot(wide=True)
+        for cut in range(1, options.cuts + 1):
+            machine.cut_after(chance.randint(ITEMS // 5, ITEMS * 2 // 3))
+            machine.boot(wide=cut % 3 != 2)
+            lost = check(machine)[earlier:]
+            ahead = sum("may never have started" in job["reason"] for job in lost)
+            print(f"cut {cut}: {len(lost)} lost, {ahead} of them in the window", flush=True)
+            assert ahead <= WINDOW and len(lost) - ahead <= WORKERS
+            earlier, windows = earlier + len(lost), windows + ahead
+        ran, told = (len(words(machine.share, name)) for name in ("runs.*", "succeeded"))
+        print(f"{ran:,} jobs ran, none twice. No acknowledged job is missing, and none of the "
+              f"{told} results that a client was told")
     assert windows > 0 and told > 0, "no job started ahead, or no result was told"
 
 

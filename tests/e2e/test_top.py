@@ -53,6 +53,12 @@ def terminal(daemon):
         opened.tmux("kill-server")
 
 
+def test_what_jobs_hold_and_use_is_shown(daemon, terminal):
+    daemon.submit("dd if=/dev/zero bs=30M count=1 | while :; do :; done", cpus=0.5)
+    terminal.expect(r"^held +cpus 0\.5/")
+    terminal.expect(r" [1-9]\d*% +3\d(\.\d+)?MiB")
+
+
 def test_the_latest_line_of_either_stream_is_shown_without_escape_codes(daemon, terminal, gate):
     held = gate()
     daemon.submit(rf"echo begun; ({held.command}); printf '\033[1;31m50%%\033[0m\r' >&2; sleep 99")
@@ -68,7 +74,7 @@ def test_it_shows_the_work_and_its_keys_read_and_cancel(daemon, terminal):
     other = [daemon.submit(["sleep", "99"], pool="p") for _ in range(2)][1]
     daemon.rpc.error("job.submit", argv=["true"], pool="p")
     terminal.expect(r"^p +■■ +2 \(1-2\) +■{6} 1/1 +1 ")
-    terminal.expect(rf"{job} +p/1 .*\\x1b\]0;x\\x07長い +last$")
+    terminal.expect(rf"{job} +p/1 .*\\x1b\]0;x\\x07長い +\d+% +\S+B +last$")
     terminal.expect(r"broken +exit 7")
     terminal.press("Down", "Enter")
     terminal.expect(rf"Job {job}: .*\nfirst\n")

@@ -112,6 +112,7 @@ def attempts_on(ids, one):
         "job.keep": [({"first": 1, "batch": "first/theirs"}, "invalid"), ({"first": 1}, {})],
         "batch.list": [({}, {"batches": []})],
         "pool.list": [({}, {})],
+        "resource.list": [({}, {})],
         "pool.get": [(pool, {"worker_list": [], "running": 1})],
         "pool.wait": [(pool, {"running": 1})],
         "pool.stats": [(pool, {})],
@@ -119,7 +120,7 @@ def attempts_on(ids, one):
         "event.subscribe": [({"ids": [one]}, "not-found")],
         "daemon.info": [({}, {})],
     }
-    for verb in ("get", "wait", "output", "why", "attend"):
+    for verb in ("get", "wait", "output", "why", "attend", "usage"):
         tries[f"job.{verb}"] = [({"id": each}, "not-found") for each in ids]
     for verb, more in [("cancel", {}), ("hold", {}), ("release", {}), ("retry", {}), ("prune", {}),
                        ("signal", {"signal": "KILL"}), ("set", {"set": {"priority": 9}})]:

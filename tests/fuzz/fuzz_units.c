@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/counts.h"
 #include "common/units.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,11 +24,25 @@ static void check_amount(const char *text, parser *parse, struct short_text (*fo
     assert(read && llabs(again - amount) <= amount / 10);
 }
 
+static void check_counts(const char *text)
+{
+    AUTO_BUFFER struct buffer words = {0}, again = {0};
+    struct error error;
+    if (!counts_from_text(text, &words, &error))
+        return;
+    json_auto_t *json = counts_to_json(&words);
+    const bool read = counts_from_json(json, &again, &error);
+    assert(read && buffer_equal(&words, &again));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = xcheck(strndup((const char *)data, size));
     check_amount(text, duration_parse, duration_format, DURATION_MAX);
     check_amount(text, size_parse, size_format, SIZE_MAX_BYTES);
+    check_amount(text, amount_parse, amount_format, AMOUNT_MAX);
+    check_amount(text, rate_parse, rate_format, RATE_MAX);
+    check_counts(text);
     struct error error;
     int number, again;
     if (signal_parse(text, &number, &error)) {

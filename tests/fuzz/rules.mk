@@ -18,7 +18,7 @@ $(BUILD)/libfuzzed.a: $(FUZZED)
 	$(RM) $@ && $(AR) qcs $@ $^
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libfuzzed.a
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 -lsystemd
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(ALL_LDFLAGS) -o $@ $^ -ljansson -luv -lyaml -lsqlite3 -lsystemd -lm
 
 .PRECIOUS: $(BUILD)/obj/%.o
 

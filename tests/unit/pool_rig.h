@@ -76,7 +76,7 @@ static inline void rig_dispatch(struct rig *rig)
 static inline void rig_open(struct rig *rig, struct pool_rules rules)
 {
     *rig = (struct rig){.now = 1000};
-    pool_init(&rig->pool, &rules);
+    pool_init(&rig->pool, &rules, NULL);
 }
 
 static inline void rig_close(struct rig *rig)
@@ -157,7 +157,7 @@ static inline void rig_shut_down(struct rig *rig, enum shutdown_mode mode)
 static inline void rig_arrive(struct rig *rig, struct ticket ticket)
 {
     rig->pool.waiting--;
-    pool_enqueue(&rig->pool, ticket, false);
+    pool_enqueue(&rig->pool, ticket, NULL, false);
     rig_dispatch(rig);
 }
 

@@ -24,14 +24,14 @@ static const char *cause_of(int64_t id)
     AUTO_JOB struct job job = {0};
     struct explanation why = {0};
     ck_assert(store_job_load(engine->store, id, &job));
-    why_explain(&job, &why);
+    why_explain(&job, ANY_USER, &why);
     explanation_free(&why);
     return why.cause;
 }
 
 static void limit_batch(int64_t limit, int64_t halt)
 {
-    amend_batch(store_batch_open(engine->store, engine->account.uid, "b", 1), limit, halt);
+    amend_batch(store_batch_open(engine->store, engine->account.uid, "b", 1), limit, halt, 0);
 }
 
 START_TEST(jobs_that_one_end_frees_start_by_priority)

@@ -161,7 +161,7 @@ static void kill_worker(struct pool_worker *worker)
         ledger.jobs[job].evictable = false;
     }
     if (job && !ran)
-        dispatcher_add(pool->dispatcher, ticket_of(job), false);
+        dispatcher_add(pool->dispatcher, ticket_of(job), NULL, false);
     rig_kill(&rig, worker, ran);
 }
 

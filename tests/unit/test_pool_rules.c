@@ -282,7 +282,7 @@ START_TEST(the_pool_says_why_a_job_waits)
     WHY(2, WAIT_NO_WORKER);
 }
 
-static enum wait_reason refuse_one(const void *refused, int64_t job)
+static enum wait_reason refuse_one(void *refused, int64_t job)
 {
     return job == *(const int64_t *)refused ? WAIT_BULK_CHANGE : WAIT_NONE;
 }

@@ -38,7 +38,7 @@ START_TEST(it_is_empty_at_first_after_a_long_job_and_after_a_lapse)
     ck_assert_int_eq(window_size(pace, 2, 0.1, 0), 0);
 }
 
-static enum wait_reason stop_job_5(const void *context, int64_t job)
+static enum wait_reason stop_job_5(void *context, int64_t job)
 {
     (void)context;
     return job == 5 ? WAIT_BULK_CHANGE : WAIT_NONE;
@@ -46,12 +46,12 @@ static enum wait_reason stop_job_5(const void *context, int64_t job)
 
 START_TEST(nothing_is_foreseen_past_an_expected_job_or_the_gate)
 {
-    struct dispatcher *queue = dispatcher_new();
+    struct dispatcher *queue = dispatcher_new(NULL);
     const struct gate gate = {stop_job_5, NULL};
     const struct ticket first = {1, 0}, expected = {2, 0}, third = {3, 0};
 
     for (int64_t id = 1; id <= 7; id += 2)
-        dispatcher_add(queue, (struct ticket){id, 0}, true);
+        dispatcher_add(queue, (struct ticket){id, 0}, NULL, true);
     dispatcher_expect(queue, expected);
     ck_assert_int_eq(dispatcher_foresee(queue, gate, TICKET_START).id, 1);
     ck_assert_int_eq(dispatcher_foresee(queue, gate, first).id, 0);

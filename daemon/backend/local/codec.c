@@ -114,6 +114,28 @@ static void set_scheduling(struct request *run, const struct pool_settings *pool
         cpus_parse(buffer_text(&pool->worker.cpus), &run->cpus, &(struct error){0});
 }
 
+/* ROCm hides all other cards, and HIP then numbers the rest from 0. Without a variable of its own
+ * it would go by CUDA's, and find none. */
+static void add_cards(struct buffer *env, const char *cards)
+{
+    AUTO_BUFFER struct buffer numbers = {0};
+    int count = 0;
+
+    for (const char *card = *cards ? cards : NULL; card; card = strchr(card + 1, ','), count++)
+        buffer_printf(&numbers, "%s%d", count ? "," : "", count);
+    env_add(env, "CUDA_VISIBLE_DEVICES", cards);
+    env_add(env, "ROCR_VISIBLE_DEVICES", cards);
+    env_add(env, "HIP_VISIBLE_DEVICES", buffer_text(&numbers));
+}
+
+static void add_needs(struct buffer *env, const struct launch *launch)
+{
+    if (launch->spec->cpus)
+        env_add_number(env, "POOLD_CPUS", (launch->spec->cpus + AMOUNT_ONE - 1) / AMOUNT_ONE);
+    if (field_given(launch->spec, JOB_GPUS))
+        add_cards(env, launch->cards);
+}
+
 struct buffer codec_encode_run(const struct launch *launch, const struct run_context *context)
 {
     const struct job_spec *spec = launch->spec;
@@ -126,13 +148,19 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
     buffer_append(&pool_env, pool->worker.env.data, pool->worker.env.length);
     env_add_identity(&pool_env, launch->job, launch->attempt, launch->pool, context->slot,
                      launch->socket);
-    AUTO_BUFFER struct buffer board = {0};
+    add_needs(&pool_env, launch);
+    AUTO_BUFFER struct buffer board = {0}, scope = {0};
+    if (launch->scope)
+        buffer_set_text(&scope, launch->scope);
     if (context->board)
         buffer_set_text(&board, context->board);
     struct request run = {
         .slot = context->slot,
         .position = context->position,
         .board = board,
+        .needs = {job_spec_has_needs(spec), spec->cpus, launch->memory_limit,
+                  spec->memory == AUTOMATIC},
+        .scope = scope,
         .header = {.type = MESSAGE_RUN, .job = launch->job, .attempt = launch->attempt},
         .words = words,
         .cwd = spec->cwd,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 
+#include "common/cgroup.h"
 #include "common/env.h"
 #include "common/fault.h"
 #include "common/log_files.h"
@@ -133,6 +134,8 @@ static int judge_dead(const struct record *record, const struct claim *claim,
 {
     bool has_attempt = record_is_about(record, claim->job, claim->attempt);
 
+    if (has_attempt && may_have_orphans(claim) && *record->group)
+        cgroup_remove(record->group);
     if (has_attempt && may_have_orphans(claim) && record->leader) {
         int result = kill_session(record->leader, record->leader_ticks, claim->job);
 

@@ -1,0 +1,251 @@
+"""Jobs that ask for CPUs, memory, GPUs and named resources."""
+
+import json
+import os
+
+import pytest
+
+from harness import wait_for
+
+RESOURCES = {"cpus": 4, "memory": "1G", "gpus": ["a", "b"], "db": 1}
+POOLS = {"default": {"max_size": 8}, "other": {"max_size": 8}}
+CARDS = 'echo "$CUDA_VISIBLE_DEVICES $ROCR_VISIBLE_DEVICES $HIP_VISIBLE_DEVICES"'
+
+
+def config(**resources):
+    return {"resources": {**RESOURCES, **resources}, "pools": POOLS}
+
+
+def states(daemon, *jobs):
+    return [daemon.job(job)["state"] for job in jobs]
+
+
+def resources(daemon):
+    return {each["name"]: each for each in daemon.call("resource.list")["resources"]}
+
+
+def why(daemon, job):
+    return daemon.call("job.why", id=job)
+
+
+@pytest.mark.parametrize("flag, value, name, shown", [
+    ("--cpus", "2.5", "cpus", "2.5 CPUs"),
+    ("--memory", "600M", "memory", "600MiB of memory"),
+    ("--gpus", "2", "gpus", "2 GPUs"),
+    ("--uses", "db", "db", "1 of db"),
+])
+def test_two_jobs_that_do_not_fit_together_take_turns(daemon, poolctl, gate, flag, value, name,
+                                                      shown):
+    daemon.start(config())
+    held = gate()
+    first = poolctl.submit(flag, value, "--", *held.argv)
+    second = poolctl.submit("-p", "other", flag, value, "true")
+    assert daemon.run("true")["state"] == "succeeded"
+    found = why(daemon, second)
+    assert (found["cause"], found["resource"]) == ("resources", name)
+    assert f"needs {shown}" in found["reason"] and f"job {first} holds {shown}" in found["reason"]
+    assert [holder["job"] for holder in resources(daemon)[name]["holders"]] == [first]
+    assert f"job {first} of " in poolctl("resources").stdout
+    held.release()
+    assert daemon.wait(second)["started_at"] >= daemon.job(first)["finished_at"]
+    assert resources(daemon)[name]["used"] == 0
+
+
+@pytest.mark.parametrize("words, message", [
+    ("--cpus 4.5", "this daemon has 4 CPUs"),
+    ("--memory 2G", "this daemon has 1GiB of memory"),
+    ("--gpus 3", "this daemon has 2 GPUs"),
+    ("--uses db=2", "this daemon has 1 of db"),
+    ("--uses dv", 'no "dv"; use db'),
+    ("--uses cpus=2", "--cpus"),
+    ("--uses db=x", "not a whole number"),
+    ("--memory 4000", "a bare number is bytes"),
+    ("--gpus 1.5", "neither whole cards"),
+    ("--cpus 0,5", "such as 4 or 0.5"),
+])
+def test_what_can_never_fit_is_refused(daemon, poolctl, words, message):
+    daemon.start(config())
+    for command in (["submit"], ["map"], ["schedule", "add", "s", "--every", "1h"]):
+        assert message in poolctl(*command, *words.split(), "true", code=64).stderr
+    assert daemon.count(all=True) == 0
+    job = daemon.submit("true", hold=True)
+    assert message in poolctl("set", job, *words.split(), code=64).stderr
+
+
+def test_a_small_job_passes_only_if_it_cannot_delay_a_large_one(daemon, gate):
+    daemon.start(config())
+    held = gate()
+    daemon.submit(held.argv, cpus=2, timeout="1h")
+    large = daemon.submit("true", cpus=4)
+    small = daemon.submit("true", cpus=1, pool="other")
+    assert daemon.run("true", cpus=1, timeout="10m")["state"] == "succeeded"
+    assert f"reserved for job {large}" in why(daemon, small)["reason"]
+    assert "by the others' timeouts fits at" in why(daemon, large)["advice"]
+    held.release()
+    assert daemon.wait(small)["started_at"] >= daemon.job(large)["finished_at"]
+
+
+def test_a_job_is_told_its_cpus_and_cards(daemon, gate):
+    daemon.start(config())
+
+    def told(**fields):
+        job = daemon.run(f"{CARDS} $POOLD_CPUS", env={"CUDA_VISIBLE_DEVICES": "own"}, **fields)
+        return daemon.output(job["id"]).decode().split()
+
+    assert told() == ["own"] and told(gpus=0) == [] and told(cpus=1.5) == ["own", "2"]
+    assert told(gpus=2) == ["a,b", "a,b", "0,1"]
+    daemon.submit(gate().argv, gpus=0.5)
+    assert told(gpus=1) == ["b", "b", "0"] and told(gpus=0.5) == ["a", "a", "0"]
+
+
+def test_holdings_and_the_queue_survive_a_kill(daemon, gate):
+    daemon.start(config())
+    early, late = gate(), gate()
+    first = daemon.submit(early.argv, gpus=1)
+    second = daemon.submit(late.argv, gpus=1, cpus=3, uses={"db": 1}, memory="auto")
+    late.wait_started()
+    early.release()
+    daemon.wait(first)
+    queued = daemon.submit(CARDS, gpus=1, cpus=2)
+    before = resources(daemon)
+    daemon.kill()
+    daemon.start()
+    assert resources(daemon) == before and before["gpus"]["holders"][0]["ids"] == ["b"]
+    assert states(daemon, second, queued) == ["running", "queued"]
+    assert daemon.run("true", gpus=1)["gpu_ids"] == ["a"]
+    late.release()
+    assert daemon.wait(queued)["state"] == "succeeded"
+    assert daemon.job(second)["peak_memory_bytes"] > 0
+
+
+def test_many_short_jobs_never_share_a_card_or_a_lock_through_kills(daemon):
+    daemon.start(config())
+    line = ('set -e; for it in $LOCK $CUDA_VISIBLE_DEVICES; do mkdir "in-$it"; done; '
+            'for it in $LOCK $CUDA_VISIBLE_DEVICES; do rmdir "in-$it"; done')
+    kinds = [{"gpus": 1}, {"uses": "db", "env": {"LOCK": "db"}}, {}, {"gpus": 1, "pool": "other"}]
+    ids = daemon.submit_many(kinds * 150, command=line)
+    for done in (100, 250, 400):
+        wait_for(lambda: daemon.count(state=["succeeded", "unsuccessful"]) >= done)
+        daemon.kill()
+        daemon.start()
+    assert daemon.call("job.await", ids=[[ids[0], ids[-1]]])["states"] == {"succeeded": 600}
+
+
+def test_a_reload_changes_what_there_is(daemon, gate):
+    daemon.start(config())
+    held = gate()
+    daemon.submit(held.argv, gpus=1, uses=["db"])
+    waiting = daemon.submit("true", uses="db")
+    daemon.reload({"resources": {"gpus": ["c", "a"]}, "pools": POOLS})
+    assert "now has only 0 of db" in why(daemon, waiting)["reason"]
+    assert daemon.run("true", gpus=1)["gpu_ids"] == ["c"]
+    both = daemon.submit("true", gpus=2)
+    daemon.reload(config(db=2, gpus=["c", "a"]))
+    assert daemon.wait(waiting)["state"] == "succeeded" and states(daemon, both) == ["queued"]
+    held.release()
+    assert daemon.wait(both)["gpu_ids"] == ["c", "a"]
+
+
+@pytest.mark.parametrize("visible, said, ids", [
+    ("4, GPU-7f,-1,5", {}, ["4", "GPU-7f"]),
+    ("", {}, []),
+    ("4,5,6", {"gpus": 2}, ["4", "5"]),
+    ("1", {"gpus": 3}, ["1", "0", "2"]),
+])
+def test_the_defaults_are_what_the_daemon_may_use(daemon, visible, said, ids):
+    daemon.start({"resources": said}, env={"CUDA_VISIBLE_DEVICES": visible},
+                 preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]))
+    found = resources(daemon)
+    assert found["gpus"]["ids"] == ids and 0 < found["cpus"]["total"] <= 1
+    assert 0 < found["memory"]["total"] <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def test_needs_come_from_defaults_files_schedules_and_set(daemon, poolctl, gate):
+    daemon.start({
+        "resources": RESOURCES,
+        "pools": {"default": {"defaults": {"cpus": 0.5, "memory": "auto", "uses": ["db"]}}},
+        "schedules": {"s": {"every": "1h", "initial_delay": "1h", "argv": ["true"], "gpus": 1,
+                            "uses": {"db": 1}}}})
+
+    def needs(job):
+        return [daemon.job(job)[key] for key in ("cpus", "memory", "gpus", "uses")]
+
+    assert needs(daemon.call("schedule.run", name="s")["id"]) == [0.5, "auto", 1, {"db": 1}]
+    line = {"argv": gate().argv, "cpus": 4, "memory": "10M", "uses": {}}
+    poolctl("submit", "--file", "-", input=json.dumps(line))
+    assert needs(2) == [4, 10 << 20, None, {}]
+    daemon.wait_state(2, "running")
+    job = daemon.submit("true")
+    poolctl("set", job, "--memory", "20M", "--uses", "")
+    daemon.kill()
+    daemon.start()
+    assert needs(job) == [0.5, 20 << 20, None, {}] and states(daemon, job) == ["queued"]
+    assert "0.5" in poolctl("show", job).stdout
+    poolctl("set", job, "--cpus", "0")
+    assert daemon.wait(job)["state"] == "succeeded"
+
+
+@pytest.mark.parametrize("policy", ["abort", "caller-runs"])
+def test_a_job_that_does_not_fit_needs_room_in_the_queue(daemon, poolctl, gate, policy):
+    daemon.start({"resources": RESOURCES,
+                  "pools": {"default": {"max_size": 4, "queue_capacity": 1, "rejection": policy}}})
+    daemon.submit_many([{}] * 2, argv=gate().argv, uses="db")
+    assert "not free now" in poolctl("submit", "--uses", "db", "true", code=75).stderr
+    poolctl("run", "true")
+
+
+def test_a_job_lends_what_it_holds_to_one_that_it_waits_for(daemon, poolctl):
+    daemon.start(config())
+    needs = ("--cpus", "4", "--gpus", "2", "--uses", "db")
+    inner = poolctl("run", *needs, poolctl.program, "run", *needs, "-c", CARDS)
+    assert inner.stdout.startswith("a,b ")
+
+
+def test_a_reservation_does_not_keep_back_what_a_holder_waits_for(daemon, poolctl, gate):
+    daemon.start(config())
+    held = gate()
+    line = f"({held.command}); {poolctl.program} run -p other --cpus 1 true"
+    outer = daemon.submit(line, cpus=2)
+    large = daemon.submit("true", cpus=4)
+    held.release()
+    assert [daemon.wait(job)["state"] for job in (outer, large)] == ["succeeded"] * 2
+
+
+def test_a_user_learns_who_holds_a_resource_but_not_which_job(machine, daemon):
+    daemon.submit("sleep 1000", cpus=1, memory=resources(daemon)["memory"]["total"])
+    job = machine.submit("first", "-p", "shared", "--memory", "1M", "true")
+    first = machine.connect("first")
+    assert "a job of root holds" in first.call("job.why", id=job)["reason"]
+    assert first.call("resource.list")["resources"][0]["holders"] == [
+        {"job": None, "user": "root", "amount": 1}]
+
+
+def test_metrics_and_completion_have_them(daemon, poolctl, gate):
+    daemon.start(config())
+    daemon.submit(gate().argv, cpus=1.5)
+    lines = poolctl("metrics").stdout.splitlines()
+    assert 'poold_resource_used{resource="cpus"} 1.5' in lines
+    assert 'poold_resource_capacity{resource="memory"} 1073741824' in lines
+    assert "db" in poolctl("__complete", "submit", "--uses", "").stdout.split()
+    assert "auto" in poolctl("__complete", "submit", "--memory", "").stdout.split()
+
+
+def test_a_slurm_pool_refuses_needs(daemon, poolctl):
+    daemon.start({"pools": {"default": {"backend": "slurm"}}})
+    assert "runs on Slurm" in poolctl("submit", "--cpus", "1", "true", code=64).stderr
+
+
+@pytest.mark.parametrize("text, code, message", [
+    ("{gpus: [0, 0]}", 78, "0 is listed twice"),
+    ('{gpus: "0,1"}', 78, "list their ids as in [0, 1]"),
+    ("{gpus: [a b]}", 78, "not a device's id"),
+    ("{memory: 64}", 78, "a bare number is bytes"),
+    ("{db: many}", 78, "not a whole number"),
+    ("{db: }", 78, "not a whole number"),
+    ("{db: [1]}", 78, "expected one number"),
+    ("[cpus]", 78, "not a list"),
+    ("{gpu: 2}", 0, 'did you mean "gpus"'),
+])
+def test_mistakes_in_the_config_are_named(daemon, text, code, message):
+    done = daemon.check(f"resources: {text}\n")
+    assert done.returncode == code and message in done.stderr
