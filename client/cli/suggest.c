@@ -38,8 +38,10 @@ static const struct synonym command_synonyms[] = {
 };
 
 static const struct synonym option_synonyms[] = {
-    {"-P", "jobs"},         {"--max-procs", "jobs"}, {"-k", "output"}, {"--keep-order", "output"},
-    {"--retry", "retries"},
+    {"-P", "jobs"},         {"--max-procs", "jobs"},
+    {"-k", "output"},       {"--keep-order", "output"},
+    {"--retry", "retries"}, {"--cpus-per-task", "cpus"},
+    {"--gres", "gpus"},     {"--user", "user"},
 };
 
 const char *suggest_command(const char *parent, const char *word, const struct buffer *known)

@@ -12,12 +12,13 @@ import signal
 import sqlite3
 from pathlib import Path
 
-from harness import Daemon, Json, Sandbox
+from harness import Daemon, Json, Sandbox, wait_for
 from harness.crashing import kill, worker_of
 
 FORMATS = Path(__file__).resolve().parent / "formats"
 CONFIG = {
     "daemon": {"stop_grace": "10ms", "retain": "36500d"},
+    "resources": {"cpus": 2, "memory": "1G", "gpus": ["a"], "db": 1},
     "pools": {
         "default": {"max_size": 1},
         "paused": {"max_size": 1},
@@ -86,6 +87,13 @@ def add_graph(daemon: Daemon) -> None:
     submit(daemon, ["true"], name="last", after_any=["@graph"])
 
 
+def add_needs(daemon: Daemon) -> None:
+    daemon.call("batch.open", name="needs", rate="10/s")
+    for fields in ({"memory": "auto"}, {"memory": "100M", "hold": True}):
+        submit(daemon, ["true"], batch="needs", cpus=0.5, gpus=1, uses={"db": 1}, **fields)
+    wait_for(lambda: daemon.call("batch.get", batch="needs")["succeeded"])
+
+
 def add_schedules(daemon: Daemon) -> None:
     for name, timing in [("rate", {"every": "36500d", "initial_delay": "3650d"}),
                          ("cron", {"cron": "0 3 * * *", "timezone": "UTC", "missed": "skip"})]:
@@ -132,6 +140,7 @@ def main() -> None:
         add_finished(daemon)
         add_unfinished(daemon)
         add_graph(daemon)
+        add_needs(daemon)
         add_schedules(daemon)
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)

@@ -68,7 +68,7 @@ def test_retry_says_how_many_had_succeeded(daemon, poolctl):
 @pytest.mark.parametrize("words, meant", [
     ("sumbit", "submit"), ("log", "logs"), ("stop", "cancel"), ("job", None), ("test", None),
     ("edit", None), ("config", None), ("pool add", None), ("ls --sta", None),
-    ("submit --timout", "--timeout"), ("submit --time", "--timeout"), ("submit --cpus", None),
+    ("submit --timout", "--timeout"), ("submit --time", "--timeout"), ("submit --mem", "--memory"),
     ("submit --mail", None), ("submit --user", None), ("map --tag", None), ("submit --ret", None),
     ("submit -p gpuu true", "gpu"), ("submit -p cpu true", None), ("submit -p x true", None),
 ])

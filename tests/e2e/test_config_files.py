@@ -51,7 +51,9 @@ def test_the_schema_and_the_loader_agree_on_each_key_of_a_pool(daemon):
                                                  for number, pool in enumerate(pools)))
         refused = {int(line) for line in re.findall(r"^\S+yaml:(\d+):", done.stderr, re.M)}
         # Of free text, such as a user's name, the schema knows only that it is one value.
-        is_text = re.search("/(text|words|name)", json.dumps(inner))
+        is_text = re.search("/(text|words|name|counts)", json.dumps(inner))
+        # Nor does it know that memory is at least 1 MiB, or that more than one card must be whole.
+        is_text = is_text or path[-1] in ("memory_free", "gpus") or path == ("defaults", "memory")
         for line, pool in enumerate(pools, 2):
             valid = VALIDATOR.is_valid({"pools": {"p": pool}})
             assert valid == (line not in refused) or (valid and is_text), pool
@@ -59,6 +61,9 @@ def test_the_schema_and_the_loader_agree_on_each_key_of_a_pool(daemon):
 
 @pytest.mark.parametrize("config, good", [
     (None, True),
+    ({"resources": {"cpus": 1.5, "memory": "4G", "gpus": [0, "GPU-1"], "db": 2}}, True),
+    ({"resources": {"db": "many"}}, False),
+    ({"pools": {"p": {"rate": "0.5/s", "defaults": {"memory": "auto", "uses": {"db": 1}}}}}, True),
     ({"x-any": [1], "daemon": None, "pools": {"a": None}}, True),
     ({"daemon": {"retain": "none", "sync": "Periodic", "stop_grace": 1.5}}, True),
     ({"daemon": {"stop_grace": "none"}}, False),

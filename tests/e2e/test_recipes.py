@@ -130,7 +130,7 @@ def test_a_script_that_is_safe_to_run_twice(recipe, work):
 
 def test_coming_from_another_tool(daemon, section):
     """Each command of the last column is good usage."""
-    daemon.start()
+    daemon.start({"resources": {"cpus": 4}})
     daemon.run("true")
     cells = [row.split("|")[-2] for row in section.splitlines() if row.startswith("| ")][1:-1]
     lines = [line for cell in cells for line in re.findall("`(.*?)`", cell)]

@@ -10,3 +10,9 @@ pools:
     rejection: discard
   paused:
     max_size: 1
+resources:
+  cpus: 2
+  db: 1
+  gpus:
+  - a
+  memory: 1G
