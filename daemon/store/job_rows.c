@@ -9,7 +9,7 @@
 #define UPDATE_STATEMENTS 32
 
 /* Which statements use a column, besides the insert and the load. */
-enum column_use { FIXED = 0, CHANGES = 1, STARTUP = 2, ATTEMPT = 4 };
+enum column_use { FIXED = 0, CHANGES = 1, STARTUP = 2, ATTEMPT = 4, NEEDS = 8 };
 
 struct column {
     const char *name;
@@ -33,7 +33,7 @@ static const struct column columns[] = {
     {"pending_edges", AT(pending_edges), SQL_NUMBER, CHANGES | STARTUP},
     {"broken_edges", AT(broken_edges), SQL_NUMBER, CHANGES | STARTUP},
     {"watched", AT(watched), SQL_NUMBER, FIXED},
-    {"name", AT(spec.name), SQL_TEXT, STARTUP},
+    {"name", AT(spec.name), SQL_TEXT, NEEDS},
     {"attempt", AT(latest.number), SQL_NUMBER, CHANGES | ATTEMPT},
     {"state", AT(latest.state), SQL_NUMBER, CHANGES | ATTEMPT | STARTUP},
     {"reason", AT(latest.reason), SQL_BYTES, CHANGES | ATTEMPT},
@@ -60,11 +60,11 @@ static const struct column columns[] = {
     {"stop", AT(stop), SQL_NUMBER, CHANGES},
     {"retries_used", AT(retries_used), SQL_NUMBER, CHANGES},
     {"submitted_at", AT(submitted_at), SQL_NUMBER, FIXED},
-    {"given", AT(spec.given), SQL_NUMBER, CHANGES},
+    {"given", AT(spec.given), SQL_NUMBER, CHANGES | STARTUP},
     {"umask", AT(spec.umask), SQL_NUMBER, FIXED},
     {"merge_output", AT(spec.merge_output), SQL_NUMBER, FIXED},
-    {"timeout", AT(spec.timeout), SQL_NUMBER, STARTUP},
-    {"kill_grace", AT(spec.kill_grace), SQL_NUMBER, STARTUP},
+    {"timeout", AT(spec.timeout), SQL_NUMBER, NEEDS},
+    {"kill_grace", AT(spec.kill_grace), SQL_NUMBER, NEEDS},
     {"max_output", AT(spec.max_output), SQL_NUMBER, FIXED},
     {"retries", AT(spec.retries), SQL_NUMBER, FIXED},
     {"retry_delay", AT(spec.retry_delay), SQL_NUMBER, FIXED},
@@ -80,11 +80,11 @@ static const struct column columns[] = {
     {"argv", AT(spec.argv), SQL_BYTES, FIXED},
     {"extra", AT(extra), SQL_BYTES, CHANGES},
     {"output", AT(latest.output), SQL_BYTES, CHANGES | ATTEMPT},
-    {"cpus", AT(spec.cpus), SQL_NUMBER, CHANGES | STARTUP},
-    {"memory", AT(spec.memory), SQL_NUMBER, CHANGES | STARTUP},
-    {"gpus", AT(spec.gpus), SQL_NUMBER, CHANGES | STARTUP},
-    {"uses", AT(spec.uses), SQL_BYTES, CHANGES | STARTUP},
-    {"memory_least", AT(memory_least), SQL_NUMBER, CHANGES | STARTUP},
+    {"cpus", AT(spec.cpus), SQL_NUMBER, CHANGES | NEEDS},
+    {"memory", AT(spec.memory), SQL_NUMBER, CHANGES | NEEDS},
+    {"gpus", AT(spec.gpus), SQL_NUMBER, CHANGES | NEEDS},
+    {"uses", AT(spec.uses), SQL_BYTES, CHANGES | NEEDS},
+    {"memory_least", AT(memory_least), SQL_NUMBER, CHANGES | NEEDS},
     {"reserved_memory", AT(latest.reserved_memory), SQL_NUMBER, CHANGES | ATTEMPT},
     {"peak_memory", AT(latest.peak_memory), SQL_NUMBER, CHANGES | ATTEMPT},
     {"cards", AT(latest.cards), SQL_TEXT, CHANGES | ATTEMPT},
@@ -259,12 +259,27 @@ bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct
     return found;
 }
 
+/* Apart, so that a long queue of jobs with no needs loads quickly. */
+static void load_needs(struct store *store, struct job *job)
+{
+    static struct statement load = {"SELECT ", "id FROM jobs WHERE id = ?", .uses = NEEDS};
+    job->spec.cpus = job->spec.memory = job->spec.gpus = 0;
+    buffer_clear(&job->spec.uses);
+    if (*job->spec.given >> JOB_CPUS == 0)
+        return;
+    sqlite3_stmt *row = sql_prepare(store, text_of(&load), "i", job->id);
+    read_row(store, &load, row, job);
+    sqlite3_reset(row);
+}
+
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context)
 {
     static struct statement load = {"SELECT ", "id FROM " SQL_BY_STAGE " > 0", .uses = STARTUP};
     AUTO_JOB struct job job = {0};
     sqlite3_stmt *row = sql_prepare(store, text_of(&load), "");
-    while (read_row(store, &load, row, &job))
+    while (read_row(store, &load, row, &job)) {
+        load_needs(store, &job);
         visit(context, &job);
+    }
 }

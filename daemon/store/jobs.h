@@ -107,6 +107,6 @@ bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct
 
 int64_t store_job_count(struct store *store);
 int64_t store_job_last_id(struct store *store);
-/* The job is borrowed, and has only what start-up needs: the columns marked STARTUP. */
+/* The job is borrowed, and has only what start-up needs: the columns marked STARTUP or NEEDS. */
 void store_jobs_unfinished(struct store *store, void (*visit)(void *context, const struct job *job),
                            void *context);
