@@ -29,16 +29,21 @@ static bool add(struct buffer *words, const char *name, int64_t count, struct er
     if (!field_check_name(name, error))
         return false;
     env_add_number(&word, name, count);
-    env_merge(words, (const struct buffer *const[]){words, &word}, 2);
-    WORDS_FOREACH (each, words)
+    env_merge(&word, (const struct buffer *const[]){words, &word}, 2);
+    buffer_clear(words);
+    WORDS_FOREACH (each, &word) {
+        if (counts_number(each) == 0)
+            continue;
+        buffer_append_word(words, each);
         names++;
+    }
     return names <= LIMIT_USES ||
            error_set(error, ERROR_INVALID, "the limit is %d names", LIMIT_USES);
 }
 
 static bool add_item(struct buffer *words, char *item, struct error *error)
 {
-    const char *name = strsep(&item, "=");
+    const char *name = strsep(&item, "=:");
     int64_t count = 1;
 
     if (item && !field_number_from_text(&count_field, item, &count, error))

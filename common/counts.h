@@ -1,7 +1,7 @@
 /* The values of FIELD_COUNTS: so many of each of a few named things, kept as NAME=N words.
  *
- * In text they are NAME or NAME=N, parted by commas. In JSON they are an object of numbers, or
- * that text, or an array of it. The last count of a name wins. */
+ * In text they are NAME, NAME=N or NAME:N, parted by commas. In JSON they are an object of numbers,
+ * or that text, or an array of it. The last count of a name wins, and one of 0 is left out. */
 #pragma once
 
 #include <jansson.h>

@@ -30,7 +30,9 @@ static const char *list_keys(const struct field_table *table, const char *prefix
     for (size_t i = 0; i < table->count; i++) {
         const char *name = table->fields[i].name, *dot = strrchr(name, '.');
 
-        if (text_same_word(dot ? dot + 1 : name, key))
+        /* Of several, a job's own field is the likeliest. */
+        if (text_same_word(dot ? dot + 1 : name, key) &&
+            !(misplaced && text_starts_with(misplaced, "defaults.")))
             misplaced = name;
         if (strncmp(name, prefix, strlen(prefix)) != 0)
             continue;

@@ -179,10 +179,11 @@ bool rate_parse(const char *text, int64_t *an_hour, struct error *error)
     if (ms < SECOND || ms > HOUR)
         return error_set(error, ERROR_INVALID,
                          "\"%.80s\" is not a rate; write it as 10/s, 30/min or 100/h", text);
-    if (!term_add(&count, HOUR / ms, RATE_MAX, &total))
+    const int64_t periods = HOUR / ms;
+    if (!term_add(&count, periods, RATE_MAX, &total))
         return error_set(error, ERROR_INVALID, "\"%.80s\" is too fast; the most is %s", text,
                          rate_format(RATE_MAX).text);
-    if (count.whole == 0 && count.fraction * (double)(HOUR / ms) < 1)
+    if (count.whole == 0 && count.fraction * (double)periods < 1)
         return error_set(error, ERROR_INVALID, "\"%.80s\" is too slow; the least is 1/h", text);
     *an_hour = total;
     return true;

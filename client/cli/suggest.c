@@ -42,6 +42,8 @@ static const struct synonym option_synonyms[] = {
     {"-k", "output"},       {"--keep-order", "output"},
     {"--retry", "retries"}, {"--cpus-per-task", "cpus"},
     {"--gres", "gpus"},     {"--user", "user"},
+    {"-G", "gpus"},         {"--mem-per-cpu", "memory"},
+    {"--licenses", "uses"},
 };
 
 const char *suggest_command(const char *parent, const char *word, const struct buffer *known)

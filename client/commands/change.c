@@ -63,11 +63,40 @@ const struct command command_cancel = {
     .run = cancel_run,
 };
 
+static struct need_options {
+    uint64_t given;
+    int64_t cpus, memory, gpus;
+    struct buffer uses;
+} needs;
+
+static const struct field need_fields[] = {
+    {"cpus", FIELD_AMOUNT, offsetof(struct need_options, cpus),
+     .help = "The CPUs to reserve; 0 for none"},
+    {"memory", FIELD_SIZE, offsetof(struct need_options, memory), .automatic = true,
+     .check = job_check_memory, .help = "The memory to reserve, or auto; 0 for none"},
+    {"gpus", FIELD_AMOUNT, offsetof(struct need_options, gpus), .check = job_check_gpus,
+     .help = "The GPUs to reserve; 0 for none"},
+    {"uses", FIELD_COUNTS, offsetof(struct need_options, uses),
+     .help = "The named resources to reserve, in place of their own; '' for none"},
+};
+static const struct field_table need_table = FIELD_TABLE(need_fields);
+static const struct option_group need_group = {"New needs", &need_table, .record = &needs};
+
+static json_t *given_needs(void)
+{
+    json_t *set = json_object();
+    fields_write_given(&need_table, &needs, set);
+    return set;
+}
+
 static int retry_run(struct invocation *invocation)
 {
     /* Sent twice, it would run again what had ended again in between. */
     static const struct change change = {"job.retry", RESEND_NEVER, "retried", "finished job"};
-    return apply(invocation, &change, selector_require(invocation, 0));
+    json_t *params = selector_require(invocation, 0);
+    if (needs.given)
+        json_object_set_new(params, "set", given_needs());
+    return apply(invocation, &change, params);
 }
 
 const struct command command_retry = {
@@ -77,8 +106,9 @@ const struct command command_retry = {
     .details = SELECTOR_HELP "A job keeps its id and its earlier logs. The jobs that were skipped\n"
                              "because of it wait for it again.\n",
     .examples = "poolctl retry 7\n"
-                "poolctl retry --batch zip --state unsuccessful\n",
-    .groups = {&selector_group},
+                "poolctl retry --batch zip --state unsuccessful\n"
+                "poolctl retry 7 --memory 16G\n",
+    .groups = {&selector_group, &need_group},
     .run = retry_run,
 };
 
@@ -120,8 +150,6 @@ static struct set_options {
     uint64_t given;
     int64_t priority;
     struct buffer to_pool;
-    int64_t cpus, memory, gpus;
-    struct buffer uses;
 } set_options;
 
 enum { SET_PRIORITY, SET_POOL };
@@ -130,26 +158,19 @@ static const struct field set_fields[] = {
                       .min = INT32_MIN, .max = INT32_MAX, .help = "Higher runs first"},
     [SET_POOL] = {"to_pool", FIELD_NAME, offsetof(struct set_options, to_pool),
                   .help = "Move the jobs to this pool"},
-    {"cpus", FIELD_AMOUNT, offsetof(struct set_options, cpus),
-     .help = "The CPUs to reserve; 0 for none"},
-    {"memory", FIELD_SIZE, offsetof(struct set_options, memory), .automatic = true,
-     .check = job_check_memory, .help = "The memory to reserve, or auto; 0 for none"},
-    {"gpus", FIELD_AMOUNT, offsetof(struct set_options, gpus), .check = job_check_gpus,
-     .help = "The GPUs to reserve; 0 for none"},
-    {"uses", FIELD_COUNTS, offsetof(struct set_options, uses),
-     .help = "The named resources to reserve, in place of their own; '' for none"},
 };
 
 static int set_run(struct invocation *invocation)
 {
     static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
-    json_t *params = selector_require(invocation, 0), *set = json_object();
-    fields_write_given(&(struct field_table)FIELD_TABLE(set_fields), &set_options, set);
-    json_object_del(set, "to_pool");
+    json_t *params = selector_require(invocation, 0), *set = given_needs();
+    if (field_given(&set_options, SET_PRIORITY))
+        json_set_int(set, "priority", set_options.priority);
     if (field_given(&set_options, SET_POOL)) {
         json_object_set_new(set, "pool", json_string(buffer_text(&set_options.to_pool)));
     } else if (json_has(params, "pool") &&
-               (json_has(params, "ids") || (!set_options.given && json_object_size(params) > 1))) {
+               (json_has(params, "ids") ||
+                (!json_object_size(set) && json_object_size(params) > 1))) {
         json_object_set(set, "pool", json_object_get(params, "pool"));
         json_object_del(params, "pool");
     }
@@ -171,7 +192,7 @@ const struct command command_set = {
                 "poolctl set 7 9-12 --pool fast\n"
                 "poolctl set --pool old --to-pool new\n"
                 "poolctl set --batch align --memory 8G\n",
-    .groups = {OPTION_GROUP("Options", set_fields, &set_options), &selector_group},
+    .groups = {OPTION_GROUP("Options", set_fields, &set_options), &need_group, &selector_group},
     .run = set_run,
 };
 

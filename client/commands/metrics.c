@@ -1,11 +1,11 @@
-/* Prometheus's text format. Its only label values are the names of pools and resources, which need
- * no escaping, and words of our own. */
+/* Prometheus's text format. Of its label values, only users' names need escaping. */
 #include <stdio.h>
 
 #include "client/cli/command.h"
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/rpc/rpc.h"
+#include "client/view/resource.h"
 
 struct metric {
     const char *name, *key, *help;
@@ -127,6 +127,24 @@ static void print_health(struct conn *conn)
                        json_get_bool(info, "disk_low"));
 }
 
+static void print_holders(const json_t *resources)
+{
+    puts("# HELP poold_resource_held How much of it a user's running jobs hold.\n"
+         "# TYPE poold_resource_held gauge");
+    ARRAY_FOREACH (resource, resources) {
+        json_auto_t *users = resource_by_user(resource);
+        const char *name;
+        const json_t *user;
+        json_object_foreach (users, name, user) {
+            printf("poold_resource_held{resource=\"%s\",user=\"", json_get_text(resource, "name"));
+            for (const char *at = name; *at; at++) /* the daemon has escaped control characters */
+                printf("%s%c", strchr("\\\"", *at) ? "\\" : "", *at);
+            putchar('"');
+            end_sample(json_object_get(user, "amount"));
+        }
+    }
+}
+
 static void print_resources(struct conn *conn)
 {
     static const struct metric figures[] = {
@@ -144,6 +162,7 @@ static void print_resources(struct conn *conn)
             end_sample(json_object_get(resource, figure->key));
         }
     }
+    print_holders(json_object_get(call.result, "resources"));
 }
 
 /* Gives each pool its own entry of `stats`, under the key "stats". */

@@ -12,23 +12,10 @@ static const struct column columns[] = {
     {"HELD BY", .shrinks = true},
 };
 
-static void append_holder(struct buffer *text, const json_t *resource, const json_t *holder)
-{
-    buffer_printf(text, "%s", text->length ? ", " : "");
-    if (json_has(holder, "job"))
-        buffer_printf(text, "job %lld of ", json_get_int(holder, "job"));
-    buffer_printf(text, "%s (%s", json_get_text(holder, "user"),
-                  resource_format(resource, holder, "amount").text);
-    ARRAY_FOREACH (id, json_object_get(holder, "ids"))
-        buffer_printf(text, "%s%s", id_at ? "," : ", id ", json_string_value(id));
-    buffer_printf(text, ")");
-}
-
 static void add_row(struct table *table, const json_t *resource)
 {
     AUTO_BUFFER struct buffer holders = {0};
-    ARRAY_FOREACH (holder, json_object_get(resource, "holders"))
-        append_holder(&holders, resource, holder);
+    resource_append_holders(&holders, resource);
     table_cell(table, NULL, json_get_text(resource, "name"));
     table_cell(table, NULL, resource_format(resource, resource, "total").text);
     table_cell(table, NULL, resource_format(resource, resource, "used").text);

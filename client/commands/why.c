@@ -28,7 +28,7 @@ static int why_run(struct invocation *invocation)
     details_row(LABEL, "state", job_colour(why), "%s", json_get_text(why, "state"));
     details_sentence(LABEL, "reason", json_get_text(why, "reason"));
     print_stderr(json_object_get(why, "stderr_tail"));
-    details_row(LABEL, "advice", NULL, "%s", json_get_text(why, "advice"));
+    details_sentence(LABEL, "advice", json_get_text(why, "advice"));
     return 0;
 }
 

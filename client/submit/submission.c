@@ -231,6 +231,9 @@ json_t *submission_send(struct conn *conn, const struct job_spec *spec)
     if (!call.answered)
         rpc_die_of(conn, event);
     report_discards(rpc_result(&call));
+    if (spec->memory == AUTOMATIC && !spec->name.length && !spec->batch.length)
+        report_hint("--memory auto learns from jobs of the same --name or --batch; with neither, "
+                    "it reserves a quarter of all memory");
     if (!json_has(call.result, "existing"))
         submission_report_start(spec);
     return json_incref(call.result);

@@ -137,18 +137,32 @@ static void draw_failures(struct screen *screen, const struct top *top)
     }
 }
 
+static bool is_any(const json_t *resource, const char *key)
+{
+    return json_number_value(json_object_get(resource, key)) > 0;
+}
+
+/* One line has all the totals. Below it, as many as there is room for say who holds them. */
 static void draw_resources(struct screen *screen, const struct top *top)
 {
     screen_put(screen, COLOUR_DIM, 0, "%s", top->resources ? "held " : "");
-    ARRAY_FOREACH (resource, top->resources) {
-        const bool is_held = json_array_size(json_object_get(resource, "holders")) > 0;
-        if (is_held || json_get_ms(resource, "total") > 0)
-            screen_put(screen, is_held ? NULL : COLOUR_DIM, 0, "  %s %s/%s",
+    ARRAY_FOREACH (resource, top->resources)
+        if (is_any(resource, "used") || is_any(resource, "total"))
+            screen_put(screen, is_any(resource, "used") ? NULL : COLOUR_DIM, 0, "  %s %s/%s",
                        json_get_text(resource, "name"),
                        resource_format(resource, resource, "used").text,
                        resource_format(resource, resource, "total").text);
-    }
     screen_end_line(screen);
+    const int end = screen->row + screen->rows / 8;
+    ARRAY_FOREACH (resource, top->resources) {
+        AUTO_BUFFER struct buffer holders = {0};
+        resource_append_holders(&holders, resource);
+        if (holders.length == 0 || screen->row >= end)
+            continue;
+        screen_put(screen, COLOUR_DIM, 0, "       %-7s %s", json_get_text(resource, "name"),
+                   holders.data);
+        screen_end_line(screen);
+    }
 }
 
 static void draw_overview(struct screen *screen, struct top *top)

@@ -166,7 +166,8 @@ bool job_release(struct call *call, const json_t *params, struct error *error)
 static bool retry(struct change *change, struct job *job, struct error *error)
 {
     const int64_t end = job->latest.finished_at;
-    return (end <= change->began_at || end > clock_wall_ms()) && amend_retry(job, error);
+    return (end <= change->began_at || end > clock_wall_ms()) &&
+           amend_retry(job, &change->settings, error);
 }
 
 static bool is_reviving(const struct change *change)
@@ -188,9 +189,35 @@ static void count_revived(struct watch *watch, const struct job *job, enum job_s
     change->count += store_job_matches(engine->store, &selector, job->id);
 }
 
+/* Only a job that has yet to start can be given a pool or a priority. */
+static bool read_settings(struct change *change, struct error *error)
+{
+    struct job_spec *settings = &change->settings;
+    const bool unstarted = change->kind->event != EVENT_RETRY;
+    if (json_is_object(change->params.set) &&
+        !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
+        return error_prefix(error, "set: ");
+    size_t settable =
+        unstarted ? field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY) : 0;
+    for (size_t need = JOB_CPUS; need <= JOB_USES; need++)
+        settable += field_given(settings, need);
+    if (change->params.set && (!settable || fields_count_given(&job_fields, settings) > settable))
+        return error_set(error, ERROR_INVALID,
+                         "set: must be an object with any of %scpus, memory, gpus and uses",
+                         unstarted ? "priority, pool, " : "");
+    return resources_check(settings, NULL, error) &&
+           (!settings->pool.length || pools_require(settings->pool.data, error));
+}
+
 bool job_retry(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {EVENT_RETRY, retry, .conclude = is_reviving,
+    static const struct field fields[] = {
+        {"set", FIELD_JSON, .offset = offsetof(struct change_params, set)}};
+    static const struct change_kind kind = {EVENT_RETRY,
+                                            retry,
+                                            FIELD_TABLE(fields),
+                                            .prepare = read_settings,
+                                            .conclude = is_reviving,
                                             .watch = count_revived};
     return change_jobs(&kind, call, params, error);
 }
@@ -198,23 +225,6 @@ bool job_retry(struct call *call, const json_t *params, struct error *error)
 static bool set(struct change *change, struct job *job, struct error *error)
 {
     return amend_job(job, &change->settings, error);
-}
-
-static bool read_settings(struct change *change, struct error *error)
-{
-    struct job_spec *settings = &change->settings;
-    if (json_is_object(change->params.set) &&
-        !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
-        return error_prefix(error, "set: ");
-    size_t settable = field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY);
-    for (size_t need = JOB_CPUS; need <= JOB_USES; need++)
-        settable += field_given(settings, need);
-    if (!settable || fields_count_given(&job_fields, settings) > settable)
-        return error_set(
-            error, ERROR_INVALID,
-            "set: must be an object with any of priority, pool, cpus, memory, gpus and uses");
-    return resources_check(settings, error) &&
-           (!settings->pool.length || pools_require(settings->pool.data, error));
 }
 
 bool job_set(struct call *call, const json_t *params, struct error *error)

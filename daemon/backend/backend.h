@@ -27,8 +27,8 @@ struct placement {
 struct executor_events {
     /* More is known of where the attempt is. An adopted executor may repeat it. */
     void (*placed)(void *owner, const struct placement *placement);
-    /* An attempt whose memory is learned has used this much. */
-    void (*grew)(void *owner, int64_t peak);
+    /* An attempt whose memory is learned uses this much now. */
+    void (*measured)(void *owner, int64_t memory);
     /* The attempt ended, and the executor is idle. */
     void (*ended)(void *owner, const struct outcome *outcome);
     /* The attempt ended, and at that time the executor took this job from its board. */

@@ -6,7 +6,7 @@
 #include "daemon/config/record.h"
 
 #define AT(member) offsetof(struct resource_settings, member)
-#define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:/-"
+#define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./-"
 #define ID_BYTES_MOST 128
 
 static const struct field fields[] = {
@@ -24,8 +24,12 @@ const struct field resource_count_field = {"count", FIELD_INT, .max = LIMIT_RESO
 
 static bool add_gpu(struct resource_settings *settings, const char *id, struct error *error)
 {
-    if (!*id || id[strspn(id, ID_CHARACTERS)] || strlen(id) > ID_BYTES_MOST)
-        return error_set(error, ERROR_INVALID, "\"%.80s\" is not a device's id; write [0, 1]", id);
+    const size_t digits = strspn(id, "0123456789");
+
+    if (!*id || id[strspn(id, ID_CHARACTERS)] || strlen(id) > ID_BYTES_MOST ||
+        (digits && id[digits]))
+        return error_set(error, ERROR_INVALID,
+                         "\"%.80s\" is not a device's id; list each, as in [0, 1]", id);
     WORDS_FOREACH (other, &settings->gpu_ids)
         if (strcmp(other, id) == 0)
             return error_set(error, ERROR_INVALID, "%s is listed twice", id);
@@ -73,7 +77,9 @@ static void read_named(struct resource_settings *settings, const struct entry *e
     int64_t count = 0;
 
     if (meant)
-        problems_add(warnings, entry->key->place,
+        problems_add(entry->value->text[strspn(entry->value->text, "0123456789")] ? errors
+                                                                                  : warnings,
+                     entry->key->place,
                      "resources: \"%s\" is a name of your own, for `uses`; did you mean \"%s\"?",
                      name, meant);
     if (!field_check_name(name, &error))

@@ -145,17 +145,27 @@ static bool may_start(const struct dispatcher *dispatcher, const struct supply *
            !dispatcher_check(dispatcher, supply, ticket, dispatcher_need(dispatcher, ticket));
 }
 
+/* Nothing is kept for a job that could not use it. False if no job can start. */
+static bool review_reservations(struct dispatcher *dispatcher, const struct supply *supply)
+{
+    const struct ticket first =
+        entry_ticket(ordered_set_from(&dispatcher->shapes.heads, SET_START));
+    if (first.id && supply->shortage)
+        reservations_drop_fitting(dispatcher->ledger, dispatcher);
+    if (!first.id || supply->shortage)
+        return !supply->shortage;
+    const bool stopped =
+        ask_gate(supply->gate, first) >= (supply->slow_rate ? WAIT_RATE : WAIT_LOAD);
+    if (stopped)
+        dispatcher_give_up_reservations(dispatcher);
+    return !stopped;
+}
+
 /* No job passes one that the gate keeps back. */
 struct ticket dispatcher_next(struct dispatcher *dispatcher, const struct supply *supply)
 {
-    if (supply->shortage)
+    if (!review_reservations(dispatcher, supply))
         return (struct ticket){0};
-    if (dispatcher->shapes.heads.count > 0 &&
-        ask_gate(supply->gate, entry_ticket(ordered_set_from(&dispatcher->shapes.heads,
-                                                             SET_START))) >= WAIT_LOAD) {
-        dispatcher_give_up_reservations(dispatcher);
-        return (struct ticket){0};
-    }
     /* The search comes first in any case, since it makes the reservations. */
     const struct ticket first = first_that_fits(dispatcher);
     if (may_start(dispatcher, supply, supply->reserved))
@@ -207,7 +217,8 @@ bool dispatcher_remove(struct dispatcher *dispatcher, struct ticket ticket)
 void dispatcher_refigure(struct dispatcher *dispatcher, int64_t subject,
                          int64_t (*figure_of)(int64_t subject))
 {
-    shapes_refigure(&dispatcher->shapes, subject, figure_of);
+    shapes_refigure(&dispatcher->shapes, subject, figure_of,
+                    dispatcher->ledger->total[RESOURCE_MEMORY]);
     ledger_touch(dispatcher->ledger);
 }
 

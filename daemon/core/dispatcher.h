@@ -26,7 +26,8 @@ struct supply {
     enum wait_reason shortage; /* why no job can have a worker now; WAIT_NONE if one can */
     struct ticket reserved;    /* the one job that the worker is for, if it is not for any */
     struct gate gate;
-    bool last_worker; /* the pool would have no other to give */
+    bool last_worker; /* the pool would have no other to give, or not for long */
+    bool slow_rate;   /* the gate's WAIT_RATE is too long to keep resources idle for */
 };
 
 struct dispatcher;

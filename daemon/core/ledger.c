@@ -34,7 +34,7 @@ void ledger_count(struct ledger *ledger, const struct holding *holding, int64_t 
     if (need->subject) {
         ledger->learned.count += sign;
         ledger->learned.reserved += sign * need->parts[0].amount;
-        ledger->learned.used += sign * holding->peak;
+        ledger->learned.used += sign * holding->memory_in_use;
     }
 }
 
@@ -78,10 +78,10 @@ struct holding *ledger_find(const struct ledger *ledger, int64_t job)
     return NULL;
 }
 
-void ledger_note_peak(struct ledger *ledger, struct holding *holding, int64_t peak)
+void ledger_note_memory(struct ledger *ledger, struct holding *holding, int64_t in_use)
 {
     ledger_count(ledger, holding, -1);
-    holding->peak = peak;
+    holding->memory_in_use = in_use;
     ledger_count(ledger, holding, 1);
     ledger_touch(ledger);
 }
@@ -133,20 +133,25 @@ int64_t ledger_never_has(const struct ledger *ledger, const struct need *need)
     return NO_RESOURCE;
 }
 
-/* One that runs alone is left to grow, since it would gain nothing by starting again. */
+/* One that runs alone, or has reserved all that there is, would gain nothing by starting again.
+ * While memory is lent it is counted twice, so only the machine's own shortage tells. */
 struct holding *ledger_victim(const struct ledger *ledger)
 {
+    const int64_t total = ledger->total[RESOURCE_MEMORY];
     struct holding *youngest = NULL, *holding;
-    int64_t used = 0, holders = 0, room = ledger->total[RESOURCE_MEMORY];
+    int64_t used = 0, holders = 0, room = total;
+    bool lent = false;
     TAILQ_FOREACH (holding, &ledger->holdings, link) {
         const int64_t memory = need_amount(&holding->need, RESOURCE_MEMORY);
         if (!memory || holding->leaving)
             continue;
         holders++;
+        lent |= holding->sponsored;
         room -= holding->need.subject ? 0 : memory;
-        used += holding->need.subject ? holding->peak : 0;
-        if (holding->need.subject && (!youngest || holding->started_at >= youngest->started_at))
+        used += holding->memory_in_use;
+        if (holding->need.subject && memory < total &&
+            (!youngest || holding->started_at >= youngest->started_at))
             youngest = holding;
     }
-    return holders > 1 && used > MIN(room, ledger->learned_room) ? youngest : NULL;
+    return holders > 1 && (used > ledger->learned_room || (!lent && used > room)) ? youngest : NULL;
 }

@@ -13,9 +13,9 @@ struct holding {
     struct need need;
     uint64_t cards;
     int64_t started_at;
-    int64_t peak; /* the most memory that it is known to have used */
-    bool waits;   /* for other jobs, and so may not end before they have run */
-    bool leaving; /* it has been told to end */
+    int64_t memory_in_use; /* known only if its memory is learned */
+    bool sponsored;        /* see pool_sponsor() */
+    bool leaving;          /* it has been told to end */
 };
 
 struct ledger {
@@ -51,7 +51,7 @@ void ledger_release(struct ledger *ledger, struct holding *holding);
 struct holding *ledger_find(const struct ledger *ledger, int64_t job);
 /* Counts a holding out for a moment, with -1, and in again with 1. */
 void ledger_count(struct ledger *ledger, const struct holding *holding, int64_t sign);
-void ledger_note_peak(struct ledger *ledger, struct holding *holding, int64_t peak);
+void ledger_note_memory(struct ledger *ledger, struct holding *holding, int64_t in_use);
 int64_t holding_ends_at(const struct holding *holding);
 
 /* How much of one of its resources is free for this need. It may be below 0. */

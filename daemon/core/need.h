@@ -27,7 +27,9 @@ static inline int64_t need_amount(const struct need *need, int64_t resource)
     return 0;
 }
 
-static inline void need_set_figure(struct need *need, int64_t figure)
+/* A figure that was raised must still fit if the total has been lowered since. */
+static inline void need_set_figure(struct need *need, int64_t figure, int64_t total)
 {
-    need->parts[0].amount = figure > need->least ? figure : need->least;
+    const int64_t least = need->least < total ? need->least : total;
+    need->parts[0].amount = figure > least ? figure : least;
 }

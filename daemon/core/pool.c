@@ -132,7 +132,9 @@ static struct supply supply_of(const struct pool *pool)
     const struct pool_rules *rules = &pool->rules;
     const int64_t most = rules->eager ? rules->max_size : MAX(rules->core_size, pool_size(pool));
     return (struct supply){shortage(pool), pool->newcomer, pool->gate,
-                           .last_worker = pool->running - pool->borrowers + 1 >= most};
+                           .last_worker =
+                               rules->slow_rate || pool->running - pool->borrowers + 1 >= most,
+                           .slow_rate = rules->slow_rate};
 }
 
 static uint64_t choose_cards(const struct pool *pool, const struct need *need)
@@ -292,36 +294,39 @@ bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
     return !lender->borrower && !pool_standstill(pool) && can_spawn(pool);
 }
 
-static void count_lenders(const struct pool *pool, const struct pool_worker *lender, int64_t sign)
+static enum wait_reason check_beside_workers(const struct pool *pool, struct ticket ticket,
+                                             const struct need *need)
 {
-    for (; lender; lender = lender->lender) {
-        const struct holding *holding = ledger_find(pool->ledger, lender->job);
-        if (holding)
-            ledger_count(pool->ledger, holding, sign);
-    }
-}
-
-/* Cards that nobody has are preferred to the lenders'. */
-static bool fits_in_place(const struct pool *pool, const struct need *need,
-                          struct pool_action *action)
-{
-    action->cards = choose_cards(pool, need);
-    count_lenders(pool, action->lender, -1);
-    const bool fits = ledger_lacks(pool->ledger, need) == NO_RESOURCE;
-    action->cards = action->cards ? action->cards : choose_cards(pool, need);
-    count_lenders(pool, action->lender, 1);
-    return fits;
+    return dispatcher_check(pool->dispatcher, &(struct supply){.gate = pool->gate}, ticket, need);
 }
 
 struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,
                              struct ticket ticket)
 {
     const struct need *need = dispatcher_need(pool->dispatcher, ticket);
-    const enum wait_reason reason =
-        dispatcher_check(pool->dispatcher, &(struct supply){.gate = pool->gate}, ticket, NULL);
-    struct pool_action action = {ACTION_NONE, ticket, .lender = lender};
-    if (pool_can_lend(pool, lender) && !reason && (!need || fits_in_place(pool, need, &action)))
+    const bool starts = pool_can_lend(pool, lender) && !check_beside_workers(pool, ticket, need);
+    return (struct pool_action){starts ? ACTION_START : ACTION_NONE, ticket, .lender = lender,
+                                .cards = choose_cards(pool, need)};
+}
+
+/* Cards that nobody has are preferred to the holders'. */
+struct pool_action pool_sponsor(const struct pool *pool, struct ticket ticket,
+                                const struct holding *const *holders, size_t count,
+                                struct pool_worker *lender)
+{
+    const struct need *need = dispatcher_need(pool->dispatcher, ticket);
+    struct pool_action action = {ACTION_NONE, ticket, TAILQ_FIRST(&pool->idle),
+                                 shortage(pool) ? lender : NULL, choose_cards(pool, need)};
+    if ((shortage(pool) && !(lender && pool_can_lend(pool, lender))) ||
+        check_beside_workers(pool, ticket, NULL))
+        return action;
+    for (size_t i = 0; i < count; i++)
+        ledger_count(pool->ledger, holders[i], -1);
+    if (!need || ledger_lacks(pool->ledger, need) == NO_RESOURCE)
         action.kind = ACTION_START;
+    action.cards = action.cards ? action.cards : choose_cards(pool, need);
+    for (size_t i = 0; i < count; i++)
+        ledger_count(pool->ledger, holders[i], 1);
     return action;
 }
 

@@ -24,6 +24,7 @@ struct pool_rules {
     int64_t capacity;   /* 0 for a direct queue, INT64_MAX for no bound */
     bool core_timeout;
     bool eager;
+    bool slow_rate; /* see struct supply */
     enum policy policy;
 };
 
@@ -148,10 +149,15 @@ void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, i
 
 /* Whether a busy worker's place is not lent out, and a job could start in it. */
 bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender);
-/* The start of this queued job in that place, if it is allowed. It may use what its lenders hold,
- * and no reservation keeps it back, since they cannot end before it has. */
+/* The start of this queued job in that place, if the dispatcher allows it. */
 struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,
                              struct ticket ticket);
+/* The start of a queued job that these holders wait for. They cannot end before it has, so it may
+ * use what they hold, and no reservation keeps it back. It gets a free worker, or else the place of
+ * `lender`, which may be NULL. */
+struct pool_action pool_sponsor(const struct pool *pool, struct ticket ticket,
+                                const struct holding *const *holders, size_t count,
+                                struct pool_worker *lender);
 /* Makes a borrower of another busy worker, if that can be one. */
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower);
 

@@ -15,9 +15,9 @@ struct reservation {
     struct spare spare;
 };
 
-#define FOREACH_BEFORE(each, ledger, limit)                                                        \
-    for (struct reservation *each = TAILQ_FIRST(&(ledger)->reservations);                          \
-         each && ticket_before(each->ticket, limit); each = TAILQ_NEXT(each, link))
+#define FOREACH_BEFORE(entry, ledger, limit)                                                       \
+    for (struct reservation *entry = TAILQ_FIRST(&(ledger)->reservations);                         \
+         entry && ticket_before(entry->ticket, limit); entry = TAILQ_NEXT(entry, link))
 
 static bool waits_behind_another(const struct ledger *ledger, const struct reservation *own)
 {
@@ -27,36 +27,18 @@ static bool waits_behind_another(const struct ledger *ledger, const struct reser
     return false;
 }
 
-/* A job that waits for others may be waiting for one that the reservation would keep back. */
-static bool needs_end_of_waiting_job(const struct ledger *ledger, const struct need *need)
-{
-    for (const struct portion *part = need->parts; part < need->parts + need->count; part++) {
-        int64_t room = ledger->total[part->resource];
-        const struct holding *holding;
-        TAILQ_FOREACH (holding, &ledger->holdings, link)
-            if (holding->waits)
-                room -= spare_rounded(part->resource, need_amount(&holding->need, part->resource));
-        if (room < part->amount)
-            return true;
-    }
-    return false;
-}
-
 static void plan(struct ledger *ledger)
 {
     if (ledger->planned == ledger->changes)
         return;
     ledger->planned = ledger->changes;
-    FOREACH_BEFORE (each, ledger, TICKET_END) {
-        const int64_t lacking = ledger_lacks(ledger, each->need);
-        each
-        ->resource = lacking == NO_RESOURCE ? each
-        ->resource : lacking;
-        each
-        ->in_force =
-            !waits_behind_another(ledger, each) && !needs_end_of_waiting_job(ledger, each->need);
-        if (each->in_force)
-            spare_find(ledger, each->need, &each->spare);
+    FOREACH_BEFORE (entry, ledger, TICKET_END) {
+        const int64_t lacking = ledger_lacks(ledger, entry->need);
+        entry->resource = lacking == NO_RESOURCE ? entry->resource : lacking;
+        entry->in_force = !waits_behind_another(ledger, entry) &&
+                          ledger_never_has(ledger, entry->need) == NO_RESOURCE;
+        if (entry->in_force)
+            spare_find(ledger, entry->need, &entry->spare);
     }
 }
 
@@ -83,14 +65,10 @@ struct obstacle reservations_obstacle(struct ledger *ledger, struct ticket ticke
     if (lacking != NO_RESOURCE)
         return (struct obstacle){lacking, 0};
     plan(ledger);
-    FOREACH_BEFORE (each, ledger, ticket) {
-        const int64_t resource = delays(ledger, each, need);
+    FOREACH_BEFORE (entry, ledger, ticket) {
+        const int64_t resource = delays(ledger, entry, need);
         if (resource != NO_RESOURCE)
-            return (struct obstacle)
-            {
-                resource, each
-                ->ticket.id
-            };
+            return (struct obstacle){resource, entry->ticket.id};
     }
     return (struct obstacle){NO_RESOURCE, 0};
 }
@@ -108,12 +86,13 @@ static void add(struct ledger *ledger, const struct reservation *model)
     if (!added)
         abort();
     *added = *model;
-    for (struct reservation *each = TAILQ_FIRST(&ledger->reservations), *next; each; each = next) {
-        next = TAILQ_NEXT(each, link);
-        if (ticket_before(each->ticket, added->ticket))
-            after = each;
-        else if (each->queue == added->queue && need_amount(each->need, added->resource))
-            drop(ledger, each);
+    for (struct reservation *entry = TAILQ_FIRST(&ledger->reservations), *next; entry;
+         entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        if (ticket_before(entry->ticket, added->ticket))
+            after = entry;
+        else if (entry->queue == added->queue && need_amount(entry->need, added->resource))
+            drop(ledger, entry);
     }
     if (after)
         TAILQ_INSERT_AFTER(&ledger->reservations, after, added, link);
@@ -126,8 +105,8 @@ void reservations_consider(struct ledger *ledger, const void *queue, struct tick
                            const struct need *need, int64_t resource)
 {
     const struct ticket next = {ticket.id + 1, ticket.priority};
-    FOREACH_BEFORE (each, ledger, next)
-        if (each->queue == queue && need_amount(need, each->resource))
+    FOREACH_BEFORE (entry, ledger, next)
+        if (entry->queue == queue && need_amount(need, entry->resource))
             return;
     if (ledger_never_has(ledger, need) == NO_RESOURCE)
         add(ledger, &(struct reservation){
@@ -136,22 +115,31 @@ void reservations_consider(struct ledger *ledger, const void *queue, struct tick
 
 void reservations_drop(struct ledger *ledger, const void *queue, int64_t job)
 {
-    for (struct reservation *each = TAILQ_FIRST(&ledger->reservations), *next; each; each = next) {
-        next = TAILQ_NEXT(each, link);
-        if (each->queue == queue && (!job || each->ticket.id == job))
-            drop(ledger, each);
+    for (struct reservation *entry = TAILQ_FIRST(&ledger->reservations), *next; entry;
+         entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        if (entry->queue == queue && (!job || entry->ticket.id == job))
+            drop(ledger, entry);
+    }
+}
+
+void reservations_drop_fitting(struct ledger *ledger, const void *queue)
+{
+    for (struct reservation *entry = TAILQ_FIRST(&ledger->reservations), *next; entry;
+         entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        if (entry->queue == queue && ledger_lacks(ledger, entry->need) == NO_RESOURCE)
+            drop(ledger, entry);
     }
 }
 
 bool reservations_find(struct ledger *ledger, int64_t job, int64_t *at)
 {
     plan(ledger);
-    FOREACH_BEFORE (each, ledger, TICKET_END) {
-        *at = each
-        ->spare.at;
-        if (each->ticket.id == job)
-            return each
-        ->in_force;
+    FOREACH_BEFORE (entry, ledger, TICKET_END) {
+        *at = entry->spare.at;
+        if (entry->ticket.id == job)
+            return entry->in_force;
     }
     return false;
 }
@@ -159,14 +147,13 @@ bool reservations_find(struct ledger *ledger, int64_t job, int64_t *at)
 int64_t reservations_worker_kept_for(struct ledger *ledger, const void *queue, struct ticket ticket)
 {
     plan(ledger);
-    FOREACH_BEFORE (each, ledger, ticket) {
-        if (each->queue != queue || !each->in_force)
+    FOREACH_BEFORE (entry, ledger, ticket) {
+        if (entry->queue != queue || !entry->in_force)
             continue;
         const struct holding *holding;
         TAILQ_FOREACH (holding, &ledger->holdings, link)
-            if (holding->queue != queue && need_amount(&holding->need, each->resource))
-                return each
-        ->ticket.id;
+            if (holding->queue != queue && need_amount(&holding->need, entry->resource))
+                return entry->ticket.id;
     }
     return 0;
 }

@@ -100,13 +100,14 @@ void shapes_remove(struct shapes *shapes, struct ticket ticket, uint32_t number)
         shapes_free(shapes);
 }
 
-void shapes_refigure(struct shapes *shapes, int64_t subject, int64_t (*figure_of)(int64_t subject))
+void shapes_refigure(struct shapes *shapes, int64_t subject, int64_t (*figure_of)(int64_t subject),
+                     int64_t total)
 {
     struct set_entry from = subject ? (struct set_entry){subject, 0} : SET_START;
     for (const struct set_entry *next;
          (next = ordered_set_from(&shapes->subjects, from)) && (!subject || next->key == subject);
          from = (struct set_entry){next->key, next->id + 1})
-        need_set_figure(&shapes->by_number[next->id]->need, figure_of(next->key));
+        need_set_figure(&shapes->by_number[next->id]->need, figure_of(next->key), total);
 }
 
 void shapes_free(struct shapes *shapes)

@@ -23,5 +23,6 @@ struct shapes {
 uint32_t shapes_add(struct shapes *shapes, struct ticket ticket, const struct need *need);
 void shapes_remove(struct shapes *shapes, struct ticket ticket, uint32_t number);
 /* Asks anew for the memory of the shapes with this subject, or with 0 of all that have one. */
-void shapes_refigure(struct shapes *shapes, int64_t subject, int64_t (*figure_of)(int64_t subject));
+void shapes_refigure(struct shapes *shapes, int64_t subject, int64_t (*figure_of)(int64_t subject),
+                     int64_t total);
 void shapes_free(struct shapes *shapes);

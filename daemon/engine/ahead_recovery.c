@@ -87,22 +87,13 @@ void ahead_recover(struct ordered_set *running, struct ordered_set *latest)
     struct started started[WINDOW_PLACES];
     for (struct window_row row = {0}; store_window_next(engine->store, &row);) {
         const size_t count = predecessor->original ? 0 : find_started(&row, started);
-        for (const struct started *each = started; each < started + count; each++) {
-            const int64_t serial = each
-            ->claim.serial;
-            if (!make_running(each))
+        for (const struct started *start = started; start < started + count; start++) {
+            const int64_t serial = start->claim.serial;
+            if (!make_running(start))
                 continue;
-            ordered_set_add(
-                running, (struct set_entry) {
-                    0, each
-                    ->job
-                });
+            ordered_set_add(running, (struct set_entry){0, start->job});
             ordered_set_remove(latest, (struct set_entry){serial, latest_of(latest, serial)});
-            ordered_set_add(
-                latest, (struct set_entry) {
-                    serial, each
-                    ->job
-                });
+            ordered_set_add(latest, (struct set_entry){serial, start->job});
         }
         store_window_delete(engine->store, row.board);
     }

@@ -4,6 +4,7 @@
 #include "daemon/engine/bulk_cancel.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
 #include "daemon/store/batches.h"
@@ -31,12 +32,22 @@ static bool check_dependencies(struct job *job, struct error *error)
                      "a job that it depends on did not succeed; retry that one");
 }
 
-bool amend_retry(struct job *job, struct error *error)
+/* A job takes its pool's defaults only at its submit, so here they play no part. */
+static bool check_needs(const struct job *job, const struct job_spec *settings, struct error *error)
+{
+    struct job_spec changed = job->spec;
+    fields_borrow(&job_fields, &changed, settings);
+    const struct pool_settings pool = {.backend = pools_find(changed.pool.data)->settings.backend};
+    return resources_check(&changed, &pool, error);
+}
+
+bool amend_retry(struct job *job, const struct job_spec *needs, struct error *error)
 {
     if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
-        !submit_check_needs(pools_of_job(job), &job->spec, error) ||
-        !submit_check_room(job->uid, error) || !check_dependencies(job, error))
+        !check_needs(job, needs, error) || !submit_check_room(job->uid, error) ||
+        !check_dependencies(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
+    fields_overlay(&job_fields, &job->spec, needs);
     return jobs_apply(job, EVENT_RETRY, NULL);
 }
 
@@ -44,11 +55,9 @@ bool amend_job(struct job *job, const struct job_spec *settings, struct error *e
 {
     const bool moves =
         field_given(settings, JOB_POOL) && strcmp(settings->pool.data, job->spec.pool.data) != 0;
-    struct job_spec changed = job->spec;
-    fields_borrow(&job_fields, &changed, settings);
     if (!(moves ? pool_takes(settings->pool.data, job->uid, settings, error)
                 : submit_check_pool(pools_of_job(job), settings, error)) ||
-        !submit_check_needs(pools_find(changed.pool.data), &changed, error))
+        !check_needs(job, settings, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_IN_PLACE,
                       &(struct event_details){.settings = settings});

@@ -4,7 +4,7 @@
 #include "daemon/engine/pools.h"
 
 /* Each is false, with an error, if it is refused. The job is in a state for the event. */
-bool amend_retry(struct job *job, struct error *error);
+bool amend_retry(struct job *job, const struct job_spec *needs, struct error *error);
 /* Takes the pool, the priority and the needs of `settings`, where given. */
 bool amend_job(struct job *job, const struct job_spec *settings, struct error *error);
 

@@ -115,8 +115,8 @@ static void note_report(const struct worker_report *report)
     struct hosted_pool *pool = workers_pool(worker);
     if (report->kind == REPORT_PLACED && worker->job)
         note_placement(worker->job, &report->placement);
-    else if (report->kind == REPORT_GREW && worker->job)
-        put_back_note_peak(worker->job, report->peak);
+    else if (report->kind == REPORT_MEASURED && worker->job)
+        put_back_note_memory(worker->job, report->memory);
     else if (report->kind == REPORT_ENDED && worker->job)
         note_end(pool, worker, &report->outcome);
     else if (report->kind == REPORT_CLAIMED && worker->job)

@@ -6,6 +6,7 @@
 #include "common/limits.h"
 #include "daemon/config/timing.h"
 #include "daemon/config/zone.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
 
@@ -117,7 +118,7 @@ struct hosted_schedule *definition_add(const struct definition *definition, bool
     if (!pool || !users_check_allowed(definition->uid, pool, error) ||
         !users_check_grace(definition->uid, pool, definition->job, error) ||
         !submit_check_pool(pool, definition->job, error) ||
-        !submit_check_needs(pool, definition->job, error) ||
+        !resources_check(definition->job, &pool->settings, error) ||
         !check_name_free(existing, definition, replace, error))
         return NULL;
     return define(existing, definition, &rules, false);
@@ -131,6 +132,9 @@ static void apply(const struct schedule_config *config, struct buffer *warnings)
     if (existing && !existing->row.from_file && !existing->row.removed)
         buffer_printf(warnings, "schedule %s: the file's replaces the one that was added by hand\n",
                       config->name);
+    struct error error;
+    if (!resources_check(&config->job, NULL, &error))
+        buffer_printf(warnings, "schedule %s is suspended: %s\n", config->name, error.message);
     define(existing, &definition, &config->rules, true)->in_config = true;
 }
 

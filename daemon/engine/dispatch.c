@@ -6,6 +6,7 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/workers.h"
+#include <stdlib.h>
 
 static struct pool_worker *add_worker(struct hosted_pool *pool)
 {
@@ -37,6 +38,24 @@ void dispatch_action(struct hosted_pool *pool, struct pool_action action)
         add_worker(pool);
     else if (action.kind == ACTION_RETIRE)
         workers_dismiss(action.worker);
+}
+
+void dispatch_sponsored(const struct job *job, const int64_t *waiting, size_t count)
+{
+    struct hosted_pool *pool = pools_of_job(job);
+    AUTO_FREE const struct holding **holders = xcalloc(count, sizeof(void *));
+    struct pool_worker *lender = NULL;
+    size_t held = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct pool_worker *worker = workers_of_job(waiting[i]);
+        lender = worker && workers_pool(worker) == pool ? worker : lender;
+        holders[held] = ledger_find(ledger, waiting[i]);
+        held += holders[held] != NULL;
+    }
+    dispatch_action(pool, pool_sponsor(&pool->core, job_ticket(job), holders, held, lender));
+    struct holding *started = ledger_find(ledger, job->id);
+    if (started)
+        started->sponsored = true;
 }
 
 void dispatch_pool(struct hosted_pool *pool)

@@ -53,7 +53,7 @@ static void begin_attempt(struct job *job, const struct event_details *details)
     job->boot = engine->boot;
     struct hosted_pool *pool = pools_of_job(job);
     struct need need;
-    if (resources_need_of(job, &need))
+    if (resources_need_of(job, &pool->settings, &need))
         job->latest.reserved_memory = need_amount(&need, RESOURCE_MEMORY);
     resources_name_cards(details->cards, &job->latest.cards);
     throttle_note_start(&pool->throttle, pool->name, pool->settings.rate, job->latest.started_at);

@@ -70,7 +70,8 @@ static void put_in(const struct job *job, bool set_aside)
     if (job_state(job) == STATE_QUEUED) {
         struct need need;
         /* A job that is being submitted is there already. */
-        pool_enqueue(&pools_of_job(job)->core, job_ticket(job), resources_need_of(job, &need),
+        struct hosted_pool *pool = pools_of_job(job);
+        pool_enqueue(&pool->core, job_ticket(job), resources_need_of(job, &pool->settings, &need),
                      job->evictable);
         batch_limits_add(job);
     } else if (job_state(job) == STATE_WAITING) {
@@ -87,7 +88,8 @@ static void put_in(const struct job *job, bool set_aside)
 static void account_for(const struct job *job)
 {
     if (job_spec_has_needs(&job->spec))
-        resources_account_for(job, pools_of_job(job)->core.dispatcher);
+        resources_account_for(job, &pools_of_job(job)->settings,
+                              pools_of_job(job)->core.dispatcher);
 }
 
 void jobs_load(const struct job *job)

@@ -6,6 +6,7 @@
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/dispatch.h"
+#include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
@@ -30,6 +31,7 @@ static LIST_HEAD(, lender) lenders;
 static int64_t lender_count;
 /* The search for jobs that are awaited only by way of others reads the store, so it rests. */
 static int64_t searched_writes, rest_until;
+static bool was_refused; /* a job that it found could not start, which may change with no write */
 static uv_timer_t rest_timer, force_timer;
 
 static struct lender *lender_of(int64_t job)
@@ -65,7 +67,7 @@ void loan_begin(struct loan *loan, int64_t job)
     lender->worker = worker;
     lender->pool = workers_pool(worker);
     LIST_INSERT_HEAD(&lender->loans, loan, link);
-    resources_set_waiting(job, true);
+
     searched_writes = -1;
 }
 
@@ -82,7 +84,7 @@ void loans_tidy(void)
         next = LIST_NEXT(lender, link);
         if (!LIST_EMPTY(&lender->loans))
             continue;
-        resources_set_waiting(lender->watch.job, false);
+
         watch_remove(&lender->watch);
         LIST_REMOVE(lender, link);
         lender_count--;
@@ -275,9 +277,30 @@ static bool lend(const struct lender *lender, bool may_search)
         dispatch_action(lender->pool, pool_lend(pool, lender->worker, next));
     else if (!lender->worker->borrower)
         force_blocked(lender);
-    if (next.id && !lender->worker->borrower) /* refused for now, which may end without a write */
-        searched_writes = -1;
+    was_refused |= next.id && !lender->worker->borrower;
     return lender->worker->borrower || !has_backlog(pool);
+}
+
+/* Lends what it holds to the queued job at the foot of its wait, in whatever pool. False if there
+ * may be such a job. */
+static bool lend_holding(const struct lender *lender, bool may_search)
+{
+    if (job_counts->queued == 0 || !ledger_find(ledger, lender->watch.job))
+        return true;
+    int steps_left = LIMIT_LOAN_DEPTH;
+    AUTO_BUFFER struct buffer waiting = {0};
+    AUTO_JOB struct job job = {0};
+    for (int64_t id = lender->watch.job;
+         may_search && id && steps_left-- > 0 && store_job_load(engine->store, id, &job);
+         id = next_below(&steps_left, &job)) {
+        if (job_state(&job) == STATE_RUNNING)
+            buffer_append(&waiting, &id, sizeof(id));
+        if (job_state(&job) != STATE_QUEUED)
+            continue;
+        dispatch_sponsored(&job, (const void *)waiting.data, waiting.length / sizeof(id));
+        was_refused |= !workers_of_job(id);
+    }
+    return false;
 }
 
 void loans_settle(void)
@@ -287,17 +310,22 @@ void loans_settle(void)
         return;
     const uint64_t began = uv_hrtime();
     const int64_t now = engine_now(), writes = store_writes(engine->store);
-    const bool may_search = writes != searched_writes && now >= rest_until;
-    if (may_search)
+    const bool is_due = writes != searched_writes || was_refused;
+    const bool may_search = is_due && now >= rest_until;
+    if (may_search) {
         searched_writes = writes;
+        was_refused = false;
+    }
     bool settled = true;
     const struct lender *lender;
-    LIST_FOREACH (lender, &lenders, link)
+    LIST_FOREACH (lender, &lenders, link) {
         settled &= LIST_EMPTY(&lender->loans) || lend(lender, may_search);
+        settled &= LIST_EMPTY(&lender->loans) || lend_holding(lender, may_search);
+    }
     if (settled)
         searched_writes = -1;
     else if (may_search)
         rest_until = now + REST_LEAST + (int64_t)((uv_hrtime() - began) * REST_FACTOR / 1000000);
-    if (!settled && searched_writes != writes)
+    if (!settled && is_due && !may_search)
         timer_start(&rest_timer, NULL, rest_until - now);
 }

@@ -17,6 +17,9 @@ _Static_assert(POOL_NEVER == UNBOUNDED, "an unbounded keep-alive never runs out"
  * higher priority. */
 #define FILLING_MOST 2000
 
+/* One start in 10 s. */
+#define RATE_SLOW 360
+
 /* A pool, with what only this file knows of it. */
 struct entry {
     struct hosted_pool pool; /* first, so that either pointer is the other */
@@ -131,6 +134,7 @@ static struct pool_rules rules_of(const struct pool_settings *settings)
         .capacity = settings->queue_capacity,
         .core_timeout = settings->core_timeout,
         .eager = settings->growth == GROWTH_EAGER,
+        .slow_rate = settings->rate < RATE_SLOW,
         .policy = policies[settings->rejection],
     };
 }
@@ -156,7 +160,7 @@ static void configure(struct hosted_pool *pool, const struct pool_settings *sett
         ((struct entry *)pool)->announced.outdated_settings = true;
     if (settings->backend != pool->settings.backend)
         pool_retire_idle(&pool->core);
-    openings += !buffer_equal(&settings->allow, &pool->settings.allow);
+    openings++;
     fields_free(&pool_fields, &pool->settings);
     pool->settings = *settings;
     pool->settings_changes++;
@@ -263,6 +267,8 @@ static void define(const struct pool_config *config, struct buffer *warnings)
         buffer_printf(warnings,
                       "pool %s: its live changes no longer fit the file and are dropped: %s\n",
                       pool->name, error.message);
+    if (!resources_check(&(struct job_spec){0}, &settings, &error))
+        buffer_printf(warnings, "pool %s: %s\n", pool->name, error.message);
     if (json_object_size(pool->overrides.changes) != changes)
         save(pool);
     configure(pool, &settings);

@@ -15,11 +15,11 @@ static void on_timer(UNUSED uv_timer_t *fired)
     is_due = true;
 }
 
-void put_back_note_peak(int64_t job, int64_t peak)
+void put_back_note_memory(int64_t job, int64_t in_use)
 {
     struct holding *holding = ledger_find(ledger, job);
     if (holding && holding->need.subject)
-        ledger_note_peak(ledger, holding, peak);
+        ledger_note_memory(ledger, holding, in_use);
     is_due = true;
 }
 

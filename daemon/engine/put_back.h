@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* Its worker has seen it use this much. */
-void put_back_note_peak(int64_t job, int64_t peak);
+/* Its worker sees it use this much now. */
+void put_back_note_memory(int64_t job, int64_t in_use);
 /* Before jobs start in a turn, and after. */
 void put_back_review(void);

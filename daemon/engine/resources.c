@@ -184,13 +184,15 @@ void resources_unload(void)
     for (; name_count > RESOURCE_NAMED; name_count--) {
         free(names[name_count - 1].name);
         names[name_count - 1].name = NULL;
+        names[name_count - 1].exists = false;
+        ledger->total[name_count - 1] = 0;
     }
 }
 
 /* A name stands as its hash, so that none is left in the store once its jobs are pruned. */
 int64_t resources_subject_of(const struct job *job)
 {
-    if (job->batch || !job->spec.name.length)
+    if (job->batch || job->spec.batch.length || !job->spec.name.length)
         return job->batch ? job->batch : NO_SUBJECT;
     AUTO_FREE char *both = xasprintf("%lld/%s", (long long)job->uid, job->spec.name.data);
     return NO_SUBJECT - 1 - (int64_t)(hash_bytes(both, strlen(both)) >> 2);
@@ -230,25 +232,34 @@ static void list_parts(const struct job_spec *spec, struct need *need, bool add_
         add_part(need, find_name(word, add_names), counts_number(word));
 }
 
-const struct need *resources_need_of(const struct job *job, struct need *need)
+/* It holds its resources during the hooks too. */
+static int64_t longest_run(const struct job_spec *spec, const struct pool_settings *pool)
+{
+    const int64_t hooks = (pool->hooks.before.length > 0) + (pool->hooks.after.length > 0);
+    return spec->timeout == UNBOUNDED
+               ? NEVER_ENDS
+               : spec->timeout + spec->kill_grace + hooks * pool->hooks.timeout;
+}
+
+const struct need *resources_need_of(const struct job *job, const struct pool_settings *pool,
+                                     struct need *need)
 {
     const struct job_spec *spec = &job->spec;
     if (!job_spec_has_needs(spec))
         return NULL;
-    *need = (struct need){
-        .duration = spec->timeout == UNBOUNDED ? NEVER_ENDS : spec->timeout + spec->kill_grace};
+    *need = (struct need){.duration = longest_run(spec, pool)};
     list_parts(spec, need, true);
     if (spec->memory == AUTOMATIC) {
         need->subject = resources_subject_of(job);
-        need->least = MIN(job->memory_least, ledger->total[RESOURCE_MEMORY]);
-        need_set_figure(need, resources_figure_of(need->subject));
+        need->least = job->memory_least;
+        need_set_figure(need, resources_figure_of(need->subject), ledger->total[RESOURCE_MEMORY]);
     }
-    return need->count ? need : NULL;
+    return need;
 }
 
 static bool check_name(const char *word, struct error *error)
 {
-    if (!counts_number(word) || names[find_name(word, false)].exists)
+    if (names[find_name(word, false)].exists)
         return true;
     AUTO_FREE char *name = xasprintf("%.*s", counts_name_length(word), word);
     AUTO_BUFFER struct buffer known = {0}, list = {0};
@@ -264,7 +275,7 @@ static bool check_name(const char *word, struct error *error)
                      list.length ? "; use " : ", and no other name either", buffer_text(&list));
 }
 
-bool resources_check(const struct job_spec *spec, struct error *error)
+static bool check_amounts(const struct job_spec *spec, struct error *error)
 {
     struct need need = {0};
     WORDS_FOREACH (word, &spec->uses)
@@ -277,9 +288,27 @@ bool resources_check(const struct job_spec *spec, struct error *error)
     AUTO_BUFFER struct buffer asked = {0}, there = {0};
     resources_describe(&asked, resource, need_amount(&need, resource));
     resources_describe(&there, resource, ledger->total[resource]);
+    if (buffer_equal(&asked, &there))
+        buffer_printf(&there, " (%lld bytes)", (long long)ledger->total[resource]);
     return error_set(
         error, ERROR_INVALID, "%s: a job that needs %s can never start, since this daemon has %s",
         resource < RESOURCE_NAMED ? resources_name(resource) : "uses", asked.data, there.data);
+}
+
+bool resources_check(const struct job_spec *spec, const struct pool_settings *pool,
+                     struct error *error)
+{
+    struct job_spec whole = *spec;
+    if (pool)
+        pool_settings_fill_job(pool, &whole);
+    if (!job_spec_has_needs(&whole))
+        return true;
+    if (pool && pool->backend != BACKEND_LOCAL)
+        return error_set(error, ERROR_INVALID,
+                         "the pool runs on Slurm, where a job cannot have cpus, memory, gpus or "
+                         "uses; its keys under `slurm` make the request");
+    return check_amounts(spec, error) &&
+           (check_amounts(&whole, error) || error_prefix(error, "the pool's defaults."));
 }
 
 void resources_measure_room(void)
@@ -288,14 +317,14 @@ void resources_measure_room(void)
     ledger_touch(ledger);
 }
 
-static void hold(const struct job *job, const void *queue)
+static void hold(const struct job *job, const struct pool_settings *pool, const void *queue)
 {
     struct holding holding = {.job = job->id,
                               .user = job->uid,
                               .queue = queue,
                               .cards = find_cards(&job->latest.cards),
                               .started_at = job->latest.started_at};
-    if (!resources_need_of(job, &holding.need))
+    if (!resources_need_of(job, pool, &holding.need))
         return;
     if (holding.need.subject)
         holding.need.parts[0].amount = MAX(job->latest.reserved_memory, 1);
@@ -304,23 +333,15 @@ static void hold(const struct job *job, const void *queue)
         resources_measure_room();
 }
 
-void resources_account_for(const struct job *job, const void *queue)
+void resources_account_for(const struct job *job, const struct pool_settings *pool,
+                           const void *queue)
 {
     const bool holds = job_state(job) == STATE_RUNNING && job->backend == BACKEND_LOCAL;
     struct holding *holding = ledger_find(ledger, job->id);
     if (holding && !holds)
         ledger_release(ledger, holding);
     else if (!holding && holds)
-        hold(job, queue);
+        hold(job, pool, queue);
     if (holds && job->stop && (holding = ledger_find(ledger, job->id)))
         holding->leaving = true;
-}
-
-void resources_set_waiting(int64_t job, bool waits)
-{
-    struct holding *holding = ledger_find(ledger, job);
-    if (!holding || holding->waits == waits)
-        return;
-    holding->waits = waits;
-    ledger_touch(ledger);
 }

@@ -1,6 +1,7 @@
 /* The daemon's one ledger, and the names that go with its numbers. */
 #pragma once
 
+#include "common/pool_fields.h"
 #include "daemon/core/ledger.h"
 #include "daemon/store/jobs.h"
 
@@ -21,10 +22,12 @@ const char *resources_card_id(int64_t card);
 /* Sets the ids, parted by commas. */
 void resources_name_cards(uint64_t cards, struct buffer *ids);
 
-/* Fills in what the job needs, and returns that; or NULL if it needs nothing. */
-const struct need *resources_need_of(const struct job *job, struct need *need);
-/* Refuses a job that could never start. */
-bool resources_check(const struct job_spec *spec, struct error *error);
+/* Fills in what the job needs in such a pool, and returns that; or NULL if it needs nothing. */
+const struct need *resources_need_of(const struct job *job, const struct pool_settings *pool,
+                                     struct need *need);
+/* Refuses a job that could never start in such a pool, with its defaults; `pool` may be NULL. */
+bool resources_check(const struct job_spec *spec, const struct pool_settings *pool,
+                     struct error *error);
 
 /* What the job's memory is learned from: its batch, or else its name. */
 int64_t resources_subject_of(const struct job *job);
@@ -34,8 +37,7 @@ int64_t resources_figure_of(int64_t subject);
 void resources_forget_figure(void);
 
 /* Has a running job hold what it needs, and any other hold nothing. */
-void resources_account_for(const struct job *job, const void *queue);
-/* Notes whether a running job waits for others. */
-void resources_set_waiting(int64_t job, bool waits);
+void resources_account_for(const struct job *job, const struct pool_settings *pool,
+                           const void *queue);
 /* Asks the machine how much it can give to the jobs whose memory is learned. */
 void resources_measure_room(void);

@@ -96,10 +96,11 @@ static bool step(struct task *task)
         return store_shrink(engine->store);
     if (dependencies_are_settling() || sweep_step(task) || links_are_being_removed())
         return true;
-    if (run.by_age && engine->config->daemon.retain != UNBOUNDED) {
-        store_batches_expire(engine->store, run.began_at - engine->config->daemon.retain);
-        store_peaks_expire(engine->store,
-                           run.began_at - MAX(engine->config->daemon.retain, PEAKS_KEPT_LEAST));
+    const int64_t retain = engine->config->daemon.retain;
+    if (run.by_age && retain != UNBOUNDED) {
+        if (store_peaks_expire(engine->store, run.began_at - MAX(retain, PEAKS_KEPT_LEAST)))
+            return true;
+        store_batches_expire(engine->store, run.began_at - retain);
     }
     run.reclaiming = store_is_sparse(engine->store);
     return run.reclaiming;

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "daemon/config/timing.h"
 #include "daemon/config/zone.h"
+#include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
 
@@ -281,6 +282,16 @@ void schedules_end_reload(void)
     review();
 }
 
+static bool check_needs(const struct hosted_schedule *schedule, const struct hosted_pool *pool,
+                        struct error *error)
+{
+    struct job_spec spec = {0};
+    const bool fit = !schedules_read_job(schedule, PART_JOB, &spec) ||
+                     resources_check(&spec, &pool->settings, error);
+    fields_free(&job_fields, &spec);
+    return fit;
+}
+
 bool schedules_check_able(const struct hosted_schedule *schedule, struct error *error)
 {
     const char *name = schedule->row.pool;
@@ -294,6 +305,7 @@ bool schedules_check_able(const struct hosted_schedule *schedule, struct error *
     if (engine->phase != PHASE_RUNNING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
     return users_check_allowed(schedule->row.uid, pool, error) && engine_writable(error) &&
+           check_needs(schedule, pool, error) &&
            (schedule->row.job || users_check_room(schedule->row.uid, error));
 }
 

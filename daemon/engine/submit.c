@@ -54,19 +54,6 @@ bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *sp
     return true;
 }
 
-bool submit_check_needs(const struct hosted_pool *pool, const struct job_spec *spec,
-                        struct error *error)
-{
-    if (!job_spec_has_needs(spec))
-        return true;
-    if (pool->settings.backend != BACKEND_LOCAL)
-        return error_set(error, ERROR_INVALID,
-                         "pool %s runs on Slurm, where a job cannot have cpus, memory, gpus or "
-                         "uses; the pool's keys under `slurm` make the request",
-                         pool->name);
-    return resources_check(spec, error);
-}
-
 static bool draft_job(const struct submission *submission, struct draft *draft, struct error *error)
 {
     const struct job_spec *spec = submission->spec;
@@ -84,11 +71,11 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         job->due_at = spec->at;
     draft->pool = pools_require(buffer_text(&spec->pool), error);
     if (!draft->pool || !users_check_allowed(job->uid, draft->pool, error) ||
-        !submit_check_pool(draft->pool, spec, error))
+        !submit_check_pool(draft->pool, spec, error) ||
+        !resources_check(spec, &draft->pool->settings, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
-    if (!submit_check_needs(draft->pool, &job->spec, error))
-        return false;
+
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(job->uid), &draft->home);
@@ -169,16 +156,14 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
 {
     struct job *job = &draft->job;
     struct pool *core = &draft->pool->core;
-    /* Its memory is learned from its batch, so the pool must be told of the one that it opens. */
-    if (job->spec.memory == AUTOMATIC)
-        open_batch(job);
+
     struct need need;
     struct offer offer = {
         .ticket = job_ticket(job),
         .later = job->broken_edges || jobs_waits(job),
         .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
                           !throttle_is_set(&draft->pool->settings),
-        .need = resources_need_of(job, &need),
+        .need = resources_need_of(job, &draft->pool->settings, &need),
         .block = submission->block,
     };
     const struct blocked_submit *first = TAILQ_FIRST(&draft->pool->blocked.submits);
@@ -188,6 +173,11 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
     if (pool_judge(core, &offer) == VERDICT_CALLER_RUNS) {
         job->caller_pid = submission->caller;
         offer.caller_can_run = callers_begin(job);
+    }
+    /* Its memory is learned from its batch, so the pool must be told of the one that it opens. */
+    if (job->spec.memory == AUTOMATIC && pool_judge(core, &offer) == VERDICT_ACCEPTED) {
+        open_batch(job);
+        resources_need_of(job, &draft->pool->settings, &need);
     }
     const enum verdict verdict = pool_submit(core, &offer, evicted);
     job->evictable = verdict == VERDICT_ACCEPTED && !offer.later;

@@ -37,6 +37,3 @@ int64_t submit_scheduled(const struct submission *submission, struct error *erro
 bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
                        struct error *error);
 bool submit_check_room(int64_t uid, struct error *error);
-/* Whether what the job needs could ever be free for it in this pool. */
-bool submit_check_needs(const struct hosted_pool *pool, const struct job_spec *spec,
-                        struct error *error);

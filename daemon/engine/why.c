@@ -1,6 +1,8 @@
 #include "daemon/engine/why.h"
 
 #include "common/clock.h"
+#include "common/outcome_reason.h"
+#include "daemon/core/rate.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/dependencies.h"
@@ -56,6 +58,8 @@ const char *why_in_brief(const struct job *job)
     if (job_state(job) >= STATE_RUNNING)
         return NULL;
     const struct hosted_pool *pool = pools_of_job(job);
+    if (job_state(job) == STATE_QUEUED && !pools_trouble(pool) && why_resources_keep_back(job))
+        return "waiting for resources";
     if (job_state(job) == STATE_QUEUED || !pool->defined)
         return pools_trouble(pool);
     const enum wait_reason reason = first_wait(job);
@@ -172,6 +176,9 @@ static void explain_throttle(const struct hosted_pool *pool, enum wait_reason re
     }
     if (reason == WAIT_RATE) {
         buffer_printf(&why->reason, ", which starts jobs at %s", rate_format(settings->rate).text);
+        buffer_printf(
+            &why->reason, "; its next turn is at %s",
+            time_format((pool->throttle.last_start + rate_interval(settings->rate)) / 1000).text);
     } else if (reason == WAIT_LOAD) {
         buffer_printf(&why->reason, ", which starts jobs only at a load below %s; it is %s",
                       amount_format(settings->start_when.load_below).text,
@@ -267,7 +274,9 @@ static void explain_ended(const struct job *job, struct explanation *why)
         return;
     }
     explain_result(&job->latest, why);
-    if (job_state(job) != STATE_SUCCEEDED)
+    if (job->spec.memory > 0 && strstr(buffer_text(&job->latest.reason), CLAUSE_OVER_MEMORY))
+        buffer_printf(&why->advice, "`poolctl retry %lld --memory SIZE` runs it with more", id);
+    else if (job_state(job) != STATE_SUCCEEDED)
         buffer_printf(&why->advice, "`poolctl retry %lld` runs it again", id);
 }
 

@@ -2,16 +2,8 @@
  * the rules themselves: see core/wait_reason.h. */
 #pragma once
 
-#include "daemon/store/edges.h"
+#include "daemon/engine/explanation.h"
 #include "daemon/store/jobs.h"
-
-struct explanation {
-    const char *cause; /* the protocol's name for the first one */
-    struct buffer reason, advice;
-    const char *resource;       /* the one that keeps it back, or NULL */
-    int64_t position;           /* in its queue, or 0 */
-    struct edge_list waits_for; /* the dependencies that the reason names */
-};
 
 /* Fills a zeroed explanation. It gives the ids only of the jobs of `viewer`, or of ANY_USER. */
 void why_explain(const struct job *job, int64_t viewer, struct explanation *why);

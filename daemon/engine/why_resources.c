@@ -51,6 +51,8 @@ static void explain_lack(const struct job *job, const struct need *need, int64_t
         resources_describe(&why->reason, resource, left);
         buffer_printf(&why->reason, " free");
     }
+    if (left < ledger->total[resource] - ledger->held[resource])
+        buffer_printf(&why->reason, ", given what is really in use");
     if (!reservations_find(ledger, job->id, &at))
         buffer_printf(&why->advice, "it starts when enough is free");
     else if (at == NEVER_ENDS)
@@ -105,4 +107,10 @@ void why_explain_resources(const struct job *job, int64_t viewer, struct explana
         buffer_printf(&why->reason, ", behind jobs with over %d different needs that do not fit",
                       DISPATCHER_SHAPES_TRIED);
     }
+}
+
+bool why_resources_keep_back(const struct job *job)
+{
+    const struct need *need = dispatcher_need(pools_of_job(job)->core.dispatcher, job_ticket(job));
+    return need && reservations_obstacle(ledger, job_ticket(job), need).resource != NO_RESOURCE;
 }

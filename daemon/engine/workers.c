@@ -68,9 +68,9 @@ static void on_placed(void *launcher, const struct placement *placement)
     add_report(launcher, REPORT_PLACED)->placement = *placement;
 }
 
-static void on_grew(void *launcher, int64_t peak)
+static void on_measured(void *launcher, int64_t memory)
 {
-    add_report(launcher, REPORT_GREW)->peak = peak;
+    add_report(launcher, REPORT_MEASURED)->memory = memory;
 }
 
 static void on_unstarted(void *launcher, const struct outcome *outcome)
@@ -200,7 +200,7 @@ static struct command *send_later(struct worker *worker, enum command_kind kind,
 static struct executor_setup setup_of(struct worker *worker)
 {
     static const struct executor_events events = {.placed = on_placed,
-                                                  .grew = on_grew,
+                                                  .measured = on_measured,
                                                   .ended = on_ended,
                                                   .claimed = on_claimed,
                                                   .gone = on_gone};

@@ -10,10 +10,16 @@
 
 struct worker_report {
     struct pool_worker *worker;
-    enum report_kind { REPORT_PLACED, REPORT_GREW, REPORT_ENDED, REPORT_CLAIMED, REPORT_GONE } kind;
+    enum report_kind {
+        REPORT_PLACED,
+        REPORT_MEASURED,
+        REPORT_ENDED,
+        REPORT_CLAIMED,
+        REPORT_GONE
+    } kind;
     union {
         struct placement placement;
-        int64_t peak;
+        int64_t memory;
         struct outcome outcome; /* for a claim, that of the job before */
     };
     int64_t claimed, claimed_at;

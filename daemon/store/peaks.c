@@ -22,7 +22,10 @@ void store_peaks_save(struct store *store, int64_t subject, const struct peaks *
     sql_write(store, "REPLACE INTO peaks VALUES (?, ?, ?)", "iib", subject, now, &bytes);
 }
 
-void store_peaks_expire(struct store *store, int64_t before)
+bool store_peaks_expire(struct store *store, int64_t before)
 {
-    sql_write(store, "DELETE FROM peaks WHERE at < ?", "i", before);
+    return sql_write(store,
+                     "DELETE FROM peaks WHERE subject IN"
+                     " (SELECT subject FROM peaks WHERE at < ? LIMIT 256)",
+                     "i", before) > 0;
 }

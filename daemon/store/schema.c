@@ -105,7 +105,8 @@ static const char *const steps[] = {
     "ALTER TABLE batches ADD COLUMN last_start INT;"
     "ALTER TABLE batches ADD COLUMN asked_memory INT;"
     "ALTER TABLE batches ADD COLUMN peak_memory INT;"
-    "CREATE TABLE peaks (subject INTEGER PRIMARY KEY, at INT, peaks BLOB);",
+    "CREATE TABLE peaks (subject INTEGER PRIMARY KEY, at INT, peaks BLOB);"
+    "CREATE INDEX peaks_by_age ON peaks (at);",
 };
 
 int64_t schema_version(void)

@@ -10,6 +10,7 @@
 #include "daemon/worker/attempt.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 #include "common/cgroup.h"
 #include "common/env.h"
@@ -28,9 +29,9 @@
 /* A shutdown may signal the job a moment before its worker. */
 #define TERMINATION_LAG_MS 250
 
-/* The daemon hears of a peak that has grown by this share, and by so many bytes. */
-#define GROWTH_SHARE 20
-#define GROWTH_LEAST (1 << 20)
+/* The daemon hears of memory that has changed by this share, and by so many bytes. */
+#define CHANGE_SHARE 20
+#define CHANGE_LEAST (1 << 20)
 
 enum part { PART_BEFORE, PART_JOB, PART_AFTER };
 
@@ -46,7 +47,6 @@ struct attempt {
     bool signalled;   /* the daemon had us signal the job */
     struct last_line hook_output;
     struct meter meter;
-    int64_t peak_told; /* to the daemon that is connected */
 };
 
 static size_t watch_descriptors(void *context, struct pollfd *fds)
@@ -78,7 +78,7 @@ static void handle_request(struct attempt *attempt, struct tree *tree,
 
     if (header->type == MESSAGE_ADOPT &&
         connection_answer_adopt(attempt->connection, request, attempt->record))
-        attempt->peak_told = 0;
+        attempt->record->memory = 0;
     else if (header->type == MESSAGE_RUN)
         connection_close(attempt->connection);
     if (!record_is_about(attempt->record, header->job, header->attempt) ||
@@ -110,13 +110,14 @@ static int64_t sample(void *context, struct tree *tree)
 {
     struct attempt *attempt = context;
     const struct meter *meter = &attempt->meter;
+    int64_t *told = &attempt->record->memory;
 
     if (!meter_sample(&attempt->meter))
         tree_kill(tree, ENDING_OVER_MEMORY);
     if (attempt->run->needs.learned && attempt->connection->known &&
-        meter->peak > attempt->peak_told + MAX(attempt->peak_told / GROWTH_SHARE, GROWTH_LEAST)) {
-        attempt->record->outcome.peak_memory = attempt->peak_told = meter->peak;
-        connection_send(attempt->connection, MESSAGE_GREW, attempt->record);
+        llabs(meter->memory - *told) > MAX(*told / CHANGE_SHARE, CHANGE_LEAST)) {
+        *told = meter->memory;
+        connection_send(attempt->connection, MESSAGE_MEASURED, attempt->record);
     }
     return meter->pause;
 }

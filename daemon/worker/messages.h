@@ -4,7 +4,7 @@
  *   daemon                      worker
  *   RUN                    ->                  once the start is committed, or on the board
  *   STOP, SIGNAL           ->
- *                          <-   GREW           if its memory is learned: the peak so far
+ *                          <-   MEASURED       if its memory is learned, whenever that has changed
  *                          <-   ENDED          unless it goes on with a job from the board
  *                          <-   DECLINED       instead, if it could start no process; then it exits
  *   ADOPT                  ->                  first on a new connection
@@ -35,7 +35,7 @@ enum message_type {
     MESSAGE_HELLO,
     MESSAGE_ENDED,
     MESSAGE_DECLINED,
-    MESSAGE_GREW,
+    MESSAGE_MEASURED,
 };
 
 struct request {

@@ -62,6 +62,14 @@ static void make_group(struct meter *meter, const char *scope)
     memset(meter->group, 0, RECORD_GROUP_BYTES);
 }
 
+static int64_t count_faults(void)
+{
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return usage.ru_minflt;
+}
+
 void meter_begin(struct meter *meter, const struct request *run, struct record *record)
 {
     *meter = (struct meter){run, record->group, .processes = -1};
@@ -75,7 +83,10 @@ void meter_begin(struct meter *meter, const struct request *run, struct record *
             snprintf(meter->trouble, sizeof meter->trouble, "%s",
                      *failure.reason ? failure.reason : "systemd did not move the worker");
     }
-    meter->began_at = run->needs.any ? clock_monotonic_ms() : 0;
+    if (!run->needs.any)
+        return;
+    meter->began_at = clock_monotonic_ms();
+    meter->faults = count_faults();
 }
 
 bool meter_enter(const struct meter *meter)
@@ -96,13 +107,15 @@ static struct usage usage_of_group(const char *group)
     };
 }
 
-/* The quick count is never too low, so the exact one is needed only for a new peak. */
+/* The quick count is never too low, so the exact one is needed only for a new peak, or for the
+ * daemon to act on. */
 static struct usage usage_of_processes(const struct meter *meter)
 {
     const struct usage quick = usage_below(getpid(), SIZE_MAX, false);
 
-    return quick.processes > 1 && quick.memory > meter->peak ? usage_below(getpid(), SIZE_MAX, true)
-                                                             : quick;
+    return quick.processes > 1 && (quick.memory > meter->peak || meter->run->needs.learned)
+               ? usage_below(getpid(), SIZE_MAX, true)
+               : quick;
 }
 
 static bool is_over(const struct meter *meter, int64_t memory)
@@ -121,6 +134,7 @@ bool meter_sample(struct meter *meter)
         usleep(TREE_FIRST_TICK_MS * 1000);
         usage = usage_of_processes(meter);
     }
+    meter->memory = usage.memory;
     meter->peak = MAX(meter->peak, usage.memory);
     meter->files = MAX(meter->files, usage.files);
     const bool urgent = run->needs.learned || (run->needs.memory && !*meter->group);
@@ -149,6 +163,16 @@ static void read_group(struct meter *meter, struct outcome *outcome)
         outcome->ending = ENDING_OVER_MEMORY;
 }
 
+/* The largest process may have peaked between two samples, but the kernel's figure for it counts
+ * mapped files. Those come in many pages to a fault, so the faults bound the rest. */
+static void read_largest_process(struct meter *meter, const struct outcome *outcome)
+{
+    const int64_t faulted = (count_faults() - meter->faults) * sysconf(_SC_PAGESIZE);
+
+    if (meter->files < FEW_FILES_BYTES)
+        meter->peak = MAX(meter->peak, MIN(outcome->max_rss_bytes - meter->files, faulted));
+}
+
 void meter_end(struct meter *meter, struct outcome *outcome)
 {
     const struct request *run = meter->run;
@@ -160,12 +184,12 @@ void meter_end(struct meter *meter, struct outcome *outcome)
         close_pointee(&meter->processes);
         cgroup_remove(meter->group);
         memset(meter->group, 0, RECORD_GROUP_BYTES);
-    } else if (meter->files < FEW_FILES_BYTES) {
-        meter->peak = MAX(meter->peak, outcome->max_rss_bytes - meter->files);
+    } else {
+        read_largest_process(meter, outcome);
     }
     outcome->peak_memory = outcome->measured ? MAX(meter->peak, 1) : 0;
     if (outcome->ending == ENDING_OVER_MEMORY)
-        outcome_add_reason(outcome, "it needed more memory than the %s that %s, and was killed",
+        outcome_add_reason(outcome, CLAUSE_OVER_MEMORY " the %s that %s, and was killed",
                            size_format(run->needs.memory).text,
                            run->needs.learned ? "there is" : "it asked for");
     outcome->scope_failed = *meter->trouble != '\0';

@@ -34,6 +34,7 @@ struct record {
     struct outcome outcome; /* for RECORD_ENDED; the after hook may still be running */
     uint32_t position;
     char group[RECORD_GROUP_BYTES]; /* the folder of the job's cgroup, while it has one */
+    int64_t memory;                 /* what the job uses, as the daemon was last told */
 };
 
 static const struct wire_field record_fields[] = {
@@ -57,6 +58,7 @@ static const struct wire_field record_fields[] = {
     [18] = WIRE_VALUE(struct record, outcome.peak_memory),
     [19] = WIRE_VALUE(struct record, outcome.scope_failed),
     [20] = WIRE_STRING(struct record, group),
+    [21] = WIRE_VALUE(struct record, memory),
 };
 
 static const struct wire_format record_format = {sizeof(struct record), record_fields,

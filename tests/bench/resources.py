@@ -85,15 +85,16 @@ def time_starts(link: socket.socket) -> tuple[float, float]:
 
 def shapes(options: Options) -> None:
     count, chance = options.jobs or 1_000_000, random.Random(1)
-    needs = [{"cpus": 1 + shape % 10, "memory": (1 + shape // 10) * 10 << 20}
-             for shape in range(SHAPES)]
+    nothing: list[Any] = [{}]
+    needs: list[Any] = [{"cpus": 1 + shape % 10, "memory": (1 + shape // 10) * 10 << 20}
+                        for shape in range(SHAPES)]
     rounds = min(options.rounds, count // TIMED_STARTS // 2)
     print(f"\n{count:,} queued jobs in {SHAPES:,} shapes, against as many plain ones, on 16 CPUs "
           f"and 1.5 GB: {rounds} paired rounds of {TIMED_STARTS:,} starts")
     with fresh_daemon(options, "always") as plain, fresh_daemon(options, "always") as shaped:
-        for (trial, link), jobs in ((plain, [{}] * count), (shaped, chance.choices(needs, k=count))):
+        for (trial, link), kinds in ((plain, nothing), (shaped, needs)):
             declare(trial, link, options.workers, "cpus: 16, memory: 1500M")
-            submit_all(link, jobs)
+            submit_all(link, chance.choices(kinds, k=count))
         pairs = [(time_starts(plain[1]), time_starts(shaped[1])) for _ in range(rounds)]
     for index, what in enumerate(("a job's time", "the daemon's CPU")):
         base, own = (statistics.median(pair[side][index] for pair in pairs) for side in (0, 1))

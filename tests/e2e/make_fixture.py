@@ -12,7 +12,7 @@ import signal
 import sqlite3
 from pathlib import Path
 
-from harness import Daemon, Json, Sandbox, wait_for
+from harness import Daemon, Json, Sandbox
 from harness.crashing import kill, worker_of
 
 FORMATS = Path(__file__).resolve().parent / "formats"
@@ -89,9 +89,9 @@ def add_graph(daemon: Daemon) -> None:
 
 def add_needs(daemon: Daemon) -> None:
     daemon.call("batch.open", name="needs", rate="10/s")
-    for fields in ({"memory": "auto"}, {"memory": "100M", "hold": True}):
-        submit(daemon, ["true"], batch="needs", cpus=0.5, gpus=1, uses={"db": 1}, **fields)
-    wait_for(lambda: daemon.call("batch.get", batch="needs")["succeeded"])
+    needs: Json = {"batch": "needs", "cpus": 0.5, "gpus": 1, "uses": {"db": 1}}
+    daemon.wait(submit(daemon, ["true"], memory="auto", **needs))
+    submit(daemon, ["true"], memory="100M", hold=True, **needs)
 
 
 def add_schedules(daemon: Daemon) -> None:

@@ -32,6 +32,15 @@ def test_several_processes_that_pass_the_limit_together_fail(daemon):
     assert (daemon.folder / "hook").read_text() == "failed\n"
 
 
+def test_a_retry_can_have_more(daemon, poolctl):
+    start(daemon)
+    job = daemon.run(hog(40, "head -c1; sleep 1"), memory="20M")["id"]
+    assert f"retry {job} --memory SIZE" in daemon.call("job.why", id=job)["advice"]
+    assert "can never start" in poolctl("retry", job, "--memory", "1G", code=64).stderr
+    poolctl("retry", job, "--memory", "80M")
+    assert (daemon.wait(job)["state"], daemon.job(job)["memory"]) == ("succeeded", 80 * MB)
+
+
 def test_the_peak_is_of_all_processes_together(daemon):
     start(daemon)
     filled = "head -c1 >/dev/null; echo >>full; until [ $(wc -l <full) = 3 ]; do sleep 0.05; done"
@@ -42,8 +51,9 @@ def test_the_peak_is_of_all_processes_together(daemon):
 
 @pytest.mark.parametrize("program", [
     "data = mmap.mmap(os.open('large', os.O_RDONLY), 0, prot=mmap.PROT_READ); data.find(b'x')",
+    "time.sleep(1); mmap.mmap(os.open('large', 0), 0, prot=mmap.PROT_READ).find(b'x'); os._exit(0)",
     "data = b'x' * (30 << 20); [os.fork() for _ in range(3)]",
-], ids=["a mapped file", "pages that forks share"])
+], ids=["a mapped file", "one mapped between samples", "pages that forks share"])
 def test_what_is_not_memory_in_use(daemon, program):
     start(daemon)
     (daemon.folder / "large").write_bytes(bytes(200 * MB))
@@ -99,11 +109,31 @@ def test_the_youngest_is_put_back_at_no_cost(daemon, gate, restarts):
     grow.release()
     daemon.wait_state(younger, "queued")
     assert daemon.call("job.why", id=younger)["resource"] == "memory"
+    daemon.reload({"resources": {"memory": "140M"}})
     end.release()
     assert [daemon.wait(job)["state"] for job in (older, younger)] == ["succeeded"] * 2
     first, second = daemon.job(younger)["attempts"]
     assert first["state"] == "interrupted" and "put back" in first["reason"]
-    assert second["reserved_memory_bytes"] >= 150 * MB and daemon.job(older)["attempt"] == 1
+    assert second["reserved_memory_bytes"] == 140 * MB and daemon.job(older)["attempt"] == 1
+
+
+def test_memory_that_was_given_back_puts_no_job_back(daemon, gate):
+    start(daemon, memory="200M")
+    full, end = gate(), gate()
+    older = daemon.submit(f"{hog(120, full.command)}; {end.command}", memory="auto")
+    wait_using(daemon, older, 120)
+    full.release()
+    end.wait_started()
+    whole = daemon.submit("true", memory="150M")
+    daemon.wait(whole)
+    assert daemon.run(hog(120, "sleep 0.5"), memory="auto")["attempt"] == 1
+
+
+def test_a_job_that_uses_its_parents_memory_is_not_put_back(daemon, poolctl):
+    start(daemon)
+    poolctl("run", "--memory", "400M", poolctl.program, "run", "--memory", "auto", "-c",
+            hog(30, "sleep 1"))
+    assert daemon.job(2)["attempt"] == 1
 
 
 def test_auto_fails_only_past_all_that_there_is(daemon):

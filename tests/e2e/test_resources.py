@@ -3,9 +3,11 @@
 import json
 import os
 
+import psutil
 import pytest
 
-from harness import wait_for
+from harness import alive, wait_for
+from harness.processes import wait_asleep
 
 RESOURCES = {"cpus": 4, "memory": "1G", "gpus": ["a", "b"], "db": 1}
 POOLS = {"default": {"max_size": 8}, "other": {"max_size": 8}}
@@ -45,7 +47,8 @@ def test_two_jobs_that_do_not_fit_together_take_turns(daemon, poolctl, gate, fla
     assert (found["cause"], found["resource"]) == ("resources", name)
     assert f"needs {shown}" in found["reason"] and f"job {first} holds {shown}" in found["reason"]
     assert [holder["job"] for holder in resources(daemon)[name]["holders"]] == [first]
-    assert f"job {first} of " in poolctl("resources").stdout
+    assert f": job {first} (" in poolctl("resources").stdout
+    assert daemon.job(second)["reason"] == "waiting for resources"
     held.release()
     assert daemon.wait(second)["started_at"] >= daemon.job(first)["finished_at"]
     assert resources(daemon)[name]["used"] == 0
@@ -54,6 +57,7 @@ def test_two_jobs_that_do_not_fit_together_take_turns(daemon, poolctl, gate, fla
 @pytest.mark.parametrize("words, message", [
     ("--cpus 4.5", "this daemon has 4 CPUs"),
     ("--memory 2G", "this daemon has 1GiB of memory"),
+    ("--memory 1073741825", "1GiB of memory (1073741824 bytes)"),
     ("--gpus 3", "this daemon has 2 GPUs"),
     ("--uses db=2", "this daemon has 1 of db"),
     ("--uses dv", 'no "dv"; use db'),
@@ -190,25 +194,83 @@ def test_a_job_that_does_not_fit_needs_room_in_the_queue(daemon, poolctl, gate, 
     daemon.start({"resources": RESOURCES,
                   "pools": {"default": {"max_size": 4, "queue_capacity": 1, "rejection": policy}}})
     daemon.submit_many([{}] * 2, argv=gate().argv, uses="db")
-    assert "not free now" in poolctl("submit", "--uses", "db", "true", code=75).stderr
+    words = ("--uses", "db", "--memory", "auto", "-b", "b", "true")
+    assert "not free now" in poolctl("submit", *words, code=75).stderr
+    assert poolctl.json("batches") == []
     poolctl("run", "true")
 
 
-def test_a_job_lends_what_it_holds_to_one_that_it_waits_for(daemon, poolctl):
-    daemon.start(config())
+@pytest.mark.parametrize("size", [1, 8])
+@pytest.mark.parametrize("pools", [["default"], ["other"], ["default", "default"],
+                                   ["other", "default"]], ids=" then ".join)
+def test_a_job_lends_what_it_holds_to_one_that_it_waits_for(daemon, poolctl, size, pools):
+    daemon.start({**config(), "pools": {name: {"max_size": size} for name in POOLS}})
     needs = ("--cpus", "4", "--gpus", "2", "--uses", "db")
-    inner = poolctl("run", *needs, poolctl.program, "run", *needs, "-c", CARDS)
-    assert inner.stdout.startswith("a,b ")
+    between = [word for pool in pools for word in (poolctl.program, "run", "-p", pool)]
+    assert poolctl("run", *needs, *between, *needs, "-c", CARDS).stdout.startswith("a,b ")
 
 
-def test_a_reservation_does_not_keep_back_what_a_holder_waits_for(daemon, poolctl, gate):
+def test_a_job_that_waits_no_longer_lends_nothing(daemon, poolctl, gate):
+    daemon.start({**config(), "pools": {"default": {"max_size": 1}}})
+    outer, middle, ctl = gate(), gate(), poolctl.program
+    inner = f"({middle.command}); {ctl} run --uses db true"
+    daemon.submit(f'{ctl} run -c "$1" & echo $! >waiter; {outer.command}', args=[inner], uses="db")
+    middle.wait_started()
+    outer.wait_started()
+    waiter = psutil.Process(int((daemon.folder / "waiter").read_text()))
+    waiter.kill()
+    wait_for(lambda: not alive(waiter.pid))
+    middle.release()
+    wait_for(lambda: daemon.count(all=True) == 3)
+    wait_asleep(daemon.pid, seconds=1)
+    assert why(daemon, 3)["resource"] == "db"
+    outer.release()
+    assert daemon.wait(3)["state"] == "succeeded"
+
+
+@pytest.mark.parametrize("child", ["--cpus 1", ""])
+def test_only_what_a_holder_waits_for_passes_a_reservation(daemon, poolctl, gate, child):
+    daemon.start({**config(), "pools": {**POOLS, "other": {"max_size": 1}}})
+    held, awaited = gate(), gate()
+    line = f'({held.command}); {poolctl.program} run -p other {child} -c "$1"'
+    outer = daemon.submit(line, args=[awaited.command], cpus=2)
+    large = daemon.submit("true", cpus=4, pool="other")
+    held.release()
+    awaited.wait_started()
+    later = daemon.submit("true", cpus=1)
+    assert states(daemon, later) == ["queued"]
+    awaited.release()
+    assert daemon.wait(later)["started_at"] >= daemon.job(large)["finished_at"]
+    assert states(daemon, outer, large) == ["succeeded"] * 2
+
+
+def test_the_child_of_a_job_that_holds_nothing_keeps_to_reservations(daemon, poolctl, gate):
     daemon.start(config())
     held = gate()
-    line = f"({held.command}); {poolctl.program} run -p other --cpus 1 true"
-    outer = daemon.submit(line, cpus=2)
+    daemon.submit(held.argv, cpus=1)
     large = daemon.submit("true", cpus=4)
+    daemon.submit([str(poolctl.program), "run", "--cpus", "1", "true"])
+    wait_for(lambda: daemon.count(all=True) == 4)
+    wait_asleep(daemon.pid, seconds=1)
+    assert f"reserved for job {large}" in why(daemon, 4)["reason"]
     held.release()
-    assert [daemon.wait(job)["state"] for job in (outer, large)] == ["succeeded"] * 2
+    assert daemon.wait(3)["state"] == "succeeded"
+
+
+def test_nothing_is_kept_for_a_job_whose_pools_next_start_is_far_off(daemon):
+    daemon.start({**config(), "pools": {**POOLS, "other": {"rate": "1/h"}}})
+    holder = daemon.submit("sleep 1000", cpus=1, pool="other")
+    daemon.submit("true", cpus=4, pool="other")
+    daemon.call("job.cancel", ids=[holder])
+    assert daemon.run("true", cpus=1)["state"] == "succeeded"
+
+
+def test_a_passing_jobs_hooks_count_as_its_time(daemon, gate):
+    daemon.start({**config(), "pools": {**POOLS, "other": {
+        "hooks": {"after": "true", "timeout": "2h"}}}})
+    daemon.submit(gate().argv, cpus=2, timeout="1h")
+    daemon.submit("true", cpus=4)
+    assert states(daemon, daemon.submit("true", cpus=1, timeout=1, pool="other")) == ["queued"]
 
 
 def test_a_user_learns_who_holds_a_resource_but_not_which_job(machine, daemon):
@@ -226,12 +288,28 @@ def test_metrics_and_completion_have_them(daemon, poolctl, gate):
     lines = poolctl("metrics").stdout.splitlines()
     assert 'poold_resource_used{resource="cpus"} 1.5' in lines
     assert 'poold_resource_capacity{resource="memory"} 1073741824' in lines
+    user = daemon.job(1)["user"]
+    assert f'poold_resource_held{{resource="cpus",user="{user}"}} 1.5' in lines
     assert "db" in poolctl("__complete", "submit", "--uses", "").stdout.split()
     assert "auto" in poolctl("__complete", "submit", "--memory", "").stdout.split()
 
 
+def test_a_config_that_asks_for_too_much_says_so(daemon, poolctl):
+    daemon.start(config())
+    greedy = {"pools": {"default": {}, "other": {"defaults": {"gpus": 3}}},
+              "schedules": {"s": {"every": "1h", "argv": ["true"], "cpus": 5}}}
+    pool, schedule = daemon.reload({**config(), **greedy})["warnings"]
+    assert pool.startswith("pool other") and schedule.startswith("schedule s is suspended")
+    assert "the pool's defaults.gpus" in poolctl("submit", "-p", "other", "true", code=64).stderr
+    found = daemon.call("schedule.get", name="s")
+    assert (found["state"], found["runs"]) == ("suspended", 0) and "5 CPUs" in found["reason"]
+    daemon.reload({**config(cpus=5), **greedy})
+    wait_for(lambda: daemon.count(name="s", state=["succeeded"]))
+
+
 def test_a_slurm_pool_refuses_needs(daemon, poolctl):
     daemon.start({"pools": {"default": {"backend": "slurm"}}})
+    poolctl("submit", "--hold", "--uses", "db=0", "--cpus", "0", "true")
     assert "runs on Slurm" in poolctl("submit", "--cpus", "1", "true", code=64).stderr
 
 
@@ -239,6 +317,8 @@ def test_a_slurm_pool_refuses_needs(daemon, poolctl):
     ("{gpus: [0, 0]}", 78, "0 is listed twice"),
     ('{gpus: "0,1"}', 78, "list their ids as in [0, 1]"),
     ("{gpus: [a b]}", 78, "not a device's id"),
+    ("{gpus: [0-3]}", 78, "list each"),
+    ("{mem: 8G}", 78, 'did you mean "memory"'),
     ("{memory: 64}", 78, "a bare number is bytes"),
     ("{db: many}", 78, "not a whole number"),
     ("{db: }", 78, "not a whole number"),

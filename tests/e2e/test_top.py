@@ -55,7 +55,7 @@ def terminal(daemon):
 
 def test_what_jobs_hold_and_use_is_shown(daemon, terminal):
     daemon.submit("dd if=/dev/zero bs=30M count=1 | while :; do :; done", cpus=0.5)
-    terminal.expect(r"^held +cpus 0\.5/")
+    terminal.expect(r"^held +cpus 0\.5/.*\n +cpus +\S+ 0\.5: job 1 ")
     terminal.expect(r" [1-9]\d*% +3\d(\.\d+)?MiB")
 
 

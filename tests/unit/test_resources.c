@@ -223,10 +223,19 @@ START_TEST(no_reservation_is_kept_for_a_job_that_cannot_use_it)
     pools[1].paused = false;
     dispatch();
     WAITS_TOO(CPUS(1));
-    ledger_find(&ledger, 1)->waits = true;
-    ledger_touch(&ledger);
-    dispatch();
-    ck_assert_int_eq(jobs[6].state, RUNNING);
+    close_pools();
+}
+END_TEST
+
+START_TEST(nothing_is_kept_for_a_job_that_fits_but_has_no_worker)
+{
+    open_pools(1);
+    STARTS(CPUS(1), .pool = 1);
+    WAITS_TOO(CPUS(8));
+    STARTS(.priority = 1);
+    WAITS_TOO(CPUS(1), .pool = 2);
+    end(1);
+    ck_assert_int_eq(jobs[4].state, RUNNING);
     close_pools();
 }
 END_TEST
@@ -424,10 +433,10 @@ START_TEST(the_youngest_job_is_put_back_only_when_the_sum_is_too_much)
     open_pools(1);
     struct holding *first = hold_memory(1, 200, 7), *second = hold_memory(2, 200, 7);
     struct holding *fixed = hold_memory(3, 300, 0);
-    ledger_note_peak(&ledger, first, 600);
-    ledger_note_peak(&ledger, second, 100);
+    ledger_note_memory(&ledger, first, 600);
+    ledger_note_memory(&ledger, second, 100);
     ck_assert(!ledger_victim(&ledger) && ledger_free(&ledger, &fixed->need, RESOURCE_MEMORY) == 0);
-    ledger_note_peak(&ledger, first, 601);
+    ledger_note_memory(&ledger, first, 601);
     ck_assert_ptr_eq(ledger_victim(&ledger), second);
     second->leaving = true;
     ck_assert_ptr_null(ledger_victim(&ledger));
@@ -465,6 +474,7 @@ int main(void)
     tcase_add_test(tests, fractions_fill_one_card_first);
     tcase_add_test(tests, a_worker_is_kept_for_a_job_that_waits_for_another_pool);
     tcase_add_test(tests, no_reservation_is_kept_for_a_job_that_cannot_use_it);
+    tcase_add_test(tests, nothing_is_kept_for_a_job_that_fits_but_has_no_worker);
     tcase_add_test(tests, a_job_that_cannot_start_takes_a_place_in_the_queue);
     tcase_add_loop_test(tests, passing_never_delays_the_oldest_job, 0, 60);
     tcase_add_loop_test(tests, nothing_is_overcommitted_and_every_job_runs, 0, 60);

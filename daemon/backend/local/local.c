@@ -204,8 +204,8 @@ static bool is_expected(const struct executor *executor, const struct wire_heade
 /* `message` is NULL if the connection has ended, or makes no sense. */
 static void on_message(struct executor *executor, const struct record *message)
 {
-    if (message && message->header.type == MESSAGE_GREW) {
-        executor->setup.events->grew(executor->setup.owner, message->outcome.peak_memory);
+    if (message && message->header.type == MESSAGE_MEASURED) {
+        executor->setup.events->measured(executor->setup.owner, message->memory);
         return;
     }
     /* What it has claimed comes first. If we hang up, it must claim no more. */

@@ -120,7 +120,8 @@ def test_processes_that_pass_the_limit_together_fail(anyone):
 
 def test_the_peak_and_the_time_are_of_all_processes(anyone):
     filled = "head -c1; echo >>full; until [ $(wc -l <full) = 3 ]; do sleep 0.1; done"
-    job = anyone.wait(anyone.submit("--cpus 1", f"for _ in 1 2 3; do {hog(40, filled)} & done; wait"))
+    line = f"for _ in 1 2 3; do {hog(40, filled)} & done; wait"
+    job = anyone.wait(anyone.submit("--cpus 1", line))
     assert 120 * MB <= job["peak_memory_bytes"] < 135 * MB and job["max_rss_bytes"] < 50 * MB
     assert job["cpu_seconds"] > 0.1
 
