@@ -26,6 +26,7 @@ PACKAGES_format := clang-format
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
 PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler parallel nq
 PACKAGES_fuzz := $(PACKAGES_demo) clang libclang-rt-dev llvm
+PACKAGES_test-fuzz := $(PACKAGES_fuzz)
 
 # One call serves all the goals, and comes before every other step, also under -j.
 WANTED_PACKAGES := $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))

@@ -1,4 +1,4 @@
-# `make fuzz`. Included by the Makefile.
+# `make fuzz` and `make test-fuzz`. Included by the Makefile.
 #
 # Each fuzz_NAME.c is a libFuzzer target, with its seeds in NAME/ and its words in NAME.dict, both
 # optional. What the fuzzer learns, and any input that fails, is kept in build/fuzz/.
@@ -12,7 +12,7 @@ FUZZ := BUILD=$(BUILD)/fuzz CC=clang WARNINGS= \
 FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backend/*/*.c \
 	common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
 	$(call objects,tests/fuzz/stand_in.c daemon/turn.c client/io/terminal.c \
-	daemon/backend/slurm/report.c daemon/backend/local/codec.c)
+	daemon/backend/slurm/report.c daemon/backend/local/codec.c daemon/backend/local/board.c)
 
 $(BUILD)/libfuzzed.a: $(FUZZED)
 	$(RM) $@ && $(AR) qcs $@ $^
@@ -25,7 +25,7 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libfuzzed.a
 # One line of the recipe for each target, so that they run in turn.
 define fuzz_run
 	@mkdir -p $(BUILD)/fuzz/corpus/$(1)
-	$(BUILD)/fuzz/fuzz_$(1) -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
+	$(BUILD)/fuzz/fuzz_$(1) $(FUZZ_LIMIT) -timeout=20 -max_len=4096 \
 		-verbosity=0 -print_funcs=0 -close_fd_mask=2 -print_final_stats=1 \
 		-artifact_prefix=$(abspath $(BUILD))/fuzz/$(1)- \
 		$(addprefix -dict=,$(abspath $(wildcard tests/fuzz/$(1).dict))) \
@@ -33,8 +33,10 @@ define fuzz_run
 
 endef
 
-fuzz: | packages
+fuzz: FUZZ_LIMIT = -max_total_time=$(FUZZ_SECONDS)
+test-fuzz: FUZZ_LIMIT = -runs=0
+fuzz test-fuzz: | packages
 	@$(MAKE) -s $(FUZZ) $(FUZZ_TARGETS:%=$(BUILD)/fuzz/fuzz_%)
 	$(foreach target,$(FUZZ_TARGETS),$(call fuzz_run,$(target)))
 
-.PHONY: fuzz
+.PHONY: fuzz test-fuzz

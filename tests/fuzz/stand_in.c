@@ -2,12 +2,14 @@
 #include "tests/fuzz/stand_in.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
 #include "common/log_files.h"
 #include "daemon/backend/backend.h"
+#include "daemon/backend/local/worker_files.h"
 
 enum fate { FATE_SUCCEEDS, FATE_FAILS, FATE_TIMES_OUT, FATE_DIES, FATE_COUNT };
 
@@ -133,6 +135,12 @@ const struct backend *backend_get(enum backend_kind kind)
     };
     (void)kind;
     return &backend;
+}
+
+/* The board is real. The rest of its file's module is left out, since it signals processes. */
+char *worker_files_board_path(int64_t serial)
+{
+    return xasprintf("%" PRId64 ".board", serial);
 }
 
 bool backends_start(uv_loop_t *loop, struct error *error)
