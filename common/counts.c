@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "common/env.h"
-#include "common/field_value.h"
 #include "common/json.h"
 #include "common/limits.h"
 
 #define SEPARATORS ", \t"
 
-static const struct field count_field = {"count", FIELD_INT, .max = LIMIT_RESOURCE_COUNT};
+const struct field count_field = {"count", FIELD_INT, .max = LIMIT_RESOURCE_COUNT,
+                                  .help = "How many there are, for jobs' `uses`"};
 
 int counts_name_length(const char *word)
 {

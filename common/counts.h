@@ -8,6 +8,10 @@
 
 #include "common/buffer.h"
 #include "common/error.h"
+#include "common/field_value.h"
+
+/* One count, in a job or in the config. */
+extern const struct field count_field;
 
 /* Each adds to the words. A failure of the first leaves them alone. */
 bool counts_from_text(const char *text, struct buffer *words, struct error *error);

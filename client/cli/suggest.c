@@ -37,6 +37,7 @@ static const struct synonym command_synonyms[] = {
     {"schedule remove", "schedule rm"},
 };
 
+/* --user is here so that it is not taken for a misspelt --uses. */
 static const struct synonym option_synonyms[] = {
     {"-P", "jobs"},         {"--max-procs", "jobs"},
     {"-k", "output"},       {"--keep-order", "output"},

@@ -40,9 +40,9 @@ static const struct metric histograms[] = {
     {"run_seconds", "run", "Time from starting on a worker to ending."},
 };
 
-static void print_head(const char *name, const char *type, const char *help)
+static void print_head(const char *prefix, const char *name, const char *type, const char *help)
 {
-    printf("# HELP poold_pool_%s %s\n# TYPE poold_pool_%s %s\n", name, help, name, type);
+    printf("# HELP poold_%s%s %s\n# TYPE poold_%s%s %s\n", prefix, name, help, prefix, name, type);
 }
 
 /* Up to where more labels may follow. */
@@ -63,7 +63,7 @@ static void print_plain(const json_t *pools, const char *type, const struct metr
                         size_t count)
 {
     for (const struct metric *metric = metrics; metric < metrics + count; metric++) {
-        print_head(metric->name, type, metric->help);
+        print_head("pool_", metric->name, type, metric->help);
         ARRAY_FOREACH (pool, pools) {
             begin_sample(metric->name, "", pool);
             end_sample(json_object_get(pool, metric->key));
@@ -74,7 +74,7 @@ static void print_plain(const json_t *pools, const char *type, const struct metr
 static void print_states(const json_t *pools)
 {
     static const char *const states[] = {"running", "paused", "shutdown", "stop", "terminated"};
-    print_head("state", "gauge", "1 for the state that the pool is in.");
+    print_head("pool_", "state", "gauge", "1 for the state that the pool is in.");
     ARRAY_FOREACH (pool, pools)
         for (size_t j = 0; j < COUNT_OF(states); j++) {
             begin_sample("state", "", pool);
@@ -86,7 +86,7 @@ static void print_attempts(const json_t *pools)
 {
     static const char *const results[] = {"succeeded", "failed",      "timed-out",
                                           "cancelled", "interrupted", "lost"};
-    print_head("attempts_total", "counter", "Attempts that ended, by result.");
+    print_head("pool_", "attempts_total", "counter", "Attempts that ended, by result.");
     ARRAY_FOREACH (pool, pools)
         for (size_t j = 0; j < COUNT_OF(results); j++) {
             begin_sample("attempts_total", "", pool);
@@ -114,8 +114,8 @@ static void print_histogram(const struct metric *metric, const json_t *pool)
 
 static void print_daemon_gauge(const char *name, const char *help, bool value)
 {
-    printf("# HELP poold_%s %s\n# TYPE poold_%s gauge\npoold_%s %d\n", name, help, name, name,
-           value);
+    print_head("", name, "gauge", help);
+    printf("poold_%s %d\n", name, value);
 }
 
 static void print_health(struct conn *conn)
@@ -129,8 +129,7 @@ static void print_health(struct conn *conn)
 
 static void print_holders(const json_t *resources)
 {
-    puts("# HELP poold_resource_held How much of it a user's running jobs hold.\n"
-         "# TYPE poold_resource_held gauge");
+    print_head("resource_", "held", "gauge", "How much of it a user's running jobs hold.");
     ARRAY_FOREACH (resource, resources) {
         json_auto_t *users = resource_by_user(resource);
         const char *name;
@@ -154,8 +153,7 @@ static void print_resources(struct conn *conn)
     AUTO_CALL struct call call = rpc_new("resource.list", NULL, RESEND_READ);
     rpc_finish(conn, &call); /* an older daemon refuses it */
     for (const struct metric *figure = figures; figure < figures + COUNT_OF(figures); figure++) {
-        printf("# HELP poold_resource_%s %s\n# TYPE poold_resource_%s gauge\n", figure->name,
-               figure->help, figure->name);
+        print_head("resource_", figure->name, "gauge", figure->help);
         ARRAY_FOREACH (resource, json_object_get(call.result, "resources")) {
             printf("poold_resource_%s{resource=\"%s\"", figure->name,
                    json_get_text(resource, "name"));
@@ -194,7 +192,7 @@ static int metrics_run(struct invocation *invocation)
     print_plain(stats, "counter", time_counters, COUNT_OF(time_counters));
     print_attempts(stats);
     for (size_t i = 0; i < COUNT_OF(histograms); i++) {
-        print_head(histograms[i].name, "histogram", histograms[i].help);
+        print_head("pool_", histograms[i].name, "histogram", histograms[i].help);
         ARRAY_FOREACH (pool, stats)
             print_histogram(&histograms[i], pool);
     }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/counts.h"
 #include "common/limits.h"
 #include "common/schedule_fields.h"
 #include "daemon/config/config.h"
@@ -153,7 +154,7 @@ static json_t *definitions_new(void)
     json_object_set_new(all, "rate", caseless(NUMBER "/ *" TIME_UNIT));
     json_object_set_new(all, "counts",
                         json_pack("{s[ooo]}", "anyOf", reference("text"), reference("words"),
-                                  by_name(field_schema(&resource_count_field))));
+                                  by_name(field_schema(&count_field))));
     json_object_set_new(all, "unbounded", caseless("none|unbounded|unlimited|null"));
     return all;
 }
@@ -161,7 +162,7 @@ static json_t *definitions_new(void)
 static json_t *resources_schema(void)
 {
     json_t *resources = with_fields(mapping_new(), &resource_fields, 0);
-    json_object_update_new(resources, by_name(field_schema(&resource_count_field)));
+    json_object_update_new(resources, by_name(field_schema(&count_field)));
     const json_t *gpus = json_object_get(json_object_get(resources, "properties"), "gpus");
     json_array_append_new(json_object_get(gpus, "anyOf"), reference("words"));
     return resources;

@@ -1,5 +1,6 @@
 #include "daemon/config/resources.h"
 
+#include "common/counts.h"
 #include "common/env.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -19,8 +20,6 @@ static const struct field fields[] = {
 };
 
 const struct field_table resource_fields = FIELD_TABLE(fields);
-const struct field resource_count_field = {"count", FIELD_INT, .max = LIMIT_RESOURCE_COUNT,
-                                           .help = "How many there are, for jobs' `uses`"};
 
 static bool add_gpu(struct resource_settings *settings, const char *id, struct error *error)
 {
@@ -84,7 +83,7 @@ static void read_named(struct resource_settings *settings, const struct entry *e
                      name, meant);
     if (!field_check_name(name, &error))
         problems_add(errors, entry->key->place, "resources: %s", error.message);
-    else if (!field_number_from_text(&resource_count_field, entry->value->text, &count, &error))
+    else if (!field_number_from_text(&count_field, entry->value->text, &count, &error))
         problems_add(errors, entry->value->place, "resources: %s: %s", name, error.message);
     else
         env_add_number(&settings->named, name, count);

@@ -6,8 +6,6 @@
 
 /* Those that every machine has, with `gpus` as a count. */
 extern const struct field_table resource_fields;
-/* The count of any other name. */
-extern const struct field resource_count_field;
 
 void config_read_resources(struct resource_settings *settings, const struct node *section,
                            struct problems *errors, struct problems *warnings);

@@ -67,7 +67,6 @@ void loan_begin(struct loan *loan, int64_t job)
     lender->worker = worker;
     lender->pool = workers_pool(worker);
     LIST_INSERT_HEAD(&lender->loans, loan, link);
-
     searched_writes = -1;
 }
 
@@ -84,7 +83,6 @@ void loans_tidy(void)
         next = LIST_NEXT(lender, link);
         if (!LIST_EMPTY(&lender->loans))
             continue;
-
         watch_remove(&lender->watch);
         LIST_REMOVE(lender, link);
         lender_count--;

@@ -91,9 +91,9 @@ void resources_name_cards(uint64_t cards, struct buffer *ids)
         buffer_printf(ids, "%s%s", ids->length ? "," : "", card_ids[__builtin_ctzll(cards)]);
 }
 
-static uint64_t find_cards(const struct buffer *ids)
+static uint64_t find_cards(const char *ids)
 {
-    AUTO_FREE char *copy = xstrdup(buffer_text(ids));
+    AUTO_FREE char *copy = xstrdup(ids);
     uint64_t cards = 0;
     for (char *rest = copy, *id; (id = strsep(&rest, ","));)
         for (size_t card = 0; card < CARDS_MOST && card_ids[card]; card++)
@@ -104,9 +104,7 @@ static uint64_t find_cards(const struct buffer *ids)
 static void add_card(const char *id)
 {
     const int64_t count = ledger->total[RESOURCE_GPUS] / WHOLE_CARD;
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_set_text(&text, id);
-    if (count == CARDS_MOST || find_cards(&text))
+    if (count == CARDS_MOST || find_cards(id))
         return;
     card_ids[count] = xstrdup(id);
     ledger->total[RESOURCE_GPUS] += WHOLE_CARD;
@@ -146,7 +144,7 @@ static void find_held_cards(void)
             !store_job_load(engine->store, holding->job, &job))
             continue;
         ledger_count(ledger, holding, -1);
-        holding->cards = find_cards(&job.latest.cards);
+        holding->cards = find_cards(buffer_text(&job.latest.cards));
         ledger_count(ledger, holding, 1);
     }
 }
@@ -322,7 +320,7 @@ static void hold(const struct job *job, const struct pool_settings *pool, const 
     struct holding holding = {.job = job->id,
                               .user = job->uid,
                               .queue = queue,
-                              .cards = find_cards(&job->latest.cards),
+                              .cards = find_cards(buffer_text(&job->latest.cards)),
                               .started_at = job->latest.started_at};
     if (!resources_need_of(job, pool, &holding.need))
         return;

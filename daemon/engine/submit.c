@@ -75,7 +75,6 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         !resources_check(spec, &draft->pool->settings, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
-
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(job->uid), &draft->home);
@@ -156,7 +155,6 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
 {
     struct job *job = &draft->job;
     struct pool *core = &draft->pool->core;
-
     struct need need;
     struct offer offer = {
         .ticket = job_ticket(job),

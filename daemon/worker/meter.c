@@ -74,14 +74,14 @@ void meter_begin(struct meter *meter, const struct request *run, struct record *
 {
     *meter = (struct meter){run, record->group, .processes = -1};
     if (run->scope.length > 0) {
-        struct outcome failure = {0};
-        const char *scope = scope_join(run->scope.data, &failure);
+        struct last_line said = {0};
+        const char *scope = scope_join(run->scope.data, &said);
 
         if (scope)
             make_group(meter, scope);
         else
-            snprintf(meter->trouble, sizeof meter->trouble, "%s",
-                     *failure.reason ? failure.reason : "systemd did not move the worker");
+            snprintf(meter->trouble, sizeof meter->trouble, "%.*s", (int)sizeof meter->trouble - 1,
+                     *said.text ? said.text : "systemd did not move the worker");
     }
     if (!run->needs.any)
         return;

@@ -8,10 +8,8 @@
 #include "common/cgroup.h"
 #include "common/clock.h"
 #include "common/env.h"
-#include "common/outcome_reason.h"
 #include "common/tree.h"
 #include "common/units.h"
-#include "daemon/worker/hook.h"
 
 #define LEAF "workers"
 #define PATIENCE_MS 20000
@@ -96,11 +94,10 @@ static bool settle_in(const char *scope)
     return true;
 }
 
-const char *scope_join(const char *name, struct outcome *failure)
+const char *scope_join(const char *name, struct last_line *said)
 {
     static char *scope;
     const int64_t deadline = clock_monotonic_ms() + PATIENCE_MS;
-    struct last_line said = {0};
     bool asked = false;
 
     for (int refusals = 0; !scope && refusals < REFUSALS_MOST && clock_monotonic_ms() < deadline;) {
@@ -111,15 +108,13 @@ const char *scope_join(const char *name, struct outcome *failure)
             found[strlen(name)] = '\0';
             if (settle_in(own))
                 return scope = xstrdup(own);
-            said = (struct last_line){0};
-            last_line_feed(&said, strerror(errno), strlen(strerror(errno)));
+            *said = (struct last_line){0};
+            last_line_feed(said, strerror(errno), strlen(strerror(errno)));
         } else if (!asked) {
-            asked = own && ask_to_be_moved(name, own, &said);
+            asked = own && ask_to_be_moved(name, own, said);
         }
         refusals += found || !asked;
         usleep(PAUSE_US);
     }
-    if (!scope)
-        outcome_add_reason(failure, "%s", said.text);
     return scope;
 }

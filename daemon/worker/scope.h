@@ -7,8 +7,8 @@
  * subgroups. The first worker makes it, the others join it, and it goes with the last. */
 #pragma once
 
-#include "common/outcome.h"
+#include "daemon/worker/hook.h"
 
-/* The scope's folder, once this worker is in it. If it cannot be, this is NULL, and the reason of
- * *failure says why. */
-const char *scope_join(const char *name, struct outcome *failure);
+/* The scope's folder, once this worker is in it. If it cannot be, this is NULL, and *said, which
+ * is zeroed, may say why. */
+const char *scope_join(const char *name, struct last_line *said);
