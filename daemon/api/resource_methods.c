@@ -8,8 +8,6 @@
 #include "daemon/engine/workers.h"
 
 /* So that a large job does not hold up the other clients. */
-#define PROCESSES_MOST 1000
-
 static json_t *amount_of(int64_t resource, int64_t amount)
 {
     return resource == RESOURCE_CPUS || resource == RESOURCE_GPUS ? json_seconds(amount)
@@ -73,7 +71,7 @@ bool job_usage(struct call *call, const json_t *params, struct error *error)
         return false;
     const struct pool_worker *worker = workers_of_job(job.id);
     const pid_t pid = worker ? workers_pid(worker) : 0;
-    const struct usage usage = pid ? usage_below(pid, PROCESSES_MOST, false) : (struct usage){0};
+    const struct usage usage = pid ? usage_below(pid, USAGE_PROCESSES_BRIEF, false) : (struct usage){0};
     return call_reply(call, json_pack("{sI sI so? so?}", "id", (json_int_t)job.id, "processes",
                                       (json_int_t)usage.processes, "cpu_seconds",
                                       pid ? json_seconds(usage.cpu_us / 1000) : NULL,

@@ -1,11 +1,16 @@
 #include "daemon/engine/put_back.h"
 
+#include "common/usage.h"
 #include "daemon/engine/context.h"
+#include "daemon/engine/enforcement.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
+#include "daemon/engine/workers.h"
 
 /* While such jobs run, since other programs may take memory too. */
 #define LOOK_EVERY_MS 500
+#define SHRUNK_SHARE 8
+#define SHRUNK_LEAST (16 << 20)
 
 static uv_timer_t timer;
 static bool is_due;
@@ -23,6 +28,29 @@ void put_back_note_memory(int64_t job, int64_t in_use)
     is_due = true;
 }
 
+/* Whether the job has freed more than its worker would keep quiet about, so that a report is to
+ * come. The quick count is never below a sample's, but it can be below a cgroup's. */
+static bool has_shrunk(const struct holding *holding)
+{
+    const struct pool_worker *worker = workers_of_job(holding->job);
+    const pid_t pid = worker ? workers_pid(worker) : 0;
+    if (!pid || holding->leaving || holding->memory_in_use < SHRUNK_LEAST || enforcement_scope())
+        return false;
+    const struct usage now = usage_below(pid, USAGE_PROCESSES_BRIEF, false);
+    return now.processes < USAGE_PROCESSES_BRIEF &&
+           now.memory < holding->memory_in_use - holding->memory_in_use / SHRUNK_SHARE;
+}
+
+/* On a busy machine a sample can be seconds old. */
+static bool figures_are_current(void)
+{
+    const struct holding *holding;
+    TAILQ_FOREACH (holding, &ledger->holdings, link)
+        if (has_shrunk(holding))
+            return false;
+    return true;
+}
+
 void put_back_review(void)
 {
     static const struct event_details details = {
@@ -37,6 +65,8 @@ void put_back_review(void)
         return;
     is_due = false;
     resources_measure_room();
+    if (!ledger_victim(ledger) || !figures_are_current())
+        return;
     for (struct holding *victim; (victim = ledger_victim(ledger));) {
         victim->leaving = true;
         jobs_apply_to(victim->job, EVENT_PUT_BACK, &details);

@@ -13,7 +13,7 @@
 #include "daemon/worker/scope.h"
 
 /* The pause between samples is a share of the job's age, up to the first limit if the samples
- * decide something, and else the second. It is also many times what a sample took. */
+ * decide something, and else the second. It is also many times the CPU time of a sample. */
 #define AGE_SHARE 8
 #define PAUSE_URGENT_MS 100
 #define PAUSE_MOST_MS 1000
@@ -126,7 +126,7 @@ static bool is_over(const struct meter *meter, int64_t memory)
 bool meter_sample(struct meter *meter)
 {
     const struct request *run = meter->run;
-    const int64_t began = clock_monotonic_ms();
+    const int64_t began = clock_cpu_ms();
     struct usage usage = *meter->group ? usage_of_group(meter->group) : usage_of_processes(meter);
 
     /* Between vfork and exec, a child seems to have all of its parent's memory again. */
@@ -138,7 +138,8 @@ bool meter_sample(struct meter *meter)
     meter->peak = MAX(meter->peak, usage.memory);
     meter->files = MAX(meter->files, usage.files);
     const bool urgent = run->needs.learned || (run->needs.memory && !*meter->group);
-    const int64_t now = clock_monotonic_ms(), least = MAX(now - began - 1, 0) * COST_FACTOR;
+    const int64_t now = clock_monotonic_ms();
+    const int64_t least = MAX(clock_cpu_ms() - began - 1, 0) * COST_FACTOR;
     meter->pause =
         MIN((now - meter->began_at) / AGE_SHARE, urgent ? PAUSE_URGENT_MS : PAUSE_MOST_MS);
     meter->pause = MAX(meter->pause, MAX(least, TREE_FIRST_TICK_MS));

@@ -1,5 +1,7 @@
 """A job's memory: measured over all its processes, enforced, and learned."""
 
+import os
+import signal
 import sys
 
 import pytest
@@ -127,6 +129,28 @@ def test_memory_that_was_given_back_puts_no_job_back(daemon, gate):
     whole = daemon.submit("true", memory="150M")
     daemon.wait(whole)
     assert daemon.run(hog(120, "sleep 0.5"), memory="auto")["attempt"] == 1
+
+
+def test_nor_does_it_while_its_worker_is_late_to_say_so(daemon, gate):
+    def large_job_waits():
+        probe = daemon.submit("true", memory="90M")
+        waits = daemon.call("job.why", id=probe)["cause"] == "resources"
+        daemon.call("job.cancel", ids=[probe])
+        daemon.wait(probe)
+        return waits
+
+    start(daemon, memory="200M")
+    full, end = gate(), gate()
+    older = daemon.submit(f"{hog(120, full.command)}; {end.command}", memory="auto")
+    wait_for(large_job_waits, "the worker to report the memory")
+    worker = next(each["pid"] for each in daemon.pool()["worker_list"] if each["job"] == older)
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        full.release()
+        end.wait_started()
+        assert daemon.run(hog(120, "head -c1; sleep 1"), memory="auto")["attempt"] == 1
+    finally:
+        os.kill(worker, signal.SIGCONT)
 
 
 def test_a_job_that_uses_its_parents_memory_is_not_put_back(daemon, poolctl):
