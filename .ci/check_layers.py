@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # The folders of the client, lowest first. Each may include those before it.
 CLIENT = [f"client/{name}" for name in
-          "io view rpc cli jobs logs submit bulk top timeline commands".split()]
+          "io view rpc cli jobs logs submit bulk map top timeline commands".split()]
 
 BACKEND_SHARED = ["daemon/backend/backend.h", "daemon/backend/channel.h",
                   "daemon/backend/subprocess.h", "common/", "<uv>"]
@@ -30,7 +30,8 @@ USES: dict[str, list[str]] = {
     "daemon/config": ["daemon/core/", "common/", "<yaml>", "<jansson>"],
     "daemon/core": [],
     "client": ["client/", "common/", "<jansson>"],
-    **{folder: [*(f"{below}/" for below in CLIENT[:at]), "common/", "<jansson>", "<libsmartcols>"]
+    **{folder: [*(f"{below}/" for below in CLIENT[:at]), "common/", "<jansson>", "<libsmartcols>",
+                "<csv>", "<xxhash>"]
        for at, folder in enumerate(CLIENT)},
     "common": ["<jansson>"],
 }

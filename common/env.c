@@ -97,11 +97,12 @@ void env_add_number(struct buffer *env, const char *name, int64_t value)
 }
 
 void env_add_identity(struct buffer *env, int64_t job, int64_t attempt, const char *pool,
-                      uint32_t slot, const char *socket)
+                      uint32_t worker, int64_t slot, const char *socket)
 {
     env_add_number(env, "POOLD_JOB_ID", job);
     env_add(env, "POOLD_POOL", pool);
-    env_add_number(env, "POOLD_WORKER", slot);
+    env_add_number(env, "POOLD_WORKER", worker);
+    env_add_number(env, "POOLD_SLOT", slot);
     env_add_number(env, "POOLD_ATTEMPT", attempt);
     env_add(env, "POOLD_SOCKET", socket);
 }

@@ -16,4 +16,4 @@ void env_add(struct buffer *env, const char *name, const char *value);
 void env_add_number(struct buffer *env, const char *name, int64_t value);
 /* Appends the POOLD_* variables that tell a job which it is. */
 void env_add_identity(struct buffer *env, int64_t job, int64_t attempt, const char *pool,
-                      uint32_t slot, const char *socket);
+                      uint32_t worker, int64_t slot, const char *socket);

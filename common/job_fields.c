@@ -59,6 +59,8 @@ bool job_spec_check(const struct job_spec *spec, struct error *error)
         return error_set(error, ERROR_INVALID, "command: cannot be empty");
     if (field_given(spec, JOB_DELAY) && field_given(spec, JOB_AT))
         return error_set(error, ERROR_INVALID, "a job takes delay or at, not both");
+    if (field_given(spec, JOB_STDIN) && field_given(spec, JOB_UPLOAD))
+        return error_set(error, ERROR_INVALID, "a job takes stdin or upload, not both");
     if (field_given(spec, JOB_CWD) && *buffer_text(&spec->cwd) != '/' &&
         !paths_is_in_home(buffer_text(&spec->cwd)))
         return error_set(error, ERROR_INVALID,
@@ -73,13 +75,14 @@ void job_spec_words(const struct job_spec *spec, struct buffer *words)
         buffer_append(words, spec->argv.data, spec->argv.length);
         return;
     }
-    buffer_append_word(words, "/bin/sh");
+    const char *shell = spec->shell.length ? spec->shell.data : "/bin/sh";
+    buffer_append_word(words, shell);
     buffer_append_word(words, "-c");
     /* The shell would take such a line for its own options. */
     if (*buffer_text(&spec->command) == '-' || *buffer_text(&spec->command) == '+')
         buffer_append_word(words, "--");
     buffer_append_word(words, buffer_text(&spec->command));
-    buffer_append_word(words, "sh");
+    buffer_append_word(words, basename(shell));
     buffer_append(words, spec->args.data, spec->args.length);
 }
 
@@ -89,4 +92,28 @@ void job_spec_directory(const struct job_spec *spec, const char *home, struct bu
         paths_expand_home(field_given(spec, JOB_CWD) ? buffer_text(&spec->cwd) : "~", home);
 
     buffer_set_text(directory, path);
+}
+
+static void put_slot(struct buffer *text, const struct buffer *mark, int64_t slot,
+                     struct buffer *filled)
+{
+    const char *at = buffer_text(text), *end = at + text->length;
+
+    for (const char *found; (found = memmem(at, (size_t)(end - at), mark->data, mark->length));
+         at = found + mark->length) {
+        buffer_append(filled, at, (size_t)(found - at));
+        buffer_printf(filled, "%lld", (long long)slot);
+    }
+    buffer_append(filled, at, (size_t)(end - at));
+    *text = *filled;
+}
+
+void job_spec_put_slot(struct job_spec *spec, int64_t slot, struct job_spec *filled)
+{
+    if (spec->slot_mark.length == 0)
+        return;
+    put_slot(&spec->argv, &spec->slot_mark, slot, &filled->argv);
+    put_slot(&spec->args, &spec->slot_mark, slot, &filled->args);
+    put_slot(&spec->env, &spec->slot_mark, slot, &filled->env);
+    put_slot(&spec->cwd, &spec->slot_mark, slot, &filled->cwd);
 }

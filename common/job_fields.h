@@ -15,14 +15,14 @@
  *
  * The default of a POOL_ROW is text or NULL, and takes the place of `.fallback`.
  *
- * Stored jobs depend on the order of the rows up to JOB_USES. Later ones are stored by name, as
+ * Stored jobs depend on the order of the rows up to JOB_ITEMS. Later ones are stored by name, as
  * JSON, so a release must go on reading every value that an earlier one took. */
 /* clang-format off */
 #define JOB_FIELDS(ROW, POOL_ROW) \
     ROW(JOB_ARGV, "argv", FIELD_WORDS, argv, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
         .help = "The program and its arguments, run with no shell") \
     ROW(JOB_COMMAND, "command", FIELD_BYTES, command, .flag = 'c', .value_name = "LINE", \
-        .tags = TAG_UNRECORDED, .help = "A line for /bin/sh") \
+        .tags = TAG_UNRECORDED, .help = "A line for /bin/sh, or the shell that is named") \
     ROW(JOB_ARGS, "args", FIELD_WORDS, args, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
         .help = "The command's $1, $2 and so on") \
     ROW(JOB_POOL, "pool", FIELD_NAME, pool, .fallback = DEFAULT_POOL, .flag = 'p', \
@@ -79,7 +79,16 @@
     POOL_ROW(JOB_GPUS, "gpus", FIELD_AMOUNT, gpus, NULL, .check = job_check_gpus, \
         .help = "Reserve so many GPUs, or a part of one") \
     POOL_ROW(JOB_USES, "uses", FIELD_COUNTS, uses, NULL, \
-        .help = "Reserve one, or N, of a resource that the config names")
+        .help = "Reserve one, or N, of a resource that the config names") \
+    ROW(JOB_ITEMS, "items", FIELD_BYTES, items, \
+        .tags = TAG_NO_FLAG | TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "What it works on, as batch.items is to give it back") \
+    POOL_ROW(JOB_SHELL, "shell", FIELD_BYTES, shell, NULL, .value_name = "PATH", \
+        .help = "The shell for a command line, in place of /bin/sh") \
+    ROW(JOB_SLOT_MARK, "slot_mark", FIELD_LABEL, slot_mark, .tags = TAG_NO_FLAG | TAG_UNSCHEDULED, \
+        .help = "Text in its words, env and cwd that becomes its slot") \
+    ROW(JOB_UPLOAD, "upload", FIELD_NAME, upload, \
+        .tags = TAG_NO_FLAG | TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "The upload that is its stdin")
 /* clang-format on */
 
 enum job_field { JOB_FIELDS(FIELD_ID, FIELD_ID) JOB_FIELD_COUNT };
@@ -104,9 +113,12 @@ void job_spec_write_part(const struct job_spec *spec, bool private_part, json_t 
 /* Adds the fields that a job's record shows as they are, whether given or not. */
 void job_spec_write_settings(const struct job_spec *spec, json_t *record);
 /* The rules that span fields: one of argv and command, args only with command, a program that
- * is not empty, a cwd that begins with / or ~/, not both delay and at. */
+ * is not empty, a cwd that begins with / or ~/, not both delay and at, nor stdin and upload. */
 bool job_spec_check(const struct job_spec *spec, struct error *error);
-/* Appends the words to execute: argv, or /bin/sh -c with the command and its args. */
+/* Appends the words to execute: argv, or the shell with -c, the command and its args. */
 void job_spec_words(const struct job_spec *spec, struct buffer *words);
 /* Sets the directory that the job runs in, for a user with this home. */
 void job_spec_directory(const struct job_spec *spec, const char *home, struct buffer *directory);
+/* Puts the slot in place of each slot_mark. The spec then borrows the changed fields from `filled`,
+ * which is zeroed, and for the caller to free. */
+void job_spec_put_slot(struct job_spec *spec, int64_t slot, struct job_spec *filled);

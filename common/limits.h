@@ -4,6 +4,7 @@
 #define LIMIT_REQUEST_BYTES (4 << 20)
 #define LIMIT_REQUEST_VALUES 500000
 #define LIMIT_STDIN_BYTES (1 << 20)
+#define LIMIT_UPLOADS 64 /* of one connection, that no job has yet */
 #define LIMIT_CONFIG_BYTES (1 << 20)
 #define LIMIT_CONFIG_DEPTH 32
 #define LIMIT_CONFIG_EXPANDED_BYTES (32 << 20)
@@ -17,6 +18,9 @@
 #define LIMIT_DEPENDENCIES 100000
 #define LIMIT_BULK_JOBS 1000
 #define LIMIT_ITEM_BYTES ((128 << 10) - 1) /* what execve() takes in one argument */
+#define LIMIT_SOURCE_BYTES (1 << 30)       /* of a source of `map` that is held in memory */
+#define LIMIT_MAP_JOB_BYTES (2 << 20)
+#define LIMIT_LINE_PLACEHOLDERS 1000
 #define LIMIT_JOB_FILE_BYTES (1 << 30)
 #define LIMIT_RETRIES 1000000
 #define LIMIT_NAME_BYTES 64
@@ -37,7 +41,8 @@
 #define LIMIT_CONNECTIONS 4096
 #define LIMIT_USER_BYTES (64 << 20)
 #define LIMIT_WAITING_BYTES (32 << 20)
-/* The memory of one job.share, which is given only while its user holds less than the second. */
+/* The memory of one job.share or upload.share, which is given only while its user holds less than
+ * the second. */
 #define LIMIT_SHARED_BYTES (1 << 20)
 #define LIMIT_SHARING_USER_BYTES (32 << 20)
 

@@ -40,7 +40,7 @@ static void check_for_bash(const char *line, struct buffer *warnings)
 
     warn(warnings,
          "/bin/sh is dash here, which does not read %.*s as bash does; %s%s%srun it with "
-         "bash -c",
+         "--shell bash",
          (int)(length - (found->text[length - 1] == ' ')), found->text,
          found->instead ? "write " : "", found->instead ? found->instead : "",
          found->instead ? ", or " : "");
@@ -50,7 +50,7 @@ void pitfalls_of_line(const char *line, struct buffer *warnings)
 {
     AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
 
-    if (quoting[strlen(line)] != QUOTING_NONE && !strstr(line, "$(") && !strstr(line, "$'"))
+    if (quoting[strlen(line)] == QUOTING_SINGLE || quoting[strlen(line)] == QUOTING_DOUBLE)
         warn(warnings, "a quote in the shell line is never closed");
     check_for_bash(line, warnings);
 }
@@ -65,8 +65,9 @@ void pitfalls_of_scheduled_job(const struct job_spec *spec, struct buffer *warni
         warn(warnings, "CRON_TZ is only a variable here; `timezone` moves the times");
     if (env_find(&spec->env, "MAILTO"))
         warn(warnings, "MAILTO is only a variable here; output is kept, and not mailed");
-    if (*line && env_find(&spec->env, "SHELL"))
-        warn(warnings, "SHELL is only a variable here; /bin/sh runs the line");
+    if (*line && spec->shell.length == 0 && env_find(&spec->env, "SHELL"))
+        warn(warnings,
+             "SHELL is only a variable here; /bin/sh runs the line, unless `shell` names another");
     WORDS_FOREACH (word, &spec->argv)
         if (strstr(word, "$(date") && !shell_is_named(buffer_text(&spec->argv)))
             warn(warnings, "no shell reads these words, so %.80s stays as it is", word);
@@ -110,7 +111,8 @@ void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings)
 {
     AUTO_FREE char **argv = buffer_vector(&spec->argv);
 
-    pitfalls_of_line(buffer_text(&spec->command), warnings);
+    if (spec->shell.length == 0)
+        pitfalls_of_line(buffer_text(&spec->command), warnings);
     pitfalls_of_env(&spec->env, warnings);
     if (spec->args.length > 0 && !shell_line_parameters(buffer_text(&spec->command)))
         warn(warnings, "the words after a shell line are only its $1, $2 and so on, and this one "

@@ -15,37 +15,154 @@ static bool is_word_start(const char *line, const char *at)
     return at == line || strchr(WORD_BREAKS, at[-1]);
 }
 
-/* Where the inert text that begins here ends; `at` if none does. */
-static const char *end_of_inert(const char *line, const char *at, bool document_follows)
+/* What is open: a stack of the quoting that each construct has within it. */
+struct lexer {
+    const char *line;
+    enum quoting *quoting, *open;
+    size_t depth;
+    size_t braces; /* the depth of the outermost open ${, or 0 */
+    bool document_follows;
+};
+
+static const char *mark(const struct lexer *lexer, const char *from, const char *to,
+                        enum quoting quoting)
 {
-    if (*at == '#' && is_word_start(line, at))
-        return strchrnul(at, '\n');
-    return *at == '\n' && document_follows ? strchr(at, '\0') : at;
+    for (; from < to; from++)
+        lexer->quoting[from - lexer->line] = quoting;
+    return to;
+}
+
+static const char *give_up(struct lexer *lexer, const char *at)
+{
+    lexer->open[lexer->depth] = QUOTING_UNSURE;
+    return mark(lexer, at, strchr(at, '\0'), QUOTING_UNSURE);
+}
+
+/* Takes `length` bytes that open `count` levels. */
+static const char *enter(struct lexer *lexer, const char *at, size_t length, size_t count,
+                         enum quoting inner)
+{
+    mark(lexer, at + 1, at + length, lexer->quoting[at - lexer->line]);
+    for (; count > 0; count--)
+        lexer->open[++lexer->depth] = inner;
+    if (inner == QUOTING_UNSURE && !lexer->braces)
+        lexer->braces = lexer->depth;
+    return at + length;
+}
+
+static const char *leave(struct lexer *lexer, const char *at)
+{
+    if (lexer->braces == lexer->depth)
+        lexer->braces = 0;
+    lexer->depth -= lexer->depth > 0;
+    return at + 1;
+}
+
+/* Backquotes or $' '. Shells differ on where one ends that has its own quote escaped. */
+static const char *skip_quoted(struct lexer *lexer, const char *at, const char *quote)
+{
+    const char *end = strchr(quote + 1, *quote);
+    return end && end[-1] != '\\' ? mark(lexer, at + 1, end + 1, QUOTING_UNSURE)
+                                  : give_up(lexer, at + 1);
+}
+
+/* What counts outside single quotes. NULL if the byte begins nothing. */
+static const char *take_expansion(struct lexer *lexer, const char *at)
+{
+    if (*at == '\\' && at[1])
+        return mark(lexer, at + 1, at + 2, lexer->braces ? QUOTING_UNSURE : QUOTING_INERT);
+    if (*at == '`')
+        return skip_quoted(lexer, at, at);
+    if (text_starts_with(at, "$(("))
+        return enter(lexer, at, 3, 2, QUOTING_ARITHMETIC);
+    if (text_starts_with(at, "$("))
+        return enter(lexer, at, 2, 1, QUOTING_NONE);
+    if (text_starts_with(at, "${"))
+        return enter(lexer, at, 2, 1, QUOTING_UNSURE);
+    return text_starts_with(at, "$[") ? give_up(lexer, at + 1) : NULL;
+}
+
+/* The patterns of a `case` have a ) that closes nothing. */
+static const char *take_unquoted(struct lexer *lexer, const char *at)
+{
+    const bool starts_word = is_word_start(lexer->line, at);
+    if (*at == '#' && starts_word)
+        return mark(lexer, at, strchrnul(at, '\n'), QUOTING_INERT);
+    if ((*at == '\n' && lexer->document_follows) ||
+        (lexer->depth > 0 && starts_word && text_starts_with(at, "case ")))
+        return give_up(lexer, at);
+    if (text_starts_with(at, "$'"))
+        return skip_quoted(lexer, at, at + 1);
+    if (*at == '\'' || *at == '"')
+        return enter(lexer, at, 1, 1, *at == '"' ? QUOTING_DOUBLE : QUOTING_SINGLE);
+    if (text_starts_with(at, "(("))
+        return enter(lexer, at, 2, 2, QUOTING_ARITHMETIC);
+    if (*at == '(' || *at == ')')
+        return *at == '(' ? enter(lexer, at, 1, 1, QUOTING_NONE) : leave(lexer, at);
+    if (text_starts_with(at, "<<<"))
+        return enter(lexer, at, 3, 0, QUOTING_NONE);
+    lexer->document_follows |= text_starts_with(at, "<<");
+    return at + 1;
+}
+
+/* Returns the first byte that it has not marked. */
+static const char *take(struct lexer *lexer, const char *at)
+{
+    static const char closers[] = {[QUOTING_SINGLE] = '\'',
+                                   [QUOTING_DOUBLE] = '"',
+                                   [QUOTING_ARITHMETIC] = ')',
+                                   [QUOTING_UNSURE] = '}'};
+    const enum quoting now = lexer->open[lexer->depth];
+    mark(lexer, at, at + 1, lexer->braces ? QUOTING_UNSURE : now);
+    if (*at == closers[now])
+        return leave(lexer, at);
+    const char *next = now == QUOTING_SINGLE ? at + 1 : take_expansion(lexer, at);
+    if (next || now == QUOTING_NONE)
+        return next ? next : take_unquoted(lexer, at);
+    if (now == QUOTING_ARITHMETIC && *at == '(')
+        return enter(lexer, at, 1, 1, now);
+    if (now == QUOTING_UNSURE && *at == '"')
+        return enter(lexer, at, 1, 1, QUOTING_DOUBLE);
+    return now != QUOTING_DOUBLE && *at == '\'' ? give_up(lexer, at) : at + 1;
 }
 
 enum quoting *shell_line_quoting(const char *line)
 {
-    enum quoting *quoting = xcalloc(strlen(line) + 1, sizeof *quoting);
-    enum quoting now = QUOTING_NONE;
-    bool document_follows = false;
+    const size_t length = strlen(line);
+    AUTO_FREE enum quoting *open = xcalloc(length + 1, sizeof *open);
+    struct lexer lexer = {line, xcalloc(length + 1, sizeof *open), .open = open};
 
-    for (const char *at = line, *inert_until = line; *at; at++) {
-        if (now == QUOTING_NONE && at >= inert_until)
-            inert_until = end_of_inert(line, at, document_follows);
-        quoting[at - line] = at < inert_until ? QUOTING_INERT : now;
-        if (at < inert_until)
-            continue;
-        if (*at == '\\' && now != QUOTING_SINGLE)
-            inert_until = at[1] ? at + 2 : at;
-        else if (*at == '\'' && now != QUOTING_DOUBLE)
-            now = now == QUOTING_NONE ? QUOTING_SINGLE : QUOTING_NONE;
-        else if (*at == '"' && now != QUOTING_SINGLE)
-            now = now == QUOTING_NONE ? QUOTING_DOUBLE : QUOTING_NONE;
-        else if (now == QUOTING_NONE && text_starts_with(at, "<<"))
-            document_follows = true;
+    for (const char *at = line; *at;)
+        at = take(&lexer, at);
+    lexer.quoting[length] = open[lexer.depth];
+    return lexer.quoting;
+}
+
+bool shell_line_breaks_at(const char *line, const enum quoting *quoting, size_t index)
+{
+    return !line[index] || (quoting[index] == QUOTING_NONE && strchr(WORD_BREAKS, line[index]));
+}
+
+/* The & of 2>&1 ends no command. */
+static bool ends_command(const char *line, const enum quoting *quoting, size_t index)
+{
+    return quoting[index] == QUOTING_NONE && strchr(";&|()\n", line[index]) &&
+           (index == 0 || line[index - 1] != '>');
+}
+
+void shell_line_command_words(const char *line, const enum quoting *quoting, size_t index,
+                              struct buffer *words)
+{
+    size_t at = index;
+
+    while (at > 0 && !ends_command(line, quoting, at - 1))
+        at--;
+    for (size_t end = at; at <= index; at = ++end) {
+        while (!shell_line_breaks_at(line, quoting, end))
+            end++;
+        buffer_append(words, line + at, end - at);
+        buffer_append(words, "", end > at);
     }
-    quoting[strlen(line)] = now;
-    return quoting;
 }
 
 static bool is_command_start(const char *line, const char *at)
@@ -71,12 +188,10 @@ static bool may_use_all(const char *at)
 unsigned shell_line_parameters(const char *line)
 {
     AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
-    /* Quoting is not tracked within "$(...)" or a here-document, so with those every $N counts. */
-    const bool sure = !strstr(line, "\"$(") && !strstr(line, "<<");
     unsigned used = 0;
 
     for (const char *at = line; *at; at++) {
-        if (sure && (quoting[at - line] == QUOTING_SINGLE || quoting[at - line] == QUOTING_INERT))
+        if (quoting[at - line] == QUOTING_SINGLE || quoting[at - line] == QUOTING_INERT)
             continue;
         const char *name = *at == '$' ? at + 1 + strspn(at + 1, "{") : "";
         if (*name >= '1' && *name <= '9')

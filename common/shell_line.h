@@ -7,11 +7,20 @@ enum quoting {
     QUOTING_NONE,
     QUOTING_SINGLE,
     QUOTING_DOUBLE,
-    QUOTING_INERT, /* after a backslash, in a comment, or from a here-document on */
+    QUOTING_INERT,      /* after a backslash, or in a comment */
+    QUOTING_ARITHMETIC, /* in $(( )) or (( )) */
+    QUOTING_UNSURE,     /* in ${ }, backquotes or $' ', and from a here-document on */
 };
 
 /* One for each byte of the line, and for its NUL, which shows a quote left open. To be freed. */
 enum quoting *shell_line_quoting(const char *line);
+
+/* Whether the byte at that index parts two words. */
+bool shell_line_breaks_at(const char *line, const enum quoting *quoting, size_t index);
+/* Appends the words, as they are written, of the simple command that has the byte at that index.
+ * The last is the word with that byte. */
+void shell_line_command_words(const char *line, const enum quoting *quoting, size_t index,
+                              struct buffer *words);
 
 /* Appends the word, in quotes if a shell would not take it as it is. */
 void shell_line_append_quoted(struct buffer *line, const char *word);

@@ -137,8 +137,17 @@ static pid_t child_start_masked(struct child *child)
     return pid;
 }
 
-static int open_input(const struct buffer *input)
+static bool has_input_file(const struct tree_command *command)
 {
+    return command->input_file && *command->input_file;
+}
+
+static int open_input(const struct tree_command *command)
+{
+    const struct buffer *input = command->input;
+
+    if (has_input_file(command))
+        return spawn_avoid_stdio(open(command->input_file, O_RDONLY | O_CLOEXEC));
     if (!input || input->length == 0)
         return spawn_avoid_stdio(open("/dev/null", O_RDONLY | O_CLOEXEC));
 
@@ -178,8 +187,9 @@ static void explain(const struct child *child, struct outcome *outcome)
 pid_t spawn_command(const struct tree_command *command, const struct tree_host *host,
                     const int outputs[STREAM_COUNT], struct outcome *outcome)
 {
-    bool own_input = !host->dedicated || (command->input && command->input->length > 0);
-    AUTO_CLOSE int input = own_input ? open_input(command->input) : -1;
+    bool own_input = !host->dedicated || has_input_file(command) ||
+                     (command->input && command->input->length > 0);
+    AUTO_CLOSE int input = own_input ? open_input(command) : -1;
 
     if (own_input && input < 0) {
         outcome_add_reason(outcome, "cannot make the job's stdin: %s", strerror(errno));

@@ -19,6 +19,7 @@ struct tree_command {
     const struct buffer *words; /* the first is looked up on the PATH of `env` */
     const struct buffer *env;   /* K=V words: the whole environment */
     const struct buffer *input; /* NULL or empty: /dev/null */
+    const char *input_file;     /* if set and not empty, the path to read instead */
     const char *cwd;
     bool cwd_optional; /* if it cannot be entered, run in / */
     mode_t umask;

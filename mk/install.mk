@@ -23,8 +23,9 @@ man: $(PAGES:%=$(BUILD)/man/%)
 $(PAGES:%=$(BUILD)/man/%): docs/man.awk common/version.h | $(BUILD)/man
 $(BUILD)/man:
 	mkdir -p $@
-$(BUILD)/man/poolctl.1: docs/commands.md $(BUILD)/poolctl
-	$(BUILD)/poolctl --help | $(call page,poolctl,1,submit and watch jobs in poold) - $< >$@
+$(BUILD)/man/poolctl.1: docs/commands.md docs/map.md $(BUILD)/poolctl
+	$(BUILD)/poolctl --help | $(call page,poolctl,1,submit and watch jobs in poold) - \
+		$(filter %.md,$^) >$@
 $(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md
 	$(call page,poold.yaml,5,the configuration of poold) $(filter %.md,$^) >$@
 $(BUILD)/man/poold.8: docs/service.md $(BUILD)/poold

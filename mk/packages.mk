@@ -2,12 +2,12 @@
 
 LIBRARIES := libc6-dev:stdio.h libuv1-dev:uv.h libjansson-dev:jansson.h libyaml-dev:yaml.h \
 	libsqlite3-dev:sqlite3.h libsmartcols-dev:libsmartcols/libsmartcols.h \
-	libsystemd-dev:systemd/sd-daemon.h
+	libsystemd-dev:systemd/sd-daemon.h libcsv-dev:csv.h libxxhash-dev:xxhash.h
 
 PACKAGES_demo := gcc $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair))))
 PACKAGES_test := $(PACKAGES_demo) check libsubunit-dev procps python3-pytest python3-pytest-xdist \
 	python3-psutil python3-yaml python3-croniter tzdata strace keyutils \
-	python3-jsonschema systemd bash-completion zsh man-db tmux prometheus
+	python3-jsonschema systemd bash-completion zsh man-db tmux prometheus parallel libtext-csv-perl
 PACKAGES_timeline := $(PACKAGES_demo)
 PACKAGES_soak := $(PACKAGES_demo) python3-psutil python3-yaml
 PACKAGES_fixture := $(PACKAGES_soak)
@@ -24,7 +24,7 @@ PACKAGES_deb := $(PACKAGES_demo) build-essential debhelper
 PACKAGES_test-package := $(PACKAGES_test) $(PACKAGES_deb) git lintian
 PACKAGES_format := clang-format
 PACKAGES_lint := $(PACKAGES_test) $(PACKAGES_format) clang-tidy shellcheck flake8 mypy
-PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler parallel nq
+PACKAGES_bench := $(PACKAGES_demo) python3 task-spooler parallel nq time
 PACKAGES_fuzz := $(PACKAGES_demo) clang libclang-rt-dev llvm
 PACKAGES_test-fuzz := $(PACKAGES_fuzz)
 

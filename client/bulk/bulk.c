@@ -18,7 +18,7 @@ static const struct field bulk_fields[] = {
     {"jobs", FIELD_INT, AT(limit), .min = 1, .flag = 'j',
      .help = "Run at most N of the batch's jobs at once"},
     {"halt", FIELD_INT, AT(halt), .min = 1,
-     .help = "After N failures, cancel what has not started and take no more"},
+     .help = "After N or N% failures, cancel what has not started and take no more"},
     {"rate", FIELD_RATE, AT(rate), .unbounded = true,
      .help = "Start the batch's jobs no faster than this, as in 10/s, 30/min or 100/h"},
     {"append", FIELD_BOOL, AT(append), .tags = TAG_NO_FLAG,
@@ -27,12 +27,31 @@ static const struct field bulk_fields[] = {
      .help = "Wait for room in a full pool, whatever its policy"},
 };
 static const struct field_table bulk_table = FIELD_TABLE(bulk_fields);
-const struct option_group bulk_group = {.table = &bulk_table, .record = &options};
+
+static bool read_flag(size_t index, const char *text, void *record, struct error *error)
+{
+    if (strcmp(bulk_fields[index].name, "halt") != 0)
+        return field_read_text(&bulk_table, index, text, record, error);
+    if (strstr(text, "fail="))
+        return error_set(error, ERROR_INVALID,
+                         "halt: give only what follows fail=, as in 1 or 10%%");
+    const int length = (int)strcspn(text, "%");
+    options.halt_is_percent = strcmp(text + length, "%") == 0;
+    AUTO_FREE char *number =
+        options.halt_is_percent ? xasprintf("%.*s", length, text) : xstrdup(text);
+    return field_read_text(&bulk_table, index, number, record, error) &&
+           (!options.halt_is_percent || options.halt <= 100 ||
+            error_set(error, ERROR_INVALID, "halt: a percentage is 100 at most"));
+}
+
+const struct option_group bulk_group = {
+    .table = &bulk_table, .record = &options, .read = read_flag};
 const struct option_group bulk_batch_group = {
     .title = "Options",
     .table = &bulk_table,
     .record = &options,
     .hidden = TAG_NO_FLAG,
+    .read = read_flag,
 };
 
 void bulk_pin(struct conn *conn, json_t *refs, json_t *pins)
@@ -74,14 +93,14 @@ void bulk_free(struct bulk *bulk)
     buffer_free(&bulk->jobs);
 }
 
-json_t *bulk_open_batch(struct conn *conn, const char *name)
+json_t *bulk_open_batch(struct conn *conn, const char *name, bool joins)
 {
     json_t *params = json_pack("{so sb ss si}", "name", json_bytes(name, strlen(name)), "append",
-                               options.append != 0, "client", rpc_client(), "seq", 0);
+                               joins || options.append, "client", rpc_client(), "seq", 0);
     if (options.limit)
         json_set_int(params, "limit", options.limit);
     if (options.halt)
-        json_set_int(params, "halt", options.halt);
+        json_set_int(params, options.halt_is_percent ? "halt_percent" : "halt", options.halt);
     if (options.rate)
         field_write(&bulk_table, (size_t)field_find(&bulk_table, "rate"), &options, params);
     return rpc_call(conn, "batch.open", params, RESEND_CHANGE);
@@ -89,7 +108,8 @@ json_t *bulk_open_batch(struct conn *conn, const char *name)
 
 void bulk_open(struct bulk *bulk, const char *name)
 {
-    json_auto_t *batch = bulk_open_batch(bulk->conn, name);
+    json_auto_t *batch = bulk_open_batch(bulk->conn, name, bulk->joins);
+    bulk->limit = json_get_int(batch, "limit");
     json_object_set(bulk->defaults, "batch", json_object_get(batch, "name"));
     buffer_free(&bulk->defaults_text);
 }
@@ -136,7 +156,7 @@ struct call bulk_submit_call(struct bulk *bulk)
     struct call call = begin_call(bulk);
     buffer_printf(&call.params,
                   ",\"block\":%s,\"caller_can_run\":true,\"client\":\"%s\",\"seq\":%lld}",
-                  options.block ? "true" : "false", rpc_client(), ++bulk->seq);
+                  options.block || bulk->blocks ? "true" : "false", rpc_client(), ++bulk->seq);
     return call;
 }
 

@@ -9,6 +9,7 @@
 struct bulk_options {
     uint64_t given;
     int64_t limit, halt, rate, append, block;
+    bool halt_is_percent;
 };
 
 extern const struct option_group bulk_group;
@@ -19,6 +20,8 @@ extern const struct bulk_options *const bulk_flags;
 
 struct bulk {
     struct conn *conn;
+    bool joins, blocks;          /* as with --append and --block */
+    json_int_t limit;            /* the batch's, once it is open; 0 for none */
     json_t *defaults;            /* with the batch's full name, once it is open */
     struct buffer defaults_text; /* made when first needed */
     struct buffer jobs;          /* the JSON of those that were added, as words */
@@ -35,7 +38,7 @@ struct bulk {
 struct bulk bulk_new(struct conn *conn, const struct job_spec *defaults);
 void bulk_free(struct bulk *bulk);
 /* Returns the result of batch.open, or dies. */
-json_t *bulk_open_batch(struct conn *conn, const char *name);
+json_t *bulk_open_batch(struct conn *conn, const char *name, bool joins);
 /* Opens the batch that the jobs go into. */
 void bulk_open(struct bulk *bulk, const char *name);
 const char *bulk_batch(const struct bulk *bulk);

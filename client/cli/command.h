@@ -41,6 +41,7 @@ struct command {
     const struct option_group *groups[COMMAND_GROUPS];
     bool takes_command; /* options stop at the first operand, after `own_operands` */
     size_t own_operands;
+    bool uploads_stdin;    /* if that is too large for a request */
     unsigned refused_tags; /* the tags of the job fields that it refuses, which help leaves out */
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);

@@ -39,12 +39,24 @@ static const struct synonym command_synonyms[] = {
 
 /* --user is here so that it is not taken for a misspelt --uses. */
 static const struct synonym option_synonyms[] = {
-    {"-P", "jobs"},         {"--max-procs", "jobs"},
-    {"-k", "output"},       {"--keep-order", "output"},
-    {"--retry", "retries"}, {"--cpus-per-task", "cpus"},
-    {"--gres", "gpus"},     {"--user", "user"},
-    {"-G", "gpus"},         {"--mem-per-cpu", "memory"},
+    {"-P", "jobs"},
+    {"--max-procs", "jobs"},
+    {"-k", "output"},
+    {"--keep-order", "output"},
+    {"--retry", "retries"},
+    {"--cpus-per-task", "cpus"},
+    {"--gres", "gpus"},
+    {"--user", "user"},
+    {"-G", "gpus"},
+    {"--mem-per-cpu", "memory"},
     {"--licenses", "uses"},
+    {"-m", "fill"},
+    {"--xargs", "fill"},
+    {"-L", "max-args"},
+    {"--wd", "cwd"},
+    {"--workdir", "cwd"},
+    {"--resume-failed", "resume"},
+    {"--tagstring", "tag"},
 };
 
 const char *suggest_command(const char *parent, const char *word, const struct buffer *known)

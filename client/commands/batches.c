@@ -82,7 +82,7 @@ const struct command command_batches = {
 
 static int batch_new_run(struct invocation *invocation)
 {
-    json_auto_t *batch = bulk_open_batch(invocation->conn, invocation->operands[0]);
+    json_auto_t *batch = bulk_open_batch(invocation->conn, invocation->operands[0], false);
     if (invocation->json)
         output_json(batch);
     else

@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/jobs/ids.h"
 #include "client/jobs/selector.h"
@@ -32,6 +33,7 @@ static bool print_logs(struct conn *conn, const json_t *pages)
                 .later_attempts = options.follow && !options.attempt,
             },
         .tag = options.tag,
+        .headed = !options.tag && ids_count(pages) > 1 && output_is_terminal(),
         .live = options.follow && options.tag && ids_count(pages) > 1,
     };
     size_t count = wanted.live ? LOG_MUX_LIVE_CALLS : LOG_MUX_CALLS;
@@ -67,7 +69,8 @@ const struct command command_logs = {
     .summary = "Print jobs' stdout and stderr",
     .details = SELECTOR_HELP
     "Jobs come in the order of their ids, or with -f and --tag line by line as they\n"
-    "write. Exits 1 if output was cut, or is gone.\n",
+    "write. On a terminal, a line names each of several jobs.\n"
+    "Exits 1 if output was cut, or is gone.\n",
     .examples = "poolctl logs -f 7\n"
                 "poolctl logs --tail 20 --attempt 1 7\n"
                 "poolctl logs --tag --state failed\n"

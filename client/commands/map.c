@@ -1,78 +1,20 @@
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "client/bulk/map_interrupt.h"
-#include "client/bulk/map_loop.h"
-#include "client/bulk/pattern_check.h"
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/jobs/await.h"
 #include "client/jobs/batch.h"
+#include "client/jobs/selector.h"
 #include "client/jobs/summary.h"
+#include "client/map/dry_run.h"
+#include "client/map/map_interrupt.h"
+#include "client/map/map_loop.h"
+#include "client/map/options.h"
+#include "client/map/pattern_check.h"
 #include "client/submit/submission.h"
 #include "client/submit/submission_check.h"
-#include "client/view/job.h"
-#include "common/text.h"
-
-static struct map_options {
-    uint64_t given;
-    int64_t null, wait, output, dry_run;
-} options;
-
-#define AT(member) .offset = offsetof(struct map_options, member)
-static const struct field map_fields[] = {
-    {"null", FIELD_BOOL, AT(null), .flag = '0', .help = "Items end in NUL, and are taken exactly"},
-    {"wait", FIELD_BOOL, AT(wait), .help = "Wait for the jobs, and exit 1 unless all succeed"},
-    {"output", FIELD_BOOL, AT(output),
-     .help = "Wait, and print their output in input order instead of the batch's name"},
-    {"dry_run", FIELD_BOOL, AT(dry_run), .help = "Print the commands and submit nothing"},
-};
-
-static int fault_code(const struct items *items)
-{
-    return items->unreadable ? EX_IOERR : EX_USAGE;
-}
-
-static void print_command(const struct job_spec *spec, const struct buffer *filled, bool json)
-{
-    bool has_line = field_given(spec, JOB_COMMAND);
-    struct job_spec job = {.command = spec->command};
-    *(has_line ? &job.args : &job.argv) = *filled;
-    field_mark_given(&job, has_line ? JOB_ARGS : JOB_ARGV);
-    if (has_line)
-        field_mark_given(&job, JOB_COMMAND);
-    AUTO_BUFFER struct buffer line = {0};
-    if (json) {
-        json_auto_t *object = json_object();
-        fields_write_given(&job_fields, &job, object);
-        output_append_json(&line, object);
-    } else {
-        AUTO_BUFFER struct buffer words = {0};
-        job_spec_words(&job, &words);
-        json_auto_t *array = json_words(&words);
-        job_append_words(&line, array);
-    }
-    AUTO_BUFFER struct buffer safe = {0};
-    if (output_is_terminal())
-        text_escape(&safe, line.data, line.length);
-    puts(safe.data ? safe.data : line.data);
-}
-
-static int dry_run(const struct job_spec *spec, const struct pattern *pattern, struct items *items,
-                   bool json)
-{
-    AUTO_BUFFER struct buffer words = {0};
-    for (long long number = 1; !items->ended;) {
-        for (items_read(items); items->count > 0; items_drop(items, 1)) {
-            pattern_fill(pattern, items_first(items), number++, &words);
-            print_command(spec, &words, json);
-        }
-        output_flush();
-    }
-    if (items->faulty)
-        report_die(fault_code(items), "%s", items->fault.message);
-    return 0;
-}
 
 static char *choose_name(const struct job_spec *spec)
 {
@@ -85,132 +27,201 @@ static char *choose_name(const struct job_spec *spec)
     return batch_name_from(strpbrk(program, "{$=") ? "" : program, "map");
 }
 
-/* A mistake in the options must not leave an empty batch to hide the last one. */
-static void check_options(struct bulk *bulk, const struct pattern *pattern)
+static void write_job(UNUSED const struct pattern *pattern, const struct job_spec *job,
+                      struct buffer *text)
 {
-    AUTO_BUFFER struct buffer job = {0};
-    pattern_write_job(pattern, &pattern->words, &job);
-    bulk_add(bulk, job.data, job.length);
-    size_t index;
-    struct error error;
-    if (!bulk_check(bulk, &index, &error))
-        report_die_of(&error);
+    json_auto_t *object = json_object();
+    fields_write_given(&job_fields, job, object);
+    json_append(text, object);
 }
 
-/* With xargs and parallel, -j adds workers. Here it is only a limit. */
-static void check_limit(const struct bulk *bulk)
+static bool passes_check(struct bulk *bulk, bool with_items, struct error *error)
 {
-    if (bulk_flags->limit < 2)
-        return;
+    AUTO_FREE char *job = xasprintf(
+        "{%s%s}", json_has(bulk->defaults, "command") ? "\"args\":[]" : "\"argv\":[\"x\"]",
+        with_items ? ",\"items\":\"0\"" : "");
+    bulk_add(bulk, job, strlen(job));
+    return bulk_check(bulk, &(size_t){0}, error);
+}
+
+/* A mistake in the options must not leave an empty batch to hide the last one. Returns whether the
+ * daemon takes `items`: one that has not been restarted since an upgrade may not. */
+static bool check_options(struct bulk *bulk)
+{
+    struct error error;
+    if (passes_check(bulk, true, &error))
+        return true;
+    if (!passes_check(bulk, false, &error))
+        report_die_of(&error);
+    if (map_flags->resume || map_flags->pipe)
+        report_die(
+            EX_UNAVAILABLE,
+            "the running daemon is too old for --resume and --pipe; see `poolctl daemon restart`");
+    return false;
+}
+
+/* How many of the jobs run at once. With xargs and parallel, -j adds workers. Here it is only a
+ * limit. */
+static size_t find_width(const struct bulk *bulk)
+{
+    if (bulk_flags->limit < 2 && !map_flags->fill && !map_flags->pipe && !map_flags->unordered)
+        return 1;
     const char *name =
         json_has(bulk->defaults, "pool") ? json_get_text(bulk->defaults, "pool") : DEFAULT_POOL;
     json_auto_t *pool = rpc_read(bulk->conn, "pool.get", json_pack("{ss}", "pool", name));
-    if (json_get_int(pool, "max_size") < bulk_flags->limit)
-        report_warning("-j does not add workers: the max_size of pool %s is %lld", name,
-                       json_get_int(pool, "max_size"));
+    const json_int_t size = json_get_int(pool, "max_size");
+    if (size < bulk_flags->limit)
+        report_warning("-j does not add workers: the max_size of pool %s is %lld", name, size);
+    return (size_t)MAX(bulk->limit ? MIN(bulk->limit, size) : size, 1);
+}
+
+/* Returns the ids of the jobs that an earlier `map` left unfinished. */
+static json_t *open_batch(struct bulk *bulk, struct feed *feed)
+{
+    const struct job_spec *spec = feed->pattern->spec;
+    AUTO_FREE char *name = choose_name(spec);
+    bulk->blocks = map_flags->pipe;
+    bulk->joins = map_flags->resume && resume_finds_batch(bulk->conn, name);
+    if (bulk->joins)
+        resume_batch(bulk->conn, name, !spec->hold);
+    bulk_open(bulk, name);
+    if (!bulk->joins)
+        return json_array();
+    feed->done = resume_read_items(bulk->conn, bulk_batch(bulk));
+    json_auto_t *unfinished =
+        json_pack("{ss s[s]}", "batch", bulk_batch(bulk), "state", "unfinished");
+    return selector_pages(bulk->conn, unfinished);
 }
 
 /* Says why not all the input became jobs, if so, and returns the exit code. */
-static int report_stop(const struct bulk *bulk, const struct items *items)
+static int report_stop(const struct bulk *bulk, const struct feed *feed)
 {
+    const char *unit = map_flags->pipe ? "block" : "item";
     int code = bulk_report_result(bulk);
-    if (bulk->taken == 0 && !bulk->stopped && !items->faulty)
-        report_hint("there were no items on stdin, so batch %s got no job", bulk_batch(bulk));
-    if (!bulk->stopped && !items->faulty)
+    if (feed->skipped)
+        report_note("skipped %lld %s%s that batch %s has done or is doing", feed->skipped, unit,
+                    report_plural(feed->skipped), bulk_batch(bulk));
+    else if (bulk->taken == 0 && !bulk->stopped && !feed->fault.code)
+        report_hint("there were no items %s, so batch %s got no job",
+                    feed->product->named ? "in a source" : "on stdin", bulk_batch(bulk));
+    if (!bulk->stopped && !feed->fault.code)
         return code;
-    bool full = bulk->stopped && bulk->refusal.reason == ERROR_REJECTED && !bulk_flags->block;
-    report_note("%s", bulk->stopped ? bulk->refusal.message : items->fault.message);
-    report_note("stopped after %lld item%s taken into batch %s%s", bulk->taken,
-                bulk->taken == 1 ? " was" : "s were", bulk_batch(bulk),
-                full ? "; --block waits for room" : "");
-    return bulk->stopped ? code : fault_code(items);
+    bool full = bulk->stopped && bulk->refusal.reason == ERROR_REJECTED && !bulk_flags->block &&
+                !bulk->blocks;
+    report_note("%s", bulk->stopped ? bulk->refusal.message : feed->fault.error.message);
+    report_note("stopped after %lld %s%s taken into batch %s%s", bulk->taken,
+                map_options_group_items() ? "job" : unit, bulk->taken == 1 ? " was" : "s were",
+                bulk_batch(bulk), full && !bulk->halted ? "; --block waits for room" : "");
+    return bulk->stopped ? code : feed->fault.code;
 }
 
 static int await_batch(const struct map_loop *map, json_t *result)
 {
-    struct bulk *bulk = map->bulk;
+    struct conn *conn = map->bulk->conn;
     json_auto_t *selector = map_loop_selector(map);
-    json_auto_t *summary = await_jobs(bulk->conn, map->pages, false, map->progress);
-    summary_add_batch(bulk->conn, selector, summary);
+    json_auto_t *pages =
+        map->bulk->joins ? selector_pages(conn, selector) : json_incref(map->pages);
+    json_auto_t *summary = await_jobs(conn, pages, false, map->progress);
+    summary_add_batch(conn, selector, summary);
     json_object_update(result, summary);
-    return summary_report(bulk->conn, selector, map->pages, summary, map->progress);
+    return summary_report(conn, selector, pages, summary, map->progress);
 }
 
-static int submit_items(const struct invocation *invocation, const struct job_spec *spec,
-                        const struct pattern *pattern, struct items *items)
+static int finish(const struct map_loop *map, bool json)
 {
-    invocation->conn->holds_ids = true;
-    struct bulk bulk = bulk_new(invocation->conn, spec);
-    AUTO_FREE char *name = choose_name(spec);
-    check_options(&bulk, pattern);
-    check_limit(&bulk);
-    bulk_open(&bulk, name);
-    submission_check_program(spec);
-    submission_report_start(spec);
-    if (isatty(STDIN_FILENO))
-        report_note("reading items from the terminal; end them with Ctrl-D");
-
-    /* Output to the terminal, or through a pipe that may end there, would tear the bar. */
-    struct progress progress =
-        progress_new(options.output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : options.wait);
-    struct map_loop map = {items,
-                           pattern,
-                           &bulk,
-                           &progress,
-                           .print_output = options.output,
-                           .waits = options.wait || options.output};
-    map_interrupt_guard(&map);
-    map_loop_run(&map);
-    int code = report_stop(&bulk, items);
-    if (!options.output && !invocation->json) {
+    const struct bulk *bulk = map->bulk;
+    int code = report_stop(bulk, map->feed);
+    if (!map_flags->output && !json) {
         report_status(NULL);
-        puts(bulk_batch(&bulk));
+        puts(bulk_batch(bulk));
         output_flush();
         submission_check_stdout("the batch's name", "--output");
     }
     json_auto_t *result =
-        json_pack("{ss sI sI sI}", "batch", bulk_batch(&bulk), "taken", bulk.taken, "discarded",
-                  bulk.discarded, "evicted", bulk.evicted);
-    int wait_code = map.waits ? await_batch(&map, result) : 0;
-    if (invocation->json)
+        json_pack("{ss sI sI sI}", "batch", bulk_batch(bulk), "taken", bulk->taken, "discarded",
+                  bulk->discarded, "evicted", bulk->evicted);
+    if (map_flags->resume)
+        json_set_int(result, "skipped", map->feed->skipped);
+    int wait_code = map->waits ? await_batch(map, result) : 0;
+    if (json)
         output_json(result);
     output_flush();
+    return code ? code : map->cut ? EXIT_UNSUCCESSFUL : wait_code;
+}
+
+static int submit_jobs(const struct invocation *invocation, struct feed *feed)
+{
+    const struct job_spec *spec = feed->pattern->spec;
+    invocation->conn->holds_ids = true;
+    struct bulk bulk = bulk_new(invocation->conn, spec);
+    feed->write = write_job;
+    feed->records_items = check_options(&bulk);
+    struct map_loop map = {feed, &bulk, .waits = map_flags->wait || map_flags->output,
+                           .pages = open_batch(&bulk, feed)};
+    map.width = find_width(&bulk);
+    feed_begin(feed, map.width);
+    submission_check_program(spec);
+    submission_report_start(spec);
+
+    /* Output to the terminal, or through a pipe that may end there, would tear the bar. */
+    struct progress progress =
+        progress_new(map_flags->output ? lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0 : map_flags->wait);
+    map.progress = &progress;
+    map_interrupt_guard(&map);
+    map_loop_run(&map);
+    const int code = finish(&map, invocation->json);
     map_interrupt_guard(NULL);
-    json_decref(map.pages);
+    map_loop_free(&map);
     bulk_free(&bulk);
-    return code ? code : map.cut ? EXIT_UNSUCCESSFUL : wait_code;
+    return code;
+}
+
+static int rehearse(const struct invocation *invocation, struct feed *feed)
+{
+    AUTO_FREE char *name = choose_name(feed->pattern->spec);
+    if (map_flags->resume && resume_finds_batch(invocation->conn, name))
+        feed->done = resume_read_items(invocation->conn, name);
+    dry_run_print(feed, invocation->json);
+    return 0;
 }
 
 static int map_run(struct invocation *invocation)
 {
-    if (invocation->json && options.output)
-        report_die(EX_USAGE, "map --output has no --json: its stdout is the jobs'");
-    const struct job_spec *spec = submission_read(invocation);
-    pattern_check(spec);
-    struct pattern pattern = pattern_new(spec);
-    struct items items = {.exact = options.null};
-    int code = options.dry_run ? dry_run(spec, &pattern, &items, invocation->json)
-                               : submit_items(invocation, spec, &pattern, &items);
-    items_free(&items);
-    buffer_free(&pattern.words);
+    struct product product = product_new(invocation);
+    map_options_check(invocation);
+    AUTO_BUFFER struct buffer text = {0};
+    pattern_append_text(invocation, &text);
+    struct pattern pattern = pattern_read(invocation, product_begin(&product, &text));
+    if (!product_lacks_columns(&product))
+        pattern_check(&pattern, &text);
+    struct feed feed = {&product, .pattern = &pattern};
+    const int code =
+        map_flags->dry_run ? rehearse(invocation, &feed) : submit_jobs(invocation, &feed);
+    feed_free(&feed);
+    pattern_free(&pattern);
+    product_free(&product);
     return code;
 }
 
 const struct command command_map = {
     .name = "map",
-    ANY_OPERANDS(SUBMISSION_OPERANDS),
-    .summary = "Queue a job for each line of stdin, as a batch",
+    ANY_OPERANDS(SUBMISSION_OPERANDS " [::: WORD... | :::: FILE...]..."),
+    .summary = "Queue a job for each line of stdin, or other item, as a batch",
     .details = "Prints the batch's name, which is -b or the program's, and a number.\n"
-               "In the words, {} is the item, {.} it without its extension, {/} its last part,\n"
-               "{//} its folder, {/.} its last part without the extension, and {#} its number.\n"
-               "With none of them the item is appended. After -c LINE the item is \"$1\", and\n"
-               "the ARGs follow it. No shell ever parses an item.\n"
+               "The items are the lines of stdin, the words after :::, or the lines of the\n"
+               "files after ::::. Several sources give every combination; :::+ and ::::+ pair.\n"
+               "{} is the item, {.} it without its extension, {/} its last part, {//} its\n"
+               "folder, and {/.} its last part without the extension. {1}, {2/.} or {name} is\n"
+               "one source or column, {#} the job's number and {%} its slot. With none of them\n"
+               "the item is appended. They work in --name, --cwd, --env and a -c LINE, unless\n"
+               "that has \"$1\" for the item. No shell ever parses an item.\n"
                "While it waits on a terminal, Ctrl-C holds the jobs that have not started.\n",
-    .examples = "find . -name '*.log' -print0 | poolctl map -0 -b zip --retries 2 gzip\n"
-                "ls *.wav | poolctl map -j 4 --wait lame {} {.}.mp3\n"
-                "poolctl map --output -c 'curl -s \"$1\" | wc -c' <urls.txt\n",
-    .groups = {OPTION_GROUP("Options", map_fields, &options), &bulk_group, &submission_shared_group,
-               &submission_env_group},
+    .examples = "poolctl map -b nightly --resume gzip ::: *.log\n"
+                "find . -name '*.wav' -print0 | poolctl map -0 --wait lame {} {.}.mp3\n"
+                "poolctl map --output ./fit --rate {1} --seed {2} ::: 0.1 0.01 ::: 1 2 3\n"
+                "poolctl map --csv --header -c 'align {reads} >{sample}.bam' <samples.csv\n"
+                "zcat big.gz | poolctl map --pipe --block-size 10M --output grep -c needle\n",
+    .groups = {&map_group, &bulk_group, &submission_shared_group, &submission_env_group},
     .takes_command = true,
     .run = map_run,
 };

@@ -112,6 +112,7 @@ const struct command command_run = {
                 "poolctl run --timeout 30s -c 'curl -s example.org | wc -c'\n",
     .groups = {&submission_job_group, &submission_env_group},
     .takes_command = true,
+    .uploads_stdin = true,
     .exits_as_job = always,
     .run = run_run,
 };

@@ -68,6 +68,8 @@ static void print_progress(const json_t *job)
                 job_status(job).text);
     if (json_has(job, "worker"))
         details_row(LABEL, "worker", NULL, "%lld", json_get_int(job, "worker"));
+    if (json_has(job, "slot"))
+        details_row(LABEL, "slot", NULL, "%lld", json_get_int(job, "slot"));
     if (json_has(job, "backend_id"))
         details_row(LABEL, "Slurm job", NULL, "%lld", json_get_int(job, "backend_id"));
     details_bytes(LABEL, "node", json_object_get(job, "node"));

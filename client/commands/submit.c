@@ -97,5 +97,6 @@ const struct command command_submit = {
     .groups = {&submission_job_group, &submission_env_group,
                OPTION_GROUP("Many jobs", submit_fields, &options), &bulk_group},
     .takes_command = true,
+    .uploads_stdin = true,
     .run = submit_run,
 };

@@ -8,7 +8,19 @@
 #include "client/view/job.h"
 #include "common/units.h"
 
+enum { LARGE_BYTES = 8 << 10 };
+
 static const char *const offset_names[STREAM_COUNT] = {"stdout_offset", "stderr_offset"};
+
+void log_reader_expect(struct log_reader *reader, const json_t *job)
+{
+    const json_t *output = json_object_get(job, "output");
+    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
+        reader->behind |=
+            json_get_int(json_object_get(output, stream_names[stream]), "bytes") > LARGE_BYTES;
+    reader->begun = reader->behind;
+    reader->attempt = reader->behind ? json_get_int(job, "attempt") : 0;
+}
 
 struct call log_reader_call(const struct log_reader *reader)
 {

@@ -22,6 +22,9 @@ struct log_reader {
 /* CONN_READY when all is written; CONN_NO_READER also when the writer fails. It can be called again
  * after any other event. */
 enum conn_event log_reader_run(struct conn *conn, struct log_reader *reader);
+/* Before the first call, with the record of a final job: large output then comes by its files
+ * alone. */
+void log_reader_expect(struct log_reader *reader, const json_t *job);
 /* The two steps of log_reader_run(): make the call for the next part, and write what it brings. The
  * second returns whether there is more to ask for. */
 struct call log_reader_call(const struct log_reader *reader);

@@ -5,6 +5,7 @@
 #include "client/submit/caller_runs.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 #include "client/io/report.h"
 #include "client/rpc/rpc.h"
 #include "client/submit/runner.h"
-#include "client/submit/spool_sender.h"
+#include "client/submit/sender.h"
 #include "common/account.h"
 #include "common/env.h"
 #include "common/outcome_reason.h"
@@ -28,7 +29,7 @@ struct caller {
     struct log_writer *writer;
     struct runner runner;
     struct call calls[CALL_COUNT];
-    struct spool_sender senders[STREAM_COUNT];
+    struct sender senders[STREAM_COUNT];
     off_t shown[STREAM_COUNT];
     bool signalled;
 };
@@ -48,8 +49,31 @@ static void make_environment(struct buffer *env, const struct job_spec *spec,
     env_merge(env, (const struct buffer *const[]){&base, &spec->env, &top}, 3);
 }
 
-static void start_job(struct caller *caller, const struct job_spec *spec, const json_t *settings)
+static size_t read_to_send(const struct sender *sender, char *into, size_t size)
 {
+    const ssize_t length = pread(*(const int *)sender->source, into, size, sender->stored);
+    return length > 0 ? (size_t)length : 0;
+}
+
+static struct sender sender_of(const struct caller *caller, enum stream stream)
+{
+    json_t *params = json_pack("{sI ss}", "id", caller->id, "stream", stream_names[stream]);
+    return (struct sender){"job.append",
+                           "job.share",
+                           params,
+                           json_incref(params),
+                           RESEND_READ,
+                           read_to_send,
+                           .source = &caller->runner.spool[stream]};
+}
+
+static void start_job(struct caller *caller, const struct job_spec *submitted,
+                      const json_t *settings)
+{
+    const char *slot = json_get_text(json_object_get(settings, "env"), "POOLD_SLOT");
+    struct job_spec own = *submitted, with_slot = {0};
+    const struct job_spec *spec = &own;
+    job_spec_put_slot(&own, strtoll(slot, NULL, 10), &with_slot);
     struct account account = {0};
     if (!field_given(spec, JOB_BASE_ENV) || *buffer_text(&spec->cwd) != '/')
         account_own(&account);
@@ -76,8 +100,8 @@ static void start_job(struct caller *caller, const struct job_spec *spec, const 
     };
     runner_start(&caller->runner, &command, caller->conn->fd);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        caller->senders[stream] = (struct spool_sender){
-            .id = caller->id, .stream = stream, .spool = caller->runner.spool[stream]};
+        caller->senders[stream] = sender_of(caller, stream);
+    fields_free(&job_fields, &with_slot);
 }
 
 /* False if the spool has nothing at that offset yet. */
@@ -128,7 +152,7 @@ static bool send_output(struct caller *caller, enum stream stream)
 {
     struct call *call = &caller->calls[CALL_APPEND + stream];
     const bool answered = call->answered;
-    const bool sending = spool_sender_advance(&caller->senders[stream], call);
+    const bool sending = sender_advance(&caller->senders[stream], call);
     if (answered)
         release_spool(caller, stream);
     return sending;
@@ -244,7 +268,7 @@ json_t *caller_runs_job(struct conn *conn, const struct job_spec *spec, const js
     for (size_t i = 0; i < CALL_COUNT; i++)
         rpc_free(&caller.calls[i]);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        spool_sender_free(&caller.senders[stream]);
+        sender_free(&caller.senders[stream]);
     runner_free(&caller.runner);
     return job;
 }

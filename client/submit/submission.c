@@ -10,6 +10,7 @@
 #include "client/io/report.h"
 #include "client/rpc/rpc.h"
 #include "client/submit/submission_check.h"
+#include "client/submit/upload.h"
 #include "client/view/timestamp.h"
 #include "common/clock.h"
 #include "common/instant.h"
@@ -158,19 +159,23 @@ static void take_environment(struct job_spec *spec)
     field_mark_given(spec, JOB_BASE_ENV);
 }
 
-static void take_input(struct buffer *input)
+/* Without `conn`, it must fit in the request. */
+static void take_input(struct job_spec *spec, struct conn *conn)
 {
-    ssize_t length;
-    while ((length = input_read(STDIN_FILENO, input)) > 0) {
-        if (input->length > LIMIT_STDIN_BYTES)
-            report_die(EX_USAGE, "stdin is over the limit of %s; let the job read a file instead",
-                       size_format(LIMIT_STDIN_BYTES).text);
-    }
-    if (length < 0)
-        report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
+    for (ssize_t length = 1; length > 0 && spec->input.length <= LIMIT_STDIN_BYTES;)
+        if ((length = input_read(STDIN_FILENO, &spec->input)) < 0)
+            report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
+    if (spec->input.length <= LIMIT_STDIN_BYTES)
+        return;
+    if (!conn)
+        report_die(EX_USAGE, "stdin is over the limit of %s; let the job read a file instead",
+                   size_format(LIMIT_STDIN_BYTES).text);
+    upload_stdin(conn, &spec->input, &spec->upload);
+    field_clear_given(spec, JOB_STDIN);
+    field_mark_given(spec, JOB_UPLOAD);
 }
 
-static void take_context(struct job_spec *spec)
+static void take_context(struct job_spec *spec, struct conn *conn)
 {
     if (!env_options.clean_env)
         take_environment(spec);
@@ -180,7 +185,7 @@ static void take_context(struct job_spec *spec)
         field_mark_given(spec, JOB_UMASK);
     }
     if (field_given(spec, JOB_STDIN))
-        take_input(&spec->input);
+        take_input(spec, conn);
 }
 
 const struct job_spec *submission_read(const struct invocation *invocation)
@@ -191,14 +196,23 @@ const struct job_spec *submission_read(const struct invocation *invocation)
     if (!job_spec_check(&job, &error))
         report_die_of(&error);
     submission_check_words(&job);
-    take_context(&job);
+    take_context(&job, invocation->command->uploads_stdin ? invocation->conn : NULL);
     return &job;
+}
+
+struct buffer submission_withdraw_flag(enum job_field field)
+{
+    struct buffer *value = (void *)((char *)&job + job_fields.fields[field].offset);
+    const struct buffer taken = *value;
+    *value = (struct buffer){0};
+    field_clear_given(&job, field);
+    return taken;
 }
 
 const struct job_spec *submission_read_defaults(void)
 {
     take_directory(&job);
-    take_context(&job);
+    take_context(&job, NULL);
     return &job;
 }
 

@@ -15,6 +15,8 @@ extern const struct option_group submission_shared_group;
 /* What the flags say of the job. The two functions below complete it, and return it. */
 extern const struct job_spec *const submission_flags;
 
+/* Takes away the text of a flag, as if it had not been given. To be freed. */
+struct buffer submission_withdraw_flag(enum job_field field);
 /* Adds the job's words and the caller's context. */
 const struct job_spec *submission_read(const struct invocation *invocation);
 /* The same for jobs that bring their own words. */

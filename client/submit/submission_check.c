@@ -63,9 +63,38 @@ static void check_late_options(const struct buffer *words)
     }
 }
 
+static bool is_exported_function(const char *word, size_t length)
+{
+    AUTO_FREE char *variable = xasprintf("BASH_FUNC_%.*s%%%%", (int)length, word);
+    return getenv(variable) != NULL;
+}
+
+static void check_functions(const struct job_spec *spec)
+{
+    const char *program = buffer_text(&spec->argv), *at = buffer_text(&spec->command);
+    if (*program && is_exported_function(program, strlen(program)) && !has_program(spec))
+        report_hint(
+            "%s is a bash function, so it will not be found; use --shell bash -c '%s \"$@\"'",
+            program, program);
+    for (size_t length; *at && !spec->shell.length; at += length + (at[length] != '\0')) {
+        length = strcspn(at, " \t\n;&|()`");
+        if (length && is_exported_function(at, length) &&
+            !paths_same_file("/bin/sh", "/bin/bash")) {
+            report_hint(
+                "%.*s is a bash function, so /bin/sh will say \"not found\"; add --shell bash",
+                (int)length, at);
+            return;
+        }
+    }
+}
+
 void submission_check_words(const struct job_spec *spec)
 {
     struct error error;
+    if (spec->shell.length && spec->argv.length)
+        report_die(EX_USAGE, "--shell is for a shell line, as in --shell bash -c '%.100s \"$@\"'",
+                   spec->argv.data);
+    check_functions(spec);
     if ((!pitfalls_check_lone_word(spec, "-c LINE", &error) ||
          !pitfalls_check_assignment(spec, "-e NAME=VALUE", &error) ||
          !check_not_stray_value(buffer_text(&spec->argv), &error)) &&
@@ -91,7 +120,8 @@ void submission_check_program(const struct job_spec *spec)
     /* What it depends on may build the program; a placeholder may name it. */
     const bool may_be_built = strchr(word, '/') && (spec->after.length || spec->after_any.length);
     if (!*word || *word == '~' || may_be_built || strchr(word, '{') ||
-        access(spec->cwd.data, F_OK) < 0 || has_program(spec))
+        access(spec->cwd.data, F_OK) < 0 || has_program(spec) ||
+        is_exported_function(word, strlen(word)))
         return;
     const bool here = !strchr(word, '/') && is_program_in(spec->cwd.data, "", word);
     report_hint("there is no program '%.200s' %s; %s%.200s", word,
@@ -119,7 +149,7 @@ static bool stdin_is_untouched(void)
 
 void submission_check_stdin(const struct job_spec *spec)
 {
-    if (!field_given(spec, JOB_STDIN) && stdin_is_untouched())
+    if (!field_given(spec, JOB_STDIN) && !spec->upload.length && stdin_is_untouched())
         report_hint("the job does not get this command's stdin; --stdin passes it on");
 }
 

@@ -1,17 +1,15 @@
 #include "client/view/table.h"
 
-#include <dlfcn.h>
 #include <libsmartcols/libsmartcols.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "client/io/json.h"
+#include "client/io/library.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "common/text.h"
 
-/* libsmartcols is loaded when the first table is made. Linking it in the usual way would add a
- * tenth to the cost of every start, and `submit` and `run` print no table. */
 #define SMARTCOLS_FUNCTIONS(each)                                                                  \
     each(cell_get_data)                                                                            \
     each(cell_set_color)                                                                           \
@@ -48,17 +46,10 @@ struct table {
     size_t widths[]; /* of the page that was printed last */
 };
 
-static void *require_loaded(void *address)
-{
-    if (!address)
-        report_die(EX_OSERR, "%s", dlerror());
-    return address;
-}
-
 static void smartcols_load(void)
 {
-    void *library = require_loaded(dlopen("libsmartcols.so.1", RTLD_LAZY));
-#define SMARTCOLS_FIND(name) *(void **)&scols.name = require_loaded(dlsym(library, "scols_" #name));
+#define SMARTCOLS_FIND(name)                                                                       \
+    *(void **)&scols.name = library_function("libsmartcols.so.1", "scols_" #name);
     SMARTCOLS_FUNCTIONS(SMARTCOLS_FIND)
 }
 

@@ -33,6 +33,7 @@ static json_t *describe(int64_t id)
         result, json_pack("{ss? so so}", "rate", batch->rate ? rate_format(batch->rate).text : NULL,
                           "asked_memory_bytes", integer_or_null(batch->asked_memory),
                           "peak_memory_bytes", integer_or_null(batch->peak_memory)));
+    json_object_set_new(result, "halt_percent", integer_or_null(batch->halt_percent));
     json_object_update_new(result, counts);
     return result;
 }
@@ -40,15 +41,18 @@ static json_t *describe(int64_t id)
 struct open_params {
     uint64_t given;
     struct buffer name;
-    int64_t append, limit, halt, rate;
+    int64_t append;
+    struct batch_rules rules;
 };
 
 static const struct field open_fields[] = {
     {"name", FIELD_LABEL, offsetof(struct open_params, name), .required = true},
     {"append", FIELD_BOOL, .offset = offsetof(struct open_params, append)},
-    {"limit", FIELD_INT, offsetof(struct open_params, limit), .min = 1},
-    {"halt", FIELD_INT, offsetof(struct open_params, halt), .min = 1},
-    {"rate", FIELD_RATE, offsetof(struct open_params, rate), .unbounded = true},
+    {"limit", FIELD_INT, offsetof(struct open_params, rules.limit), .min = 1},
+    {"halt", FIELD_INT, offsetof(struct open_params, rules.halt), .min = 1},
+    {"halt_percent", FIELD_INT, offsetof(struct open_params, rules.halt_percent), .min = 1,
+     .max = 100},
+    {"rate", FIELD_RATE, offsetof(struct open_params, rules.rate), .unbounded = true},
 };
 static const struct field_table open_table = FIELD_TABLE(open_fields);
 
@@ -59,12 +63,14 @@ static bool open_batch(struct call *call, const struct open_params *params,
     if (receipt_recall(call, receipt, &text))
         return call_reply_text(call, &text);
     int64_t id = 0;
+    if (params->rules.halt && params->rules.halt_percent)
+        return error_set(error, ERROR_INVALID, "give halt or halt_percent, and not both");
     if (!params->append && !field_check_name(params->name.data, error))
         return error_prefix(error, "name: ");
     if (params->append && !batches_find(call->uid, params->name.data, &id, error))
         return false;
     id = id ? id : store_batch_open(engine->store, call->uid, params->name.data, clock_wall_ms());
-    amend_batch(id, params->limit, params->halt, params->rate);
+    amend_batch(id, params->rules);
     json_auto_t *result = describe(id);
     json_append(&text, result);
     receipt_keep(call, receipt, &text);

@@ -98,8 +98,8 @@ static void evict_largest(const struct client_user *user)
 static void recount(struct connection *connection)
 {
     size_t bytes = connection->in.length + connection->out.length + connection->call_bytes;
-    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        bytes += connection->shared[stream] ? LIMIT_SHARED_BYTES : 0;
+    for (size_t area = 0; area < SHARED_AREAS; area++)
+        bytes += connection->shared[area] ? LIMIT_SHARED_BYTES : 0;
     if (!connection->evicted)
         count_bytes(connection, bytes);
 }

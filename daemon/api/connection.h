@@ -19,6 +19,9 @@ struct client_user {
     size_t parked;  /* the share of waiting calls in that */
 };
 
+/* A connection may share memory for each stream of output, and after those for uploads. */
+enum { SHARED_UPLOAD = STREAM_COUNT, SHARED_AREAS };
+
 struct connection;
 
 /* Descriptors that go with the last byte of a reply, all or none. They are opened only as that is
@@ -47,7 +50,8 @@ struct connection {
     size_t written;             /* bytes at the front of `out` that are sent */
     struct enclosure enclosure; /* the next request is not read until it is sent */
     size_t before_enclosure;    /* unsent bytes ahead of the one that carries it */
-    char *shared[STREAM_COUNT]; /* see shared_memory.h */
+    char *shared[SHARED_AREAS]; /* see shared_memory.h */
+    struct buffer uploads;      /* the names of those that it has written, as words */
     LIST_HEAD(, call) calls;
     size_t call_bytes;   /* held by its calls */
     size_t backlog;      /* the part of that which stops reading when it grows */

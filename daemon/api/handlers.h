@@ -32,6 +32,11 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("batch.open", batch_open, CHANGES, USERS)                                                  \
     ROW("batch.get", batch_get, READS, USERS)                                                      \
     ROW("batch.list", batch_list, READS, USERS)                                                    \
+    ROW("batch.resume", batch_resume, CHANGES, USERS)                                              \
+    ROW("batch.items", batch_items, READS, USERS)                                                  \
+    ROW("upload.append", upload_append, READS, USERS)                                              \
+    ROW("upload.share", upload_share, READS, USERS)                                                \
+    ROW("upload.keep", upload_keep, READS, USERS)                                                  \
     ROW("job.append", job_append, READS, USERS)                                                    \
     ROW("job.share", job_share, READS, USERS)                                                      \
     ROW("job.attend", job_attend, CONFIRMS, USERS)                                                 \

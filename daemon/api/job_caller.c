@@ -20,73 +20,32 @@ static bool is_run_by_caller(const struct job *job, struct error *error)
 }
 
 static const char *const streams[] = {"stdout", "stderr", NULL};
-#define STREAM_FIELD(type)                                                                         \
-    {                                                                                              \
-        "stream", FIELD_CHOICE, offsetof(type, stream), .choices = streams, .required = true       \
-    }
 
-struct share_params {
+struct log_params {
     uint64_t given;
     int64_t id, stream;
 };
 
-static const struct field share_fields[] = {
-    JOB_ID_FIELD(struct share_params),
-    STREAM_FIELD(struct share_params),
+static const struct field log_fields[] = {
+    JOB_ID_FIELD(struct log_params),
+    {"stream", FIELD_CHOICE, offsetof(struct log_params, stream), .choices = streams,
+     .required = true},
 };
+static const struct field_table log_table = FIELD_TABLE(log_fields);
 
 bool job_share(struct call *call, const json_t *params, struct error *error)
 {
-    struct share_params read = {0};
+    struct log_params read = {0};
     AUTO_JOB struct job job = {0};
-    if (!PARAMS_READ(params, share_fields, &read, error) ||
-        !params_load_job(call, read.id, &job, error) || !is_run_by_caller(&job, error))
-        return false;
-    const struct log_name name = {job.id, job.latest.number, (enum stream)read.stream};
-    call_enclose(call, &(struct enclosure){1, {name}, shared_memory_open});
-    return call_reply(call, json_pack("{si}", "size", LIMIT_SHARED_BYTES));
+    return PARAMS_READ(params, log_fields, &read, error) &&
+           params_load_job(call, read.id, &job, error) && is_run_by_caller(&job, error) &&
+           shared_memory_reply(call, (size_t)read.stream);
 }
 
-struct append_params {
-    uint64_t given;
-    int64_t id, stream, offset, shared;
-    struct buffer data;
-};
-
-enum { APPEND_DATA, APPEND_SHARED };
-
-static const struct field append_fields[] = {
-    [APPEND_DATA] = {"data", FIELD_DATA, offsetof(struct append_params, data),
-                     .max = LIMIT_REQUEST_BYTES},
-    [APPEND_SHARED] = {"shared", FIELD_INT, offsetof(struct append_params, shared),
-                       .max = LIMIT_SHARED_BYTES},
-    JOB_ID_FIELD(struct append_params),
-    STREAM_FIELD(struct append_params),
-    {"offset", FIELD_INT, offsetof(struct append_params, offset), .required = true},
-};
-static const struct field_table append_table = FIELD_TABLE(append_fields);
-
-struct part {
-    const char *data;
-    size_t length;
-};
-
-static bool find_part(const struct connection *connection, const struct append_params *params,
-                      struct part *part, struct error *error)
+static bool append(const struct job *job, enum stream stream, const struct append_params *params,
+                   struct part part, struct error *error)
 {
-    if (field_given(params, APPEND_DATA) == field_given(params, APPEND_SHARED))
-        return error_set(error, ERROR_INVALID, "give data or shared, and not both");
-    *part = field_given(params, APPEND_DATA)
-                ? (struct part){buffer_text(&params->data), params->data.length}
-                : (struct part){connection->shared[params->stream], (size_t)params->shared};
-    return part->data ||
-           error_set(error, ERROR_INVALID, "shared: this connection has no memory from job.share");
-}
-
-static bool append(const struct job *job, const struct append_params *params, struct part part,
-                   struct error *error)
-{
-    const struct log_name name = {job->id, job->latest.number, (enum stream)params->stream};
+    const struct log_name name = {job->id, job->latest.number, stream};
     const int64_t size = log_file_size(name);
     if (params->offset > size)
         return error_set(error, ERROR_INVALID, "offset: the log has only %lld bytes",
@@ -107,15 +66,17 @@ static bool append(const struct job *job, const struct append_params *params, st
 bool job_append(struct call *call, const json_t *params, struct error *error)
 {
     struct append_params read = {0};
+    struct log_params log = {0};
+    const struct field_target targets[] = {{&append_fields, &read}, {&log_table, &log}};
     struct part part = {0};
     AUTO_JOB struct job job = {0};
-    const bool ok = PARAMS_READ(params, append_fields, &read, error) &&
-                    find_part(call->connection, &read, &part, error) &&
-                    params_load_job(call, read.id, &job, error) && is_run_by_caller(&job, error) &&
-                    append(&job, &read, part, error) &&
-                    call_reply(call, json_pack("{sI}", "offset",
-                                               (json_int_t)read.offset + (json_int_t)part.length));
-    fields_free(&append_table, &read);
+    const bool ok =
+        fields_read(params, targets, COUNT_OF(targets), error) &&
+        shared_memory_find_part(call->connection, (size_t)log.stream, &read, &part, error) &&
+        params_load_job(call, log.id, &job, error) && is_run_by_caller(&job, error) &&
+        append(&job, (enum stream)log.stream, &read, part, error) &&
+        shared_memory_reply_offset(call, &read, part);
+    fields_free(&append_fields, &read);
     return ok;
 }
 

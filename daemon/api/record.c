@@ -50,6 +50,7 @@ static void put_attempt(json_t *record, const struct attempt *attempt)
     put(record, "reason", json_sentence(buffer_text(&attempt->reason)));
     put(record, "attempt", json_integer(attempt->number));
     put(record, "worker", integer_or_null(attempt->slot));
+    put(record, "slot", integer_or_null(attempt->job_slot));
     put(record, "backend_id", integer_or_null(attempt->backend_id));
     put(record, "node", json_sentence(buffer_text(&attempt->node)));
     put(record, "exit_code", integer_if(attempt->exit_code >= 0, attempt->exit_code));

@@ -71,7 +71,8 @@ bool job_usage(struct call *call, const json_t *params, struct error *error)
         return false;
     const struct pool_worker *worker = workers_of_job(job.id);
     const pid_t pid = worker ? workers_pid(worker) : 0;
-    const struct usage usage = pid ? usage_below(pid, USAGE_PROCESSES_BRIEF, false) : (struct usage){0};
+    const struct usage usage =
+        pid ? usage_below(pid, USAGE_PROCESSES_BRIEF, false) : (struct usage){0};
     return call_reply(call, json_pack("{sI sI so? so?}", "id", (json_int_t)job.id, "processes",
                                       (json_int_t)usage.processes, "cpu_seconds",
                                       pid ? json_seconds(usage.cpu_us / 1000) : NULL,

@@ -10,6 +10,7 @@
 
 #include "common/limits.h"
 #include "daemon/api/access.h"
+#include "daemon/api/connection_uploads.h"
 #include "daemon/api/request.h"
 #include "daemon/api/shared_memory.h"
 
@@ -204,9 +205,10 @@ void transport_close(struct connection *connection)
     lookup_abandon(connection->lookup);
     free(connection->unidentified);
     set_backlogged(connection, false);
+    connection_uploads_close(connection);
     connection_remove(connection);
-    for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        shared_memory_free(connection, stream);
+    for (size_t area = 0; area < SHARED_AREAS; area++)
+        shared_memory_free(connection, area);
     buffer_free(&connection->in);
     buffer_free(&connection->out);
     uv_close((uv_handle_t *)&connection->poll, on_closed);

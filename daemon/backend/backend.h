@@ -55,8 +55,10 @@ struct launch {
     const struct account *account;
     const char *socket;
     const char *pool;
-    struct board *board; /* the pool's, or NULL. It outlasts the executor */
-    bool ahead;          /* the start is on that board, and not committed */
+    int64_t job_slot;
+    const char *input_file; /* the path of its stdin, if that is not in the spec; else empty */
+    struct board *board;    /* the pool's, or NULL. It outlasts the executor */
+    bool ahead;             /* the start is on that board, and not committed */
     /* For a job with needs: */
     const char *cards;    /* their ids, parted by commas */
     int64_t memory_limit; /* 0 for none */

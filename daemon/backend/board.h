@@ -33,6 +33,7 @@ struct board_claim {
     uint32_t slot;
     int64_t at;
     int64_t order; /* a worker's later jobs have a higher one */
+    int64_t job_slot;
 };
 
 /* Claims a place that is not on offer, for a worker that is about to be sent its job. */

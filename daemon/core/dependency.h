@@ -12,6 +12,9 @@ enum edge_status { EDGE_PENDING, EDGE_MET, EDGE_BROKEN, EDGE_STATUS_COUNT };
  * unfinished and the lowest unsuccessful id say all. A single job is a batch of one, with id 0. */
 struct standing {
     int64_t first_unfinished, first_unsuccessful; /* NO_JOB for none */
+    /* Unsuccessful jobs have left the batch. What they broke for the children up to this id stays
+     * broken, since the jobs that take their place come after those children. */
+    int64_t broken_up_to;
 };
 
 /* The children with ids in (above, up_to]. */

@@ -49,6 +49,14 @@ static void mark_slot(struct pool *pool, uint32_t slot, bool taken)
     *word = taken ? *word | bit : *word & ~bit;
 }
 
+uint32_t pool_highest_slot(const struct pool *pool)
+{
+    for (uint32_t word = POOL_MAX_WORKERS / 64; word-- > 0;)
+        if (pool->slots[word])
+            return word * 64 + 64 - (uint32_t)__builtin_clzll(pool->slots[word]);
+    return 0;
+}
+
 uint32_t pool_free_slot(const struct pool *pool)
 {
     uint32_t word = 0;

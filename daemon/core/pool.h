@@ -136,6 +136,9 @@ bool pool_is_steady(const struct pool *pool);
 /* Why a queued job is not starting. */
 enum wait_reason pool_why(const struct pool *pool, struct ticket ticket);
 
+/* Among its workers; 0 if it has none. */
+uint32_t pool_highest_slot(const struct pool *pool);
+
 /* How the owner reports on an action. A new worker is zeroed, but for a slot that is free. One that
  * is adopted from an earlier daemon has its job set too. */
 uint32_t pool_free_slot(const struct pool *pool);

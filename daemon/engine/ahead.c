@@ -8,6 +8,7 @@
 #include "daemon/core/window.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/context.h"
+#include "daemon/engine/job_slots.h"
 #include "daemon/engine/launcher.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/watch.h"
@@ -98,7 +99,8 @@ static void open_window(struct hosted_pool *pool)
 
 /* A new worker's first job is committed, so no claim can name a slot that has changed hands. So is
  * a job with GPUs, since the board does not say which it got. */
-bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int64_t at)
+bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int64_t at,
+                 int64_t job_slot)
 {
     const struct pool_worker *worker = start->worker;
     if (!pool->window)
@@ -110,8 +112,9 @@ bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int6
     drop(window, place);
     if (!at_once)
         return false;
-    board_claim(window->board, place,
-                (struct board_claim){workers_serial(worker), worker->slot, .at = at});
+    board_claim(
+        window->board, place,
+        (struct board_claim){workers_serial(worker), worker->slot, .at = at, .job_slot = job_slot});
     fault_point("claimed-for-worker");
     return true;
 }
@@ -286,21 +289,23 @@ static void write_request(struct window *window, size_t place)
     window->permits[place].batch = job.batch;
 }
 
-/* Whether a job of a batch with a halt may start depends on ends that only the daemon hears of. */
+/* Whether a job of a batch with a halt may start depends on ends that only the daemon hears of.
+ * Under a limit, so does its slot. */
 static bool can_offer(struct window *window, size_t place)
 {
     const struct permit *permit = &window->permits[place];
     if (permit->request == REQUEST_NONE)
         write_request(window, place);
     const struct batch *batch = store_batch(engine->store, permit->batch);
-    return permit->request == REQUEST_WRITTEN && !(batch && (batch->halt || batch->rate));
+    return permit->request == REQUEST_WRITTEN &&
+           !(batch && (batch->halt || batch->halt_percent || batch->rate || batch->limit));
 }
 
 static void offer(struct window *window)
 {
     const struct pool *core = &window->pool->core;
     if (window->count == 0 || pool_queued(core) < OFFER_QUEUE_LEAST || !pool_is_steady(core) ||
-        throttle_is_set(&window->pool->settings))
+        throttle_is_set(&window->pool->settings) || !job_slots_follow_workers(window->pool))
         return;
     for (size_t place = 0;
          window->settings != window->pool->settings_changes && place < WINDOW_PLACES; place++)

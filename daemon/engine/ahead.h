@@ -13,7 +13,8 @@
 
 /* To be called as the dispatcher starts a job. If it may start at once, this claims it for the
  * worker at that time, and returns true. */
-bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int64_t at);
+bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int64_t at,
+                 int64_t job_slot);
 /* A worker has taken the job from the board. */
 void ahead_note_claim(const struct hosted_pool *pool, int64_t job);
 void ahead_note_end(const struct hosted_pool *pool, const struct job *job, int64_t finished_at);

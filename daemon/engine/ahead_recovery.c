@@ -39,7 +39,9 @@ static bool make_running(const struct started *started)
 {
     AUTO_JOB struct job job = {0};
     if (!store_job_load(engine->store, started->job, &job) ||
-        !jobs_apply(&job, EVENT_CLAIM, &(struct event_details){.started_at = started->claim.at}))
+        !jobs_apply(&job, EVENT_CLAIM,
+                    &(struct event_details){.started_at = started->claim.at,
+                                            .job_slot = started->claim.job_slot}))
         return false;
     job.backend = BACKEND_LOCAL;
     job.serial = started->claim.serial;

@@ -6,6 +6,7 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
+#include "daemon/engine/uploads.h"
 #include "daemon/engine/users.h"
 #include "daemon/store/batches.h"
 
@@ -45,7 +46,7 @@ bool amend_retry(struct job *job, const struct job_spec *needs, struct error *er
 {
     if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
         !check_needs(job, needs, error) || !submit_check_room(job->uid, error) ||
-        !check_dependencies(job, error))
+        !uploads_check_intact(job, error) || !check_dependencies(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     fields_overlay(&job_fields, &job->spec, needs);
     return jobs_apply(job, EVENT_RETRY, NULL);
@@ -63,16 +64,18 @@ bool amend_job(struct job *job, const struct job_spec *settings, struct error *e
                       &(struct event_details){.settings = settings});
 }
 
-void amend_batch(int64_t id, int64_t limit, int64_t halt, int64_t rate)
+void amend_batch(int64_t id, struct batch_rules rules)
 {
     struct batch *batch = store_batch_edit(engine->store, id);
     if (!batch)
         return;
-    batch->limit = limit ? limit : batch->limit;
-    batch->halt = halt ? halt : batch->halt;
-    batch->rate = rate == UNBOUNDED ? 0 : rate ? rate : batch->rate;
+    const bool halts = rules.halt || rules.halt_percent;
+    batch->limit = rules.limit ? rules.limit : batch->limit;
+    batch->halt = halts ? rules.halt : batch->halt;
+    batch->halt_percent = halts ? rules.halt_percent : batch->halt_percent;
+    batch->rate = rules.rate == UNBOUNDED ? 0 : rules.rate ? rules.rate : batch->rate;
     batch_limits_recheck(id);
-    if (halt)
+    if (halts)
         bulk_cancel_check_halt(id);
 }
 

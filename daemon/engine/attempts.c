@@ -83,7 +83,8 @@ static void note_claim(struct hosted_pool *pool, const struct worker_report *rep
     pool_started(&pool->core,
                  &(struct pool_action){ACTION_START, job_ticket(&job), .worker = worker});
     jobs_apply(&job, EVENT_CLAIM,
-               &(struct event_details){.worker = worker, .started_at = report->claimed_at});
+               &(struct event_details){
+                   .worker = worker, .started_at = report->claimed_at, .job_slot = worker->slot});
 }
 
 static void note_end(struct hosted_pool *pool, struct pool_worker *worker,

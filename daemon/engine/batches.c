@@ -38,10 +38,15 @@ int64_t batches_require(int64_t uid, const char *name, struct error *error)
 
 bool batches_is_halted(const struct batch *batch)
 {
-    int64_t failures = 0;
-    for (enum job_state state = 0; batch && state < STATE_COUNT; state++)
+    if (!batch || !(batch->halt || batch->halt_percent))
+        return false;
+    int64_t failures = 0, total = 0;
+    for (enum job_state state = 0; state < STATE_COUNT; state++) {
         failures += state_is_retried(state) ? batch->counts[state] : 0;
-    return batch && batch->halt && failures >= batch->halt;
+        total += batch->counts[state];
+    }
+    return batch->halt ? failures >= batch->halt
+                       : failures > 0 && failures * 100 >= batch->halt_percent * total;
 }
 
 void batches_add_keyed(int64_t id, const struct job *job)

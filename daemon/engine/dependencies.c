@@ -23,7 +23,8 @@ static bool standing_of(int64_t parent, struct standing *standing)
 static void set_edge(const struct edge *edge, struct standing parent, struct job *child)
 {
     const enum edge_status status = edge_status_for(parent, edge->any, edge->child);
-    if (status == edge->status)
+    if (status == edge->status ||
+        (edge->status == EDGE_BROKEN && edge->child <= parent.broken_up_to))
         return;
     store_edge_set(engine->store, edge, status);
     job_count_edge(child, edge->status, -1);
@@ -67,7 +68,8 @@ static void find_wrong_edges(int64_t parent, struct standing standing, struct ed
         for (enum edge_status status = 0; status < EDGE_STATUS_COUNT; status++) {
             const struct edge pattern = {.parent = parent, .any = any, .status = status};
             const struct child_span right = edge_span_for(standing, any, status);
-            store_edges_from(engine->store, &pattern, (struct child_span){0, right.above},
+            const int64_t final = status == EDGE_BROKEN ? standing.broken_up_to : 0;
+            store_edges_from(engine->store, &pattern, (struct child_span){final, right.above},
                              EDGES_A_STEP, edges);
             store_edges_from(engine->store, &pattern, (struct child_span){right.up_to, NO_JOB},
                              EDGES_A_STEP, edges);

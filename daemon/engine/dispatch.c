@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/context.h"
+#include "daemon/engine/job_slots.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/workers.h"
@@ -24,10 +25,15 @@ static void start(struct hosted_pool *pool, struct pool_action action)
     if (!action.worker)
         return;
     pool_started(&pool->core, &action);
-    struct event_details details = {
-        .worker = action.worker, .started_at = clock_wall_ms(), .cards = action.cards};
-    details.ahead = ahead_start(pool, &action, details.started_at);
-    jobs_apply_to(action.ticket.id, EVENT_START, &details);
+    AUTO_JOB struct job job = {0};
+    if (!store_job_load(engine->store, action.ticket.id, &job))
+        return;
+    struct event_details details = {.worker = action.worker,
+                                    .started_at = clock_wall_ms(),
+                                    .job_slot = job_slots_choose(&job, action.worker->slot),
+                                    .cards = action.cards};
+    details.ahead = ahead_start(pool, &action, details.started_at, details.job_slot);
+    jobs_apply(&job, EVENT_START, &details);
 }
 
 void dispatch_action(struct hosted_pool *pool, struct pool_action action)

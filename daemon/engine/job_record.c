@@ -8,6 +8,7 @@
 #include "daemon/engine/batches.h"
 #include "daemon/engine/delays.h"
 #include "daemon/engine/enforcement.h"
+#include "daemon/engine/job_slots.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/users.h"
 #include "daemon/engine/workers.h"
@@ -50,6 +51,7 @@ static void begin_attempt(struct job *job, const struct event_details *details)
     job->latest.number++;
     job->latest.queued_at = queued_at;
     job->latest.started_at = details->started_at ? details->started_at : clock_wall_ms();
+    job->latest.job_slot = details->job_slot ? details->job_slot : job_slots_choose(job, 0);
     job->boot = engine->boot;
     struct hosted_pool *pool = pools_of_job(job);
     struct need need;

@@ -13,6 +13,7 @@ struct event_details {
     const struct outcome *outcome;   /* for an end */
     struct pool_worker *worker;      /* for a start, unless the job's caller runs it */
     int64_t started_at;              /* for a start or a claim; 0 for now */
+    int64_t job_slot;                /* likewise; 0 has one chosen */
     uint64_t cards;                  /* for a start */
     bool ahead;                      /* for a start: it need not wait for the commit */
     const struct job_spec *settings; /* for a new pool, priority or needs */

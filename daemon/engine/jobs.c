@@ -7,6 +7,7 @@
 #include "daemon/engine/callers.h"
 #include "daemon/engine/delays.h"
 #include "daemon/engine/job_counts.h"
+#include "daemon/engine/job_slots.h"
 #include "daemon/engine/learning.h"
 #include "daemon/engine/predecessor.h"
 #include "daemon/engine/resources.h"
@@ -87,6 +88,7 @@ static void put_in(const struct job *job, bool set_aside)
 
 static void account_for(const struct job *job)
 {
+    job_slots_account_for(job);
     if (job_spec_has_needs(&job->spec))
         resources_account_for(job, &pools_of_job(job)->settings,
                               pools_of_job(job)->core.dispatcher);

@@ -5,6 +5,7 @@
 #include "daemon/backend/board.h"
 #include "daemon/engine/enforcement.h"
 #include "daemon/engine/resources.h"
+#include "daemon/engine/uploads.h"
 #include "daemon/engine/users.h"
 
 static void drop_job(struct launcher *launcher)
@@ -19,8 +20,17 @@ static void drop_job(struct launcher *launcher)
 struct prepared {
     struct launch launch;
     struct job_spec spec;
-    struct buffer directory; /* to be freed */
+    struct job_spec with_slot;
+    struct buffer directory;
+    struct upload_path input_file;
 };
+
+static void prepared_free(struct prepared *prepared)
+{
+    if (prepared->spec.slot_mark.length)
+        fields_free(&job_fields, &prepared->with_slot);
+    buffer_free(&prepared->directory);
+}
 
 static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
                     const struct job *job, const struct account *account)
@@ -29,7 +39,10 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
     /* Those who share worker.user would read each other's secrets in /proc. */
     if (!field_given(&job->spec, JOB_BASE_ENV) || users_run_as(pool, job)->length)
         prepared->spec.base_env = account->login_env;
-    job_spec_directory(&job->spec, account->home, &prepared->directory);
+    job_spec_put_slot(&prepared->spec, job->latest.job_slot, &prepared->with_slot);
+    if (job->spec.upload.length)
+        prepared->input_file = uploads_path(job->uid, job->spec.upload.data);
+    job_spec_directory(&prepared->spec, account->home, &prepared->directory);
     prepared->spec.cwd = prepared->directory;
     prepared->launch = (struct launch){
         .job = job->id,
@@ -39,6 +52,8 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
         .account = account,
         .socket = engine->paths->socket,
         .pool = pool->name,
+        .job_slot = job->latest.job_slot,
+        .input_file = prepared->input_file.text,
         .board = pool->board,
         .cards = buffer_text(&job->latest.cards),
         .memory_limit =
@@ -55,14 +70,15 @@ static bool runs_as_owner(const struct hosted_pool *pool, const struct job *job)
 bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t place)
 {
     struct prepared prepared;
-    if (!runs_as_owner(pool, job) || job_spec_has_needs(&job->spec))
+    if (!runs_as_owner(pool, job) || job_spec_has_needs(&job->spec) || job->spec.slot_mark.length ||
+        job->spec.upload.length)
         return false;
     store_job_load_blobs(engine->store, job);
     prepare(&prepared, pool, job, &engine->account);
     prepared.launch.attempt++;
     const bool filled =
         !store_has_failed(engine->store) && board_fill(pool->board, place, &prepared.launch);
-    buffer_free(&prepared.directory);
+    prepared_free(&prepared);
     return filled;
 }
 
@@ -73,7 +89,7 @@ static void launch(struct launcher *launcher, const struct account *account)
     prepared.launch.ahead = launcher->ahead;
     fault_point("before-start");
     launcher->backend->run(launcher->executor, &prepared.launch);
-    buffer_free(&prepared.directory);
+    prepared_free(&prepared);
     fault_point("after-start");
     for (; launcher->signals; launcher->signals &= launcher->signals - 1)
         launcher->backend->signal(launcher->executor, __builtin_ctzll(launcher->signals) + 1);
@@ -117,7 +133,10 @@ void launcher_run(struct launcher *launcher, struct job *job, bool ahead)
     launcher->ahead = ahead;
     launcher->job = *job;
     *job = (struct job){0};
-    if (runs_as_owner(launcher->pool, &launcher->job))
+    struct error error;
+    if (!uploads_check_intact(&launcher->job, &error))
+        end_unstarted(launcher, ENDING_NOT_RUN, error.message);
+    else if (runs_as_owner(launcher->pool, &launcher->job))
         launch(launcher, &engine->account);
     else
         look_up_user(launcher);

@@ -6,7 +6,9 @@
 #include "daemon/engine/links.h"
 #include "daemon/engine/log_removal.h"
 #include "daemon/engine/parents.h"
+#include "daemon/engine/uploads.h"
 #include "daemon/store/batches.h"
+#include "daemon/store/items.h"
 #include "daemon/store/keyed_members.h"
 #include "daemon/store/pruned.h"
 
@@ -43,6 +45,8 @@ bool prune_job(struct pruning *pruning, const struct job *job)
     if (job->id == job_ids_last())
         store_set_meta(engine->store, "last_id", job->id);
     job_counts_add(job_state(job), job->uid, -1);
+    store_items_keep(engine->store, job);
+    uploads_release(job);
     store_job_delete(engine->store, job);
     links_remove(job);
     parents_note_pruned(job->id);

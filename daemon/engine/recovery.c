@@ -14,6 +14,7 @@
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
+#include "daemon/engine/job_slots.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/loans.h"
 #include "daemon/engine/log_removal.h"
@@ -21,6 +22,7 @@
 #include "daemon/engine/predecessor.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/retention.h"
+#include "daemon/engine/uploads.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
 
@@ -85,6 +87,7 @@ void recovery_run(void)
 {
     dependencies_resume();
     bulk_cancel_resume();
+    uploads_resume();
     recover_running_jobs();
     workers_remove_strays();
     log_removal_resume();
@@ -113,6 +116,7 @@ void recovery_unload(const struct error *cause)
     resources_unload();
     batch_limits_clear();
     job_counts_clear();
+    job_slots_clear();
     ordered_set_free(&left_running);
     store_rollback(engine->store);
 }

@@ -9,6 +9,7 @@
 #include "daemon/engine/task.h"
 #include "daemon/engine/watch.h"
 #include "daemon/store/batches.h"
+#include "daemon/store/items.h"
 #include "daemon/store/peaks.h"
 #include <sys/param.h>
 
@@ -101,6 +102,8 @@ static bool step(struct task *task)
         if (store_peaks_expire(engine->store, run.began_at - MAX(retain, PEAKS_KEPT_LEAST)))
             return true;
         store_batches_expire(engine->store, run.began_at - retain);
+        if (store_items_expire(engine->store))
+            return true;
     }
     run.reclaiming = store_is_sparse(engine->store);
     return run.reclaiming;

@@ -9,6 +9,7 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/links.h"
 #include "daemon/engine/resources.h"
+#include "daemon/engine/uploads.h"
 #include "daemon/engine/users.h"
 
 /* A job that has passed the checks. It borrows the spec's buffers. */
@@ -54,6 +55,14 @@ bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *sp
     return true;
 }
 
+static bool check_upload(const struct job *job, struct error *error)
+{
+    if (!job->spec.upload.length)
+        return true;
+    const struct upload_path path = uploads_path(job->uid, job->spec.upload.data);
+    return uploads_check_free(&path, error);
+}
+
 static bool draft_job(const struct submission *submission, struct draft *draft, struct error *error)
 {
     const struct job_spec *spec = submission->spec;
@@ -71,7 +80,7 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         job->due_at = spec->at;
     draft->pool = pools_require(buffer_text(&spec->pool), error);
     if (!draft->pool || !users_check_allowed(job->uid, draft->pool, error) ||
-        !submit_check_pool(draft->pool, spec, error) ||
+        !submit_check_pool(draft->pool, spec, error) || !check_upload(job, error) ||
         !resources_check(spec, &draft->pool->settings, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
@@ -134,6 +143,7 @@ static void store_new(const struct submission *submission, struct draft *draft,
     struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
     store_job_put_blobs(engine->store, &job->spec, blobs);
     job->blobs = *blobs;
+    uploads_claim(job);
     links_add(&draft->parents->edges);
     AUTO_FREE char *reason = verdict == VERDICT_DISCARDED
                                  ? xasprintf("pool %s was %s", draft->pool->name,
@@ -160,7 +170,7 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
         .ticket = job_ticket(job),
         .later = job->broken_edges || jobs_waits(job),
         .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
-                          !throttle_is_set(&draft->pool->settings),
+                          !job->spec.upload.length && !throttle_is_set(&draft->pool->settings),
         .need = resources_need_of(job, &draft->pool->settings, &need),
         .block = submission->block,
     };
@@ -227,8 +237,8 @@ static bool check_not_halted(int64_t id, struct admission *admission, struct err
     admission->halted = batches_is_halted(batch);
     return !admission->halted ||
            error_set(error, ERROR_REJECTED,
-                     "batch %s is halted: it has had its limit of %lld failed", batch->name,
-                     (long long)batch->halt);
+                     "batch %s is halted: it has had its limit of %lld%s failed", batch->name,
+                     (long long)batch->halt + batch->halt_percent, batch->halt ? "" : "%");
 }
 
 bool submit_job(const struct submission *submission, struct admission *admission,

@@ -7,6 +7,8 @@
 struct batch {
     int64_t id, uid, generation, created_at;
     int64_t limit, halt;      /* 0 for none */
+    int64_t halt_percent;     /* in place of `halt` */
+    int64_t resumed_after;    /* the highest job id when unsuccessful jobs last left it, or 0 */
     int64_t rate, last_start; /* see core/rate.h; 0 for none */
     /* The largest `memory` that one of its ended jobs gave, and the largest peak of such a job. */
     int64_t asked_memory, peak_memory;

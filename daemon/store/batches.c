@@ -9,19 +9,19 @@
 #define TOTALS                                                                                     \
     "job_limit, halt, halting, keyed, first_job, last_job, watched, pruned,"                       \
     " first_pruned_unsuccessful, rate, last_start, asked_memory, peak_memory,"                     \
-    " waiting, queued, running, succeeded, failed, timed_out,"                                     \
+    " halt_percent, resumed_after, waiting, queued, running, succeeded, failed, timed_out,"        \
     " cancelled, discarded, skipped, interrupted, lost"
-#define TOTAL_COUNT (13 + STATE_COUNT)
+#define TOTAL_COUNT (15 + STATE_COUNT)
 
 /* In the order of TOTALS. */
 static int64_t *total(struct batch *batch, int index)
 {
     int64_t *const members[] = {
-        &batch->limit,      &batch->halt,       &batch->halting,
-        &batch->keyed,      &batch->first_job,  &batch->last_job,
-        &batch->watched,    &batch->pruned,     &batch->first_pruned_unsuccessful,
-        &batch->rate,       &batch->last_start, &batch->asked_memory,
-        &batch->peak_memory};
+        &batch->limit,       &batch->halt,         &batch->halting,
+        &batch->keyed,       &batch->first_job,    &batch->last_job,
+        &batch->watched,     &batch->pruned,       &batch->first_pruned_unsuccessful,
+        &batch->rate,        &batch->last_start,   &batch->asked_memory,
+        &batch->peak_memory, &batch->halt_percent, &batch->resumed_after};
     return index < (int)COUNT_OF(members) ? members[index]
                                           : &batch->counts[index - (int)COUNT_OF(members)];
 }
@@ -33,7 +33,7 @@ static void write_back(struct store *store, struct cached_batch *cached)
     cached->changed = false;
     sqlite3_stmt *row = sql_prepare(store,
                                     "UPDATE batches SET (" TOTALS
-                                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+                                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
                                     " WHERE id = ?",
                                     "");
     for (int i = 0; i < TOTAL_COUNT; i++)
@@ -136,10 +136,25 @@ struct standing store_batch_standing(struct store *store, int64_t id)
     const int64_t pruned = batch ? batch->first_pruned_unsuccessful : 0;
     const int64_t unfinished = sql_read(store, FIRST_MEMBER("batch_unfinished", "< 3"), "i", id);
     const int64_t failed = sql_read(store, FIRST_MEMBER("batch_unsuccessful", "> 3"), "i", id);
-    struct standing first_ids = {or_no_job(unfinished), MIN(or_no_job(pruned), or_no_job(failed))};
+    struct standing first_ids = {or_no_job(unfinished), MIN(or_no_job(pruned), or_no_job(failed)),
+                                 batch ? batch->resumed_after : 0};
     if (batch && batch->keyed)
         store_keyed_lower_first_ids(store, id, &first_ids);
     return first_ids;
+}
+
+int64_t store_batch_next_unsuccessful(struct store *store, int64_t id, int64_t after)
+{
+    return sql_read(store, FIRST_MEMBER("batch_unsuccessful", "> 3") " AND id > ?", "ii", id,
+                    after);
+}
+
+int64_t store_batch_count_unsuccessful(struct store *store, int64_t id, enum job_state state)
+{
+    return sql_read(store,
+                    "SELECT count(*) FROM jobs INDEXED BY batch_unsuccessful"
+                    " WHERE batch = ? AND batch > 0 AND state > 3 AND +state = ?",
+                    "ii", id, (int64_t)state);
 }
 
 void store_batches_expire(struct store *store, int64_t before)

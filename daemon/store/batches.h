@@ -17,6 +17,9 @@ int64_t store_batch_next(struct store *store, int64_t uid, int64_t after);
 int64_t store_batch_next_halting(struct store *store, int64_t after);
 
 struct standing store_batch_standing(struct store *store, int64_t id);
+/* These two see neither pruned nor keyed members. The first returns 0 if there is none. */
+int64_t store_batch_next_unsuccessful(struct store *store, int64_t id, int64_t after);
+int64_t store_batch_count_unsuccessful(struct store *store, int64_t id, enum job_state state);
 /* Drops old batches that have no job left. The latest of each name stays, for its number. */
 void store_batches_expire(struct store *store, int64_t before);
 

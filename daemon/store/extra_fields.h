@@ -1,4 +1,4 @@
-/* The job fields that have no column of their own: all rows of JOB_FIELDS after JOB_USES.
+/* The job fields that have no column of their own: all rows of JOB_FIELDS after JOB_ITEMS.
  *
  * Those that a job was given share its column `extra`, as a JSON object. So a new field needs no
  * migration, and takes no room in the jobs that do not use it. */
@@ -7,7 +7,7 @@
 #include "common/job_fields.h"
 #include "daemon/store/store.h"
 
-#define FIRST_EXTRA_FIELD (JOB_USES + 1)
+#define FIRST_EXTRA_FIELD (JOB_ITEMS + 1)
 
 /* Appends the given fields from `first` on; nothing if there is none. */
 void extra_fields_encode(const struct job_spec *spec, size_t first, struct buffer *json);

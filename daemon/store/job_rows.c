@@ -28,7 +28,7 @@ static const struct column columns[] = {
     {"due_at", AT(due_at), SQL_NUMBER, CHANGES | STARTUP},
     {"due_boot", AT(due_boot), SQL_NUMBER, CHANGES | STARTUP},
     {"boot", AT(boot), SQL_NUMBER, CHANGES | STARTUP},
-    {"batch", AT(batch), SQL_NUMBER, STARTUP},
+    {"batch", AT(batch), SQL_NUMBER, CHANGES | STARTUP},
     {"held", AT(spec.hold), SQL_NUMBER, CHANGES | STARTUP},
     {"pending_edges", AT(pending_edges), SQL_NUMBER, CHANGES | STARTUP},
     {"broken_edges", AT(broken_edges), SQL_NUMBER, CHANGES | STARTUP},
@@ -88,11 +88,13 @@ static const struct column columns[] = {
     {"reserved_memory", AT(latest.reserved_memory), SQL_NUMBER, CHANGES | ATTEMPT},
     {"peak_memory", AT(latest.peak_memory), SQL_NUMBER, CHANGES | ATTEMPT},
     {"cards", AT(latest.cards), SQL_TEXT, CHANGES | ATTEMPT},
+    {"job_slot", AT(latest.job_slot), SQL_NUMBER, CHANGES | ATTEMPT},
+    {"items", AT(spec.items), SQL_BYTES, FIXED},
 };
 
 _Static_assert(COUNT_OF(columns) == JOB_COLUMNS, "set JOB_COLUMNS to the length of the table");
-_Static_assert(JOB_USES == 28,
-               "`given` is stored by position, so new job fields go after JOB_USES");
+_Static_assert(JOB_ITEMS == 29,
+               "`given` is stored by position, so new job fields go after JOB_ITEMS");
 
 /* Indexes into the table. */
 struct column_list {
@@ -265,7 +267,7 @@ static void load_needs(struct store *store, struct job *job)
     static struct statement load = {"SELECT ", "id FROM jobs WHERE id = ?", .uses = NEEDS};
     job->spec.cpus = job->spec.memory = job->spec.gpus = 0;
     buffer_clear(&job->spec.uses);
-    if (*job->spec.given >> JOB_CPUS == 0)
+    if ((*job->spec.given >> JOB_CPUS) % (1 << (JOB_USES + 1 - JOB_CPUS)) == 0)
         return;
     sqlite3_stmt *row = sql_prepare(store, text_of(&load), "i", job->id);
     read_row(store, &load, row, job);

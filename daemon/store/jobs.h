@@ -8,13 +8,14 @@
 #include "daemon/store/store.h"
 
 /* The length of the table in job_rows.c. */
-#define JOB_COLUMNS 67
+#define JOB_COLUMNS 69
 
 struct attempt {
     int64_t number; /* 0 before the first */
     int64_t state;  /* enum job_state; in a job's latest attempt, the job's own */
     struct buffer reason;
     int64_t slot;      /* 0 if on no worker */
+    int64_t job_slot;  /* see engine/job_slots.h */
     int64_t queued_at; /* when it became ready to start; 0 if it has not, or its caller ran it */
     int64_t started_at, finished_at;
     int64_t exit_code; /* -1 for none */

@@ -107,6 +107,16 @@ static const char *const steps[] = {
     "ALTER TABLE batches ADD COLUMN peak_memory INT;"
     "CREATE TABLE peaks (subject INTEGER PRIMARY KEY, at INT, peaks BLOB);"
     "CREATE INDEX peaks_by_age ON peaks (at);",
+
+    /* Format 6. See items.h and uploads.h. */
+    "ALTER TABLE jobs ADD COLUMN job_slot INT;"
+    "ALTER TABLE jobs ADD COLUMN items BLOB;"
+    "ALTER TABLE attempts ADD COLUMN job_slot INT;"
+    "ALTER TABLE batches ADD COLUMN halt_percent INT;"
+    "ALTER TABLE batches ADD COLUMN resumed_after INT;"
+    "CREATE TABLE pruned_items (batch INT, job INT, items BLOB, PRIMARY KEY (batch, job))"
+    "  WITHOUT ROWID;"
+    "CREATE TABLE uploads (path TEXT PRIMARY KEY, job INT, size INT, boot INT) WITHOUT ROWID;",
 };
 
 int64_t schema_version(void)

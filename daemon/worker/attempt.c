@@ -201,6 +201,7 @@ static void run_job(struct attempt *attempt, struct outcome *outcome)
     command.words = &run->words;
     command.env = &env;
     command.input = &run->input;
+    command.input_file = buffer_text(&run->input_file);
     command.cwd = buffer_text(&run->cwd);
     env_merge(&env, layers, COUNT_OF(layers));
     meter_begin(&attempt->meter, run, attempt->record);

@@ -30,6 +30,9 @@ struct board_place {
 struct board_head {
     struct board_place places[BOARD_PLACES];
     int64_t serials[BOARD_SLOTS]; /* of the worker in each slot */
+    /* The slot of the job in each place, if the daemon claimed it; 0 stands for its worker's. An
+     * older board ends before this, but within the page, so it reads as zeros. */
+    uint16_t job_slots[BOARD_PLACES];
 };
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a lock would not be shared among processes");

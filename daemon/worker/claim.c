@@ -73,6 +73,7 @@ static void set_slot(struct request *request)
     request->pool_env = (struct buffer){0};
     buffer_set(&request->pool_env, shared.data, shared.length);
     env_add_number(&request->pool_env, "POOLD_WORKER", slot);
+    env_add_number(&request->pool_env, "POOLD_SLOT", slot);
 }
 
 bool claim_next(struct request *request, struct buffer *bytes)

@@ -73,7 +73,8 @@ struct request {
         int64_t memory;  /* the most that it may use, or 0 */
         int64_t learned; /* it has reserved a guess, and may use more */
     } needs;
-    struct buffer scope; /* the name of the one for its cgroup; empty to sample it instead */
+    struct buffer scope;      /* the name of the one for its cgroup; empty to sample it instead */
+    struct buffer input_file; /* its path, if the job reads that in place of `input` */
 };
 
 static const struct wire_field request_fields[] = {
@@ -106,6 +107,7 @@ static const struct wire_field request_fields[] = {
     [27] = WIRE_VALUE(struct request, slot),
     [28] = WIRE_VALUE(struct request, needs),
     [29] = WIRE_BUFFER(struct request, scope),
+    [30] = WIRE_BUFFER(struct request, input_file),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, graphs, lateness, output, resources, scale, stalls, throughput
+from . import footprint, graphs, lateness, mapping, output, resources, scale, stalls, throughput
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
@@ -19,6 +19,9 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "idle": footprint.idle,
     "capture": footprint.capture,
     "output": output.output,
+    "pipe": mapping.pipe,
+    "product": mapping.product,
+    "resume": mapping.resume,
     "lateness": lateness.lateness,
     "queue": scale.queue,
     "graphs": graphs.graphs,

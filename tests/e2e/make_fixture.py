@@ -94,6 +94,14 @@ def add_needs(daemon: Daemon) -> None:
     submit(daemon, ["true"], memory="100M", hold=True, **needs)
 
 
+def add_items(daemon: Daemon) -> None:
+    daemon.call("batch.open", name="items", halt_percent=50)
+    pruned = daemon.wait(submit(daemon, ["true"], batch="items", items="pruned"))
+    daemon.wait(submit(daemon, "echo $1", args=["%"], slot_mark="%", shell="/bin/sh",
+                       batch="items", items="kept"))
+    daemon.call("job.prune", ids=[pruned["id"]])
+
+
 def add_schedules(daemon: Daemon) -> None:
     for name, timing in [("rate", {"every": "36500d", "initial_delay": "3650d"}),
                          ("cron", {"cron": "0 3 * * *", "timezone": "UTC", "missed": "skip"})]:
@@ -141,6 +149,7 @@ def main() -> None:
         add_unfinished(daemon)
         add_graph(daemon)
         add_needs(daemon)
+        add_items(daemon)
         add_schedules(daemon)
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)

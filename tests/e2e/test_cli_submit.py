@@ -56,10 +56,9 @@ def test_clean_env_passes_only_what_is_named(daemon, poolctl):
     assert "UNSET" in done.stderr
 
 
-def test_stdin_has_a_limit(daemon, poolctl):
+def test_stdin_is_read_only_when_asked_for(daemon, poolctl):
     daemon.start()
     assert poolctl("run", "-i", "wc", "-c", input="x" * (1 << 20)).stdout == f"{1 << 20}\n"
-    assert "1MiB" in poolctl("submit", "-i", "true", input="x" * (1 << 20) + "x", code=64).stderr
     assert poolctl("run", "cat", input="unread").stdout == ""
 
 

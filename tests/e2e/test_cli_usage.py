@@ -9,7 +9,7 @@ from harness import ROOT
 
 
 def test_every_command_has_help_and_every_flag_is_documented(poolctl):
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/map.md").read_text()
     names = poolctl.commands()
     assert {"submit", "pool set", "daemon reload"} <= set(names)
     for name in names:

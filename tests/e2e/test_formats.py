@@ -60,6 +60,12 @@ def test_work_goes_on(daemon, fixture):
     assert daemon.output(run["id"]) == b"cron\n"
 
 
+@pytest.mark.parametrize("fixture", FIXTURES[5:], ids=lambda path: path.name)
+def test_a_batch_knows_its_items(daemon, fixture):
+    restore(daemon, fixture)
+    assert daemon.call("batch.items", batch="items")["items"] == ["pruned", "kept"]
+
+
 def test_todays_format_has_a_fixture(daemon):
     daemon.start().stop()
     with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:

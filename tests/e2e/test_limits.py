@@ -31,7 +31,8 @@ def test_the_fields_of_a_job(daemon):
 def test_the_client_names_the_limits_of_a_request(daemon, poolctl):
     daemon.start()
     assert poolctl("run", "-i", "wc", "-c", input="x" * MIB).stdout == f"{MIB}\n"
-    assert "1MiB" in poolctl("submit", "-i", "cat", input="x" * (MIB + 1), code=64).stderr
+    assert "1MiB" in poolctl("schedule", "add", "s", "--every", "1h", "-i", "cat",
+                             input="x" * (MIB + 1), code=64).stderr
     words = ["\x01" * 100000] * 8  # JSON needs six bytes for each
     assert "4MiB" in poolctl("submit", "true", *words, code=64).stderr.replace(" ", "")
 

@@ -82,7 +82,6 @@ def test_null_items_are_exact_and_no_shell_parses_them(daemon, poolctl, words):
 
 
 def test_a_shell_line_gets_the_item_as_its_first_argument(poolctl):
-    assert '"$1"' in poolctl("map", "-c", "gzip {}", input="a\n", code=64).stderr
     assert rehearse(poolctl, b"a.c\n", "-c", 'cc "$1" -o "$2"', "{.}") == [
         {"command": 'cc "$1" -o "$2"', "args": ["a.c", "a"]}]
 

@@ -14,9 +14,9 @@ from harness.crashing import one_worker
 from harness.terminal import on_terminal
 
 
-@pytest.mark.parametrize("line", ['mv "$1" {.}.md', 'mv "$1" "{.}.md"', "mv {} '{/.}.md'"])
-def test_a_placeholder_in_a_line_is_refused_with_a_spelling_that_works(daemon, poolctl, folder,
-                                                                       line):
+@pytest.mark.parametrize("line", ['mv "$1" {.}.md', 'mv "$1" "{.}.md"',
+                                  "mv \"$1\" '{/.}.md'"])
+def test_a_placeholder_beside_a_parameter_is_refused_with_a_spelling(daemon, poolctl, folder, line):
     daemon.start()
     for name in "a b", "c'd":
         (folder / f"{name}.txt").write_text(name)
@@ -34,11 +34,18 @@ def test_a_placeholder_in_a_line_is_refused_with_a_spelling_that_works(daemon, p
     ("-c 'sort \"$1\" >\"$2\"' {} {.}.out", "the item is $1 already"),
     ("-c 'mv \"$1\" \"$2\"' {.}.bak --dry-run", "options come before"),
     ("-c 'find . -name x; mv \"$1\" {}.bak'", "mv \"$1\" \"$1\".bak"),
-    ("-c 'find {} -exec rm -r {} +'", "-c 'find \"$1\" -exec rm -r {} +'"),
     ("-c 'find . -exec rm -r {} +'", "{} is not the item"),
     ("sh -c 'rm -r \"out/$1\"'", "would be $0 for sh, and $1 empty"),
     ("bash -c 'rm -r \"out/$1\"' {}", "would be $0 for bash"),
-    ("-c {}", "map sh -c {}"),
+    ("-c {}", "--commands"),
+    ("-n 'a{%}' true", "only once it starts"),
+    ("--header : echo", "leave out the colon"),
+    ("--pipe --block 10M wc", "--block-size 10M"),
+    ("--halt now,fail=1 true", "what follows fail="),
+    ("--colsep '\\s+' echo", "not a regular expression"),
+    ("--shell bash f", "--shell bash -c 'f \"$@\"'"),
+    ("--tag echo", "only with --output"),
+    ("echo :::: - -", "only one of the sources"),
     ("mv {} out/{1.}.md", "no placeholder {1.}"),
     ("mv {} {..}.md", "no placeholder {..}"),
     ("mv {} '{= s/a/b/ =}'", "no placeholder {= s/a/b/ =}"),
@@ -61,14 +68,6 @@ def test_a_file_that_gets_only_the_batchs_name_is_pointed_out(daemon, poolctl, f
         assert client.wait(DEADLINE) == 0
 
 
-@pytest.mark.parametrize("word", [":::", "::::", ":::+"])
-def test_parallels_sources_are_refused(daemon, poolctl, word):
-    daemon.start()
-    assert word in poolctl("map", "--wait", "echo", word, "a", "b", code=64).stderr
-    poolctl("map", "-c", 'echo "$1"', word, "a", code=64)
-    assert daemon.call("batch.list")["batches"] == []
-
-
 @pytest.mark.parametrize("words, warning", [
     ("-c 'find \"$1\" -exec ls {} +'", "{} stays as it is"),
     ("touch {1}", "{1} stays as it is"),
@@ -77,7 +76,13 @@ def test_parallels_sources_are_refused(daemon, poolctl, word):
     ("gzip {} --wait", "--wait goes to the job"),
     ("-c 'cp \"$1\" \"$2\"'", "a parameter past $1"),
     ("-c \"awk '{print \\$1}'\"", "does not use the item"),
-    ("env CARD={%} ls", "{%} stays as it is"),
+    ("-c 'find {} -exec rm {} +'", "{} stays as it is"),
+    ("--colsep , echo {2} ::: a, b,", "{2} is empty for job number 1"),
+    ("-n 2 echo", "write -N 2"),
+    ("--delay 0.5s echo", "--rate"),
+    ("echo ::: a b :::+ c", "differ in length"),
+    ("echo ::: a --wait", "--wait is taken for an item"),
+    ("-c 'ssh host cat {}'", "would run the item as code"),
     ("-c 'touch {1}'", "{1} stays as it is"),
     ("sh -c 'echo {}'", "stays text with map -c 'echo \"$1\"'"),
     ("nice bash -ec 'cp {} {.}'", "bash -c 'cp \"$1\" \"$2\"' _ '{}' '{.}'"),
@@ -88,7 +93,6 @@ def test_parallels_sources_are_refused(daemon, poolctl, word):
     ("find {} -exec rm {} ';'", "not what find finds"),
     ("-c gzip", "does not use the item"),
     ("gzip {} '>' {}.gz", "> is just an argument"),
-    ("-e FILE={} true", "placeholders stay as they are in --env"),
 ])
 def test_what_seldom_is_meant_gets_one_warning(poolctl, words, warning):
     command = ["map", "--dry-run", *shlex.split(words)]
@@ -103,7 +107,8 @@ def test_what_seldom_is_meant_gets_one_warning(poolctl, words, warning):
     "-c 'grep -E \"[0-9]{3}\" \"$1\"'", "cut -d '|' -f1", "echo a:::b",
     "-c 'for f; do wc \"$f\"; done'", "ssh -p 22 {} uptime", "-c 'echo \"${1//}\"'", "echo {1..3}",
     "sh -c 'cat \"$0\"'", "sh -c 'cat \"$1\"' {} {}", "parallel cp {} ::: a b",
-    "-c 'cp \"$1\" \"${2:-.}\"'", "perl -pi -e 's{a}{..}' {}",
+    "-c 'cp \"$1\" \"${2:-.}\"'", "perl -pi -e 's{a}{..}' {}", "--delay 1h echo", "-n x2 echo",
+    "-c 'ssh {} uptime'", "-c \"awk '{print \\$1}' {}\"", "-e F={} -c 'cat \"$F\"'",
 ])
 def test_what_is_meant_gets_none(poolctl, words):
     assert poolctl("map", "--dry-run", *shlex.split(words), input="a\n").stderr == ""

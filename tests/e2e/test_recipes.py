@@ -140,3 +140,75 @@ def test_coming_from_another_tool(daemon, section):
         changes_nothing = words[0] in ("hold", "release", "set", "cancel")
         done = daemon.ctl(*words, input="item\n", code=None)
         assert done.returncode in ((0, 1) if changes_nothing else (0,)), done
+
+
+# What each command prints, and then each file that it leaves in out/ or as *.gz.
+EXAMPLES = {
+    "Add each line to a command": "2 a.txt\n1 b.txt\n",
+    "Take any file name": "1\n31\n",
+    "Take the items from the command line": "a.txt.gz b.txt.gz ",
+    "Give up on slow jobs": "0\n",
+    "Pass as many items as fit": "a.txt=1\n2\nb.txt=31\n",
+    "Repeat a word for each item": "pic1.jpg=pic2.jpg=pic3.jpg=",
+    "Search many files, a few at a time": "a.txt:1\nb.txt:31\n",
+    "Name a result after its input": "a.bak=1\n2\nb.bak=31\n",
+    "Number the results": "1.txt=1\n2\n2.txt=31\n",
+    "Strip any start or end": "one\ntwo\n",
+    "Redirect each job": "a.txt=2\n1\nb.txt=31\n",
+    "Join several commands": "A.TXT 2\nB.TXT 1\n",
+    "Call a bash function": "<a>\n<b>\n",
+    "Pass on a variable": "it's $5 !\n",
+    "Replace nested loops": "red-S\nblue-S\nred-M\nblue-M\n",
+    "Take the loops from files": "1 31\n2 31\n",
+    "Use several sources in a shell line": "no c.txt\n",
+    "Name the loops": "S red\nS blue\n",
+    "Take each pair only once": "AB\nAC\nBC\n",
+    "Pair two lists": "1 31\n",
+    "Take items two by two": "b a\nd c\n",
+    "Read columns": "Oslo x\n",
+    "Read columns by name": "Oslo\n",
+    "Run one command several times": "again\n" * 3,
+    "Run a file of commands": "a\nc\n",
+    "Run very many tiny commands": "1\n2\n3\n",
+    "Work on items as they appear": "got a\ngot b\n",
+    "Keep the input's order": "0.5\n0\n",
+    "Print each job whole, as it ends": "1\n2\n1\n2\n",
+    "Tag each line with its item": "1 5\t6\n2 5\t7\n",
+    "Keep each job's output in a file": "a-a=1\n2\n1\n2\na-b=1\n2\n31\n",
+    "Search a large file in blocks": "2\n",
+    "Compress a stream in blocks": "1\n2\n3\n",
+    "Sort blocks into files": "part1=3\n4\npart2=1\n2\n",
+    "Cut between records of four lines": "8\n4\n",
+    "Cut before a marked line": "3\n2\n",
+    "Run hundreds at once": "1\n2\n3\n",
+    "Run on Slurm, at a steady rate": "1\n2\n",
+    "Queue from a loop, a few at a time": "a.txt=1\n2\nb.txt=31\n",
+    "Let one copy of a script run at a time": "alone\n",
+}
+PARALLEL_SECTION = SECTIONS["test_the_examples_of_gnu_parallel"]
+KINDS = dict(re.findall(r"^\| (.+?) \| (.+) \|$", PARALLEL_SECTION, re.M)[1:])
+
+
+def test_the_examples_of_gnu_parallel():
+    assert [kind for kind, cell in KINDS.items() if cell.startswith("`")] == list(EXAMPLES)
+    assert f"{len(EXAMPLES)} of these {len(KINDS)} kinds" in PARALLEL_SECTION
+    assert len(EXAMPLES) >= 0.9 * len(KINDS)
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_an_example_of_gnu_parallel(daemon, work, kind):
+    daemon.start({"pools": {"default": {"max_size": 2}, "wide": {"max_size": 300}, "cluster": {}}})
+    (work / "out").mkdir()
+    for name, text in [("a.txt", "1\n2\n"), ("b.txt", "31\n"),
+                       ("table.tsv", "Name\tHome town\nx\tOslo\n")]:
+        (work / name).write_text(text)
+    command = KINDS[kind].strip("`").replace(r"\|", "|")
+    done = subprocess.run(["bash", "-c", command], cwd=work, text=True,
+                          env={**daemon.env, "PATH": f"{daemon.build}:{daemon.env['PATH']}"},
+                          stdin=subprocess.DEVNULL, capture_output=True, timeout=DEADLINE)
+    assert done.returncode == ("--timeout" in command), done
+    assert "warning" not in done.stderr or kind == "Pair two lists"
+    daemon.ctl("wait", code=None)
+    made = [f"{path.name}={path.read_text()}" for path in sorted(work.glob("out/*"))]
+    made += [f"{path.name} " for path in sorted(work.glob("*.gz"))]
+    assert (done.stdout if "--output" in command else "") + "".join(made) == EXAMPLES[kind]

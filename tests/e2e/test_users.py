@@ -110,6 +110,12 @@ def attempts_on(ids, one):
         "batch.open": [({"name": "theirs:1", "append": True, "halt": 1}, "not-found")],
         "batch.get": [({"batch": "theirs"}, "not-found"), ({"batch": "first/theirs"}, "invalid")],
         "job.keep": [({"first": 1, "batch": "first/theirs"}, "invalid"), ({"first": 1}, {})],
+        "batch.resume": [({"batch": "theirs"}, "not-found"),
+                         ({"batch": "first/theirs"}, "invalid")],
+        "batch.items": [({"batch": "theirs"}, "not-found"), ({"batch": "first/theirs"}, "invalid")],
+        "upload.keep": [({"upload": "theirs"}, "not-found"), ({"upload": "../theirs"}, "invalid")],
+        "upload.append": [({"upload": "theirs", "offset": 1, "data": "x"}, "invalid")],
+        "upload.share": [({}, {})],
         "batch.list": [({}, {"batches": []})],
         "pool.list": [({}, {})],
         "resource.list": [({}, {})],
@@ -148,6 +154,7 @@ def test_no_method_lets_a_second_user_at_the_firsts_jobs(machine, daemon):
     running = machine.submit("first", *words, "b", "sleep", "1000")
     held = machine.submit("first", *words, "c", "--hold", "true")
     machine.ctl("first", "schedule", "add", "private", "-p", "shared", *IDLE, "true")
+    machine.connect("first").call("upload.append", upload="theirs", offset=0, data="private")
     before = daemon.call("job.list"), daemon.call("schedule.list")
     second = machine.connect("second")
     tries = attempts_on([ended, running, held], running)
@@ -164,6 +171,13 @@ def test_no_method_lets_a_second_user_at_the_firsts_jobs(machine, daemon):
     own = second.call("job.submit", pool="shared", argv=["true"], key="a", batch="theirs")
     assert "existing" not in own
     assert machine.connect("first").call("batch.get", batch="theirs")["total"] == 3
+
+
+def test_a_user_has_large_input_and_blocks_too(machine):
+    data = "line\n" * 300_000
+    for words in (["run", "-i"], ["map", "--pipe", "--output"]):
+        done = machine.ctl("first", *words, "-p", "shared", "cat", "/dev/stdin", input=data)
+        assert done.stdout == data
 
 
 def test_events_are_only_of_ones_own_jobs_and_schedules(machine, daemon):

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *line = xcheck(strndup((const char *)data, size));
     AUTO_FREE enum quoting *quoting = shell_line_quoting(line);
-    for (size_t i = 0, plain = strcspn(line, "'\"\\#\n"); i < plain; i++)
+    for (size_t i = 0, plain = strcspn(line, "'\"\\#\n$(`"); i < plain; i++)
         assert(quoting[i] == QUOTING_NONE);
     const struct bashism *found = shell_line_bashism(line);
     assert(!found || strchr(line, found->text[0]));

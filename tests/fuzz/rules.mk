@@ -11,7 +11,9 @@ FUZZ := BUILD=$(BUILD)/fuzz CC=clang WARNINGS= \
 # The real back ends and the code that starts processes are left out, so no input can run anything.
 FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backend/*/*.c \
 	common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
-	$(call objects,tests/fuzz/stand_in.c daemon/turn.c client/io/terminal.c \
+	$(call objects,tests/fuzz/stand_in.c daemon/turn.c client/io/*.c client/map/cutter.c \
+	client/map/lines.c client/map/sheet.c client/map/splitter.c client/map/placeholders.c \
+	client/map/line_pattern.c \
 	daemon/backend/slurm/report.c daemon/backend/local/codec.c daemon/backend/local/board.c)
 
 $(BUILD)/libfuzzed.a: $(FUZZED)

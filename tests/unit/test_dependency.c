@@ -27,7 +27,7 @@ static enum job_state member_state(int mix, int member)
 
 static struct standing standing_of_mix(int mix)
 {
-    struct standing standing = {NO_JOB, NO_JOB};
+    struct standing standing = {NO_JOB, NO_JOB, 0};
 
     for (int member = MEMBERS - 1; member >= 0; member--) {
         if (member_state(mix, member) == STATE_QUEUED)

@@ -31,7 +31,8 @@ static const char *cause_of(int64_t id)
 
 static void limit_batch(int64_t limit, int64_t halt)
 {
-    amend_batch(store_batch_open(engine->store, engine->account.uid, "b", 1), limit, halt, 0);
+    amend_batch(store_batch_open(engine->store, engine->account.uid, "b", 1),
+                (struct batch_rules){limit, .halt = halt});
 }
 
 START_TEST(jobs_that_one_end_frees_start_by_priority)

@@ -2,12 +2,19 @@
 #include "common/shell_line.h"
 #include "tests/unit/run.h"
 
-/* A line, and for each byte: - for none, s and d for the quotes, i for inert. */
+/* A line, and for each byte: - for none, s and d for the quotes, i for inert, a for
+ * arithmetic and u for unsure. */
 static const char *const quotings[][2] = {
     {"a 'b\"' \"c'\"", "---sss--ddd"},
     {"\\'a \"\\\"\" '\\'", "-i---did--ss"},
     {"a#b #c'\nd", "----iii--"},
-    {"cat <<E\n'a", "-------iii"},
+    {"cat <<E\n'a", "-------uuu"},
+    {"cat <<<a\n'b'", "----------ss"},
+    {"\"a$(b \"c\" ')')d\"", "-ddd---dd--ss-dd"},
+    {"$((1+(2)))a ((b))", "---aaaaaaa----aaa"},
+    {"${a:-\"}\"}b `c`d", "--uuuuuuu---uu-"},
+    {"$(case a in b) c", "--uuuuuuuuuuuuuu"},
+    {"case a in b) 'c'", "--------------ss"},
     {"a\\", "--"},
 };
 
@@ -17,7 +24,7 @@ START_TEST(quoting_is_followed)
     char marks[32] = "";
 
     for (size_t i = 0; quotings[_i][0][i]; i++)
-        marks[i] = "-sdi"[quoting[i]];
+        marks[i] = "-sdiau"[quoting[i]];
     ck_assert_str_eq(marks, quotings[_i][1]);
 }
 

@@ -85,6 +85,7 @@ void board_assign(struct board *board, size_t place, int64_t job)
 {
     board->head->places[place].state = 0;
     board->head->places[place].job = job;
+    board->head->job_slots[place] = 0;
 }
 
 bool board_fill(struct board *board, size_t place, const struct launch *launch)
@@ -116,8 +117,9 @@ static struct board_claim read_claim(const struct board *board, const struct boa
 {
     const int64_t word = place->state;
     const uint32_t slot = word & ((1 << BOARD_SLOT_BITS) - 1);
+    const uint16_t job_slot = board->head->job_slots[place - board->head->places];
     return (struct board_claim){slot < BOARD_SLOTS ? board->head->serials[slot] : 0, slot,
-                                word >> BOARD_SLOT_BITS, place->order};
+                                word >> BOARD_SLOT_BITS, place->order, job_slot ? job_slot : slot};
 }
 
 static void raise_claimed(const struct board *board, size_t place)
@@ -153,6 +155,7 @@ void board_withdraw(struct board *board)
 void board_claim(struct board *board, size_t place, struct board_claim claim)
 {
     board->head->serials[claim.slot] = claim.serial;
+    board->head->job_slots[place] = (uint16_t)claim.job_slot;
     board->head->places[place].order = ++board->last_order;
     board->head->places[place].state = board_claim_word(claim.slot, claim.at);
 }
@@ -163,7 +166,7 @@ struct board *board_recover(int64_t serial)
     struct stat status;
     board->file = open(board->path, O_RDWR | O_CLOEXEC);
     if (board->file < 0 || fstat(board->file, &status) < 0 ||
-        status.st_size < (off_t)sizeof(*board->head) || !map(board))
+        status.st_size < (off_t)offsetof(struct board_head, job_slots) || !map(board))
         return board;
     for (size_t place = 0; place < BOARD_PLACES; place++) {
         int64_t state = board->head->places[place].state;

@@ -147,9 +147,11 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
     job_spec_words(spec, &words);
     buffer_append(&pool_env, pool->worker.env.data, pool->worker.env.length);
     env_add_identity(&pool_env, launch->job, launch->attempt, launch->pool, context->slot,
-                     launch->socket);
+                     launch->job_slot, launch->socket);
     add_needs(&pool_env, launch);
-    AUTO_BUFFER struct buffer board = {0}, scope = {0};
+    AUTO_BUFFER struct buffer board = {0}, scope = {0}, input_file = {0};
+    if (launch->input_file && *launch->input_file)
+        buffer_set_text(&input_file, launch->input_file);
     if (launch->scope)
         buffer_set_text(&scope, launch->scope);
     if (context->board)
@@ -165,6 +167,7 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
         .words = words,
         .cwd = spec->cwd,
         .input = spec->input,
+        .input_file = input_file,
         .base_env = spec->base_env,
         .job_env = spec->env,
         .pool_env = pool_env,

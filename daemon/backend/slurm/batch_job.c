@@ -48,7 +48,8 @@ static void write_environments(struct buffer *out, const struct launch *launch,
     const struct buffer *job[] = {&launch->spec->base_env, &place, &launch->spec->env, pool, &own};
     const struct buffer *hook[] = {&launch->account->login_env, pool, &own};
 
-    env_add_identity(&own, launch->job, launch->attempt, setup->pool, setup->slot, launch->socket);
+    env_add_identity(&own, launch->job, launch->attempt, setup->pool, setup->slot, launch->job_slot,
+                     launch->socket);
     if (env_find(&launch->spec->base_env, "PWD"))
         env_add(&place, "PWD", buffer_text(&launch->spec->cwd));
     env_merge(&env, job, COUNT_OF(job));
@@ -145,6 +146,7 @@ void batch_job_build(const struct launch *launch, const struct executor_setup *s
     script_run_as(launch->account, &intent->run_as);
     write_job(&job->settings, launch, setup);
     buffer_set(&job->input, spec->input.data, spec->input.length);
+    buffer_set_text(&job->input_file, launch->input_file);
     write_sbatch(&job->sbatch, pool, intent);
 }
 
@@ -152,5 +154,6 @@ void batch_job_free(struct batch_job *job)
 {
     buffer_free(&job->settings);
     buffer_free(&job->input);
+    buffer_free(&job->input_file);
     buffer_free(&job->sbatch);
 }

@@ -6,6 +6,7 @@
 
 struct batch_job {
     struct buffer settings, input; /* the files `job` and `stdin` of the attempt's folder */
+    struct buffer input_file;      /* if not empty, the path from which `stdin` is copied instead */
     struct buffer sbatch;          /* its arguments */
 };
 

@@ -89,7 +89,8 @@ static int launch(const struct script_options *options)
         return -1;
     AUTO_CLOSE int out = ends[1];
     AUTO_CLOSE int lock = open_lock(options->lock);
-    AUTO_CLOSE int first = open_input(options->inputs[0]);
+    AUTO_CLOSE int first = options->input_file ? open(options->input_file, O_RDONLY | O_CLOEXEC)
+                                               : open_input(options->inputs[0]);
     AUTO_CLOSE int second = open_input(options->inputs[1]);
     AUTO_CLOSE int third = open_input(options->inputs[2]);
     if (lock < 0 || first < 0 || second < 0 || third < 0 ||

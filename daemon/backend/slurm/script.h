@@ -25,6 +25,7 @@ struct script_options {
     const struct buffer *words;     /* $1 and so on */
     const struct buffer *run_as;    /* from script_run_as(); NULL for the daemon's own */
     const struct buffer *inputs[3]; /* descriptors 0, 4 and 5; NULL is empty */
+    const char *input_file;         /* if set, descriptor 0 is this file of the state folder */
     const char *lock;               /* a file that is share-locked for as long as it lives */
     const char *variable;           /* K=V, besides the daemon's PATH and SLURM_CONF */
     script_callback *callback;

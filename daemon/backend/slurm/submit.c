@@ -106,6 +106,7 @@ static void prepare_folder(struct executor *executor)
         .words = &attempt->intent.folder,
         .run_as = &attempt->intent.run_as,
         .inputs = {&attempt->job.input, &attempt->job.settings, &wrapper},
+        .input_file = attempt->job.input_file.length ? attempt->job.input_file.data : NULL,
         .lock = attempt->intent.path.text,
         .callback = on_prepared_or_flushed,
     };

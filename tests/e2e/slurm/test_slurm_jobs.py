@@ -20,6 +20,13 @@ def status(record):
     return record["state"], record["exit_code"], record["signal"]
 
 
+def test_blocks_slots_and_another_shell(cluster):
+    data = "line\n" * 300_000
+    done = cluster.serve().ctl("map", "--pipe", "--output", "-j", 1, "--shell", "bash", "-c",
+                               'cat; echo "$0" {%} "$1" >&2', "{%}", input=data)
+    assert (done.stdout, done.stderr) == (data, "bash 1 1\n" * 2)
+
+
 def test_bytes_arrive_as_they_do_locally(cluster, folder):
     config = cluster.config()
     config["pools"]["here"] = {}

@@ -1,0 +1,6 @@
+/* Libraries that are loaded when they are first needed. Linking one in the usual way would add a
+ * tenth to the cost of every start, and `submit` and `run` use none of them. */
+#pragma once
+
+/* The address of a function. Exits if it cannot be had. */
+void *library_function(const char *file, const char *name);
