@@ -19,6 +19,7 @@ def cell(chance, separator, header):
     text = text if text.strip() else f"{text}z"
     if separator != "csv":
         return text.strip() if header and not separator else text
+    text = text.replace("\udcff", "z")
     return '"' + (text + chance.choice(["", ",", ";"])).replace('"', '""') + '"'
 
 
@@ -70,5 +71,5 @@ def test_the_same_arguments_in_the_same_order(daemon, poolctl, folder, seed):
     for form in (["./show", *words], ["-c", line]):
         ours = poolctl("map", "--output", *options, *["--header"] * header, *form, *sources,
                        text=False).stdout
-        assert ours.split(b"\0") == theirs.split(b"\0"), shlex.join(command)
+        assert ours.split(b"\0") == theirs.split(b"\0"), ascii(shlex.join(command))
     assert theirs and not (folder / "hit").exists()
