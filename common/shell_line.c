@@ -150,19 +150,57 @@ static bool ends_command(const char *line, const enum quoting *quoting, size_t i
            (index == 0 || line[index - 1] != '>');
 }
 
+/* Where the $( ) or <( ) begins whose ) is at that index; the index itself if it closes no such. */
+static size_t find_substitution(const char *line, const enum quoting *quoting, size_t close)
+{
+    size_t depth = 0;
+
+    for (size_t at = close + 1; at-- > 1;) {
+        depth += line[at] == ')' && quoting[at] == QUOTING_NONE;
+        if (depth == 0)
+            break;
+        if (line[at] == '(' && line[at + 1] != '(' && quoting[at + 1] == QUOTING_NONE &&
+            --depth == 0)
+            return strchr("$<>", line[at - 1]) ? at - 1 : close;
+    }
+    return close;
+}
+
 void shell_line_command_words(const char *line, const enum quoting *quoting, size_t index,
                               struct buffer *words)
 {
+    const size_t size = (strlen(line) + 1) * sizeof *quoting;
+    AUTO_FREE enum quoting *outer = memcpy(xcalloc(size, 1), quoting, size);
     size_t at = index;
 
-    while (at > 0 && !ends_command(line, quoting, at - 1))
-        at--;
-    for (size_t end = at; at <= index; at = ++end) {
-        while (!shell_line_breaks_at(line, quoting, end))
-            end++;
-        buffer_append(words, line + at, end - at);
-        buffer_append(words, "", end > at);
+    for (; at > 0; at--) {
+        for (size_t start = find_substitution(line, outer, at - 1), end = at;
+             start + 1 < at && end > start;)
+            outer[--end] = QUOTING_INERT;
+        if (ends_command(line, outer, at - 1))
+            break;
     }
+    for (size_t end = at; at <= index; at = ++end) {
+        while (!shell_line_breaks_at(line, outer, end))
+            end++;
+        const size_t before = words->length;
+        for (; at < end; at++)
+            buffer_append(words, line + at, !strchr("'\"\\", line[at]));
+        buffer_append(words, "", words->length > before);
+    }
+}
+
+const char *shell_line_program(const struct buffer *words)
+{
+    static const char *const leading[] = {
+        "if",      "then",    "else", "elif", "do",   "while", "until", "!",       "{", "time",
+        "command", "builtin", "exec", "env",  "nice", "nohup", "sudo",  "timeout", NULL};
+
+    WORDS_FOREACH (word, words)
+        if (!text_is_one_of(word, leading) && !strchr(word, '=') && *word != '-' &&
+            !isdigit((unsigned char)*word))
+            return word;
+    return "";
 }
 
 static bool is_command_start(const char *line, const char *at)

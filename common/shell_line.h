@@ -17,10 +17,12 @@ enum quoting *shell_line_quoting(const char *line);
 
 /* Whether the byte at that index parts two words. */
 bool shell_line_breaks_at(const char *line, const enum quoting *quoting, size_t index);
-/* Appends the words, as they are written, of the simple command that has the byte at that index.
+/* Appends the words, without their quotes, of the simple command that has the byte at that index.
  * The last is the word with that byte. */
 void shell_line_command_words(const char *line, const enum quoting *quoting, size_t index,
                               struct buffer *words);
+/* The word that names the program, past keywords, assignments and the likes of `nice`; or "". */
+const char *shell_line_program(const struct buffer *words);
 
 /* Appends the word, in quotes if a shell would not take it as it is. */
 void shell_line_append_quoted(struct buffer *line, const char *word);

@@ -83,14 +83,32 @@ static json_t *open_batch(struct bulk *bulk, struct feed *feed)
     bulk->blocks = map_flags->pipe;
     bulk->joins = map_flags->resume && resume_finds_batch(bulk->conn, name);
     if (bulk->joins)
-        resume_batch(bulk->conn, name, !spec->hold);
+        feed->dropped = resume_drop_failures(bulk->conn, name);
     bulk_open(bulk, name);
     if (!bulk->joins)
         return json_array();
     feed->done = resume_read_items(bulk->conn, bulk_batch(bulk));
     json_auto_t *unfinished =
         json_pack("{ss s[s]}", "batch", bulk_batch(bulk), "state", "unfinished");
-    return selector_pages(bulk->conn, unfinished);
+    json_t *pages = selector_pages(bulk->conn, unfinished);
+    if (!spec->hold)
+        resume_release(bulk->conn, bulk_batch(bulk));
+    return pages;
+}
+
+static void report_resume(const struct bulk *bulk, const struct feed *feed, const char *unit)
+{
+    if (feed->skipped)
+        report_note("skipped %lld %s%s that batch %s has done or is doing%s", feed->skipped, unit,
+                    report_plural(feed->skipped), bulk_batch(bulk),
+                    map_flags->output ? "; the output of those that were done is left out" : "");
+    if (feed->skipped && !field_given(feed->pattern->spec, JOB_BATCH))
+        report_hint("--resume goes by the items and the program's name alone; give other work its "
+                    "own -b NAME");
+    if (feed->dropped > bulk->taken && (bulk->taken == 0 || !map_options_group_items()))
+        report_warning("%lld unsuccessful job%s left batch %s, and only %lld took the place; the "
+                       "batch no longer counts the rest",
+                       feed->dropped, report_plural(feed->dropped), bulk_batch(bulk), bulk->taken);
 }
 
 /* Says why not all the input became jobs, if so, and returns the exit code. */
@@ -98,10 +116,8 @@ static int report_stop(const struct bulk *bulk, const struct feed *feed)
 {
     const char *unit = map_flags->pipe ? "block" : "item";
     int code = bulk_report_result(bulk);
-    if (feed->skipped)
-        report_note("skipped %lld %s%s that batch %s has done or is doing", feed->skipped, unit,
-                    report_plural(feed->skipped), bulk_batch(bulk));
-    else if (bulk->taken == 0 && !bulk->stopped && !feed->fault.code)
+    report_resume(bulk, feed, unit);
+    if (bulk->taken == 0 && !feed->skipped && !bulk->stopped && !feed->fault.code)
         report_hint("there were no items %s, so batch %s got no job",
                     feed->product->named ? "in a source" : "on stdin", bulk_batch(bulk));
     if (!bulk->stopped && !feed->fault.code)
@@ -124,6 +140,8 @@ static int await_batch(const struct map_loop *map, json_t *result)
     json_auto_t *summary = await_jobs(conn, pages, false, map->progress);
     summary_add_batch(conn, selector, summary);
     json_object_update(result, summary);
+    if (map_flags->pipe)
+        summary_set_retry_advice("repeat the pipeline with --resume");
     return summary_report(conn, selector, pages, summary, map->progress);
 }
 

@@ -130,12 +130,21 @@ bool summary_append_command(struct buffer *line, const struct conn *conn, const 
     return true;
 }
 
+static const char *retry_advice;
+
+void summary_set_retry_advice(const char *advice)
+{
+    retry_advice = advice;
+}
+
 /* `jobs` are all those to retry, or NULL if there are too many. */
 static void report_retry(const struct conn *conn, const json_t *selector, const json_t *pages,
                          const json_t *jobs)
 {
     AUTO_BUFFER struct buffer line = {0};
-    if (jobs && !is_whole_batch(selector)) {
+    if (retry_advice) {
+        report_note("to retry: %s", retry_advice);
+    } else if (jobs && !is_whole_batch(selector)) {
         begin_command(&line, conn, "retry");
         ARRAY_FOREACH (job, jobs)
             buffer_printf(&line, " %lld", json_get_int(job, "id"));

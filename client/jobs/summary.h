@@ -15,3 +15,5 @@ int summary_report(struct conn *conn, const json_t *selector, const json_t *page
 /* Appends `poolctl VERB` for the same jobs of the same daemon. False if it is too long to type. */
 bool summary_append_command(struct buffer *line, const struct conn *conn, const char *verb,
                             const json_t *selector, const json_t *pages);
+/* Takes the place of the `retry` command, for jobs that it cannot run again. */
+void summary_set_retry_advice(const char *advice);

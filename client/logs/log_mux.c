@@ -107,7 +107,7 @@ static void take_record(struct log_mux *mux, size_t at)
 {
     struct slot *slot = &mux->slots[at];
     struct call *call = &mux->calls[at];
-    if (slot->described || !call->result)
+    if (slot->described || !(call->result || (call->answered && mux->options.silent)))
         return;
     describe(mux, slot, call->result);
     if (mux->options.once_final)

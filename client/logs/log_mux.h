@@ -15,7 +15,7 @@ struct log_mux_options {
     bool headed; /* a line that names the job comes before its output */
     bool once_final; /* a job is read only when it has ended */
     bool unordered;  /* with that: it need not wait for the jobs before it */
-    bool silent;     /* with both: it is not read at all */
+    bool silent;     /* with both: it is not read at all, and may have been pruned */
     bool live;       /* whole lines as they come, instead of job after job */
     void (*on_printed)(void *context, const struct log_reader *reader); /* optional */
     void *context;

@@ -75,6 +75,7 @@ static bool take_header(struct blocks *blocks)
                                size_format(LIMIT_SHARED_BYTES).text);
     if (end) {
         buffer_set(&blocks->header, blocks->raw.data, length);
+        XXH3_64bits_update(blocks->digest, blocks->header.data, length);
         blocks->unsent = blocks->cut = length;
     }
     return end != NULL;
@@ -137,6 +138,7 @@ void blocks_go_on(struct blocks *blocks, bool is_taken)
     blocks->dropped = 0;
     cutter_begin_block(&blocks->cutter);
     XXH3_64bits_reset(blocks->digest);
+    XXH3_64bits_update(blocks->digest, buffer_text(&blocks->header), blocks->header.length);
     cut_further(blocks);
 }
 

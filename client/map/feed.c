@@ -112,11 +112,12 @@ static bool check_item(struct feed *feed, const struct buffer *item, long long l
 {
     const struct pattern *pattern = feed->pattern;
     const size_t width = row_width(&(struct row){.words = *item});
-    const size_t least = map_options_group_items() ? pattern->columns.count : pattern->columns_used;
-    if (pattern->columns_used && (width < least || (map_options_group_items() && width > least)))
+    const bool others_follow = map_options_group_items() || feed->product->count > 1;
+    const size_t least = others_follow ? pattern->columns.count : pattern->columns_used;
+    if (pattern->columns_used && (width < least || (others_follow && width > least)))
         return input_fault_set(&feed->fault, EX_USAGE,
-                               "line %lld has %zu column%s, and the command needs %zu", line, width,
-                               report_plural((long long)width), least);
+                               "the item of line %lld has %zu column%s, and the command needs %zu",
+                               line, width, report_plural((long long)width), least);
     return map_flags->fill || feed->groups.bytes + item->length <= LIMIT_MAP_JOB_BYTES ||
            input_fault_set(&feed->fault, EX_USAGE,
                            "at line %lld the items of one job pass the limit of %s; use -X", line,

@@ -14,6 +14,7 @@ struct feed {
     void (*write)(const struct pattern *pattern, const struct job_spec *job, struct buffer *text);
     bool records_items;
     struct done_items done;
+    long long dropped; /* the unsuccessful jobs that --resume took out of the batch */
 
     struct rows jobs; /* each has that text, and with --tag its tag */
     long long skipped;

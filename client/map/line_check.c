@@ -26,17 +26,16 @@ static json_t *with_references(const struct line_pattern *line, const struct buf
     AUTO_BUFFER struct buffer safe = {0};
     json_t *words = json_words(args);
     const char *copied = line->text;
-    for (const struct reference *each = line->references; each < line->references + line->count;
-         each++) {
-        const struct placeholder *found = &each
-        ->placeholder;
-        if (each->is_foreign)
+    for (const struct reference *reference = line->references;
+         reference < line->references + line->count; reference++) {
+        const struct placeholder *found = &reference->placeholder;
+        if (reference->is_foreign)
             continue;
         if (found->length > 2)
             json_array_append_new(words, json_bytes(found->text, found->length));
         buffer_append(&safe, copied, (size_t)(found->text - copied));
         append_reference(&safe, found->length > 2 ? json_array_size(words) + columns : 1,
-                         each->quoting);
+                         reference->quoting);
         copied = found->text + found->length;
     }
     buffer_printf(&safe, "%s", copied);
@@ -66,61 +65,74 @@ static bool is_in_name(const struct line_pattern *line, const struct reference *
     return joined && reference->quoting != QUOTING_SINGLE;
 }
 
-/* As in s{a}{.}, or after xargs. */
+/* As in s{a}{.}, or after a program that may have placeholders of its own. */
 static bool may_be_plain_text(const struct line_pattern *line, const struct reference *reference)
 {
+    static const char *const programs[] = {"xargs",    "-exec", "-execdir", "-ok", "-okdir",
+                                           "parallel", "fd",    "fdfind",   "map", NULL};
     const char *at = reference->placeholder.text, *after = at + reference->placeholder.length;
-    const char *xargs = strstr(line->text, "xargs "), *exec = strstr(line->text, "-exec");
-    if (reference->is_foreign || reference->quoting == QUOTING_UNSURE || *after == '}' ||
-        (reference->quoting == QUOTING_SINGLE && (at[-1] == '}' || *after == '{')))
-        return true;
-    return at[1] == '}' ? !is_in_name(line, reference)
-                        : (xargs && xargs < at) || (exec && exec < at);
+    AUTO_BUFFER struct buffer words = {0};
+    line_pattern_words(line, reference, &words);
+    WORDS_FOREACH (word, &words)
+        if (text_is_one_of(basename(word), programs))
+            return true;
+    return reference->is_foreign || reference->quoting == QUOTING_UNSURE || *after == '}' ||
+           (reference->quoting == QUOTING_SINGLE && (at[-1] == '}' || *after == '{')) ||
+           (at[1] == '}' && !is_in_name(line, reference));
 }
 
 static void check_beside_parameter(const struct pattern *pattern, const struct reference *reference)
 {
     if (may_be_plain_text(&pattern->line, reference))
         return;
-    AUTO_BUFFER struct buffer safe_form = {0};
-    json_auto_t *words =
-        with_references(&pattern->line, &pattern->spec->args, pattern->columns.count);
-    job_append_words(&safe_form, words);
+    AUTO_BUFFER struct buffer advice = {0};
+    if (pattern->columns.count == 1 && !map_options_group_items()) {
+        json_auto_t *words = with_references(&pattern->line, &pattern->spec->args, 1);
+        buffer_printf(&advice, ", or let the others follow the line: -c ");
+        job_append_words(&advice, words);
+    }
     report_die(EX_USAGE,
-               "placeholders are not filled in in a -c line that has $1; write {} for that, or let "
-               "the others follow the line: -c %s",
-               safe_form.data);
+               "a -c line that has $1 gets no placeholder filled in; write one for $1 too%s",
+               buffer_text(&advice));
 }
 
-static void check_not_code(const struct pattern *pattern, const struct reference *reference)
+static noreturn void refuse_as_code(const char *reader, const struct placeholder *found)
+{
+    report_die(EX_USAGE,
+               "%s would have a shell parse %.*s; pass it as an argument or in a variable, "
+               "or if that is meant, write \"$1\"",
+               reader, (int)found->length, found->text);
+}
+
+static void check_not_code(const struct pattern *pattern, const struct reference *reference,
+                           const struct buffer *words)
 {
     static const char *const evaluators[] = {"eval", "trap", "watch", "alias", NULL};
-    AUTO_BUFFER struct buffer words = {0};
-    line_pattern_words(&pattern->line, reference, &words);
-    code_check_remote(&pattern->columns, &words);
-    AUTO_FREE char **argv = buffer_vector(&words);
-    for (char *const *word = argv; word[0] && word[1]; word++) {
+    if (reference->is_duplicated)
+        report_die(EX_USAGE, "bash would parse the file's name after >&; write >FILE 2>&1");
+    if (reference->is_redirected)
+        return;
+    if (text_is_one_of(shell_line_program(words), evaluators))
+        refuse_as_code(shell_line_program(words), &reference->placeholder);
+    code_check_remote(&pattern->columns, words, false);
+    AUTO_FREE char **argv = buffer_vector(words);
+    for (char *const *word = argv; *word; word++) {
         char *const *code = code_word_of(word);
-        const bool is_code = code && !code[1];
-        if (text_is_one_of(*word, evaluators) ||
-            (is_code && (shell_is_named(*word) || strcmp(basename(*word), "su") == 0)))
-            report_die(EX_USAGE,
-                       "%s would have a shell parse %.*s; pass it as an argument or in a variable, "
-                       "or if that is meant, write \"$1\"",
-                       *word, (int)reference->placeholder.length, reference->placeholder.text);
-        if (is_code)
+        if (code && !code[1] && code_is_for_shell(*word))
+            refuse_as_code(*word, &reference->placeholder);
+        if (code && !code[1])
             code_warn_of_program(*word);
     }
 }
 
 /* Whether all of the reference's word is known, and a second one like it would mean as much. */
-static bool can_be_repeated(const struct line_pattern *line, const struct reference *reference)
+static bool can_be_repeated(const struct line_pattern *line, const struct reference *reference,
+                            const struct buffer *words)
 {
-    AUTO_BUFFER struct buffer words = {0};
-    line_pattern_words(line, reference, &words);
-    const bool leads = strlen(words.data) + 1 == words.length;
+    static const char *const assigners[] = {"", "export", "local", "declare", NULL};
     return (reference->word == line->text || reference->word[-1] != ')') &&
-           *reference->word_end != '(' && !(reference->is_assigned && leads);
+           *reference->word_end != '(' && !reference->is_redirected &&
+           !(reference->is_assigned && text_is_one_of(shell_line_program(words), assigners));
 }
 
 static void check_reference(const struct pattern *pattern, const struct reference *reference)
@@ -133,11 +145,15 @@ static void check_reference(const struct pattern *pattern, const struct referenc
                    "the quoting at %.*s cannot be followed in ${ }, backquotes, $' ', a `case` in "
                    "brackets or a here-document; set a variable to it first, or use \"$1\"",
                    (int)found->length, found->text);
-    if (map_options_group_items() && found->step && !can_be_repeated(&pattern->line, reference))
+    AUTO_BUFFER struct buffer words = {0};
+    line_pattern_words(&pattern->line, reference, &words);
+    const bool is_many = map_options_group_items() && found->step &&
+                         (map_flags->max_args != 1 || pattern->columns.count > 1);
+    if (is_many && !can_be_repeated(&pattern->line, reference, &words))
         report_die(EX_USAGE, "the word with %.*s cannot be repeated for each item; use \"$@\"",
                    (int)found->length, found->text);
     if (placeholder_is_of_item(found))
-        check_not_code(pattern, reference);
+        check_not_code(pattern, reference, &words);
 }
 
 static void check_line_to_fill(const struct pattern *pattern)
@@ -151,8 +167,10 @@ static void check_line_to_fill(const struct pattern *pattern)
         report_die(EX_USAGE,
                    "the quoting of the -c line cannot be followed: a quote is never closed");
     if (pattern->spec->shell.length && !shell_is_named(pattern->spec->shell.data))
-        report_die(EX_USAGE, "the quoting of %.200s cannot be followed; use the line's arguments",
-                   pattern->spec->shell.data);
+        report_die(
+            EX_USAGE,
+            "'%.200s' is not a shell whose quoting can be followed; use the line's arguments",
+            pattern->spec->shell.data);
     for (size_t i = 0; i < line->count; i++)
         check_reference(pattern, &line->references[i]);
 }
@@ -165,22 +183,22 @@ void line_check_placeholders(const struct pattern *pattern)
     const struct placeholder *kept = NULL;
     if (pattern->fills_line)
         check_line_to_fill(pattern);
-    for (const struct reference *each = line->references; each < line->references + line->count;
-         each++) {
+    for (const struct reference *reference = line->references;
+         reference < line->references + line->count; reference++) {
         if (!pattern->fills_line)
-            check_beside_parameter(pattern, each);
-        if (!kept && (each->is_foreign || !pattern->fills_line))
-            kept = &each
-        ->placeholder;
+            check_beside_parameter(pattern, reference);
+        if (!kept && (reference->is_foreign || !pattern->fills_line))
+            kept = &reference->placeholder;
     }
     if (kept && is_unused && !strstr(line->text, "$1"))
-        report_die(
-            EX_USAGE,
-            "%.*s is not the item there, and the -c line has no other use of it; write \"$1\"",
-            (int)kept->length, kept->text);
+        report_die(EX_USAGE,
+                   "%.*s is not the item there, but left for another program or in a comment, and "
+                   "the -c line has no other use of the item; write \"$1\"",
+                   (int)kept->length, kept->text);
     if (kept)
-        report_hint("%.*s stays as it is in that part of a -c line, as `find -exec` needs",
-                    (int)kept->length, kept->text);
+        report_hint("%.*s stays as it is %s", (int)kept->length, kept->text,
+                    pattern->fills_line ? "in that part of the -c line, as `find -exec` needs"
+                                        : "in a -c line that has $1, as `find -exec` needs");
     else if (is_unused && pattern->spec->args.length == 0 && !pattern->fills_options)
         report_hint("the -c line does not use the item, which is {} or \"$1\" there");
 }

@@ -21,26 +21,39 @@ void line_pattern_words(const struct line_pattern *line, const struct reference 
 static bool is_for_another_program(const struct buffer *words,
                                    const struct placeholder *placeholder)
 {
-    static const char *const take_all[] = {"fd", "fdfind", "parallel", "map", NULL};
+    static const char *const take_all[] = {"fd", "fdfind", "parallel", NULL};
     static const char *const take_bare[] = {"-exec", "-execdir", "-ok", "-okdir", "xargs", NULL};
+    const char *program = basename(shell_line_program(words));
     WORDS_FOREACH (word, words)
-        if (word + strlen(word) + 1 < words->data + words->length &&
-            (text_is_one_of(basename(word), take_all) ||
-             (placeholder->length == 2 && text_is_one_of(basename(word), take_bare))))
+        if ((placeholder->length == 2 && text_is_one_of(basename(word), take_bare)) ||
+            (strcmp(word, "map") == 0 && strcmp(program, "poolctl") == 0))
             return true;
-    return false;
+    return text_is_one_of(program, take_all);
 }
 
-/* Whether a [[ that is open there compares numbers. */
-static bool is_in_comparison(const char *line, const char *at)
+/* What comes before the word, up to the spaces between them. */
+static size_t length_before(const char *line, const struct reference *reference)
 {
-    static const char *const operators[] = {" -eq ", " -ne ", " -lt ", " -le ", " -gt ", " -ge "};
-    for (const char *open = line; (open = strstr(open, "[[ ")) && open < at; open++) {
-        const char *close = strstr(open, " ]]");
-        for (size_t i = 0; close && close > at && i < COUNT_OF(operators); i++)
-            if (memmem(open, (size_t)(close - open), operators[i], strlen(operators[i])))
-                return true;
-    }
+    size_t length = (size_t)(reference->word - line);
+    while (length > 0 && strchr(" \t", line[length - 1]))
+        length--;
+    return length;
+}
+
+static bool follows(const char *line, const struct reference *reference, const char *text)
+{
+    const size_t before = length_before(line, reference), length = strlen(text);
+    return before >= length && memcmp(line + before - length, text, length) == 0;
+}
+
+/* As an operand of -eq and its like, in a line that has a [[ before it. */
+static bool is_compared(const char *line, const struct reference *reference)
+{
+    static const char *const operators[] = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"};
+    const char *after = reference->word_end + strspn(reference->word_end, " \t");
+    for (size_t i = 0; i < COUNT_OF(operators); i++)
+        if (follows(line, reference, operators[i]) || text_starts_with(after, operators[i]))
+            return memmem(line, length_before(line, reference), "[[", 2) != NULL;
     return false;
 }
 
@@ -48,14 +61,11 @@ static bool is_computed(const struct line_pattern *line, const struct reference 
                         const struct buffer *words)
 {
     const char *word = reference->word, *after_name = word + strspn(word, NAME_CHARACTERS);
-    const char *assigned = memmem(word, (size_t)(reference->word_end - word), "]=", 2);
-    const bool in_index = after_name > word && *after_name == '[' && assigned &&
-                          assigned > reference->placeholder.text;
-    WORDS_FOREACH (before, words)
-        if (strcmp(before, "let") == 0)
-            return true;
+    const char *close = strchr(reference->placeholder.text, ']');
+    const bool in_index = *after_name == '[' && close && close < reference->word_end &&
+                          (close[1] == '=' || text_starts_with(close, "]+="));
     return reference->quoting == QUOTING_ARITHMETIC || in_index ||
-           is_in_comparison(line->text, reference->placeholder.text);
+           strcmp(shell_line_program(words), "let") == 0 || is_compared(line->text, reference);
 }
 
 static struct reference read_reference(const struct line_pattern *line,
@@ -72,10 +82,13 @@ static struct reference read_reference(const struct line_pattern *line,
     reference.word = text + start;
     reference.word_end = text + end;
     reference.is_assigned = reference.word[strspn(reference.word, NAME_CHARACTERS)] == '=';
+    reference.is_duplicated = follows(text, &reference, ">&");
+    reference.is_redirected = follows(text, &reference, ">") || follows(text, &reference, "<");
     AUTO_BUFFER struct buffer words = {0};
     line_pattern_words(line, &reference, &words);
-    reference.is_foreign = among_braces || reference.quoting == QUOTING_INERT ||
-                           is_for_another_program(&words, &placeholder);
+    reference.is_foreign =
+        among_braces || reference.quoting == QUOTING_INERT ||
+        (!reference.is_redirected && is_for_another_program(&words, &placeholder));
     reference.is_number = is_computed(line, &reference, &words);
     return reference;
 }
@@ -194,9 +207,6 @@ bool line_pattern_fill(const struct line_pattern *line, struct values *values,
                        struct buffer *command, struct buffer *args, struct error *error)
 {
     struct filling filling = {line, values, .args = args, .error = error};
-    WORDS_FOREACH (word, args)
-        filling.count++;
-    const size_t given = filling.count;
     const char *plain = line->text;
     bool good = true;
     for (size_t first = 0, end = 0; good && first < line->count; first = end) {
@@ -206,11 +216,16 @@ bool line_pattern_fill(const struct line_pattern *line, struct values *values,
         plain = line->references[first].word_end;
         good = put_repeats(&filling, line->references + first, line->references + end);
     }
-    for (size_t number = given + 1; line->by_variables && number <= filling.count; number++)
+    for (size_t number = 1; line->by_variables && number <= filling.count; number++)
         buffer_printf(command, VARIABLE "%zu=${%zu}; ", number, number);
+    if (line->by_variables && filling.count > 0)
+        buffer_printf(command, "shift %zu; ", filling.count);
     buffer_printf(command, "%s%s", buffer_text(&filling.body), plain);
     buffer_free(&filling.body);
-    return good;
+    return good && (command->length <= LIMIT_ITEM_BYTES ||
+                    error_set(error, ERROR_TOO_LARGE,
+                              "the -c line passes the limit of %d bytes; use -X, or \"$@\"",
+                              LIMIT_ITEM_BYTES));
 }
 
 void line_pattern_free(struct line_pattern *line)

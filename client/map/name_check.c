@@ -1,21 +1,27 @@
 #include "client/map/name_check.h"
 
-#include <ctype.h>
-
 #include "client/io/report.h"
+#include "client/map/options.h"
 #include "common/text.h"
 
-/* The name in a {name} or {name/.} at that brace, to be freed; NULL if it does not look like one.
+/* What is in the braces, without an ending such as /. and to be freed; NULL if it can be no name.
  */
 static char *name_at(const char *word, const char *brace)
 {
-    size_t length = strcspn(brace + 1, "{}$,;:'\"()=|");
+    size_t length = strcspn(brace + 1, "{}");
     if (brace[length + 1] != '}' || (brace > word && strchr("$%{", brace[-1])) ||
-        (isascii(brace[1]) && !isalpha((unsigned char)brace[1])))
+        strspn(brace + 1, "0123456789./#%,") == length)
         return NULL;
     while (strchr("./", brace[length]))
         length--;
     return xasprintf("%.*s", (int)length, brace + 1);
+}
+
+/* Whether it stands as a file's name would, and not as a part of some program's syntax. */
+static bool looks_meant(const char *word, const char *brace, const char *name)
+{
+    return (brace == word || strchr(" <>/=_-", brace[-1])) && strlen(name) > 1 &&
+           !strpbrk(name, " $,;:'\"()=|+.");
 }
 
 static size_t count_columns(const struct columns *columns, const char *name)
@@ -36,7 +42,8 @@ static bool has_item_placeholder(const struct columns *columns, const struct buf
     return false;
 }
 
-static void check_name(const struct columns *columns, const char *name, bool is_certain)
+static void check_name(const struct columns *columns, const char *name, bool is_meant,
+                       bool uses_item)
 {
     const size_t count = count_columns(columns, name);
     if (count > 1)
@@ -46,12 +53,13 @@ static void check_name(const struct columns *columns, const char *name, bool is_
     AUTO_BUFFER struct buffer list = {0};
     text_list(&list, &columns->names);
     const char *meant = text_nearest(name, &columns->names);
-    if (meant)
+    const bool lacks_csv =
+        !map_flags->csv && strpbrk(buffer_text(&list), columns->count == 1 ? ",;\"" : "\"");
+    if (meant && (strlen(name) > 2 || !uses_item) && !lacks_csv)
         report_die(EX_USAGE, "the header has no column {%s}; did you mean {%s}?", name, meant);
-    if (is_certain)
+    if (is_meant || (!uses_item && !strpbrk(name, " $")))
         report_die(EX_USAGE, "the header has no column {%s}; use %.300s%s", name, list.data,
-                   strpbrk(list.data, ",;") && columns->count == 1 ? ", or add --csv" : "");
-    report_hint("{%s} stays as it is: the header has no such column", name);
+                   lacks_csv ? ", or add --csv" : "");
 }
 
 /* The shell has made several words of a name with a space. */
@@ -69,14 +77,18 @@ void name_check(const struct columns *columns, const struct buffer *text)
 {
     WORDS_FOREACH (name, &columns->names)
         check_not_split(name, text);
-    const bool uses_item = has_item_placeholder(columns, text);
+    const bool uses_item =
+        has_item_placeholder(columns, text) || memmem(text->data, text->length, "$1", 2);
     const bool may_be_program =
         memmem(text->data, text->length, "awk", 3) || memmem(text->data, text->length, "jq", 2);
     WORDS_FOREACH (word, text) {
-        for (const char *at = word; columns->names.length && (at = strchr(at, '{')); at++) {
+        for (const char *at = word; (at = strchr(at, '{')); at++) {
             AUTO_FREE char *name = name_at(word, at);
-            if (name)
-                check_name(columns, name, !uses_item || !may_be_program);
+            const bool is_meant = name && !may_be_program && looks_meant(word, at, name);
+            if (name && columns->names.length)
+                check_name(columns, name, is_meant, uses_item);
+            else if (is_meant && map_flags->csv)
+                report_hint("{%s} stays as it is: columns have names only with --header", name);
         }
     }
 }

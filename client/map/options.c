@@ -86,6 +86,11 @@ static void check_combinations(const struct invocation *invocation)
                           options.commands || map_options_hide_items()),
          "--pipe passes lines on as they are, so it takes no --csv, --colsep, --commands, -X or -N "
          "0"},
+        {options.pipe && submission_flags->hold,
+         "--pipe reads on only as jobs end, so it takes no --hold"},
+        {!options.commands && !invocation->operand_count &&
+             !field_given(submission_flags, JOB_COMMAND),
+         "map needs a program to run, or -c LINE, or --commands if the items are commands"},
         {options.fill && map_options_hide_items(), "-X does not go with -N 0"},
         {options.csv && options.colsep.length > 1, "with --csv, --colsep is a single character"},
         {options.commands && (invocation->operand_count || submission_flags->command.length),
@@ -116,6 +121,9 @@ void map_options_check(const struct invocation *invocation)
     if (*name && !name[strspn(name, "0123456789")])
         report_hint("-n names the jobs; for %s item%s a job, write -N %s", name,
                     strcmp(name, "1") == 0 ? "" : "s", name);
+    if (options.pipe && bulk_flags->halt_is_percent)
+        report_hint(
+            "--halt counts the blocks that have been read, so one early failure may be enough");
     if (submission_flags->delay > 0 && submission_flags->delay <= SHORT_DELAY_MS)
         report_hint("--delay puts off all the jobs together; to space their starts, use --rate, as "
                     "in --rate 10/s");

@@ -70,6 +70,7 @@ static void take_line(struct pattern *pattern)
         return;
     pattern->passes_item &=
         parameters || pattern->spec->args.length || strstr(text, "$1"); /* as for a trap */
+    pattern->line.by_variables |= pattern->passes_item || pattern->spec->args.length;
     for (size_t i = 0; i < pattern->line.count; i++)
         if (!pattern->line.references[i].is_foreign)
             note_use(pattern, &pattern->line.references[i].placeholder);
@@ -107,17 +108,19 @@ static bool fill_command(const struct pattern *pattern, struct values *values, s
     const bool has_line = field_given(spec, JOB_COMMAND);
     struct buffer *words = has_line ? &job->args : &job->argv;
     field_mark_given(job, has_line ? JOB_ARGS : JOB_ARGV);
+    if (pattern->fills_line) {
+        field_mark_given(job, JOB_COMMAND);
+        if (!line_pattern_fill(&pattern->line, values, &job->command, words, error))
+            return false;
+    }
     if (has_line && pattern->passes_item)
         append_item(words, values);
     WORDS_FOREACH (word, has_line ? &spec->args : &spec->argv)
         placeholders_fill_word(words, &pattern->columns, word, values);
     if (!has_line && pattern->passes_item)
         append_item(words, values);
-    if (!pattern->fills_line)
-        return has_line || *buffer_text(words) ||
-               error_set(error, ERROR_INVALID, "the program's name is empty");
-    field_mark_given(job, JOB_COMMAND);
-    return line_pattern_fill(&pattern->line, values, &job->command, words, error);
+    return has_line || *buffer_text(words) ||
+           error_set(error, ERROR_INVALID, "the program's name is empty");
 }
 
 /* A name is UTF-8, and short. */

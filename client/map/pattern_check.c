@@ -116,6 +116,8 @@ static void check_words(const struct columns *columns, const struct buffer *word
     WORDS_FOREACH (word, words) {
         checking = checking && !strstr(word, "parallel") &&
                    check_unknown_placeholders(columns, word, NULL);
+        if (checking && strcmp(word, "{=") == 0)
+            report_die(EX_USAGE, "map has no Perl expressions, such as {= =}; use -c LINE");
         if (placeholder_is_in(columns, last) &&
             (strcmp(word, "--wait") == 0 || strcmp(word, "--dry-run") == 0))
             report_hint("%s goes to the job; map's own options come before the command", word);
@@ -140,7 +142,7 @@ static void check_find(const struct buffer *argv)
 static void check_programs(const struct pattern *pattern)
 {
     const struct buffer *words = &pattern->spec->argv;
-    code_check_remote(&pattern->columns, words);
+    code_check_remote(&pattern->columns, words, pattern->passes_item);
     if (strcmp(basename(buffer_text(words)), "find") == 0 && pattern->columns.count > 0)
         check_find(words);
     AUTO_FREE char **argv = buffer_vector(words);
@@ -163,6 +165,10 @@ static void check_line(const struct pattern *pattern)
 void pattern_check(const struct pattern *pattern, const struct buffer *text)
 {
     name_check(&pattern->columns, text);
+    if (pattern->columns.count == 1 && strpbrk(buffer_text(&map_flags->colsep), "+*[") &&
+        map_flags->colsep.length > 1)
+        report_hint(
+            "--colsep is plain text, not a regular expression, and the first line lacks it");
     if (strstr(buffer_text(&pattern->name), "{%}"))
         report_die(EX_USAGE, "--name cannot have {%%}, since a job has a slot only once it starts");
     if (map_flags->resume && map_flags->fill && pattern->uses_number)

@@ -5,6 +5,7 @@
 
 #include "client/io/report.h"
 #include "client/map/options.h"
+#include "common/shell_line.h"
 #include "common/text.h"
 
 static bool is_marker(const char *word)
@@ -16,11 +17,12 @@ static bool is_marker(const char *word)
 /* In a command that runs GNU parallel, the markers are for that. */
 static size_t count_command_words(const struct invocation *invocation)
 {
+    AUTO_BUFFER struct buffer words = {0};
     size_t count = 0;
     for (; count < invocation->operand_count && !is_marker(invocation->operands[count]); count++)
-        if (strcmp(basename(invocation->operands[count]), "parallel") == 0)
-            return invocation->operand_count;
-    return count;
+        buffer_append_word(&words, invocation->operands[count]);
+    return strcmp(basename(shell_line_program(&words)), "parallel") == 0 ? invocation->operand_count
+                                                                         : count;
 }
 
 static void add_source(struct product *product, struct source source, bool paired)

@@ -21,13 +21,17 @@ bool resume_finds_batch(struct conn *conn, const char *name)
     return call.result != NULL;
 }
 
-void resume_batch(struct conn *conn, const char *name, bool release)
+json_int_t resume_drop_failures(struct conn *conn, const char *name)
 {
-    json_decref(rpc_call(conn, "batch.resume", json_pack("{ss}", "batch", name), RESEND_CHANGE));
-    if (release)
-        json_decref(rpc_call(conn, "job.release",
-                             json_pack("{ss s[s]}", "batch", name, "state", "waiting"),
-                             RESEND_CHANGE));
+    json_auto_t *result =
+        rpc_call(conn, "batch.resume", json_pack("{ss}", "batch", name), RESEND_CHANGE);
+    return json_get_int(result, "count");
+}
+
+void resume_release(struct conn *conn, const char *name)
+{
+    json_decref(rpc_call(conn, "job.release",
+                         json_pack("{ss s[s]}", "batch", name, "state", "waiting"), RESEND_CHANGE));
 }
 
 static int compare_items(const void *left, const void *right)

@@ -22,8 +22,10 @@ void resume_append_digest(struct buffer *items, uint64_t digest);
 
 /* Whether there is such a batch. */
 bool resume_finds_batch(struct conn *conn, const char *name);
-/* Has the batch drop its unsuccessful jobs, and with `release` go on with its held ones. */
-void resume_batch(struct conn *conn, const char *name, bool release);
+/* Has its unsuccessful jobs leave the batch, and returns how many did. */
+json_int_t resume_drop_failures(struct conn *conn, const char *name);
+/* Releases its held jobs. */
+void resume_release(struct conn *conn, const char *name);
 /* The items of its jobs that have succeeded or are unfinished. The caller frees `sorted`. */
 struct done_items resume_read_items(struct conn *conn, const char *name);
 /* Whether it is one of them. An item that was done once is found once. */

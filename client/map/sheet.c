@@ -29,14 +29,15 @@ static bool fits(const struct row *row, size_t width)
     return row_width(row) >= width && used_width(row) <= width;
 }
 
+/* In any case of its letters, so that a slip there is reported as that. */
 static bool is_named(const struct sheet *sheet, const char *cell)
 {
     static const char *const endings[] = {"}", ".}", "/}", "//}", "/.}"};
     for (size_t i = 0; cell[strspn(cell, "0123456789./#%")] && i < COUNT_OF(endings); i++) {
         AUTO_FREE char *placeholder = xasprintf("{%s%s", cell, endings[i]);
-        if (memmem(buffer_text(sheet->command), sheet->command->length, placeholder,
-                   strlen(placeholder)))
-            return true;
+        WORDS_FOREACH (word, sheet->command)
+            if (strcasestr(word, placeholder))
+                return true;
     }
     return false;
 }
@@ -62,18 +63,35 @@ static void find_first_row(const struct sheet *sheet, const struct rows *rows,
     }
 }
 
+/* Such as sep=; which Excel reads, and some programs write for it. */
+static bool is_separator_line(const struct sheet *sheet, const struct row *line)
+{
+    return sheet->csv && line->number == 1 && line->words.length == sizeof "sep=;" &&
+           strncmp(line->words.data, "sep=", strlen("sep=")) == 0;
+}
+
 static struct reading try_separator(const struct sheet *sheet, const struct rows *lines,
                                     const char *separator)
 {
-    struct reading reading = {separator, .even = true};
+    struct reading reading = {.separator = separator};
     struct splitter *splitter = splitter_new(separator, sheet->csv);
     AUTO_ROWS struct rows rows = {0};
     struct row row;
-    for (size_t at = 0;
-         reading.even && rows.count < SHEET_SAMPLE_LINES && rows_next(lines, &at, &row);)
-        reading.even = splitter_take(splitter, &row, &rows, &(struct input_fault){0});
+    long long bad_line = 0; /* it may be a title */
+    for (size_t at = 0, count = 0; count < SHEET_SAMPLE_LINES && rows_next(lines, &at, &row);
+         count++) {
+        if (is_separator_line(sheet, &row) ||
+            splitter_take(splitter, &row, &rows, &(struct input_fault){0}))
+            continue;
+        bad_line = row.number;
+        splitter_free(splitter);
+        splitter = splitter_new(separator, sheet->csv);
+    }
     splitter_free(splitter);
     find_first_row(sheet, &rows, &reading);
+    if (bad_line && !reading.named) /* nothing says so, and it must not be passed over */
+        reading.first_line = 0;
+    reading.even = !bad_line || bad_line < reading.first_line;
     for (size_t at = 0; rows_next(&rows, &at, &row);)
         reading.even &=
             row.number < reading.first_line || used_width(&row) == 0 || fits(&row, reading.width);
@@ -132,11 +150,12 @@ static bool refuse_width(const struct sheet *sheet, const struct row *row,
                          struct input_fault *fault)
 {
     const size_t width = row_width(row) < sheet->width ? row_width(row) : used_width(row);
-    const char *advice = width < sheet->width ? ""
-                         : sheet->width > 1
-                             ? "; a cell with the separator in it needs --csv and quotes"
-                             : "; a title is passed over only with --header, if the command names "
-                               "a column as the header spells it";
+    const char *advice =
+        width < sheet->width ? ""
+        : sheet->width > 1
+            ? "; in CSV, a cell with the separator in it needs quotes"
+            : "; either a cell lacks its quotes, or that is a title, which is passed over only if "
+              "a header below has the names that the command uses";
     return input_fault_set(fault, EX_USAGE, "line %lld has %zu column%s, but %sline %lld has %zu%s",
                            row->number, width, report_plural((long long)width),
                            sheet->header ? "the header on " : "", sheet->first_line, sheet->width,
@@ -151,8 +170,6 @@ static bool take_table_row(struct sheet *sheet, struct row *row, struct rows *ro
         sheet->first_line = row->number;
         sheet->width = sheet->header ? used_width(row) : row_width(row);
     }
-    if (row->number < sheet->first_line)
-        return true;
     if (!fits(row, sheet->width))
         return refuse_width(sheet, row, fault);
     row->words.length -= row_width(row) - sheet->width;
@@ -167,6 +184,8 @@ bool sheet_take(struct sheet *sheet, struct rows *lines, bool ended, struct rows
                 struct input_fault *fault)
 {
     for (struct row line, row; rows_take(lines, &line);) {
+        if (line.number < sheet->first_line || is_separator_line(sheet, &line))
+            continue;
         if (!splitter_take(sheet->splitter, &line, &sheet->split, fault))
             return false;
         while (rows_take(&sheet->split, &row)) {

@@ -37,6 +37,8 @@ struct source source_of_words(char *const *words, size_t count)
     struct source source = source_new(NULL, -1, true);
     for (size_t i = 0; i < count; i++)
         rows_add(&source.lines.ready, (long long)i + 1, words[i], strlen(words[i]) + 1);
+    if (map_flags->csv && !source.sheet.separator) /* a few words cannot tell it */
+        source.sheet.separator = ",";
     source.lines.ended = true;
     return source;
 }
@@ -60,7 +62,8 @@ static void take_lines(struct source *source)
     for (struct row line; !has_columns() && rows_take(&lines->ready, &line);)
         rows_add(&source->rows, line.number, line.words.data, line.words.length);
     if (lines->fault.code && lines->fd != STDIN_FILENO)
-        error_prefix(&lines->fault.error, "%s: ", source->path ? source->path : "after :::");
+        error_prefix(&lines->fault.error,
+                     "%s: ", source->path ? source->path : "the words of a source");
 }
 
 void source_read(struct source *source)

@@ -73,6 +73,8 @@ static void start_job(struct caller *caller, const struct job_spec *submitted,
     const char *slot = json_get_text(json_object_get(settings, "env"), "POOLD_SLOT");
     struct job_spec own = *submitted, with_slot = {0};
     const struct job_spec *spec = &own;
+    AUTO_BUFFER struct buffer shell = json_to_buffer(json_object_get(settings, "shell"));
+    own.shell = shell; /* it may be the pool's */
     job_spec_put_slot(&own, strtoll(slot, NULL, 10), &with_slot);
     struct account account = {0};
     if (!field_given(spec, JOB_BASE_ENV) || *buffer_text(&spec->cwd) != '/')

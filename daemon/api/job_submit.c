@@ -154,14 +154,15 @@ static json_t *instructions(const struct admission *admission)
         !store_job_load(engine->store, admission->id, &job))
         return NULL;
     const char *socket = engine->paths->socket;
-    return json_pack("{so so so s{so ss ss so so}}", "timeout", json_seconds(job.spec.timeout),
-                     "kill_grace", json_seconds(job.spec.kill_grace), "max_output",
-                     job.spec.max_output == UNBOUNDED ? json_null()
-                                                      : json_integer(job.spec.max_output),
-                     "env", "POOLD_JOB_ID", json_sprintf("%lld", (long long)job.id), "POOLD_POOL",
-                     buffer_text(&job.spec.pool), "POOLD_ATTEMPT", "1", "POOLD_SOCKET",
-                     json_bytes(socket, strlen(socket)), "POOLD_SLOT",
-                     json_sprintf("%lld", (long long)job.latest.job_slot));
+    return json_pack(
+        "{so so so so s{so ss ss so so}}", "shell",
+        field_to_json(&job_fields, JOB_SHELL, &job.spec), "timeout", json_seconds(job.spec.timeout),
+        "kill_grace", json_seconds(job.spec.kill_grace), "max_output",
+        job.spec.max_output == UNBOUNDED ? json_null() : json_integer(job.spec.max_output), "env",
+        "POOLD_JOB_ID", json_sprintf("%lld", (long long)job.id), "POOLD_POOL",
+        buffer_text(&job.spec.pool), "POOLD_ATTEMPT", "1", "POOLD_SOCKET",
+        json_bytes(socket, strlen(socket)), "POOLD_SLOT",
+        json_sprintf("%lld", (long long)job.latest.job_slot));
 }
 
 /* Leaves *result NULL if the submitter is now in line. So does take_many(). */

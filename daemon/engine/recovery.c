@@ -25,6 +25,7 @@
 #include "daemon/engine/uploads.h"
 #include "daemon/engine/workers.h"
 #include "daemon/store/scan.h"
+#include "daemon/store/uploads.h"
 
 static struct ordered_set left_running; /* loaded as running, and yet to be recovered */
 
@@ -82,6 +83,16 @@ static void recover_running_jobs(void)
     predecessor_forget();
 }
 
+/* At once, so that `map --resume` does not take them for jobs that will run. */
+static void cancel_jobs_without_input(void)
+{
+    AUTO_JOB struct job job = {0};
+    struct error error;
+    for (int64_t id = 0; (id = store_upload_next_stale(engine->store, engine->boot, id));)
+        if (store_job_load(engine->store, id, &job) && !uploads_check_intact(&job, &error))
+            jobs_apply(&job, EVENT_CANCEL, &(struct event_details){.reason = error.message});
+}
+
 /* Those who watch for the ends of jobs go first, since recovery may end some. */
 void recovery_run(void)
 {
@@ -89,6 +100,7 @@ void recovery_run(void)
     bulk_cancel_resume();
     uploads_resume();
     recover_running_jobs();
+    cancel_jobs_without_input();
     workers_remove_strays();
     log_removal_resume();
     retention_start();

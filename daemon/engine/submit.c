@@ -101,8 +101,10 @@ static void draft_free(struct draft *draft)
     parents_free(&draft->own_parents);
 }
 
-static bool explain_rejection(const struct hosted_pool *pool, bool has_needs, struct error *error)
+static bool explain_rejection(const struct hosted_pool *pool, const struct job_spec *spec,
+                              struct error *error)
 {
+    const bool has_needs = job_spec_has_needs(spec);
     const struct pool *core = &pool->core;
     if (core->shutdown)
         return error_set(error, ERROR_REJECTED, "rejected: pool %s is shut down", pool->name);
@@ -121,7 +123,9 @@ static bool explain_rejection(const struct hosted_pool *pool, bool has_needs, st
                      "queue places taken%s",
                      pool->name, (long long)core->running, (long long)core->rules.max_size,
                      (long long)pool_queued(core), (long long)core->rules.capacity,
-                     wants_caller ? ", and this caller cannot run the job itself" : "");
+                     !wants_caller         ? ""
+                     : spec->upload.length ? ", and a caller cannot run a job with stdin this large"
+                                           : ", and this caller cannot run the job itself");
 }
 
 static void open_batch(struct job *job)
@@ -198,7 +202,7 @@ static bool offer_to_pool(const struct submission *submission, struct draft *dra
     struct blocked_submit *blocked = submission->blocked;
     admission->verdict = ask_pool(submission, draft, &admission->evicted);
     if (admission->verdict == VERDICT_REJECTED)
-        return explain_rejection(draft->pool, job_spec_has_needs(&draft->job.spec), error);
+        return explain_rejection(draft->pool, &draft->job.spec, error);
     if (admission->verdict == VERDICT_BLOCKED && blocked && blocked->forced)
         admission->verdict = VERDICT_ACCEPTED;
     if (admission->verdict == VERDICT_BLOCKED) {

@@ -24,3 +24,9 @@ void store_upload_remove(struct store *store, const char *path)
 {
     sql_write(store, "DELETE FROM uploads WHERE path = ?", "t", path);
 }
+
+int64_t store_upload_next_stale(struct store *store, int64_t boot, int64_t after)
+{
+    return sql_read(store, "SELECT min(job) FROM uploads WHERE boot NOT IN (0, ?) AND job > ?",
+                    "ii", boot, after);
+}

@@ -12,3 +12,5 @@ struct upload_row {
 struct upload_row store_upload(struct store *store, const char *path);
 void store_upload_add(struct store *store, const char *path, struct upload_row row);
 void store_upload_remove(struct store *store, const char *path);
+/* The next job after that id whose upload held only in another boot, or 0. */
+int64_t store_upload_next_stale(struct store *store, int64_t boot, int64_t after);

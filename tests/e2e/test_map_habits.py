@@ -44,6 +44,10 @@ def test_a_placeholder_beside_a_parameter_is_refused_with_a_spelling(daemon, poo
     ("--halt now,fail=1 true", "what follows fail="),
     ("--colsep '\\s+' echo", "not a regular expression"),
     ("--shell bash f", "--shell bash -c 'f \"$@\"'"),
+    ("-N 2 -c 'cat \"$1\" >{#}'", "write one for $1 too\n"),
+    ("-N 2 -c 'cat >{}.out'", "cannot be repeated"),
+    ("::: true", "--commands"),
+    ("--pipe --hold cat", "no --hold"),
     ("--tag echo", "only with --output"),
     ("echo :::: - -", "only one of the sources"),
     ("mv {} out/{1.}.md", "no placeholder {1.}"),
@@ -78,6 +82,7 @@ def test_a_file_that_gets_only_the_batchs_name_is_pointed_out(daemon, poolctl, f
     ("-c \"awk '{print \\$1}'\"", "does not use the item"),
     ("-c 'find {} -exec rm {} +'", "{} stays as it is"),
     ("--colsep , echo {2} ::: a, b,", "{2} is empty for job number 1"),
+    ("timeout 5 ssh -t host wc", "would run the item as code"),
     ("-n 2 echo", "write -N 2"),
     ("--delay 0.5s echo", "--rate"),
     ("echo ::: a b :::+ c", "differ in length"),
@@ -108,6 +113,8 @@ def test_what_seldom_is_meant_gets_one_warning(poolctl, words, warning):
     "-c 'for f; do wc \"$f\"; done'", "ssh -p 22 {} uptime", "-c 'echo \"${1//}\"'", "echo {1..3}",
     "sh -c 'cat \"$0\"'", "sh -c 'cat \"$1\"' {} {}", "parallel cp {} ::: a b",
     "-c 'cp \"$1\" \"${2:-.}\"'", "perl -pi -e 's{a}{..}' {}", "--delay 1h echo", "-n x2 echo",
+    "python3 -mcProfile {}", "grep parallel ::: a",
+    "--shell bash -c '[[ -s {} && $(wc -l <{}) -gt 0 ]]'", "-c 'vg map -f {}'",
     "-c 'ssh {} uptime'", "-c \"awk '{print \\$1}' {}\"", "-e F={} -c 'cat \"$F\"'",
 ])
 def test_what_is_meant_gets_none(poolctl, words):

@@ -46,7 +46,7 @@ ROWS = [["a b", "1,5"], ['c"d', "x;\ny"]]
     'sample\treads\na b\t1,5\n"c""d"\t"x;\ny"\n',
     '"sample" , "reads"\n\n a b ,"1,5"\n,\n"c""d","x;\ny"\n,,\n',
     'Run 7, March\n\nsample;reads;;\na b;1,5;;\nsample;reads;;\n"c""d";"x;\ny";;\n',
-    'sep=;\nsample;;\nExported;today;by hand\nreads;note;sample\n1,5;;a b\n"x;\ny";n;"c""d"\n',
+    'sep=;\nThe 5" set\nsample;;\nExported;today;by hand\nreads;note;sample\n1,5;;a b\n"x;\ny";n;"c""d"\n',
 ], ids=["clean", "semicolons", "tabs", "padded", "title", "several titles"])
 def test_a_sheet_as_people_save_it(poolctl, data):
     assert argvs(poolctl, "--csv", "--header", "x", "{sample}", "{reads}", input=data) == ROWS
@@ -57,18 +57,35 @@ def test_a_sheet_as_people_save_it(poolctl, data):
     ("--csv --header x {a}", "a,b\n\n1,2,3\n", "line 3 has 3 columns"),
     ("--csv --header x {a}", 'a,b\n1,2\n5" disk,3\n', "line 3 has a stray quote"),
     ("--csv --header x {a}", 'a,b\n"1,2\n3,4\n', "a quote on line 2 is not closed"),
-    ("--csv --header x {1}", "Title,\na,b\n1,2\n", "a title is passed over only"),
+    ("--csv --header x {1}", "Title,\na,b\n1,2\n", "that is a title"),
     ("--csv --header x {Sample} {b}", "sample,b\n1,2\n", "did you mean {sample}?"),
     ("--csv --header x {a}", "a,a\n1,2\n", "2 columns named a"),
     ("--csv --header x {a b}", "a b,c\n1,2\n", "put {a b} in quotes"),
     ("--header x {a}", "a,b\n1,2\n", "add --csv"),
     ("--csv x", "1,5;2,5\n3,5;4,5\n", "either ',' or ';'"),
+    ("--csv x", 'a"b,c\n1,2\n', "line 1 has a stray quote"),
+    ("--csv --header x {Sample}", "Title\nsample,b\n1,2\n", "did you mean {sample}?"),
+    ("--header x {ab}", '"ab"\t"c"\n1\t2\n', "add --csv"),
     ("--csv x", "Title\na;b\n", "line 2 has 2 columns"),
     ("--csv x", "PK\3\4\0\0", "workbook"),
 ])
 def test_a_sheet_that_is_refused_makes_no_job(poolctl, words, data, cause):
     done = poolctl("map", "--dry-run", *words.split(), input=data, code=64)
     assert cause in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("word", [r"\p{L}", "HEAD@{upstream}", "/x/{p}", "{a..c}", "{n++} {print n}"])
+def test_other_braces_are_no_columns(poolctl, word):
+    done = poolctl("map", "--dry-run", "--json", "--header", "x", word, "{sample}",
+                   input="sample\n1\n")
+    assert (json.loads(done.stdout)["argv"], done.stderr) == (["x", word, "1"], "")
+
+
+def test_one_source_does_not_shift_the_columns_of_the_next(poolctl):
+    words = ["x", "{3}", "::::", "-", ":::", "a;b", "c;d"]
+    assert argvs(poolctl, "--csv", *words, input="sep=;\n1;2\n") == [["a;b"], ["c;d"]]
+    assert "line 2 has 4" in poolctl("map", "--dry-run", "--colsep", ",", *words,
+                                     input="1,2\n1,2,3\n", code=64).stderr
 
 
 def test_a_row_may_lack_only_columns_that_are_not_used(poolctl):
@@ -84,7 +101,8 @@ def test_a_row_may_lack_only_columns_that_are_not_used(poolctl):
     ('printf %s "$(printf %s "({})")"', "(%s)"), ("""printf %s "$(printf %s ')'{})'\"""", ")%s'"),
     ("v={}; printf %s \"$v\" # it's {}", "%s"), ("f() { printf %s {}; }; f other", "%s"),
     ("set -- other; printf %s {}", "%s"), ("case {} in a*) printf %s {};; esac", "%s"),
-    ("printf %s \\{}{}", "{}%s"),
+    ("printf %s \\{}{}", "{}%s"), ("printf %s eval let map fd {}", "evalletmapfd%s"),
+    ('printf %s "$@" $#; : {/} {.}', "%s1"), ("xargs </dev/null >{}; printf %s {}; rm ./{}", "%s"),
 ])
 def test_no_shell_parses_an_item(daemon, poolctl, folder, shell, line, around):
     daemon.start()
@@ -95,7 +113,9 @@ def test_no_shell_parses_an_item(daemon, poolctl, folder, shell, line, around):
 @pytest.mark.parametrize("line", [
     "echo `cat {}`", "echo ${v:-{}}", "echo $'{}'", "cat <<E\n{}\nE", "echo '{}",
     "echo $(case a in a) echo {};; esac)", "eval echo {}", "sh -c 'echo {}'", "trap 'rm {}' 0",
-    'cd / && sudo bash -ec "echo {}"', "echo $[{}]",
+    'cd / && sudo bash -ec "echo {}"', "echo $[{}]", "wc >& {}.log", "eval echo $(date) {}",
+    'sh -c "cd $(dirname {}) && wc {/}"', "$SHELL -c 'echo {}'", "flock lock -c 'wc {}'",
+    "bash -O extglob -c -- 'wc {}'", "if \\eval {}; then :; fi",
 ])
 def test_a_line_that_cannot_be_followed_is_refused(poolctl, line):
     assert not poolctl("map", "--dry-run", "-c", line, ":::", "a", code=64).stdout
@@ -129,6 +149,13 @@ def test_an_exported_function_runs_with_bash(daemon, poolctl):
     for command in (["-c", "f {}"], ["f"]):
         assert "--shell bash" in poolctl("map", "--wait", *command, input="a\n", env=env,
                                          code=1).stderr
+
+
+def test_a_caller_uses_the_pools_shell(daemon, poolctl, gate):
+    daemon.start({"pools": {"default": {"max_size": 1, "queue": "direct", "rejection": "caller-runs",
+                                        "defaults": {"shell": "bash"}}}})
+    daemon.submit(gate().argv)
+    assert poolctl("run", "-c", "echo $0").stdout == "bash\n"
 
 
 def test_a_schedule_has_its_shell_after_a_crash(daemon, poolctl):

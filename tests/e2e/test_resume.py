@@ -44,6 +44,12 @@ def test_failures_run_again_and_no_longer_count(daemon, poolctl, folder, pruned)
     assert pruned or (daemon.job(2)["state"], daemon.job(2)["batch"]) == ("failed", None)
 
 
+def test_a_failure_that_is_not_run_again_is_pointed_out(daemon, poolctl):
+    daemon.start()
+    poolctl("map", "-b", "b", "--wait", "false", ":::", 1, 2, code=1)
+    assert "2 unsuccessful jobs left" in poolctl("map", "-b", "b", "--resume", "false").stderr
+
+
 def test_a_failure_that_map_did_not_make_still_counts(daemon, poolctl, folder):
     daemon.start().run("false", batch="b")
     assert resume(poolctl, folder, "a", code=1) == "a"

@@ -131,6 +131,15 @@ def test_the_pool_paces_an_endless_input_through_a_crash(daemon, poolctl, gate):
     wait_for(lambda: not uploads(daemon))
 
 
+def test_pruning_does_not_stop_a_stream(daemon, poolctl):
+    daemon.start()
+    client = poolctl.spawn("map", "--pipe", "-N", 1, "true", stdin=subprocess.PIPE)
+    client.stdin.write("a\n" * 300)
+    client.stdin.close()
+    wait_for(lambda: daemon.call("job.prune", all=True) and client.poll() is not None)
+    assert client.returncode == 0 and daemon.call("batch.get", batch="true")["total"] == 300
+
+
 def test_a_filter_leaves_little_on_the_disk(daemon, poolctl):
     daemon.start()
     client = poolctl.spawn("map", "--pipe", "--output", "--block-size", "4M", "cat",
@@ -160,7 +169,7 @@ def test_a_block_runs_again_by_retries_and_resume_but_not_by_retry(daemon, poolc
 @pytest.mark.build("faults")
 def test_only_a_kept_upload_is_trusted_after_a_reboot(daemon, poolctl):
     daemon.start()
-    poolctl("map", "--pipe", "--hold", "cat", input="a\n")
+    poolctl("map", "--pipe", "--delay", "1d", "cat", input="a\n")
     poolctl("submit", "-i", "--hold", "md5sum", input=LARGE, text=False)
     daemon.stop()
     daemon.start(env=fault(daemon, "same-boot:1:fail"))
