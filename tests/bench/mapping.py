@@ -25,8 +25,8 @@ def stream_through(trial: Trial, size: int, *runner: str) -> float:
 
 
 def through_parallel(block: str, trial: Trial) -> float:
-    return stream_through(trial, STREAM_BYTES, "parallel", "-k", f"-j{trial.options.workers}",
-                          "--pipe", "--block", block)
+    return stream_through(trial, STREAM_BYTES, "env", f"HOME={trial.folder}", "parallel", "-k",
+                          f"-j{trial.options.workers}", "--pipe", "--block", block)
 
 
 def pipe_words(trial: Trial, block: str) -> list[str]:
