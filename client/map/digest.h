@@ -2,4 +2,5 @@
 #pragma once
 
 #define XXH_INLINE_ALL
+#define XXH_NO_INLINE_HINTS 1 /* GCC cannot follow them under -Og */
 #include <xxhash.h>

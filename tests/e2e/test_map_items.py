@@ -46,7 +46,8 @@ ROWS = [["a b", "1,5"], ['c"d', "x;\ny"]]
     'sample\treads\na b\t1,5\n"c""d"\t"x;\ny"\n',
     '"sample" , "reads"\n\n a b ,"1,5"\n,\n"c""d","x;\ny"\n,,\n',
     'Run 7, March\n\nsample;reads;;\na b;1,5;;\nsample;reads;;\n"c""d";"x;\ny";;\n',
-    'sep=;\nThe 5" set\nsample;;\nExported;today;by hand\nreads;note;sample\n1,5;;a b\n"x;\ny";n;"c""d"\n',
+    'sep=;\nThe 5" set\nsample;;\nExported;today;by hand\n'
+    'reads;note;sample\n1,5;;a b\n"x;\ny";n;"c""d"\n',
 ], ids=["clean", "semicolons", "tabs", "padded", "title", "several titles"])
 def test_a_sheet_as_people_save_it(poolctl, data):
     assert argvs(poolctl, "--csv", "--header", "x", "{sample}", "{reads}", input=data) == ROWS
@@ -74,7 +75,8 @@ def test_a_sheet_that_is_refused_makes_no_job(poolctl, words, data, cause):
     assert cause in done.stderr and not done.stdout
 
 
-@pytest.mark.parametrize("word", [r"\p{L}", "HEAD@{upstream}", "/x/{p}", "{a..c}", "{n++} {print n}"])
+@pytest.mark.parametrize("word", [r"\p{L}", "HEAD@{upstream}", "/x/{p}", "{a..c}",
+                                  "{n++} {print n}"])
 def test_other_braces_are_no_columns(poolctl, word):
     done = poolctl("map", "--dry-run", "--json", "--header", "x", word, "{sample}",
                    input="sample\n1\n")
@@ -152,7 +154,8 @@ def test_an_exported_function_runs_with_bash(daemon, poolctl):
 
 
 def test_a_caller_uses_the_pools_shell(daemon, poolctl, gate):
-    daemon.start({"pools": {"default": {"max_size": 1, "queue": "direct", "rejection": "caller-runs",
+    daemon.start({"pools": {"default": {"max_size": 1, "queue": "direct",
+                                        "rejection": "caller-runs",
                                         "defaults": {"shell": "bash"}}}})
     daemon.submit(gate().argv)
     assert poolctl("run", "-c", "echo $0").stdout == "bash\n"

@@ -127,8 +127,8 @@ def test_the_pool_paces_an_endless_input_through_a_crash(daemon, poolctl, gate):
         client.kill()
         client.communicate()
         source.kill()
-    daemon.call("job.cancel", all=True)
-    wait_for(lambda: not uploads(daemon))
+    # Its last submit may still be on its way.
+    wait_for(lambda: daemon.call("job.cancel", all=True) and not uploads(daemon))
 
 
 def test_pruning_does_not_stop_a_stream(daemon, poolctl):
