@@ -1,6 +1,7 @@
 """A job's memory: measured over all its processes, enforced, and learned."""
 
 import os
+import re
 import signal
 import sys
 
@@ -132,17 +133,16 @@ def test_memory_that_was_given_back_puts_no_job_back(daemon, gate):
 
 
 def test_nor_does_it_while_its_worker_is_late_to_say_so(daemon, gate):
-    def large_job_waits():
-        probe = daemon.submit("true", memory="90M")
-        waits = daemon.call("job.why", id=probe)["cause"] == "resources"
-        daemon.call("job.cancel", ids=[probe])
-        daemon.wait(probe)
-        return waits
+    def free_megabytes():
+        reason = daemon.call("job.why", id=too_large)["reason"]
+        return float(re.search(r"([\d.]+)MiB of memory free", reason)[1])
 
     start(daemon, memory="200M")
     full, end = gate(), gate()
     older = daemon.submit(f"{hog(120, full.command)}; {end.command}", memory="auto")
-    wait_for(large_job_waits, "the worker to report the memory")
+    too_large = daemon.submit("true", memory="190M")
+    wait_for(lambda: free_megabytes() < 90, "the worker to report the memory")
+    daemon.call("job.cancel", ids=[too_large])
     worker = next(each["pid"] for each in daemon.pool()["worker_list"] if each["job"] == older)
     os.kill(worker, signal.SIGSTOP)
     try:
