@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import signal
 import subprocess
 from typing import Any, Callable, Iterator
 
@@ -16,8 +17,10 @@ def on_terminal(poolctl: Poolctl, *words: Word,
     """Gives the process, and a function that returns all that it has written so far."""
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
+    # A suite that was started with & ignores SIGINT, and a command on a terminal does not.
     client = poolctl.spawn(*words, **{"stdin": theirs, "stdout": theirs, **options}, stderr=theirs,
-                           env={"TERM": "xterm"})
+                           env={"TERM": "xterm"},
+                           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     written = bytearray()
 
     def text() -> str:
