@@ -109,14 +109,20 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-char **buffer_vector(const struct buffer *words)
+size_t buffer_count_words(const struct buffer *words)
 {
     size_t count = 0;
 
     WORDS_FOREACH (word, words)
         count++;
-    char **vector = xcalloc(count + 1, sizeof *vector);
-    count = 0;
+    return count;
+}
+
+char **buffer_vector(const struct buffer *words)
+{
+    char **vector = xcalloc(buffer_count_words(words) + 1, sizeof *vector);
+    size_t count = 0;
+
     WORDS_FOREACH (word, words)
         vector[count++] = words->data + (word - words->data);
     return vector;

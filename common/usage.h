@@ -3,9 +3,6 @@
 
 #include "common/process.h"
 
-/* As many processes as the daemon looks at for one job, since it serves nobody meanwhile. */
-#define USAGE_PROCESSES_BRIEF 1000
-
 struct usage {
     int64_t cpu_us;
     int64_t memory; /* without the files that they have read or mapped */

@@ -232,7 +232,7 @@ const struct command command_map = {
                "folder, and {/.} its last part without the extension. {1}, {2/.} or {name} is\n"
                "one source or column, {#} the job's number and {%} its slot. With none of them\n"
                "the item is appended. They work in --name, --cwd, --env and a -c LINE, unless\n"
-               "that has \"$1\" for the item. No shell ever parses an item.\n"
+               "that has \"$1\" for the item. map gives no item to a shell as code.\n"
                "While it waits on a terminal, Ctrl-C holds the jobs that have not started.\n",
     .examples = "poolctl map -b nightly --resume gzip ::: *.log\n"
                 "find . -name '*.wav' -print0 | poolctl map -0 --wait lame {} {.}.mp3\n"

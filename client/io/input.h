@@ -7,6 +7,8 @@
 
 /* Waits for more and appends it. Returns how much: 0 at the end, or -1 with errno. */
 ssize_t input_read(int fd, struct buffer *into);
+/* Reads stdin to its end, or until the buffer has at least so much. Exits if it cannot. */
+void input_fill(struct buffer *into, size_t least);
 
 #define INPUT_UTF16_ADVICE                                                                         \
     "is UTF-16; save it as UTF-8, or convert it with 'iconv -f UTF-16 -t UTF-8'"

@@ -47,11 +47,3 @@ void rows_free(struct rows *rows)
     buffer_free(&rows->bytes);
     *rows = (struct rows){0};
 }
-
-size_t row_width(const struct row *row)
-{
-    size_t width = 0;
-    WORDS_FOREACH (word, &row->words)
-        width++;
-    return width;
-}

@@ -22,6 +22,4 @@ bool rows_take(struct rows *rows, struct row *row);
 size_t rows_bytes(const struct rows *rows);
 void rows_free(struct rows *rows);
 
-size_t row_width(const struct row *row);
-
 #define AUTO_ROWS __attribute__((cleanup(rows_free)))

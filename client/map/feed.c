@@ -13,18 +13,15 @@ enum { READY_BYTES = 1 << 20, REFERENCE_SLACK = 16 };
 /* With room for each word's pointer, and for a longer number in each reference of a line. */
 static size_t command_bytes(const struct job_spec *job)
 {
-    size_t bytes = job->argv.length + job->command.length + job->args.length + job->env.length;
-    WORDS_FOREACH (word, job->argv.length ? &job->argv : &job->args)
-        bytes += REFERENCE_SLACK;
-    return bytes;
+    return job->argv.length + job->command.length + job->args.length + job->env.length +
+           REFERENCE_SLACK * buffer_count_words(job->argv.length ? &job->argv : &job->args);
 }
 
 static bool fill(const struct feed *feed, const struct buffer *cells, struct job_spec *job,
                  struct error *error)
 {
     AUTO_FREE char **vector = buffer_vector(cells);
-    const struct values values = {vector, row_width(&(struct row){.words = *cells}),
-                                  .number = feed->number};
+    const struct values values = {vector, buffer_count_words(cells), .number = feed->number};
     return pattern_fill(feed->pattern, values, job, error);
 }
 
@@ -111,7 +108,7 @@ static void make_job(struct feed *feed, size_t count)
 static bool check_item(struct feed *feed, const struct buffer *item, long long line)
 {
     const struct pattern *pattern = feed->pattern;
-    const size_t width = row_width(&(struct row){.words = *item});
+    const size_t width = buffer_count_words(item);
     const bool others_follow = map_options_group_items() || feed->product->count > 1;
     const size_t least = others_follow ? pattern->columns.count : pattern->columns_used;
     if (pattern->columns_used && (width < least || (others_follow && width > least)))

@@ -26,7 +26,7 @@ static size_t used_width(const struct row *row)
 
 static bool fits(const struct row *row, size_t width)
 {
-    return row_width(row) >= width && used_width(row) <= width;
+    return buffer_count_words(&row->words) >= width && used_width(row) <= width;
 }
 
 /* In any case of its letters, so that a slip there is reported as that. */
@@ -51,8 +51,8 @@ static void find_first_row(const struct sheet *sheet, const struct rows *rows,
         size_t named = 0;
         WORDS_FOREACH (cell, &row.words)
             named += sheet->header && is_named(sheet, cell);
-        const size_t width = sheet->header ? used_width(&row) : row_width(&row);
-        reading->widest = MAX(reading->widest, row_width(&row));
+        const size_t width = sheet->header ? used_width(&row) : buffer_count_words(&row.words);
+        reading->widest = MAX(reading->widest, buffer_count_words(&row.words));
         if (used_width(&row) > 0 &&
             (!reading->first_line || named > reading->named ||
              (named > 0 && named == reading->named && width > reading->width))) {
@@ -149,7 +149,9 @@ bool sheet_begin(struct sheet *sheet, const struct rows *lines, struct input_fau
 static bool refuse_width(const struct sheet *sheet, const struct row *row,
                          struct input_fault *fault)
 {
-    const size_t width = row_width(row) < sheet->width ? row_width(row) : used_width(row);
+    const size_t width = buffer_count_words(&row->words) < sheet->width
+                             ? buffer_count_words(&row->words)
+                             : used_width(row);
     const char *advice =
         width < sheet->width ? ""
         : sheet->width > 1
@@ -168,11 +170,11 @@ static bool take_table_row(struct sheet *sheet, struct row *row, struct rows *ro
 {
     if (!sheet->first_line) {
         sheet->first_line = row->number;
-        sheet->width = sheet->header ? used_width(row) : row_width(row);
+        sheet->width = sheet->header ? used_width(row) : buffer_count_words(&row->words);
     }
     if (!fits(row, sheet->width))
         return refuse_width(sheet, row, fault);
-    row->words.length -= row_width(row) - sheet->width;
+    row->words.length -= buffer_count_words(&row->words) - sheet->width;
     if (sheet->header && sheet->names.length == 0)
         buffer_set(&sheet->names, row->words.data, row->words.length);
     else if (sheet->width == 1 || !buffer_equal(&row->words, &sheet->names))

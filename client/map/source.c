@@ -104,7 +104,7 @@ size_t source_width(const struct source *source)
     struct row first;
     if (source->sheet.width)
         return source->sheet.width;
-    return rows_next(&source->rows, &(size_t){0}, &first) ? row_width(&first) : 1;
+    return rows_next(&source->rows, &(size_t){0}, &first) ? buffer_count_words(&first.words) : 1;
 }
 
 void source_free(struct source *source)

@@ -162,9 +162,7 @@ static void take_environment(struct job_spec *spec)
 /* Without `conn`, it must fit in the request. */
 static void take_input(struct job_spec *spec, struct conn *conn)
 {
-    for (ssize_t length = 1; length > 0 && spec->input.length <= LIMIT_STDIN_BYTES;)
-        if ((length = input_read(STDIN_FILENO, &spec->input)) < 0)
-            report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
+    input_fill(&spec->input, LIMIT_STDIN_BYTES + 1);
     if (spec->input.length <= LIMIT_STDIN_BYTES)
         return;
     if (!conn)

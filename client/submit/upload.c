@@ -1,12 +1,9 @@
 #include "client/submit/upload.h"
 
-#include <errno.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "client/io/input.h"
 #include "client/io/json.h"
-#include "client/io/report.h"
 #include "common/limits.h"
 
 struct sender upload_sender(enum resend resend)
@@ -43,24 +40,17 @@ static size_t read_part(const struct sender *sender, char *into, size_t size)
     return length;
 }
 
-static void read_more(struct buffer *bytes)
-{
-    buffer_clear(bytes);
-    for (ssize_t length = 1; length > 0 && bytes->length < LIMIT_SHARED_BYTES;)
-        if ((length = input_read(STDIN_FILENO, bytes)) < 0)
-            report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
-}
-
 void upload_stdin(struct conn *conn, struct buffer *start, struct buffer *name)
 {
     struct part part = {start, 0};
     struct sender sender = upload_sender(RESEND_CHANGE);
     sender.read = read_part;
     sender.source = &part;
-    for (struct call call = {0}; start->length > 0; read_more(start)) {
+    for (struct call call = {0}; start->length > 0; input_fill(start, LIMIT_SHARED_BYTES)) {
         part.offset = sender.stored;
         while (sender_advance(&sender, &call))
             rpc_finish(conn, &call);
+        buffer_clear(start);
     }
     json_decref(rpc_call(conn, "upload.keep", json_incref(sender.append_params), RESEND_CHANGE));
     buffer_set_text(name, upload_name(&sender));

@@ -92,10 +92,7 @@ bool batch_open(struct call *call, const json_t *params, struct error *error)
 
 bool batch_get(struct call *call, const json_t *params, struct error *error)
 {
-    AUTO_BUFFER struct buffer name = {0};
-    if (!params_read_text(params, PARAM("batch", FIELD_LABEL, .required = true), &name, error))
-        return false;
-    const int64_t id = batches_require(call->uid, name.data, error);
+    const int64_t id = params_read_batch(call, params, error);
     return id && call_reply(call, describe(id));
 }
 

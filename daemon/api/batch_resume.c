@@ -36,10 +36,7 @@ static void on_resumed(struct task *task, const struct error *failure)
 
 bool batch_resume(struct call *call, const json_t *params, struct error *error)
 {
-    AUTO_BUFFER struct buffer name = {0};
-    if (!params_read_text(params, PARAM("batch", FIELD_LABEL, .required = true), &name, error))
-        return false;
-    const int64_t id = batches_require(call->uid, name.data, error);
+    const int64_t id = params_read_batch(call, params, error);
     if (!id)
         return false;
     struct resuming *resuming = xcalloc(1, sizeof(*resuming));

@@ -1,5 +1,6 @@
 #include "daemon/api/params.h"
 
+#include "daemon/engine/batches.h"
 #include "daemon/engine/users.h"
 
 bool params_read(const json_t *params, const struct field *fields, size_t count, void *record,
@@ -31,4 +32,12 @@ bool params_read_job(const struct call *call, const json_t *params, struct job *
     struct param id = {0};
     return params_read(params, PARAM("id", FIELD_INT, .required = true), 1, &id, error) &&
            params_load_job(call, id.number, job, error);
+}
+
+int64_t params_read_batch(const struct call *call, const json_t *params, struct error *error)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    return params_read_text(params, PARAM("batch", FIELD_LABEL, .required = true), &name, error)
+               ? batches_require(call->uid, name.data, error)
+               : 0;
 }

@@ -34,3 +34,5 @@ bool params_load_job(const struct call *call, int64_t id, struct job *job, struc
 /* For a method whose one parameter is `id`. */
 bool params_read_job(const struct call *call, const json_t *params, struct job *job,
                      struct error *error);
+/* For a method whose one parameter is `batch`. Returns its id, or 0. */
+int64_t params_read_batch(const struct call *call, const json_t *params, struct error *error);

@@ -1,13 +1,11 @@
 /* resource.list and job.usage */
 #include "common/json.h"
-#include "common/usage.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/users.h"
 #include "daemon/engine/workers.h"
 
-/* So that a large job does not hold up the other clients. */
 static json_t *amount_of(int64_t resource, int64_t amount)
 {
     return resource == RESOURCE_CPUS || resource == RESOURCE_GPUS ? json_seconds(amount)
@@ -69,12 +67,10 @@ bool job_usage(struct call *call, const json_t *params, struct error *error)
     AUTO_JOB struct job job = {0};
     if (!params_read_job(call, params, &job, error))
         return false;
-    const struct pool_worker *worker = workers_of_job(job.id);
-    const pid_t pid = worker ? workers_pid(worker) : 0;
-    const struct usage usage =
-        pid ? usage_below(pid, USAGE_PROCESSES_BRIEF, false) : (struct usage){0};
+    struct usage usage;
+    const bool known = workers_usage_of_job(job.id, &usage);
     return call_reply(call, json_pack("{sI sI so? so?}", "id", (json_int_t)job.id, "processes",
                                       (json_int_t)usage.processes, "cpu_seconds",
-                                      pid ? json_seconds(usage.cpu_us / 1000) : NULL,
-                                      "memory_bytes", pid ? json_integer(usage.memory) : NULL));
+                                      known ? json_seconds(usage.cpu_us / 1000) : NULL,
+                                      "memory_bytes", known ? json_integer(usage.memory) : NULL));
 }

@@ -19,24 +19,32 @@ static int64_t limit_of(const struct job *job)
     return batch ? batch->limit : 0;
 }
 
-int64_t job_slots_choose(const struct job *job, int64_t worker)
+/* `pool` is NULL for a job that is numbered within its batch. */
+static bool is_rival(const struct holder *other, const struct hosted_pool *pool, int64_t batch)
 {
-    const struct hosted_pool *pool = pools_of_job(job);
-    const int64_t limit = limit_of(job);
-    bool worker_fits = worker > 0 && worker <= (limit ? limit : pool->core.rules.max_size);
+    return pool ? other->pool == pool : other->batch == batch;
+}
+
+static int64_t lowest_free(const struct hosted_pool *pool, int64_t batch)
+{
     AUTO_FREE bool *taken = xcalloc(count + 2, sizeof(*taken));
-    for (size_t i = 0; i < count; i++) {
-        const struct holder *other = &holders[i];
-        if (limit ? other->batch != job->batch : other->pool != pool)
-            continue;
-        worker_fits &= other->slot != worker;
-        if (other->slot <= (int64_t)count)
-            taken[other->slot] = true;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (is_rival(&holders[i], pool, batch) && holders[i].slot <= (int64_t)count)
+            taken[holders[i].slot] = true;
     int64_t lowest = 1;
     while (taken[lowest])
         lowest++;
-    return worker_fits ? worker : lowest;
+    return lowest;
+}
+
+int64_t job_slots_choose(const struct job *job, int64_t worker)
+{
+    const int64_t limit = limit_of(job);
+    const struct hosted_pool *pool = limit ? NULL : pools_of_job(job);
+    bool fits = worker > 0 && worker <= (pool ? pool->core.rules.max_size : limit);
+    for (size_t i = 0; fits && i < count; i++)
+        fits = holders[i].slot != worker || !is_rival(&holders[i], pool, job->batch);
+    return fits ? worker : lowest_free(pool, job->batch);
 }
 
 void job_slots_account_for(const struct job *job)

@@ -1,6 +1,5 @@
 #include "daemon/engine/put_back.h"
 
-#include "common/usage.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/enforcement.h"
 #include "daemon/engine/jobs.h"
@@ -32,12 +31,10 @@ void put_back_note_memory(int64_t job, int64_t in_use)
  * come. The quick count is never below a sample's, but it can be below a cgroup's. */
 static bool has_shrunk(const struct holding *holding)
 {
-    const struct pool_worker *worker = workers_of_job(holding->job);
-    const pid_t pid = worker ? workers_pid(worker) : 0;
-    if (!pid || holding->leaving || holding->memory_in_use < SHRUNK_LEAST || enforcement_scope())
+    if (holding->leaving || holding->memory_in_use < SHRUNK_LEAST || enforcement_scope())
         return false;
-    const struct usage now = usage_below(pid, USAGE_PROCESSES_BRIEF, false);
-    return now.processes < USAGE_PROCESSES_BRIEF &&
+    struct usage now;
+    return workers_usage_of_job(holding->job, &now) && now.processes < WORKERS_USAGE_PROCESSES &&
            now.memory < holding->memory_in_use - holding->memory_in_use / SHRUNK_SHARE;
 }
 

@@ -99,9 +99,11 @@ static bool step(struct task *task)
         return true;
     const int64_t retain = engine->config->daemon.retain;
     if (run.by_age && retain != UNBOUNDED) {
-        if (store_peaks_expire(engine->store, run.began_at - MAX(retain, PEAKS_KEPT_LEAST)))
+        if (store_peaks_expire(engine->store, run.began_at - MAX(retain, PEAKS_KEPT_LEAST)) ||
+            store_items_expire(engine->store))
             return true;
         store_batches_expire(engine->store, run.began_at - retain);
+        /* Further slices go above, with no new search of batches. */
         if (store_items_expire(engine->store))
             return true;
     }

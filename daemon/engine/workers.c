@@ -370,6 +370,14 @@ struct pool_worker *workers_of_job(int64_t job)
     return NULL;
 }
 
+bool workers_usage_of_job(int64_t job, struct usage *usage)
+{
+    const struct pool_worker *worker = workers_of_job(job);
+    const pid_t pid = worker ? workers_pid(worker) : 0;
+    *usage = pid ? usage_below(pid, WORKERS_USAGE_PROCESSES, false) : (struct usage){0};
+    return pid != 0;
+}
+
 /* A worker adopts its job's orphans, so it is an ancestor of all of them. */
 int64_t workers_job_of_process(pid_t process)
 {

@@ -5,6 +5,7 @@
  * and no result is forgotten before it is stored. What it reports waits in a list. */
 #pragma once
 
+#include "common/usage.h"
 #include "daemon/backend/backend.h"
 #include "daemon/engine/pools.h"
 
@@ -77,3 +78,9 @@ void workers_stop_strays(void);
 void workers_remove_strays(void);
 /* Lets every executor go. Busy ones finish their jobs. */
 void workers_unload(void);
+
+/* So that a large job does not hold up the other clients. */
+#define WORKERS_USAGE_PROCESSES 1000
+/* The quick count of what a job uses now, over no more processes than that. False, and zeros,
+ * unless it runs on a local worker. */
+bool workers_usage_of_job(int64_t job, struct usage *usage);

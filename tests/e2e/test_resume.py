@@ -1,10 +1,12 @@
 """map --resume does just what a batch lacks."""
 
+import contextlib
 import json
+import sqlite3
 
 import pytest
 
-from harness import DEADLINE
+from harness import DEADLINE, wait_for
 from harness.crashing import lines
 
 NOTE = ("-c", 'for item; do echo "$item" >>runs; done; [ ! -e "bad$1" ]')
@@ -106,3 +108,15 @@ def test_pages_hold_each_job_once_whether_pruned_or_not(daemon):
         pages.append(daemon.call("batch.items", batch="b", cursor=pages[-1]["cursor"]))
     assert [name for page in pages for name in page["items"]] == names[:10] + names[2990:]
     assert len(pages) > 2 and daemon.call("batch.resume", batch="b") == {"count": 2980}
+
+
+def test_the_items_of_a_batch_go_with_it(daemon):
+    daemon.start()
+    for name in ("old", "new"):
+        daemon.call("batch.open", name="b")
+        daemon.run(["true"], batch="b", items=name)
+    daemon.reload({"daemon": {"retain": "1ms"}})
+    wait_for(lambda: len(daemon.call("batch.list")["batches"]) == 1)
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
+        assert database.execute("SELECT items FROM pruned_items").fetchall() == [(b"new",)]

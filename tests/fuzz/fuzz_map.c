@@ -38,7 +38,7 @@ static void read_table(const char *text, bool csv, bool header)
         sheet_begin(&sheet, &lines, &fault) && sheet_take(&sheet, &lines, true, &rows, &fault);
     assert(good == !fault.code);
     for (struct row row; rows_take(&rows, &row);)
-        assert(row_width(&row) == sheet.width);
+        assert(buffer_count_words(&row.words) == sheet.width);
     sheet_free(&sheet);
 }
 
