@@ -11,7 +11,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 COMMON := $(call objects,common/*.c)
 WORKER := $(call objects,daemon/worker/*.c daemon/worker/*/*.c)
 DAEMON := $(filter-out $(WORKER),$(call objects,daemon/*.c daemon/*/*.c daemon/*/*/*.c))
-CLIENT := $(call objects,client/*.c client/*/*.c)
+CLIENT := $(call objects,client/*.c client/*/*.c daemon/core/cron_parse.c)
 
 PROGRAMS := poold poolctl poold-worker
 

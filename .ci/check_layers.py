@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # The folders of the client, lowest first. Each may include those before it.
 CLIENT = [f"client/{name}" for name in
-          "io view rpc cli jobs logs submit bulk map top timeline commands".split()]
+          "io view rpc cli jobs logs submit bulk map crontab metrics top timeline commands".split()]
 
 BACKEND_SHARED = ["daemon/backend/backend.h", "daemon/backend/channel.h",
                   "daemon/backend/subprocess.h", "common/", "<uv>"]
@@ -35,6 +35,7 @@ USES: dict[str, list[str]] = {
        for at, folder in enumerate(CLIENT)},
     "common": ["<jansson>"],
 }
+USES["client/crontab"].append("daemon/core/cron.h")
 LIBRARIES = {use for uses in USES.values() for use in uses if use.startswith("<")}
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<path>[^"]+)"|<(?P<system>\w+))')
 

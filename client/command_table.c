@@ -32,6 +32,8 @@
     ROW(pool_start) \
     ROW(schedules) \
     ROW(schedule_add) \
+    ROW(schedule_import) \
+    ROW(schedule_show) \
     ROW(schedule_next) \
     ROW(schedule_run) \
     ROW(schedule_pause) \

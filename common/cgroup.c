@@ -48,6 +48,17 @@ bool cgroup_kill(const char *folder)
     return cgroup_write(folder, "cgroup.kill", "1");
 }
 
+void cgroup_move_all(const char *from, const char *to)
+{
+    AUTO_BUFFER struct buffer pids = {0};
+
+    for (int tries = 0;
+         tries < REMOVE_TRIES && figures_read(from, "cgroup.procs", &pids) == 0 && pids.length;
+         tries++)
+        for (char *rest = pids.data, *pid; (pid = strsep(&rest, "\n")) && *pid;)
+            cgroup_write(to, "cgroup.procs", pid);
+}
+
 void cgroup_remove(const char *folder)
 {
     for (int tries = 0; tries < REMOVE_TRIES && rmdir(folder) < 0 && errno == EBUSY; tries++) {

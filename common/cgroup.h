@@ -15,3 +15,5 @@ bool cgroup_write(const char *folder, const char *file, const char *text);
 bool cgroup_kill(const char *folder);
 /* The same, and removes it unless its processes are slow to die. */
 void cgroup_remove(const char *folder);
+/* Moves the processes of one group to another. */
+void cgroup_move_all(const char *from, const char *to);

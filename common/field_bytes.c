@@ -58,6 +58,41 @@ static bool append_listed_refs(const char *text, struct buffer *words, struct er
     return listed.length > 0 || error_set(error, ERROR_INVALID, "cannot be empty");
 }
 
+static bool append_item(const struct field *field, const char *item, struct buffer *words,
+                        struct error *error)
+{
+    const struct field choices = {.type = FIELD_CHOICE, .choices = field->choices};
+    int64_t choice = 0;
+
+    if (!check_label(item, strlen(item), error) ||
+        (field->check_item && !field->check_item(item, error)) ||
+        (field->choices && !field_number_from_text(&choices, item, &choice, error)))
+        return false;
+    if (words->length + strlen(item) >= LIMIT_LIST_BYTES)
+        return error_set(error, ERROR_TOO_LARGE, "the list is past the limit of %d bytes",
+                         LIMIT_LIST_BYTES);
+    buffer_append_word(words, field->choices ? field->choices[choice] : item);
+    return true;
+}
+
+/* Empty text is an empty list. */
+static bool append_items(const struct field *field, const char *text, struct buffer *words,
+                         struct error *error)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_BUFFER struct buffer longer = {0};
+
+    buffer_append(&longer, words->data, words->length);
+    for (char *rest = copy; rest;) {
+        const char *item = strsep(&rest, field->separators ? field->separators : "");
+
+        if (*item && !append_item(field, item, &longer, error))
+            return false;
+    }
+    buffer_set(words, buffer_text(&longer), longer.length);
+    return true;
+}
+
 bool field_bytes_from_text(const struct field *field, const char *text, struct buffer *bytes,
                            struct error *error)
 {
@@ -65,6 +100,8 @@ bool field_bytes_from_text(const struct field *field, const char *text, struct b
         return append_listed_refs(text, bytes, error);
     if (field->type == FIELD_COUNTS)
         return counts_from_text(text, bytes, error);
+    if (field->type == FIELD_LIST)
+        return append_items(field, text, bytes, error);
     if (!check(field, text, strlen(text), error))
         return false;
     if (field->type == FIELD_ENV) {
@@ -112,6 +149,23 @@ static bool append_words(const struct field *field, const json_t *array, struct 
     return true;
 }
 
+static bool append_list(const struct field *field, const json_t *value, struct buffer *words,
+                        struct error *error)
+{
+    const struct field texts = {.type = FIELD_WORDS};
+    AUTO_BUFFER struct buffer items = {0};
+
+    if (json_is_string(value))
+        return append_value(&texts, value, &items, error) &&
+               append_items(field, buffer_text(&items), words, error);
+    if (!append_words(&texts, value, &items, error))
+        return false;
+    WORDS_FOREACH (item, &items)
+        if (!append_item(field, item, words, error))
+            return false;
+    return true;
+}
+
 static bool append_env(const struct field *field, const json_t *object, struct buffer *words,
                        struct error *error)
 {
@@ -144,6 +198,8 @@ bool field_bytes_from_json(const struct field *field, const json_t *value, struc
         return append_env(field, value, bytes, error);
     if (field->type == FIELD_COUNTS)
         return counts_from_json(value, bytes, error);
+    if (field->type == FIELD_LIST)
+        return append_list(field, value, bytes, error);
     return append_value(field, value, bytes, error);
 }
 
@@ -164,7 +220,7 @@ json_t *field_bytes_to_json(const struct field *field, const struct buffer *byte
 {
     if (field->type == FIELD_REFS)
         return refs_to_json(bytes);
-    if (field->type == FIELD_WORDS)
+    if (field->type == FIELD_WORDS || field->type == FIELD_LIST)
         return json_words(bytes);
     if (field->type == FIELD_ENV)
         return json_env(bytes);

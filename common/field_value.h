@@ -32,11 +32,13 @@ enum field_type {
     FIELD_ENV,    /* an object of FIELD_BYTES, kept as K=V words */
     FIELD_REFS,   /* an array of ids and strings for ref_parse(), kept as words; in text, a,b */
     FIELD_COUNTS, /* see counts.h */
+    FIELD_LIST,   /* FIELD_LABELs or `choices`, kept as words; an array, or text as for a flag */
     /* A borrowed `const json_t *`, which the record's user checks. */
     FIELD_JSON,
 };
 
-/* Ways in which a field differs from the usual one. All but the first two are for job fields. */
+/* Ways in which a field differs from the usual one. All but the first two are for jobs and
+ * schedules. */
 enum field_tag {
     TAG_NO_FLAG = 1 << 0,     /* not a flag, where a group of options hides this tag */
     TAG_SWITCH = 1 << 1,      /* its flag takes no value, although it is not a boolean */
@@ -44,6 +46,7 @@ enum field_tag {
     TAG_UNSCHEDULED = 1 << 3, /* a schedule cannot have it */
     TAG_PRIVATE = 1 << 4,     /* may be secret or large: left out of records, and stored apart */
     TAG_UNRECORDED = 1 << 5,  /* a job's record leaves it out, or has it in a form of its own */
+    TAG_UNIMPORTED = 1 << 6,  /* each line of a crontab has its own, so `import` has no such flag */
 };
 
 /* A Java class that stands for a choice. */
@@ -69,6 +72,9 @@ struct field {
     unsigned tags;          /* of enum field_tag */
     bool automatic;         /* "auto" means AUTOMATIC */
     bool (*check)(int64_t number, struct error *error); /* a rule besides `min` and `max` */
+    /* Of a FIELD_LIST: */
+    const char *separators; /* the characters that part its items in text, if any do */
+    bool (*check_item)(const char *item, struct error *error);
 };
 
 static inline bool field_is_number(const struct field *field)

@@ -1,5 +1,7 @@
 #include "common/job_fields.h"
 
+#include <ctype.h>
+
 #include "common/limits.h"
 #include "common/paths.h"
 
@@ -27,6 +29,20 @@ bool job_check_gpus(int64_t amount, struct error *error)
     return amount < AMOUNT_ONE || amount % AMOUNT_ONE == 0 ||
            error_set(error, ERROR_INVALID, "%s is neither whole cards nor a part of one",
                      amount_format(amount).text);
+}
+
+/* Narrower than mail allows, so that an address is safe in a header and as sendmail's argument. */
+bool job_check_address(const char *address, struct error *error)
+{
+    const char *end = address;
+
+    while (isalnum((unsigned char)*end) || *end == '_' ||
+           (end > address && *end && strchr("@.+-=%'", *end)))
+        end++;
+    return (!*end && end - address <= 254) ||
+           error_set(error, ERROR_INVALID,
+                     "\"%.80s\" is not an address; write a user's name or NAME@HOST, with no <>",
+                     address);
 }
 
 void job_spec_write_part(const struct job_spec *spec, bool private_part, json_t *object)
@@ -92,6 +108,17 @@ void job_spec_directory(const struct job_spec *spec, const char *home, struct bu
         paths_expand_home(field_given(spec, JOB_CWD) ? buffer_text(&spec->cwd) : "~", home);
 
     buffer_set_text(directory, path);
+}
+
+void job_spec_env_files(const struct job_spec *spec, const char *home, struct buffer *files)
+{
+    WORDS_FOREACH (file, &spec->env_file) {
+        const size_t optional = *file == '-';
+        AUTO_FREE char *path = paths_expand_home(file + optional, home);
+
+        buffer_append(files, "-", optional);
+        buffer_append_word(files, path);
+    }
 }
 
 static void put_slot(struct buffer *text, const struct buffer *mark, int64_t slot,

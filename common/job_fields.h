@@ -22,7 +22,8 @@
     ROW(JOB_ARGV, "argv", FIELD_WORDS, argv, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
         .help = "The program and its arguments, run with no shell") \
     ROW(JOB_COMMAND, "command", FIELD_BYTES, command, .flag = 'c', .value_name = "LINE", \
-        .tags = TAG_UNRECORDED, .help = "A line for /bin/sh, or the shell that is named") \
+        .tags = TAG_UNRECORDED | TAG_UNIMPORTED, \
+        .help = "A line for /bin/sh, or the shell that is named") \
     ROW(JOB_ARGS, "args", FIELD_WORDS, args, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
         .help = "The command's $1, $2 and so on") \
     ROW(JOB_POOL, "pool", FIELD_NAME, pool, .fallback = DEFAULT_POOL, .flag = 'p', \
@@ -38,7 +39,8 @@
     ROW(JOB_ENV, "env", FIELD_ENV, env, .flag = 'e', .tags = TAG_PRIVATE, \
         .help = "Set a variable; K alone passes on the caller's") \
     ROW(JOB_STDIN, "stdin", FIELD_DATA, input, .max = LIMIT_STDIN_BYTES, .flag = 'i', \
-        .tags = TAG_SWITCH | TAG_UNSHARED | TAG_PRIVATE, .help = "Store stdin, as the job's input") \
+        .tags = TAG_SWITCH | TAG_UNSHARED | TAG_PRIVATE | TAG_UNIMPORTED, \
+        .help = "Store stdin, as the job's input") \
     ROW(JOB_MERGE_OUTPUT, "merge_output", FIELD_BOOL, merge_output, .derived = true, \
         .help = "Send stderr to stdout, in order") \
     ROW(JOB_PRIORITY, "priority", FIELD_INT, priority, .min = INT32_MIN, .max = INT32_MAX, \
@@ -88,7 +90,27 @@
     ROW(JOB_SLOT_MARK, "slot_mark", FIELD_LABEL, slot_mark, .tags = TAG_NO_FLAG | TAG_UNSCHEDULED, \
         .help = "Text in its words, env and cwd that becomes its slot") \
     ROW(JOB_UPLOAD, "upload", FIELD_NAME, upload, \
-        .tags = TAG_NO_FLAG | TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "The upload that is its stdin")
+        .tags = TAG_NO_FLAG | TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "The upload that is its stdin") \
+    ROW(JOB_CWD_OPTIONAL, "cwd_optional", FIELD_BOOL, cwd_optional, .derived = true, \
+        .help = "Run in / if the directory cannot be entered") \
+    ROW(JOB_ENV_FILE, "env_file", FIELD_LIST, env_file, .value_name = "FILE", \
+        .help = "Read variables from this file at each start") \
+    ROW(JOB_LEFTOVERS, "leftovers", FIELD_CHOICE, leftovers, .fallback = "kill", \
+        .choices = FIELD_CHOICES("kill", "wait", "keep"), \
+        .help = "For processes that outlive the main one") \
+    NOTICE_FIELDS(POOL_ROW)
+
+/* A batch has these too. */
+#define NOTICE_FIELDS(POOL_ROW) \
+    POOL_ROW(JOB_NOTIFY, "notify", FIELD_BYTES, notify, NULL, .value_name = "LINE", \
+        .max = LIMIT_ITEM_BYTES, .help = "A shell line to run once it has ended") \
+    POOL_ROW(JOB_MAIL, "mail", FIELD_LIST, mail, NULL, .value_name = "ADDRESS", \
+        .separators = ", \t", .check_item = job_check_address, \
+        .help = "Whom to mail once it has ended") \
+    POOL_ROW(JOB_NOTIFY_ON, "notify_on", FIELD_LIST, notify_on, NULL, .value_name = "LIST", \
+        .separators = ", ", \
+        .choices = FIELD_CHOICES("failure", "success", "output", "recovery", "missed"), \
+        .help = "Notify and mail only on these")
 /* clang-format on */
 
 enum job_field { JOB_FIELDS(FIELD_ID, FIELD_ID) JOB_FIELD_COUNT };
@@ -102,6 +124,12 @@ extern const struct field_table job_fields;
 
 bool job_check_memory(int64_t bytes, struct error *error);
 bool job_check_gpus(int64_t amount, struct error *error);
+bool job_check_address(const char *address, struct error *error);
+
+static inline bool job_spec_has_notices(const struct job_spec *spec)
+{
+    return spec->notify.length || spec->mail.length;
+}
 
 static inline bool job_spec_has_needs(const struct job_spec *spec)
 {
@@ -119,6 +147,8 @@ bool job_spec_check(const struct job_spec *spec, struct error *error);
 void job_spec_words(const struct job_spec *spec, struct buffer *words);
 /* Sets the directory that the job runs in, for a user with this home. */
 void job_spec_directory(const struct job_spec *spec, const char *home, struct buffer *directory);
+/* Appends the words of env_file, with that home in place of ~. */
+void job_spec_env_files(const struct job_spec *spec, const char *home, struct buffer *files);
 /* Puts the slot in place of each slot_mark. The spec then borrows the changed fields from `filled`,
  * which is zeroed, and for the caller to free. */
 void job_spec_put_slot(struct job_spec *spec, int64_t slot, struct job_spec *filled);

@@ -8,6 +8,7 @@
 #define LIMIT_CONFIG_BYTES (1 << 20)
 #define LIMIT_CONFIG_DEPTH 32
 #define LIMIT_CONFIG_EXPANDED_BYTES (32 << 20)
+#define LIMIT_CONFIG_FILES 1000 /* in poold.d */
 #define LIMIT_POOLS 1024
 #define LIMIT_WORKERS 4096
 #define LIMIT_SCHEDULES 10000
@@ -25,9 +26,15 @@
 #define LIMIT_RETRIES 1000000
 #define LIMIT_NAME_BYTES 64
 #define LIMIT_LABEL_BYTES 1024
+#define LIMIT_LIST_BYTES 4096 /* of `mail`, or `env_file` */
+#define LIMIT_ENV_FILE_BYTES (1 << 20)
+#define LIMIT_CRONTAB_BYTES (1 << 20)
 #define LIMIT_ID_RANGES 100000
 #define LIMIT_PRUNED_RUNS 10000
 #define LIMIT_LOAN_DEPTH 10000
+#define LIMIT_NOTICE_MS 60000 /* for one try */
+#define LIMIT_NOTICE_TRIES 30
+#define LIMIT_NOTICE_OUTPUT_BYTES (64 << 10)
 #define LIMIT_GPUS 64
 #define LIMIT_NAMED_RESOURCES 100
 #define LIMIT_USES 8 /* named resources of one job */

@@ -15,6 +15,9 @@ enum ending {
     ENDING_PUT_BACK, /* for lack of memory; it is to run again */
 };
 
+/* What becomes of processes that outlive the main one. In the order of the job field's choices. */
+enum leftovers { LEFTOVERS_KILL, LEFTOVERS_WAIT, LEFTOVERS_KEEP };
+
 enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
 
 struct stream_total {
@@ -39,4 +42,5 @@ struct outcome {
     char output[SHORT_OUTPUT_BYTES];
     int64_t peak_memory;  /* of all its processes together; 0 if it was not measured */
     int64_t scope_failed; /* it was to have a cgroup, and could get none */
+    int64_t left_running; /* some of its processes live on, under LEFTOVERS_KEEP */
 };

@@ -55,16 +55,17 @@ void pitfalls_of_line(const char *line, struct buffer *warnings)
     check_for_bash(line, warnings);
 }
 
-void pitfalls_of_scheduled_job(const struct job_spec *spec, struct buffer *warnings)
+void pitfalls_of_scheduled_job(const struct job_spec *spec, const struct schedule_spec *timing,
+                               struct buffer *warnings)
 {
     const char *line = buffer_text(&spec->command), *percent = strstr(line, "\\%");
 
     if (percent && strstr(line, "date"))
         warn(warnings, "%% needs no backslash here, unlike in a crontab; in quotes that one stays");
-    if (env_find(&spec->env, "CRON_TZ"))
+    if (env_find(&spec->env, "CRON_TZ") && !timing->timezone.length)
         warn(warnings, "CRON_TZ is only a variable here; `timezone` moves the times");
-    if (env_find(&spec->env, "MAILTO"))
-        warn(warnings, "MAILTO is only a variable here; output is kept, and not mailed");
+    if (env_find(&spec->env, "MAILTO") && !field_given(spec, JOB_MAIL))
+        warn(warnings, "MAILTO is only a variable here; `mail` says who gets mail");
     if (*line && spec->shell.length == 0 && env_find(&spec->env, "SHELL"))
         warn(warnings,
              "SHELL is only a variable here; /bin/sh runs the line, unless `shell` names another");

@@ -2,7 +2,7 @@
  * job files and the config. Warnings are appended as words, a sentence each. */
 #pragma once
 
-#include "common/job_fields.h"
+#include "common/schedule_fields.h"
 
 /* False if $POOLD_HINTS is 0. The functions that warn then find nothing. */
 bool pitfalls_are_wanted(void);
@@ -10,7 +10,8 @@ void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings);
 /* The same for one in a file, whose words no shell has split. */
 void pitfalls_of_written_job(const struct job_spec *spec, struct buffer *warnings);
 /* Habits from a crontab that do not work in a schedule's job. */
-void pitfalls_of_scheduled_job(const struct job_spec *spec, struct buffer *warnings);
+void pitfalls_of_scheduled_job(const struct job_spec *spec, const struct schedule_spec *timing,
+                               struct buffer *warnings);
 /* Of a line for /bin/sh, and of K=V words. */
 void pitfalls_of_line(const char *line, struct buffer *warnings);
 void pitfalls_of_env(const struct buffer *env, struct buffer *warnings);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/limits.h"
+#include "common/outcome.h"
 
 static const struct field_alias java_queues[] = {
     {"PriorityBlockingQueue", QUEUE_PRIORITY},
@@ -48,6 +49,21 @@ void pool_settings_fill_job(const struct pool_settings *settings, struct job_spe
     if (field_given(settings, POOL_DEFAULT_##id))                                                  \
         field_mark_given(spec, id);
     JOB_FIELDS(FIELD_SKIP, FILL)
+}
+
+bool pool_settings_check_job(const struct pool_settings *settings, const struct job_spec *spec,
+                             struct error *error)
+{
+    if (settings->backend != BACKEND_SLURM)
+        return true;
+    if (job_spec_has_needs(spec))
+        return error_set(error, ERROR_INVALID,
+                         "the pool runs on Slurm, where a job cannot have cpus, memory, gpus or "
+                         "uses; its keys under `slurm` make the request");
+    return (!spec->env_file.length && !spec->cwd_optional && spec->leftovers == LEFTOVERS_KILL) ||
+           error_set(error, ERROR_INVALID,
+                     "the pool runs on Slurm, where a job cannot have env_file, cwd_optional, or "
+                     "other leftovers than kill");
 }
 
 int64_t pool_cpu_count(void)

@@ -153,6 +153,9 @@ int64_t pool_cpu_count(void);
 /* Gives the job the pool's `defaults` for what it leaves open; it borrows their buffers. A default
  * that the pool was given counts as given to the job. */
 void pool_settings_fill_job(const struct pool_settings *settings, struct job_spec *spec);
+/* Fails if the pool's back end cannot run such a job. */
+bool pool_settings_check_job(const struct pool_settings *settings, const struct job_spec *spec,
+                             struct error *error);
 
 /* Fills in the defaults, a missing size from the other or the CPU count, and `direct` for a
  * capacity of 0 and the reverse; then checks the rules that span fields. `given` is not changed.

@@ -5,22 +5,25 @@
 
 /* clang-format off */
 #define SCHEDULE_FIELDS(ROW) \
-    ROW(SCHEDULE_EVERY, "every", FIELD_DURATION, every, .min = 1, .help = "Run at this fixed rate") \
+    ROW(SCHEDULE_EVERY, "every", FIELD_DURATION, every, .min = 1, .tags = TAG_UNIMPORTED, \
+        .help = "Run at this fixed rate") \
     ROW(SCHEDULE_FIXED_DELAY, "fixed_delay", FIELD_DURATION, fixed_delay, .min = 1, \
-        .help = "Run this long after the last run ended") \
-    ROW(SCHEDULE_CRON, "cron", FIELD_LABEL, cron, \
-        .help = "Run at the times of a crontab expression") \
+        .tags = TAG_UNIMPORTED, .help = "Run this long after the last run ended") \
+    ROW(SCHEDULE_CRON, "cron", FIELD_LABEL, cron, .tags = TAG_UNIMPORTED, \
+        .help = "Run at the times of a crontab expression, or at @reboot") \
     ROW(SCHEDULE_TIMEZONE, "timezone", FIELD_LABEL, timezone, \
         .help = "The zone for cron, if not the machine's") \
     ROW(SCHEDULE_INITIAL_DELAY, "initial_delay", FIELD_DURATION, initial_delay, .fallback = "0s", \
-        .help = "The wait before the first run; not for cron") \
+        .tags = TAG_UNIMPORTED, .help = "The wait before the first run; not for cron") \
     ROW(SCHEDULE_MISSED, "missed", FIELD_CHOICE, missed, .fallback = "once", \
         .choices = FIELD_CHOICES("once", "all", "skip"), .help = "Which missed runs are made up") \
     ROW(SCHEDULE_ON_FAILURE, "on_failure", FIELD_CHOICE, on_failure, .fallback = "continue", \
         .choices = FIELD_CHOICES("continue", "stop"), \
         .help = "What a failed run does to the series") \
     ROW(SCHEDULE_USER, "user", FIELD_LABEL, user, \
-        .help = "For root: the user that the runs run as")
+        .help = "For root: the user that the runs run as") \
+    ROW(SCHEDULE_JITTER, "jitter", FIELD_DURATION, jitter, .fallback = "0s", \
+        .help = "Put its times off by a steady part of this")
 /* clang-format on */
 
 enum schedule_field { SCHEDULE_FIELDS(FIELD_ID) };

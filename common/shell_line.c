@@ -144,7 +144,7 @@ bool shell_line_breaks_at(const char *line, const enum quoting *quoting, size_t 
 }
 
 /* The & of 2>&1 ends no command. */
-static bool ends_command(const char *line, const enum quoting *quoting, size_t index)
+bool shell_line_ends_command(const char *line, const enum quoting *quoting, size_t index)
 {
     return quoting[index] == QUOTING_NONE && strchr(";&|()\n", line[index]) &&
            (index == 0 || line[index - 1] != '>');
@@ -177,7 +177,7 @@ void shell_line_command_words(const char *line, const enum quoting *quoting, siz
         for (size_t start = find_substitution(line, outer, at - 1), end = at;
              start + 1 < at && end > start;)
             outer[--end] = QUOTING_INERT;
-        if (ends_command(line, outer, at - 1))
+        if (shell_line_ends_command(line, outer, at - 1))
             break;
     }
     for (size_t end = at; at <= index; at = ++end) {

@@ -17,6 +17,8 @@ enum quoting *shell_line_quoting(const char *line);
 
 /* Whether the byte at that index parts two words. */
 bool shell_line_breaks_at(const char *line, const enum quoting *quoting, size_t index);
+/* Whether it ends a simple command. */
+bool shell_line_ends_command(const char *line, const enum quoting *quoting, size_t index);
 /* Appends the words, without their quotes, of the simple command that has the byte at that index.
  * The last is the word with that byte. */
 void shell_line_command_words(const char *line, const enum quoting *quoting, size_t index,

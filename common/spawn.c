@@ -224,3 +224,21 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
     explain(&child, outcome);
     return 0;
 }
+
+void spawn_discarder(int pipe)
+{
+    sigset_t none;
+
+    if (fork() != 0)
+        return;
+    setsid();
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    const int null = open("/dev/null", O_WRONLY);
+    if (chdir("/") == 0 && fcntl(pipe, F_SETFL, 0) == 0 && dup2(pipe, STDIN_FILENO) >= 0 &&
+        dup2(null, STDOUT_FILENO) >= 0 && dup2(null, STDERR_FILENO) >= 0) {
+        closefrom(STDERR_FILENO + 1);
+        execvpe("cat", (char *[]){(char[]){"cat"}, NULL}, (char *[]){NULL});
+    }
+    _exit(127);
+}

@@ -5,8 +5,10 @@
  *   ending     everything was sent TERM, and has kill_grace
  *   killing    everything is sent KILL, again and again, since a listing can miss a process
  *
- * It is over as soon as no process is left. That never depends on the pipes, which an outsider may
- * hold open. We hold their writing ends too, so that a job's end wakes us once, not three times. */
+ * With LEFTOVERS_WAIT it is running until all have ended, and with LEFTOVERS_KEEP it is over after
+ * lingering. Otherwise it is over as soon as no process is left. That never depends on the pipes,
+ * which an outsider may hold open. We hold their writing ends too, so that a job's end wakes us
+ * once, not three times. */
 #include "common/tree.h"
 
 #include <errno.h>
@@ -60,16 +62,17 @@ static void enter(struct tree *tree, enum phase phase, int64_t duration)
 static void reap(struct tree *tree)
 {
     descendants_reap(&tree->descendants, tree->outcome);
-    if (tree->phase == PHASE_RUNNING && !tree->descendants.main)
+    if (tree->phase == PHASE_RUNNING && !tree->descendants.main &&
+        tree->command->leftovers != LEFTOVERS_WAIT)
         enter(tree, PHASE_LINGERING, LINGER_MS);
 }
 
-static void note_leftovers(struct tree *tree)
+static void note_leftovers(struct tree *tree, const char *fate)
 {
     AUTO_BUFFER struct buffer names = {0};
 
     descendants_describe(&tree->descendants, &names);
-    outcome_add_reason(tree->outcome, "it left processes running, which were ended%s%s",
+    outcome_add_reason(tree->outcome, "it left processes running, which %s%s%s", fate,
                        names.length ? ": " : "", buffer_text(&names));
 }
 
@@ -81,7 +84,7 @@ void tree_stop(struct tree *tree, enum ending ending)
     if (tree->descendants.all_ended)
         return;
     if (tree->phase == PHASE_LINGERING)
-        note_leftovers(tree);
+        note_leftovers(tree, "were ended");
     else
         tree->outcome->ending = (int32_t)ending;
     descendants_signal(&tree->descendants, SIGTERM);
@@ -133,6 +136,11 @@ static void check_deadline(struct tree *tree)
         return;
     if (tree->phase >= PHASE_ENDING) {
         kill_all(tree);
+        return;
+    }
+    if (tree->phase == PHASE_LINGERING && tree->command->leftovers == LEFTOVERS_KEEP) {
+        note_leftovers(tree, "were kept");
+        tree->outcome->left_running = true;
         return;
     }
     tree_stop(tree, ENDING_TIMED_OUT);
@@ -238,6 +246,8 @@ static void finish_stream(struct tree *tree, enum stream stream)
 {
     struct capture *capture = &tree->captures[stream];
 
+    if (tree->outcome->left_running && capture->pipe >= 0)
+        spawn_discarder(capture->pipe);
     tree->outcome->streams[stream] = capture_end(capture);
     if (capture->held && capture->head > 0) {
         tree->outcome->output_length = capture->head;
@@ -271,7 +281,7 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
     *outcome = outcome_without_status(ENDING_NATURAL);
     if (!start(&tree))
         outcome->ending = ENDING_NOT_RUN;
-    while (!tree.descendants.all_ended && !tree.unkillable)
+    while (!tree.descendants.all_ended && !tree.unkillable && !outcome->left_running)
         poll_once(&tree);
     outcome->finished_at = clock_wall_ms();
     capture_drain(&tree.captures[STREAM_STDOUT]);

@@ -7,7 +7,9 @@
 
 #include "common/tree_options.h"
 
-/* Returns once nothing of the tree is left. Fills in the whole of *outcome. */
+/* Returns once nothing of the tree is left. Fills in the whole of *outcome. If that says
+ * `left_running`, the caller should soon exit: those processes' orphans would join its next tree.
+ */
 void tree_run(const struct tree_command *command, const struct tree_host *host,
               struct outcome *outcome);
 

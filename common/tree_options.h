@@ -26,6 +26,7 @@ struct tree_command {
     bool merge_output;
     bool dies_with_parent;                   /* the main process is killed if the caller dies */
     int64_t timeout, kill_grace, max_output; /* each may be UNBOUNDED */
+    int64_t leftovers;                       /* enum leftovers */
 };
 
 /* The caller's callbacks. Only one of `keep` and `open_log` is required. */

@@ -45,3 +45,5 @@ schedules:
     pool: upkeep
     cwd: /
     command: du -sh /var/cache
+    jitter: 20m
+    mail: root # if a run fails

@@ -23,7 +23,7 @@ man: $(PAGES:%=$(BUILD)/man/%)
 $(PAGES:%=$(BUILD)/man/%): docs/man.awk common/version.h | $(BUILD)/man
 $(BUILD)/man:
 	mkdir -p $@
-$(BUILD)/man/poolctl.1: docs/commands.md docs/map.md $(BUILD)/poolctl
+$(BUILD)/man/poolctl.1: docs/commands.md docs/map.md docs/notices.md docs/cron.md $(BUILD)/poolctl
 	$(BUILD)/poolctl --help | $(call page,poolctl,1,submit and watch jobs in poold) - \
 		$(filter %.md,$^) >$@
 $(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md
@@ -64,7 +64,7 @@ install-data: man
 	done
 	install -Dm644 client/completion/poolctl.bash "$(DESTDIR)$(BASH_DIR)/poolctl"
 	install -Dm644 client/completion/poolctl.zsh "$(DESTDIR)$(ZSH_DIR)/_poolctl"
-	install -Dm644 -t "$(DESTDIR)$(DATADIR)/poold" config/poold.schema.json
+	install -Dm644 -t "$(DESTDIR)$(DATADIR)/poold" config/poold.schema.json config/alerts.yml
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)/examples" config/*.yaml
 	sed -i '1s|=/usr/share/|=$(DATADIR)/|' "$(DESTDIR)$(DOCDIR)"/examples/*.yaml
@@ -80,7 +80,7 @@ uninstall:
 	$(call remove,$(MANDIR),$(foreach name,$(PAGES),man$(subst .,,$(suffix $(name)))/$(name)))
 	$(call remove,$(BASH_DIR),poolctl)
 	$(call remove,$(ZSH_DIR),_poolctl)
-	$(call remove,$(DATADIR)/poold,poold.schema.json)
+	$(call remove,$(DATADIR)/poold,poold.schema.json alerts.yml)
 	$(call remove,$(DOCDIR),$(notdir $(wildcard docs/*.md docs/*.svg)))
 	$(call remove,$(DOCDIR)/examples,$(notdir $(wildcard config/*.yaml)))
 	for folder in "$(LIBEXECDIR)" "$(DATADIR)/poold" "$(DOCDIR)/examples" "$(DOCDIR)"; do \

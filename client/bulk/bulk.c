@@ -6,6 +6,7 @@
 #include "client/submit/caller_runs.h"
 #include "common/env.h"
 #include "common/limits.h"
+#include "common/notice_fields.h"
 
 /* The daemon serves nobody else while it reads a request. */
 enum { REQUEST_BYTES = 512 << 10 };
@@ -54,6 +55,9 @@ const struct option_group bulk_batch_group = {
     .read = read_flag,
 };
 
+static struct notice_spec notice_flags;
+const struct option_group bulk_notice_group = {.table = &notice_fields, .record = &notice_flags};
+
 void bulk_pin(struct conn *conn, json_t *refs, json_t *pins)
 {
     for (size_t i = 0; i < json_array_size(refs); i++) {
@@ -79,6 +83,8 @@ struct bulk bulk_new(struct conn *conn, const struct job_spec *defaults)
     field_clear_given(&shared, JOB_ARGV);
     field_clear_given(&shared, JOB_ARGS);
     field_clear_given(&shared, JOB_BATCH);
+    notice_flags = notice_spec_of_job(defaults);
+    notice_spec_clear_job(&shared);
     fields_write_given(&job_fields, &shared, bulk.defaults);
     json_auto_t *pins = json_object();
     bulk_pin(conn, json_object_get(bulk.defaults, "after"), pins);
@@ -93,7 +99,7 @@ void bulk_free(struct bulk *bulk)
     buffer_free(&bulk->jobs);
 }
 
-json_t *bulk_open_batch(struct conn *conn, const char *name, bool joins)
+static json_t *open_params(const char *name, bool joins)
 {
     json_t *params = json_pack("{so sb ss si}", "name", json_bytes(name, strlen(name)), "append",
                                joins || options.append, "client", rpc_client(), "seq", 0);
@@ -103,12 +109,24 @@ json_t *bulk_open_batch(struct conn *conn, const char *name, bool joins)
         json_set_int(params, options.halt_is_percent ? "halt_percent" : "halt", options.halt);
     if (options.rate)
         field_write(&bulk_table, (size_t)field_find(&bulk_table, "rate"), &options, params);
-    return rpc_call(conn, "batch.open", params, RESEND_CHANGE);
+    fields_write_given(&notice_fields, &notice_flags, params);
+    return params;
 }
 
+json_t *bulk_open_batch(struct conn *conn, const char *name, bool joins)
+{
+    return rpc_call(conn, "batch.open", open_params(name, joins), RESEND_CHANGE);
+}
+
+/* A daemon that has not been restarted since an upgrade may refuse `feeding`. */
 void bulk_open(struct bulk *bulk, const char *name)
 {
-    json_auto_t *batch = bulk_open_batch(bulk->conn, name, bulk->joins);
+    json_t *params = open_params(name, bulk->joins);
+    json_object_set_new(params, "feeding", json_true());
+    AUTO_CALL struct call call = rpc_new("batch.open", params, RESEND_CHANGE);
+    rpc_finish(bulk->conn, &call);
+    json_auto_t *batch =
+        call.result ? json_incref(call.result) : bulk_open_batch(bulk->conn, name, bulk->joins);
     bulk->limit = json_get_int(batch, "limit");
     json_object_set(bulk->defaults, "batch", json_object_get(batch, "name"));
     buffer_free(&bulk->defaults_text);

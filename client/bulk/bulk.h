@@ -15,6 +15,8 @@ struct bulk_options {
 extern const struct option_group bulk_group;
 /* Only the options that describe a batch. */
 extern const struct option_group bulk_batch_group;
+/* Its notices, for a command that has no job options to give them. */
+extern const struct option_group bulk_notice_group;
 /* What either group has read. */
 extern const struct bulk_options *const bulk_flags;
 
@@ -34,7 +36,7 @@ struct bulk {
     struct error refusal; /* why it stopped */
 };
 
-/* The jobs share `defaults`, except for its words and its batch. */
+/* The jobs share `defaults`, except for its words, its batch, and the notices, which that gets. */
 struct bulk bulk_new(struct conn *conn, const struct job_spec *defaults);
 void bulk_free(struct bulk *bulk);
 /* Returns the result of batch.open, or dies. */

@@ -100,7 +100,8 @@ static void offer_jobs(struct completion *completion)
 
 static void complete_value(struct completion *completion, const struct field *field)
 {
-    puts(field->type == FIELD_BYTES ? "files" : "words");
+    const bool is_file = field->value_name && strcmp(field->value_name, "FILE") == 0;
+    puts(field->type == FIELD_BYTES || is_file ? "files" : "words");
     for (const char *const *choice = field->choices; choice && *choice; choice++)
         offer(completion, *choice, "");
     if (strcmp(field->name, "pool") == 0 || strcmp(field->name, "to_pool") == 0)
@@ -124,7 +125,7 @@ static void offer_operands(struct completion *completion, const struct invocatio
         return;
     if (strstr(usage, "COMMAND"))
         offer_commands(completion, invocation->operand_count ? invocation->operands[0] : NULL);
-    else if (command_name_within(command, "schedule"))
+    else if (command_name_within(command, "schedule") && !strstr(usage, "FILE"))
         offer_names(completion, "schedule.list", "schedules");
     else if (strstr(usage, "BATCH"))
         offer_names(completion, "batch.list", "batches");
@@ -147,7 +148,9 @@ static void complete_word(struct completion *completion, size_t position)
             return;
         }
     }
-    puts("words");
+    const bool takes_files =
+        command && command->operands && text_starts_with(command->operands, "FILE");
+    puts(takes_files && !is_flag ? "files" : "words");
     if (is_flag)
         offer_flags(completion);
     else if (command)

@@ -5,6 +5,7 @@
 #include "client/io/report.h"
 #include "client/jobs/batch.h"
 #include "client/view/job.h"
+#include "client/view/notices.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
 
@@ -64,6 +65,8 @@ static int batches_run(struct invocation *invocation)
         return 0;
     }
     table_print_array(columns, COUNT_OF(columns), batches, add_row);
+    ARRAY_FOREACH (batch, batches)
+        notices_warn("batch", batch);
     if (json_array_size(batches) == 0 && output_is_terminal())
         report_note("no batches");
     return 0;
@@ -96,6 +99,6 @@ const struct command command_batch_new = {
     .summary = "Open an empty batch and print its name",
     .details = "From then on NAME means this batch, which 'submit -b NAME' joins.\n",
     .examples = "poolctl batch new nightly -j 4\n",
-    .groups = {&bulk_batch_group},
+    .groups = {&bulk_batch_group, &bulk_notice_group},
     .run = batch_new_run,
 };

@@ -53,6 +53,10 @@ static int daemon_status_run(struct invocation *invocation)
                 json_get_bool(info, "disk_low") ? " (disk nearly full)" : "");
     details_bytes(LABEL, "reason", json_object_get(info, "reason"));
     details_bytes(LABEL, "missing", json_object_get(info, "missing"));
+    if (json_get_int(info, "notices_owed"))
+        details_row(LABEL, "notices", json_get_int(info, "notices_failing") ? COLOUR_RED : NULL,
+                    "%lld yet to be sent, of which %lld have failed so far",
+                    json_get_int(info, "notices_owed"), json_get_int(info, "notices_failing"));
     details_row(LABEL, "pid", NULL, "%lld", json_get_int(info, "pid"));
     details_row(LABEL, "version", NULL, "%s (protocol %lld)", json_get_text(info, "version"),
                 json_get_int(info, "protocol"));

@@ -6,6 +6,7 @@
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/rpc/rpc.h"
+#include "client/rpc/service_hint.h"
 #include "client/submit/submission.h"
 #include "client/submit/submission_check.h"
 #include "client/view/timestamp.h"
@@ -33,7 +34,10 @@ static int print_schedule(const struct invocation *invocation, const json_t *sch
         report_note("schedule %s: %s, next run at %s", name, state,
                     timestamp_with_day(json_get_time(schedule, "next_run_at")).text);
     else if (!json_has(schedule, "reason"))
-        report_note("schedule %s: %s", name, state);
+        report_note("schedule %s: %s%s", name, state,
+                    json_text_is(schedule, "cron", "@reboot") && strcmp(state, "active") == 0
+                        ? ", next run after the next boot"
+                        : "");
     return 0;
 }
 
@@ -67,7 +71,7 @@ static void warn_of_pitfalls(const struct job_spec *job, bool directory_named)
 {
     struct error error;
     struct buffer warnings = {0};
-    pitfalls_of_scheduled_job(job, &warnings);
+    pitfalls_of_scheduled_job(job, &timing, &warnings);
     report_hints(&warnings);
     submission_check_program(job);
     submission_check_parameters(job);
@@ -102,10 +106,7 @@ static int schedule_add_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     json_auto_t *schedule =
         rpc_call(conn, "schedule.add", read_definition(invocation), RESEND_CHANGE);
-    json_auto_t *daemon = rpc_read(conn, "daemon.info", NULL);
-    if (!json_get_bool(daemon, "service"))
-        report_hint("this daemon is not a service: after a reboot its schedules do not run "
-                    "until something starts it");
+    service_hint(conn);
     return print_schedule(invocation, schedule);
 }
 
@@ -214,6 +215,8 @@ static int schedule_next_run(struct invocation *invocation)
     if (!json_text_is(result, "state", "active"))
         report_warning("schedule %s is %s; these are its times if it went on now",
                        invocation->operands[0], json_get_text(result, "state"));
+    else if (json_array_size(times) == 0)
+        report_note("schedule %s has no run before the next boot", invocation->operands[0]);
     if (invocation->json)
         output_json(times);
     else

@@ -4,9 +4,9 @@
 #include "client/logs/log_writer.h"
 #include "client/view/details.h"
 #include "client/view/job.h"
+#include "client/view/notices.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
-#include "common/job_fields.h"
 
 enum { LABEL = 12 };
 
@@ -89,23 +89,6 @@ static void print_progress(const json_t *job)
                      json_object_get(json_object_get(job, "output"), stream_names[stream]));
 }
 
-static void print_settings(const json_t *job)
-{
-    static const bool shown_elsewhere[JOB_FIELD_COUNT] = {
-        [JOB_ARGV] = true,     [JOB_COMMAND] = true, [JOB_ARGS] = true,
-        [JOB_POOL] = true,     [JOB_NAME] = true,    [JOB_CWD] = true,
-        [JOB_BASE_ENV] = true, [JOB_ENV] = true,     [JOB_BATCH] = true};
-    details_heading("Settings");
-    for (size_t i = 0; i < job_fields.count; i++) {
-        const struct field *field = &job_fields.fields[i];
-        if (shown_elsewhere[i] || json_is_false(json_object_get(job, field->name)))
-            continue;
-        AUTO_BUFFER struct buffer value = {0};
-        details_append_field(&value, field, job);
-        details_row(LABEL, field->name, NULL, "%s", buffer_text(&value));
-    }
-}
-
 static void add_attempt(struct table *table, const json_t *attempt)
 {
     table_number(table, attempt, "attempt");
@@ -153,7 +136,9 @@ static int show_run(struct invocation *invocation)
     }
     print_identity(job);
     print_progress(job);
-    print_settings(job);
+    notices_print(LABEL, job);
+    details_heading("Settings");
+    details_job_settings(LABEL, job);
     const json_t *attempts = json_object_get(job, "attempts");
     /* The rows above tell all about a lone attempt, unless the job waits for another. */
     if (json_array_size(attempts) > 1 ||

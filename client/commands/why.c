@@ -3,6 +3,7 @@
 #include "client/jobs/selector.h"
 #include "client/view/details.h"
 #include "client/view/job.h"
+#include "client/view/notices.h"
 
 enum { LABEL = 6 };
 
@@ -29,6 +30,7 @@ static int why_run(struct invocation *invocation)
     details_sentence(LABEL, "reason", json_get_text(why, "reason"));
     print_stderr(json_object_get(why, "stderr_tail"));
     details_sentence(LABEL, "advice", json_get_text(why, "advice"));
+    notices_print(LABEL, why);
     return 0;
 }
 

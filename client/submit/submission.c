@@ -76,6 +76,13 @@ const struct option_group submission_shared_group = {
     .read = read_job_flag,
 };
 
+const struct option_group submission_import_group = {
+    .table = &job_fields,
+    .record = &job,
+    .hidden = TAG_NO_FLAG | TAG_UNIMPORTED,
+    .read = read_job_flag,
+};
+
 static struct env_options {
     uint64_t given;
     int64_t clean_env;

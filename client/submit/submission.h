@@ -12,6 +12,8 @@
 extern const struct option_group submission_job_group, submission_env_group;
 /* submission_job_group without the flags that suit only one job. */
 extern const struct option_group submission_shared_group;
+/* The same without those that each line of a crontab has for itself. */
+extern const struct option_group submission_import_group;
 /* What the flags say of the job. The two functions below complete it, and return it. */
 extern const struct job_spec *const submission_flags;
 

@@ -7,6 +7,7 @@
 #include "client/view/job.h"
 #include "client/view/timestamp.h"
 #include "common/instant.h"
+#include "common/job_fields.h"
 #include "common/text.h"
 
 static void print_coloured(const char *colour, const char *text)
@@ -109,7 +110,7 @@ void details_append_field(struct buffer *out, const struct field *field, const j
         buffer_printf(out, "%s", json_is_true(value) ? "true" : "false");
     } else if (json_is_number(value)) {
         append_number(out, field->type, value);
-    } else if (field->type == FIELD_REFS) {
+    } else if (field->type == FIELD_REFS || field->type == FIELD_LIST) {
         append_refs(out, value);
     } else if (field->type == FIELD_WORDS) {
         job_append_words(out, value);
@@ -125,5 +126,25 @@ void details_append_field(struct buffer *out, const struct field *field, const j
         }
     } else {
         json_bytes_read(value, out);
+    }
+}
+
+void details_field(int width, const struct field *field, const json_t *object)
+{
+    AUTO_BUFFER struct buffer value = {0};
+    details_append_field(&value, field, object);
+    details_row(width, field->name, NULL, "%s", buffer_text(&value));
+}
+
+void details_job_settings(int width, const json_t *job)
+{
+    static const bool shown_elsewhere[JOB_FIELD_COUNT] = {
+        [JOB_ARGV] = true,     [JOB_COMMAND] = true, [JOB_ARGS] = true,
+        [JOB_POOL] = true,     [JOB_NAME] = true,    [JOB_CWD] = true,
+        [JOB_BASE_ENV] = true, [JOB_ENV] = true,     [JOB_BATCH] = true};
+    for (size_t i = 0; i < job_fields.count; i++) {
+        const struct field *field = &job_fields.fields[i];
+        if (!shown_elsewhere[i] && !json_is_false(json_object_get(job, field->name)))
+            details_field(width, field, job);
     }
 }

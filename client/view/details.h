@@ -16,3 +16,7 @@ void details_sentence(int width, const char *label, const char *sentence);
 
 /* Appends the field's value in `object` as it is written in a flag; nothing if it is not set. */
 void details_append_field(struct buffer *out, const struct field *field, const json_t *object);
+/* A row of that, with the field's name as its label. */
+void details_field(int width, const struct field *field, const json_t *object);
+/* Such rows for a job or a schedule, but for its command, directory, pool, name and batch. */
+void details_job_settings(int width, const json_t *job);

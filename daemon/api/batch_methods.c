@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/json.h"
+#include "common/process.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/receipt.h"
 #include "daemon/api/record.h"
@@ -35,19 +36,26 @@ static json_t *describe(int64_t id)
                           "peak_memory_bytes", integer_or_null(batch->peak_memory)));
     json_object_set_new(result, "halt_percent", integer_or_null(batch->halt_percent));
     json_object_update_new(result, counts);
+    struct notice_spec wishes = {0};
+    store_batch_get_notices(engine->store, id, &wishes);
+    fields_write_all(&notice_fields, &wishes, result);
+    fields_free(&notice_fields, &wishes);
+    json_object_set_new(result, "notices", record_of_notices((struct subject){SUBJECT_BATCH, id}));
     return result;
 }
 
 struct open_params {
     uint64_t given;
     struct buffer name;
-    int64_t append;
+    int64_t append, feeding;
     struct batch_rules rules;
+    struct notice_spec notices;
 };
 
 static const struct field open_fields[] = {
     {"name", FIELD_LABEL, offsetof(struct open_params, name), .required = true},
     {"append", FIELD_BOOL, .offset = offsetof(struct open_params, append)},
+    {"feeding", FIELD_BOOL, .offset = offsetof(struct open_params, feeding)},
     {"limit", FIELD_INT, offsetof(struct open_params, rules.limit), .min = 1},
     {"halt", FIELD_INT, offsetof(struct open_params, rules.halt), .min = 1},
     {"halt_percent", FIELD_INT, offsetof(struct open_params, rules.halt_percent), .min = 1,
@@ -55,6 +63,16 @@ static const struct field open_fields[] = {
     {"rate", FIELD_RATE, offsetof(struct open_params, rules.rate), .unbounded = true},
 };
 static const struct field_table open_table = FIELD_TABLE(open_fields);
+
+/* By its process and not its connection, which a restart would end. */
+static void note_feeder(int64_t id, pid_t pid)
+{
+    struct batch *batch = store_batch_edit(engine->store, id);
+    if (!batch)
+        return;
+    batch->feeder = pid;
+    batch->feeder_ticks = pid > 0 ? (int64_t)process_start_ticks(pid) : 0;
+}
 
 static bool open_batch(struct call *call, const struct open_params *params,
                        const struct receipt *receipt, struct error *error)
@@ -71,6 +89,10 @@ static bool open_batch(struct call *call, const struct open_params *params,
         return false;
     id = id ? id : store_batch_open(engine->store, call->uid, params->name.data, clock_wall_ms());
     amend_batch(id, params->rules);
+    if (params->notices.given)
+        store_batch_set_notices(engine->store, id, &params->notices);
+    if (params->feeding)
+        note_feeder(id, call->connection->pid);
     json_auto_t *result = describe(id);
     json_append(&text, result);
     receipt_keep(call, receipt, &text);
@@ -81,10 +103,12 @@ bool batch_open(struct call *call, const json_t *params, struct error *error)
 {
     struct open_params read = {0};
     struct receipt receipt = {0};
-    const struct field_target targets[] = {{&open_table, &read}, {&receipt_fields, &receipt}};
+    const struct field_target targets[] = {
+        {&open_table, &read}, {&notice_fields, &read.notices}, {&receipt_fields, &receipt}};
     const bool ok = fields_read(params, targets, COUNT_OF(targets), error) &&
                     receipt_check(&receipt, error) && users_check_any_pool(call->uid, error) &&
                     open_batch(call, &read, &receipt, error);
+    fields_free(&notice_fields, &read.notices);
     fields_free(&open_table, &read);
     fields_free(&receipt_fields, &receipt);
     return ok;

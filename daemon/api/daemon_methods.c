@@ -10,6 +10,7 @@
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/stop.h"
+#include "daemon/store/notices.h"
 
 static json_t *instance(void)
 {
@@ -63,6 +64,9 @@ bool daemon_info(struct call *call, const json_t *params, struct error *error)
                         json_string(enforcement_obstacle() ? "sampling" : "cgroup"));
     json_object_set_new(info, "enforcement_reason", json_sentence(enforcement_obstacle()));
     json_object_set_new(info, "service", json_boolean(getenv("NOTIFY_SOCKET") != NULL));
+    const struct notice_counts notices = store_notices_count(engine->store);
+    json_object_set_new(info, "notices_owed", json_integer(notices.owed));
+    json_object_set_new(info, "notices_failing", json_integer(notices.failing));
     return call_reply(call, info);
 }
 

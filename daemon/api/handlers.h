@@ -52,6 +52,7 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("pool.shutdown", pool_shutdown_method, CHANGES, OWNER)                                     \
     ROW("pool.wait", pool_wait_method, CONFIRMS, USERS)                                            \
     ROW("schedule.add", schedule_add_method, CHANGES, USERS)                                       \
+    ROW("schedule.add_many", schedule_add_many_method, CHANGES, USERS)                             \
     ROW("schedule.list", schedule_list_method, READS, USERS)                                       \
     ROW("schedule.get", schedule_get_method, READS, USERS)                                         \
     ROW("schedule.next", schedule_next_method, READS, USERS)                                       \

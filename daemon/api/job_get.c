@@ -26,6 +26,8 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
     json_t *record = record_of_job(&job);
     json_object_set_new(record, "attempts", record_of_attempts(&job));
     record_add_dependencies(&job, record);
+    json_object_set_new(record, "notices",
+                        record_of_notices((struct subject){SUBJECT_JOB, job.id}));
     if (read.env) {
         store_job_load_blobs(engine->store, &job);
         json_object_set_new(record, "base_env",
@@ -61,12 +63,15 @@ bool job_why(struct call *call, const json_t *params, struct error *error)
     json_t *waits_for = why.waits_for.count ? json_array() : NULL;
     for (size_t i = 0; i < why.waits_for.count; i++)
         json_array_append_new(waits_for, record_of_parent(why.waits_for.items[i].parent));
-    return call_reply(call,
-                      json_pack("{sI ss ss so so ss* so* so* so*}", "id", (json_int_t)job.id,
-                                "state", state_name(job_state(&job)), "cause", why.cause, "reason",
-                                json_sentence(why.reason.data), "advice",
-                                json_sentence(why.advice.data), "resource", why.resource,
-                                "position", why.position ? json_integer(why.position) : NULL,
-                                "waits_for", waits_for, "stderr_tail",
-                                state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL));
+    return call_reply(
+        call, json_pack("{sI ss ss so so ss* so* so* so* so*}", "id", (json_int_t)job.id, "state",
+                        state_name(job_state(&job)), "cause", why.cause, "reason",
+                        json_sentence(why.reason.data), "advice", json_sentence(why.advice.data),
+                        "resource", why.resource, "position",
+                        why.position ? json_integer(why.position) : NULL, "waits_for", waits_for,
+                        "stderr_tail", state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL,
+                        "notices",
+                        job_spec_has_notices(&job.spec)
+                            ? record_of_notices((struct subject){SUBJECT_JOB, job.id})
+                            : NULL));
 }

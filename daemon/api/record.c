@@ -9,6 +9,7 @@
 
 /* A record lists the latest of a job's attempts, up to this many. */
 #define ATTEMPTS_SHOWN 1000
+#define NOTICES_SHOWN 10
 
 static json_t *integer_if(bool known, int64_t value)
 {
@@ -158,4 +159,22 @@ json_t *record_of_states(const int64_t counts[STATE_COUNT])
         if (counts[state])
             put(states, state_name(state), json_integer(counts[state]));
     return states;
+}
+
+json_t *record_of_notices(struct subject subject)
+{
+    static const char *const states[] = {"owed", "sending", "sent", "given-up"};
+    json_t *list = json_array();
+    AUTO_NOTICE struct notice notice = {.id = INT64_MAX};
+    while (json_array_size(list) < NOTICES_SHOWN &&
+           store_notice_load(engine->store, store_notice_of(engine->store, subject, notice.id),
+                             &notice))
+        json_array_insert_new(list, 0,
+                              json_pack("{ss ss sI so so so}", "by",
+                                        notice.channel == CHANNEL_MAIL ? "mail" : "notify", "state",
+                                        states[notice.state], "tries", (json_int_t)notice.tries,
+                                        "tried_at", json_time(notice.tried_at), "due_at",
+                                        json_time(notice.state == NOTICE_OWED ? notice.due_at : 0),
+                                        "reason", json_sentence(buffer_text(&notice.reason))));
+    return list;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/store/jobs.h"
+#include "daemon/store/notices.h"
 #include <jansson.h>
 
 static inline void put(json_t *record, const char *key, json_t *value)
@@ -28,3 +29,5 @@ json_t *record_of_attempts(const struct job *job);
 json_t *record_of_output(const struct attempt *attempt);
 /* The counts that are not 0, by the name of their state. */
 json_t *record_of_states(const int64_t counts[STATE_COUNT]);
+/* The latest few, oldest first. */
+json_t *record_of_notices(struct subject subject);

@@ -1,6 +1,5 @@
 #include <stdlib.h>
 
-#include "common/instant.h"
 #include "common/json.h"
 #include "common/limits.h"
 #include "daemon/api/handlers.h"
@@ -15,40 +14,10 @@
 struct schedule_params {
     uint64_t given;
     struct buffer name;
-    int64_t count, replace;
+    int64_t count;
 };
 
 #define AT(member) .offset = offsetof(struct schedule_params, member)
-
-static bool check_job(const struct job_spec *job, struct error *error)
-{
-    for (size_t i = 0; i < job_fields.count; i++)
-        if (!schedule_check_job_field(job, i, error))
-            return false;
-    return job_spec_check(job, error);
-}
-
-bool schedule_add_method(struct call *call, const json_t *params, struct error *error)
-{
-    static const struct field fields[] = {{"name", FIELD_NAME, AT(name), .required = true},
-                                          {"replace", FIELD_BOOL, AT(replace)}};
-    static const struct field_table table = FIELD_TABLE(fields);
-    struct schedule_params own = {0};
-    struct schedule_spec timing = {0};
-    struct job_spec job = {0};
-    const struct field_target targets[] = {
-        {&table, &own}, {&schedule_fields, &timing}, {&job_fields, &job}};
-    const struct hosted_schedule *schedule = NULL;
-    if (fields_read(params, targets, COUNT_OF(targets), error) && check_job(&job, error)) {
-        fields_default(&schedule_fields, &timing);
-        fields_default(&job_fields, &job);
-        const struct definition definition = {call->uid, own.name.data, &timing, &job};
-        schedule = definition_add(&definition, own.replace, error);
-    }
-    for (size_t i = 0; i < COUNT_OF(targets); i++)
-        fields_free(targets[i].table, targets[i].record);
-    return schedule && call_reply(call, schedule_record(schedule));
-}
 
 /* NULL after the last that the caller may see. */
 static const struct hosted_schedule *visible_after(const struct call *call, int64_t uid,
@@ -119,17 +88,14 @@ bool schedule_get_method(struct call *call, const json_t *params, struct error *
 
 bool schedule_next_method(struct call *call, const json_t *params, struct error *error)
 {
-    int64_t wanted, times[LIMIT_FORECAST];
+    int64_t wanted;
     const struct hosted_schedule *schedule = read_schedule(call, params, &wanted, error);
     if (!schedule)
         return false;
     if (schedule->fault)
         return schedules_check_able(schedule, error);
-    const size_t count =
-        schedule_forecast(&schedule->core, delays_now_steady(), times, (size_t)wanted);
-    json_t *list = json_array(), *result = json_pack("{so}", "times", list);
-    for (size_t i = 0; i < count && times[i] <= INSTANT_MAX; i++)
-        json_array_append_new(list, json_time(times[i]));
+    json_t *result =
+        json_pack("{so}", "times", schedule_record_times(&schedule->core, (size_t)wanted));
     schedule_record_add_state(result, schedule);
     return call_reply(call, result);
 }

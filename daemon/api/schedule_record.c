@@ -1,6 +1,8 @@
 #include "daemon/api/schedule_record.h"
 
+#include "common/instant.h"
 #include "common/json.h"
+#include "common/limits.h"
 #include "daemon/api/record.h"
 #include "daemon/engine/users.h"
 
@@ -14,6 +16,16 @@ static json_t *next_run(const struct schedule *core)
     if (!core->running || core->rules.timing != TIMING_FIXED_DELAY)
         schedule_forecast(core, now, &time, 1);
     return json_time(time);
+}
+
+json_t *schedule_record_times(const struct schedule *core, size_t most)
+{
+    int64_t times[LIMIT_FORECAST];
+    const size_t count = schedule_forecast(core, delays_now_steady(), times, most);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count && times[i] <= INSTANT_MAX; i++)
+        json_array_append_new(list, json_time(times[i]));
+    return list;
 }
 
 void schedule_record_add_state(json_t *record, const struct hosted_schedule *schedule)
@@ -42,10 +54,15 @@ static void put_history(json_t *record, const struct hosted_schedule *schedule)
 {
     const struct schedule_row *row = &schedule->row;
     put(record, "job", integer_or_null(row->job));
+    AUTO_JOB struct job run = {0};
+    store_job_load(engine->store, row->job, &run);
+    put(record, "job_submitted_at", json_time(run.submitted_at));
     put(record, "last_job", integer_or_null(row->last_job));
     put(record, "last_state",
         row->last_job ? json_string(state_name((enum job_state)row->last_state)) : json_null());
     put(record, "last_finished_at", json_time(row->last_job ? row->last_finished_at : 0));
+    put(record, "last_started_at", json_time(row->last_job ? row->last_started_at : 0));
+    put(record, "last_success_at", json_time(row->last_success_at));
     put(record, "runs", json_integer(schedule->core.runs));
     put(record, "missed_runs", json_integer(schedule->core.missed));
     put(record, "owed_runs", json_integer(schedule->core.owed));
@@ -61,6 +78,8 @@ json_t *schedule_record(const struct hosted_schedule *schedule)
     struct job_spec job = {0};
     schedule_record_add_state(record, schedule);
     put_history(record, schedule);
+    put(record, "offset", json_seconds(schedule->core.rules.offset));
+    put(record, "notices", record_of_notices((struct subject){SUBJECT_SCHEDULE, schedule->row.id}));
     schedules_read_timing(schedule, &timing);
     schedules_read_job(schedule, PART_JOB, &job);
     fields_write_all(&schedule_fields, &timing, record);

@@ -60,10 +60,18 @@ struct launch {
     struct board *board;    /* the pool's, or NULL. It outlasts the executor */
     bool ahead;             /* the start is on that board, and not committed */
     /* For a job with needs: */
-    const char *cards;    /* their ids, parted by commas */
-    int64_t memory_limit; /* 0 for none */
-    const char *scope;    /* the systemd scope for its cgroup, or NULL */
+    const char *cards;              /* their ids, parted by commas */
+    int64_t memory_limit;           /* 0 for none */
+    const char *scope;              /* the systemd scope for its cgroup, or NULL */
+    const struct buffer *variables; /* for a notice, in place of those that say which job it is */
 };
+
+/* One try at sending a notice. A lane has one at a time, and the token tells it from others. */
+struct delivery {
+    int64_t lane, token;
+};
+
+enum delivery_state { DELIVERY_UNDER_WAY, DELIVERY_SENT, DELIVERY_FAILED };
 
 /* An attempt that the store says is running. */
 struct claim {
@@ -105,7 +113,8 @@ struct backend {
     /* Optional. It is idle and all its results are committed, so their output is to be erased. */
     void (*erase)(struct executor *executor);
     /* Optional, and asked after `ended`. True for an adopted executor that runs another program
-     * than a new one would. The owner then replaces it, rather than give it another attempt. */
+     * than a new one would, and for one whose job left processes running. The owner then replaces
+     * it, rather than give it another attempt. */
     bool (*is_outdated)(const struct executor *executor);
     /* Lets go and frees it: an idle executor exits, a busy one finishes. No event follows. */
     void (*release)(struct executor *executor);
@@ -118,6 +127,11 @@ struct backend {
     void (*stop_others)(bool (*keep)(int64_t serial));
     /* Forgets every executor but those that `keep` wants. */
     void (*forget_others)(bool (*keep)(int64_t serial));
+
+    /* Only in the local back end. Starts a notice's command, which can outlive the daemon. */
+    bool (*deliver)(struct delivery delivery, const struct launch *launch, struct error *error);
+    /* Also for one that an earlier daemon began, or only meant to. Says why if it has failed. */
+    enum delivery_state (*check_delivery)(struct delivery delivery, struct error *error);
 };
 
 const struct backend *backend_get(enum backend_kind kind);

@@ -1,8 +1,6 @@
 /* The sections of the config file, and what each means. */
 #include "daemon/config/config.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/limits.h"
@@ -38,7 +36,8 @@ const struct field_table daemon_fields = FIELD_TABLE(fields);
 
 struct loader {
     struct config *config;
-    struct problems errors, warnings;
+    struct config_file *file; /* the one that is being read */
+    json_t *pool_places;
 };
 
 static void read_daemon(struct loader *loader, const struct node *section)
@@ -46,7 +45,7 @@ static void read_daemon(struct loader *loader, const struct node *section)
     struct field_target target = {&daemon_fields, &loader->config->daemon};
     struct record_places places;
 
-    record_read(section, "daemon", &target, &places, 1, &loader->errors);
+    record_read(section, "daemon", &target, &places, 1, &loader->file->errors);
     fields_default(&daemon_fields, &loader->config->daemon);
 }
 
@@ -56,11 +55,11 @@ static void warn_of_pitfalls(struct loader *loader, const char *label,
     struct buffer found = {0};
 
     pitfalls_of_line(buffer_text(&pool->hooks.before), &found);
-    problems_add_each(&loader->warnings, places->of[POOL_HOOK_BEFORE], label, &found);
+    problems_add_each(&loader->file->warnings, places->of[POOL_HOOK_BEFORE], label, &found);
     pitfalls_of_line(buffer_text(&pool->hooks.after), &found);
-    problems_add_each(&loader->warnings, places->of[POOL_HOOK_AFTER], label, &found);
+    problems_add_each(&loader->file->warnings, places->of[POOL_HOOK_AFTER], label, &found);
     pitfalls_of_env(&pool->worker.env, &found);
-    problems_add_each(&loader->warnings, places->of[POOL_WORKER_ENV], label, &found);
+    problems_add_each(&loader->file->warnings, places->of[POOL_WORKER_ENV], label, &found);
 }
 
 static void read_pool(struct loader *loader, const char *name, const struct node *map)
@@ -69,21 +68,21 @@ static void read_pool(struct loader *loader, const char *name, const struct node
     struct field_target target = {&pool_fields, &pool->settings};
     struct record_places places;
     struct pool_conflicts conflicts;
-    size_t errors_before = loader->errors.count;
+    size_t errors_before = loader->file->errors.count;
     AUTO_FREE char *label = xasprintf("pool %.80s", name);
 
     pool->name = xstrdup(name);
-    record_read(map, label, &target, &places, 1, &loader->errors);
+    record_read(map, label, &target, &places, 1, &loader->file->errors);
     pool_settings_check(&pool->settings, &conflicts);
     for (size_t i = 0; i < conflicts.count; i++)
-        problems_add(&loader->errors, places.of[conflicts.list[i].culprit], "%s: %s", label,
+        problems_add(&loader->file->errors, places.of[conflicts.list[i].culprit], "%s: %s", label,
                      conflicts.list[i].error.message);
 
     enum pool_field culprit;
     const char *warning = pool_settings_warning(&pool->settings, &culprit);
 
-    if (warning && loader->errors.count == errors_before)
-        problems_add(&loader->warnings, places.of[culprit], "%s: %s", label, warning);
+    if (warning && loader->file->errors.count == errors_before)
+        problems_add(&loader->file->warnings, places.of[culprit], "%s: %s", label, warning);
     warn_of_pitfalls(loader, label, &pool->settings, &places);
 }
 
@@ -97,31 +96,52 @@ static const struct node *map_get(const struct node *map, const char *key)
     return &absent;
 }
 
-static void read_pools(struct loader *loader, const struct node *section)
+static const struct node *section_of(const struct config_file *file, const char *name)
 {
-    struct config *config = loader->config;
-    size_t count = record_expect_map(section, "pools", &loader->errors) ? section->count : 0;
-    const struct node *default_pool = map_get(section, DEFAULT_POOL);
+    return map_get(file->document.root, name);
+}
 
-    config->pools = xcalloc(count < LIMIT_POOLS ? count + 1 : LIMIT_POOLS, sizeof *config->pools);
-    if (default_pool->place.line == 0)
-        read_pool(loader, DEFAULT_POOL, default_pool);
+static void read_pools(struct loader *loader)
+{
+    const struct node *section = section_of(loader->file, "pools");
+    struct problems *errors = &loader->file->errors;
+    const size_t count = record_expect_map(section, "pools", errors) ? section->count : 0;
+
     for (size_t i = 0; i < count; i++) {
         const struct node *name = section->entries[i].key;
         struct error error;
 
-        if (config->pool_count == LIMIT_POOLS) {
-            problems_add(&loader->errors, name->place,
-                         "past the limit of %d pools, counting " DEFAULT_POOL, LIMIT_POOLS);
+        if (loader->config->pool_count == LIMIT_POOLS) {
+            problems_add(errors, name->place, "past the limit of %d pools, counting " DEFAULT_POOL,
+                         LIMIT_POOLS);
             return;
         }
         if (!field_check_name(name->text, &error))
-            problems_add(&loader->errors, name->place, "pool %s", error.message);
-        read_pool(loader, name->text, section->entries[i].value);
+            problems_add(errors, name->place, "pool %s", error.message);
+        if (config_file_claim(loader->file, loader->pool_places, "pool", name))
+            read_pool(loader, name->text, section->entries[i].value);
     }
 }
 
-static void check_section_name(struct loader *loader, const struct node *key)
+static void read_all_pools(struct loader *loader, const struct config_files *files)
+{
+    size_t count = 1;
+    bool has_default = false;
+
+    for (size_t i = 0; i < files->count; i++) {
+        const struct node *section = section_of(&files->list[i], "pools");
+
+        count += section->count;
+        has_default |= map_get(section, DEFAULT_POOL)->place.line > 0;
+    }
+    loader->config->pools = xcalloc(MIN(count, LIMIT_POOLS), sizeof *loader->config->pools);
+    if (!has_default)
+        read_pool(loader, DEFAULT_POOL, map_get(NULL, DEFAULT_POOL));
+    for (loader->file = files->list; loader->file < files->list + files->count; loader->file++)
+        read_pools(loader);
+}
+
+static void check_section_name(struct problems *errors, const struct node *key)
 {
     static const char *const sections[] = {"daemon", "resources", "pools", "schedules"};
     AUTO_BUFFER struct buffer names = {0};
@@ -139,81 +159,72 @@ static void check_section_name(struct loader *loader, const struct node *key)
 
     text_list(&list, &names);
     if (nearest)
-        problems_add(&loader->errors, key->place, "unknown key \"%.80s\"; did you mean \"%s\"?",
-                     key->text, nearest);
+        problems_add(errors, key->place, "unknown key \"%.80s\"; did you mean \"%s\"?", key->text,
+                     nearest);
     else
-        problems_add(&loader->errors, key->place,
+        problems_add(errors, key->place,
                      "unknown key \"%.80s\"; use %s, or indent it under one of them", key->text,
                      buffer_text(&list));
 }
 
-static void read_root(struct loader *loader, const struct node *root)
+static void check_sections(struct config_file *file, bool is_main)
 {
-    if (root && record_expect_map(root, "the file", &loader->errors))
-        for (size_t i = 0; i < root->count; i++)
-            check_section_name(loader, root->entries[i].key);
-    /* An absent section is empty. Schedules come last, since they name pools. */
-    read_daemon(loader, map_get(root, "daemon"));
-    config_read_resources(&loader->config->resources, map_get(root, "resources"), &loader->errors,
-                          &loader->warnings);
-    read_pools(loader, map_get(root, "pools"));
-    config_read_schedules(loader->config, map_get(root, "schedules"), &loader->errors,
-                          &loader->warnings);
+    static const char *const main_only[] = {"daemon", "resources", NULL};
+    const struct node *root = file->document.root;
+    const size_t count =
+        root && record_expect_map(root, "the file", &file->errors) ? root->count : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct node *key = root->entries[i].key;
+
+        check_section_name(&file->errors, key);
+        if (!is_main && text_is_one_of(key->text, main_only))
+            problems_add(
+                &file->errors, key->place,
+                "%s: goes only in the main config file; this one takes pools and schedules",
+                key->text);
+    }
+}
+
+/* An absent section is empty. Schedules come last, since they name pools. */
+static struct config *read_files(struct config_files *files, struct config_report *report)
+{
+    json_auto_t *pool_places = json_object(), *schedule_places = json_object();
+    struct config *config = xcalloc(1, sizeof *config);
+    struct config_file *main_file = files->list, *end = main_file + files->count;
+    struct loader loader = {config, main_file, pool_places};
+
+    read_daemon(&loader, section_of(main_file, "daemon"));
+    config_read_resources(&config->resources, section_of(main_file, "resources"),
+                          &main_file->errors, &main_file->warnings);
+    read_all_pools(&loader, files);
+    for (struct config_file *file = main_file; file < end; file++) {
+        check_sections(file, file == main_file);
+        config_read_schedules(config, section_of(file, "schedules"), file, schedule_places);
+    }
+    *report = (struct config_report){.absent = main_file->absent && files->count == 1};
+    config_files_close(files, &report->errors, &report->warnings);
+    if (report->errors.length == 0)
+        return config;
+    config_free(config);
+    return NULL;
 }
 
 struct config *config_parse(const char *path, const char *text, size_t length,
                             struct config_report *report)
 {
-    struct loader loader = {.config = xcalloc(1, sizeof *loader.config)};
-    struct document document = {0};
+    struct config_files files = {0};
 
-    if (length > LIMIT_CONFIG_BYTES)
-        problems_add(&loader.errors, (struct place){1, 1}, "the file is past the limit of %d MiB",
-                     LIMIT_CONFIG_BYTES >> 20);
-    else
-        document_parse(&document, text, length, &loader.errors);
-    read_root(&loader, document.root);
-    document_free(&document);
-    if (loader.errors.count > 0) {
-        config_free(loader.config);
-        loader.config = NULL;
-    }
-    *report = (struct config_report){0};
-    problems_flush(&loader.errors, path, &report->errors);
-    problems_flush(&loader.warnings, path, &report->warnings);
-    return loader.config;
-}
-
-/* Stops once it is past the limit. Returns 0 or an errno. */
-static int read_file(const char *path, struct buffer *text)
-{
-    FILE *file = fopen(path, "re");
-
-    if (!file)
-        return errno;
-    while (text->length <= LIMIT_CONFIG_BYTES && !feof(file) && !ferror(file))
-        buffer_commit(text, fread(buffer_reserve(text, BUFSIZ), 1, BUFSIZ, file));
-    int failure = ferror(file) ? errno : 0;
-
-    fclose(file);
-    return failure;
+    config_files_parse(&files, path, text, length);
+    return read_files(&files, report);
 }
 
 struct config *config_load(const char *path, bool must_exist, struct config_report *report)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    struct problems errors = {0};
-    int failure = read_file(path, &text);
+    struct config_files files = {0};
 
-    if (failure == 0 || (failure == ENOENT && !must_exist)) {
-        struct config *config = config_parse(path, buffer_text(&text), text.length, report);
-        report->absent = failure != 0;
-        return config;
-    }
-    *report = (struct config_report){0};
-    problems_add(&errors, (struct place){0}, "cannot be read: %s", strerror(failure));
-    problems_flush(&errors, path, &report->errors);
-    return NULL;
+    config_files_read(&files, path, must_exist);
+    return read_files(&files, report);
 }
 
 void config_warn_if_absent(struct config_report *report, const char *path)
@@ -235,6 +246,7 @@ void config_free(struct config *config)
     }
     for (size_t i = 0; i < config->schedule_count; i++) {
         free(config->schedules[i].name);
+        free(config->schedules[i].file);
         fields_free(&schedule_fields, &config->schedules[i].timing);
         fields_free(&job_fields, &config->schedules[i].job);
     }

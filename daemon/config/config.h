@@ -11,7 +11,8 @@ struct config_report {
     bool absent; /* there was no file */
 };
 
-/* NULL if there are errors. A missing file is an empty one, unless it `must_exist`. */
+/* With poold.d/ beside it. NULL if there are errors. A missing file is an empty one, unless it
+ * `must_exist`. */
 struct config *config_load(const char *path, bool must_exist, struct config_report *report);
 struct config *config_parse(const char *path, const char *text, size_t length,
                             struct config_report *report);

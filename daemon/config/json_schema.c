@@ -76,13 +76,15 @@ static json_t *field_schema(const struct field *field)
         [FIELD_BOOL] = "boolean",  [FIELD_INT] = "digits",    [FIELD_DURATION] = "duration",
         [FIELD_SIZE] = "size",     [FIELD_NAME] = "name",     [FIELD_WORDS] = "words",
         [FIELD_ENV] = "env",       [FIELD_AMOUNT] = "amount", [FIELD_RATE] = "rate",
-        [FIELD_COUNTS] = "counts",
+        [FIELD_COUNTS] = "counts", [FIELD_LIST] = "text",
     };
     json_t *forms = json_array();
     if (field->type == FIELD_INT || field->type == FIELD_DURATION || field->type == FIELD_SIZE ||
         field->type == FIELD_AMOUNT)
         json_array_append_new(forms, number_form(field));
-    if (field->choices)
+    if (field->type == FIELD_LIST)
+        json_array_append_new(forms, reference("words"));
+    if (field->type == FIELD_CHOICE)
         add_choices(forms, field);
     else
         json_array_append_new(

@@ -72,6 +72,8 @@ static void read_words(const struct destination *into, const struct node *list)
                      into->field->name);
         return;
     }
+    if (into->field->type == FIELD_LIST)
+        store(into, "", list->place); /* [] is given too */
     for (size_t i = 0; i < list->count; i++) {
         const struct node *item = list->entries[i].value;
 
@@ -91,7 +93,7 @@ static void read_field(const struct destination *into, const struct node *value)
     else if (type == FIELD_ENV || (type == FIELD_COUNTS && value->kind == NODE_MAP))
         read_env(into, value);
     else if (type == FIELD_WORDS || type == FIELD_REFS ||
-             (type == FIELD_COUNTS && value->kind == NODE_LIST))
+             ((type == FIELD_COUNTS || type == FIELD_LIST) && value->kind == NODE_LIST))
         read_words(into, value);
     else if (expect_scalar(into, value))
         store(into, value->text, value->place);

@@ -1,5 +1,7 @@
 #include "daemon/config/schedules.h"
 
+#include <unistd.h>
+
 #include "common/limits.h"
 #include "common/pitfalls.h"
 #include "daemon/config/record.h"
@@ -29,7 +31,8 @@ static void check_timing(const struct reading *reading, bool misread)
     /* A timing that could not be read has been reported, and is not also missing. */
     if (misread && !(schedule->timing.given & timings))
         return;
-    const size_t count = timing_read(&schedule->timing, &schedule->rules, faults);
+    const size_t count =
+        timing_read(&schedule->timing, geteuid(), schedule->name, &schedule->rules, faults);
     for (size_t i = 0; i < count; i++)
         complain(reading, reading->places[TIMING].of[faults[i].culprit], &faults[i].error);
 }
@@ -73,20 +76,22 @@ static void warn_of_pitfalls(const struct reading *reading, const char *label,
     if (!pitfalls_check_assignment(job, "`env`", &error))
         buffer_append_word(&found, error.message);
     pitfalls_of_written_job(job, &found);
-    pitfalls_of_scheduled_job(job, &found);
+    pitfalls_of_scheduled_job(job, &reading->schedule->timing, &found);
     problems_add_each(warnings, reading->name->place, label, &found);
 }
 
-static void read_schedule(struct config *config, const struct entry *entry, struct problems *errors,
-                          struct problems *warnings)
+static void read_schedule(struct config *config, const struct entry *entry,
+                          struct config_file *file)
 {
+    struct problems *errors = &file->errors;
     struct schedule_config *schedule = &config->schedules[config->schedule_count++];
     struct reading reading = {.schedule = schedule, .name = entry->key, .errors = errors};
     const struct field_target targets[TARGETS] = {{&schedule_fields, &schedule->timing},
                                                   {&job_fields, &schedule->job}};
     AUTO_FREE char *label = xasprintf("schedule %.80s", entry->key->text);
     struct error error;
-    schedule->name = xstrdup(entry->key->text);
+    *schedule =
+        (struct schedule_config){.name = xstrdup(entry->key->text), .file = xstrdup(file->path)};
     if (!field_check_name(schedule->name, &error))
         problems_add(errors, entry->key->place, "schedule %s", error.message);
     const size_t errors_before = errors->count;
@@ -97,20 +102,23 @@ static void read_schedule(struct config *config, const struct entry *entry, stru
     check_timing(&reading, misread);
     check_job(&reading, misread);
     check_pool(&reading, config);
-    warn_of_pitfalls(&reading, label, warnings);
+    warn_of_pitfalls(&reading, label, &file->warnings);
 }
 
 void config_read_schedules(struct config *config, const struct node *section,
-                           struct problems *errors, struct problems *warnings)
+                           struct config_file *file, json_t *places)
 {
-    if (!record_expect_map(section, "schedules", errors))
+    const size_t room = LIMIT_SCHEDULES - config->schedule_count;
+    if (!record_expect_map(section, "schedules", &file->errors))
         return;
-    if (section->count > LIMIT_SCHEDULES) {
-        problems_add(errors, section->entries[LIMIT_SCHEDULES].key->place,
+    if (section->count > room) {
+        problems_add(&file->errors, section->entries[room].key->place,
                      "past the limit of %d schedules", LIMIT_SCHEDULES);
         return;
     }
-    config->schedules = xcalloc(section->count + 1, sizeof(*config->schedules));
+    config->schedules = xreallocarray(
+        config->schedules, config->schedule_count + section->count + 1, sizeof(*config->schedules));
     for (size_t i = 0; i < section->count; i++)
-        read_schedule(config, &section->entries[i], errors, warnings);
+        if (config_file_claim(file, places, "schedule", section->entries[i].key))
+            read_schedule(config, &section->entries[i], file);
 }

@@ -1,9 +1,9 @@
-/* The config file's `schedules`. */
+/* The config's `schedules`. */
 #pragma once
 
-#include "daemon/config/document.h"
+#include "daemon/config/files.h"
 #include "daemon/config/settings.h"
 
-/* The config's pools must have been read. */
+/* Adds those of one file. All pools must have been read. `places` is for config_file_claim(). */
 void config_read_schedules(struct config *config, const struct node *section,
-                           struct problems *errors, struct problems *warnings);
+                           struct config_file *file, json_t *places);

@@ -32,7 +32,7 @@ struct pool_config {
 };
 
 struct schedule_config {
-    char *name;
+    char *name, *file;
     struct schedule_spec timing;
     struct schedule_rules rules;
     struct job_spec job;

@@ -20,14 +20,15 @@ static const char *const weekday_names[] = {"sunday",   "monday", "tuesday",  "w
 static const struct unit {
     const char *title;
     int least, most;
+    int most_drawn;           /* by a `~` with no end: every month has it, and Sunday counts once */
     const char *const *names; /* from `least` on */
     const char *allowed;
 } units[FIELD_COUNT] = {
-    {"minute", 0, 59, NULL, "0 to 59"},
-    {"hour", 0, 23, NULL, "0 to 23"},
-    {"day of month", 1, 31, NULL, "1 to 31"},
-    {"month", 1, 12, month_names, "1 to 12, or jan to dec"},
-    {"day of week", 0, 7, weekday_names, "0 to 7, or sun to sat"},
+    {"minute", 0, 59, 59, NULL, "0 to 59"},
+    {"hour", 0, 23, 23, NULL, "0 to 23"},
+    {"day of month", 1, 31, 28, NULL, "1 to 31"},
+    {"month", 1, 12, 12, month_names, "1 to 12, or jan to dec"},
+    {"day of week", 0, 7, 6, weekday_names, "0 to 7, or sun to sat"},
 };
 
 /* One field, as it is being read. */
@@ -35,7 +36,17 @@ struct reader {
     const struct unit *unit;
     const char *start, *at, *end;
     struct cron_fault *fault;
+    uint64_t *seed;
 };
+
+/* SplitMix64. Stored schedules depend on its values. */
+uint64_t cron_draw(uint64_t *seed, uint64_t bound)
+{
+    uint64_t mixed = *seed += UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (mixed ^ mixed >> 31) % bound;
+}
 
 __attribute__((format(printf, 2, 3))) static bool refuse(struct cron_fault *fault,
                                                          const char *format, ...)
@@ -89,34 +100,47 @@ static bool read_value(struct reader *reader, int *value)
            refuse_field(reader, "use ", reader->unit->allowed);
 }
 
-static bool read_range(struct reader *reader, int *first, int *last)
+/* After the - or the ~. */
+static bool read_end(struct reader *reader, int first, int *last)
 {
-    if (!read_value(reader, first))
-        return false;
-    if (!take(reader, '-')) {
-        if (*reader->at != '/') /* 0/5 goes on to the field's end */
-            *last = *first;
-        return true;
-    }
     if (!read_value(reader, last))
         return false;
-    if (reader->unit == &units[WEEKDAY] && *first > 0 && *last == 0) /* fri-sun */
+    if (reader->unit == &units[WEEKDAY] && first > 0 && *last == 0) /* fri-sun */
         *last = 7;
-    return *first <= *last ||
+    return first <= *last ||
            refuse_field(reader, "a range cannot run backwards; split it in two with a comma", "");
+}
+
+/* With a ~, *drawn is set, and either end may be left out. */
+static bool read_range(struct reader *reader, int *first, int *last, bool *drawn)
+{
+    if (*reader->at != '~' && !read_value(reader, first))
+        return false;
+    *drawn = take(reader, '~');
+    if (*drawn ? isalnum((unsigned char)*reader->at) : take(reader, '-'))
+        return read_end(reader, *first, last);
+    if (*drawn && *first <= reader->unit->most_drawn)
+        *last = reader->unit->most_drawn;
+    else if (!*drawn && *reader->at != '/') /* 0/5 goes on to the field's end */
+        *last = *first;
+    return true;
 }
 
 static bool read_item(struct reader *reader, uint64_t *set)
 {
     int first = reader->unit->least, last = reader->unit->most;
-    if (!take(reader, '*') && !read_range(reader, &first, &last))
+    bool drawn = false;
+    if (!take(reader, '*') && !read_range(reader, &first, &last, &drawn))
         return false;
-    const int step = take(reader, '/') ? read_number(reader) : 1;
+    const int width = last - first + 1;
+    const int step = take(reader, '/') ? read_number(reader) : drawn ? width : 1;
     if (step < 1)
         return refuse_field(reader, "a step is a number from 1", "");
     if (step > reader->unit->most + 1)
         return refuse_field(reader, "a step cannot reach past the field's range; ",
                             "for such a period use `every`");
+    if (drawn)
+        first += (int)cron_draw(reader->seed, (uint64_t)(step < width ? step : width));
     for (int value = first; value <= last; value += step)
         *set |= BIT(value);
     return true;
@@ -135,9 +159,10 @@ static bool read_field(struct reader *reader, uint64_t *set)
 static const char *expand_nickname(const char *text)
 {
     static const char *const nicknames[][2] = {
-        {"@yearly", "0 0 1 1 *"}, {"@annually", "0 0 1 1 *"}, {"@monthly", "0 0 1 * *"},
-        {"@weekly", "0 0 * * 0"}, {"@daily", "0 0 * * *"},    {"@midnight", "0 0 * * *"},
-        {"@hourly", "0 * * * *"},
+        {"@yearly", "0 0 1 1 *"},  {"@annually", "0 0 1 1 *"},
+        {"@monthly", "0 0 1 * *"}, {"@weekly", "0 0 * * 0"},
+        {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
+        {"@hourly", "0 * * * *"},  {"@reboot", ""},
     };
     const size_t length = strcspn(text, BLANKS);
     const bool alone = !text[length + strspn(text + length, BLANKS)];
@@ -170,15 +195,19 @@ static bool has_a_day(const struct cron *cron)
     return cron->either_day;
 }
 
-bool cron_parse(const char *text, struct cron *cron, struct cron_fault *fault)
+bool cron_parse(const char *text, uint64_t seed, struct cron *cron, struct cron_fault *fault)
 {
     text += strspn(text, BLANKS);
     const char *const fields = *text == '@' ? expand_nickname(text) : text;
     if (!fields)
         return refuse(fault,
                       "\"%.40s\" is not a time; use @hourly, @daily, @weekly, @monthly, "
-                      "@yearly, or five fields",
+                      "@yearly, @reboot, or five fields",
                       text);
+    if (*text == '@' && !*fields) {
+        *cron = (struct cron){.at_reboot = true};
+        return true;
+    }
     const char *starts[FIELD_COUNT];
     const size_t count = split(fields, starts);
     if (count != FIELD_COUNT)
@@ -187,8 +216,8 @@ bool cron_parse(const char *text, struct cron *cron, struct cron_fault *fault)
                       count);
     uint64_t sets[FIELD_COUNT] = {0};
     for (size_t i = 0; i < FIELD_COUNT; i++) {
-        struct reader reader = {&units[i], starts[i], starts[i],
-                                starts[i] + strcspn(starts[i], BLANKS), fault};
+        struct reader reader = {
+            &units[i], starts[i], starts[i], starts[i] + strcspn(starts[i], BLANKS), fault, &seed};
         if (!read_field(&reader, &sets[i]))
             return false;
     }

@@ -30,12 +30,25 @@ int64_t schedule_wall_time(const struct schedule *schedule, int64_t time, struct
     return time == SCHEDULE_NEVER ? time : time - own_time(schedule, now) + now.wall;
 }
 
+static int64_t later_by(int64_t time, int64_t offset)
+{
+    return time == SCHEDULE_NEVER ? time : time + offset;
+}
+
+static bool is_periodic(const struct schedule_rules *rules)
+{
+    return rules->timing == TIMING_EVERY || rules->timing == TIMING_FIXED_DELAY;
+}
+
 /* The first time of the series that is later than `after`, which is not before the due time. */
 static int64_t time_after(const struct schedule *schedule, int64_t after)
 {
     const struct schedule_rules *rules = &schedule->rules;
     if (rules->timing == TIMING_CRON)
-        return cron_next(&rules->cron, &rules->zone, after);
+        return later_by(cron_next(&rules->cron, &rules->zone, after - rules->offset),
+                        rules->offset);
+    if (rules->timing == TIMING_REBOOT)
+        return SCHEDULE_NEVER;
     if (rules->timing == TIMING_FIXED_DELAY)
         return after + rules->period;
     return after + rules->period - (after - schedule->due) % rules->period;
@@ -65,6 +78,8 @@ static struct arrears arrears_of(const struct schedule *schedule, int64_t until)
 /* No timer is exact and a restart takes a moment, so a little late is not yet missed. */
 static bool is_on_time(const struct schedule *schedule, struct arrears arrears, int64_t now)
 {
+    if (schedule->rules.timing == TIMING_REBOOT)
+        return true;
     const int64_t gap = time_after(schedule, arrears.latest) - arrears.latest;
     return now - arrears.latest <=
            greatest(least(gap / 10, MINUTE), arrears.count == 1 ? SECOND : 0);
@@ -111,8 +126,8 @@ static void pass_over(struct schedule *schedule, struct now now)
 void schedule_begin(struct schedule *schedule, const struct schedule_rules *rules, struct now now)
 {
     *schedule = (struct schedule){.rules = *rules};
-    schedule->due = rules->timing == TIMING_CRON ? time_after(schedule, now.wall)
-                                                 : now.boot + rules->initial_delay;
+    schedule->due = is_periodic(rules) ? now.boot + rules->initial_delay + rules->offset
+                                       : time_after(schedule, now.wall);
 }
 
 /* A short step back must not run a time twice; an expression for any hour is not held up long. */
@@ -141,14 +156,17 @@ void schedule_configure(struct schedule *schedule, const struct schedule_rules *
         /* A time that comes just now, during a run, is yet to be collected. */
         const bool pending = old.timing == TIMING_CRON && schedule->due == now.wall;
         schedule->due = pending ? now.wall : next_by_wall(schedule, now);
-    } else if (old.timing == TIMING_CRON) {
-        schedule->due = now.boot + (rules->initial_delay ? rules->initial_delay : rules->period);
+    } else if (rules->timing == TIMING_REBOOT) {
+        schedule->due = old.timing == TIMING_REBOOT ? schedule->due : SCHEDULE_NEVER;
+    } else if (!is_periodic(&old)) {
+        schedule->due = now.boot + rules->offset +
+                        (rules->initial_delay ? rules->initial_delay : rules->period);
     } else if (schedule->dealt_at) {
-        schedule->due += rules->period - old.period;
+        schedule->due += rules->period - old.period + rules->offset - old.offset;
         pass_over(schedule, now);
     } else {
-        schedule->due =
-            greatest(schedule->due + rules->initial_delay - old.initial_delay, now.boot);
+        schedule->due += rules->initial_delay - old.initial_delay + rules->offset - old.offset;
+        schedule->due = greatest(schedule->due, now.boot);
     }
 }
 
@@ -156,9 +174,17 @@ void schedule_rebase(struct schedule *schedule, int64_t due_at, struct now now)
 {
     const struct schedule_rules *rules = &schedule->rules;
     /* A wall clock that starts out wrong must not put a run off. */
-    const int64_t longest = greatest(rules->period, rules->initial_delay);
-    schedule->due =
-        rules->timing == TIMING_CRON ? due_at : now.boot + least(due_at - now.wall, longest);
+    const int64_t longest = greatest(rules->period, rules->initial_delay) + rules->offset;
+    if (is_periodic(rules))
+        schedule->due = now.boot + least(due_at - now.wall, longest);
+    else
+        schedule->due = rules->timing == TIMING_CRON ? due_at : SCHEDULE_NEVER;
+}
+
+void schedule_note_boot(struct schedule *schedule, struct now now)
+{
+    if (schedule->rules.timing == TIMING_REBOOT && schedule->mode == SCHEDULE_ACTIVE)
+        schedule->due = now.boot + schedule->rules.offset;
 }
 
 int64_t schedule_deadline(const struct schedule *schedule)

@@ -23,12 +23,13 @@ struct now {
     int64_t wall, boot;
 };
 
-enum timing { TIMING_EVERY, TIMING_FIXED_DELAY, TIMING_CRON };
+enum timing { TIMING_EVERY, TIMING_FIXED_DELAY, TIMING_CRON, TIMING_REBOOT };
 enum missed { MISSED_ONCE, MISSED_ALL, MISSED_SKIP };
 
 struct schedule_rules {
     enum timing timing;
-    int64_t period, initial_delay; /* unless TIMING_CRON */
+    int64_t period, initial_delay; /* for TIMING_EVERY and TIMING_FIXED_DELAY */
+    int64_t offset;                /* its share of `jitter`, by which the series is later */
     struct cron cron;
     struct cron_zone zone;
     enum missed missed;
@@ -58,6 +59,8 @@ void schedule_configure(struct schedule *schedule, const struct schedule_rules *
 void schedule_recheck(struct schedule *schedule, struct now now);
 /* After a reboot: sets the due time from what it was by the wall clock. */
 void schedule_rebase(struct schedule *schedule, int64_t due_at, struct now now);
+/* At the first start after a boot. It matters only to TIMING_REBOOT. */
+void schedule_note_boot(struct schedule *schedule, struct now now);
 
 /* By schedule_clock(). It may have passed, and is SCHEDULE_NEVER while a run is unfinished. */
 int64_t schedule_deadline(const struct schedule *schedule);

@@ -49,6 +49,20 @@ bool batches_is_halted(const struct batch *batch)
                        : failures > 0 && failures * 100 >= batch->halt_percent * total;
 }
 
+int64_t batches_unfinished(const struct batch *batch)
+{
+    return batch->counts[STATE_WAITING] + batch->counts[STATE_QUEUED] +
+           batch->counts[STATE_RUNNING];
+}
+
+int64_t batches_unsuccessful(const struct batch *batch)
+{
+    int64_t count = 0;
+    for (enum job_state state = STATE_SUCCEEDED + 1; state < STATE_COUNT; state++)
+        count += batch->counts[state];
+    return count;
+}
+
 void batches_add_keyed(int64_t id, const struct job *job)
 {
     if (id == job->batch || !store_keyed_add(engine->store, id, job, job_ids_last()))
@@ -77,6 +91,9 @@ void batches_note_move(const struct job *job, enum job_state from)
     if (!batch)
         return;
     batch->counts[to]++;
+    batch->had_output |=
+        job->latest.streams[STREAM_STDOUT].kept || job->latest.streams[STREAM_STDERR].kept;
+    batch->had_failure |= to > STATE_SUCCEEDED;
     if (from == STATE_NEW) {
         batch->first_job = batch->first_job ? batch->first_job : job->id;
         batch->last_job = job->id;

@@ -11,6 +11,9 @@ bool batches_find(int64_t uid, const char *name, int64_t *id, struct error *erro
 /* The id, or 0 and an error. Root may name another user's batch as USER/NAME. */
 int64_t batches_require(int64_t uid, const char *name, struct error *error);
 bool batches_is_halted(const struct batch *batch);
+/* These two leave out the jobs that joined by their key. */
+int64_t batches_unfinished(const struct batch *batch);
+int64_t batches_unsuccessful(const struct batch *batch);
 /* Fills in its jobs by state, those that joined by their key too. Returns how many are pruned. */
 int64_t batches_count(const struct batch *batch, int64_t by_state[STATE_COUNT]);
 

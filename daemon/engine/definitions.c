@@ -44,10 +44,10 @@ static unsigned compare_parts(const struct hosted_schedule *schedule,
 /* A removed one starts afresh, but for the run that it still has. */
 static void begin(struct hosted_schedule *schedule, const struct schedule_rules *rules)
 {
-    schedule_begin(&schedule->core, rules, delays_origin(rules->initial_delay));
+    schedule_begin(&schedule->core, rules, delays_origin(rules->initial_delay + rules->offset));
     schedule->core.running = schedule->row.job != 0;
     schedule->row.removed = false;
-    schedule->row.last_job = 0;
+    schedule->row.last_job = schedule->row.last_success_at = 0;
 }
 
 /* `schedule` is the one of that name, or NULL. */
@@ -76,52 +76,68 @@ static struct hosted_schedule *define(struct hosted_schedule *schedule,
 
 bool definition_check_editable(const struct hosted_schedule *schedule, struct error *error)
 {
-    return !schedule->row.from_file ||
-           error_set(error, ERROR_INVALID, "schedule %s comes from %s; change it there, and reload",
-                     schedule->row.name, engine->paths->config);
+    if (!schedule->row.from_file)
+        return true;
+    const struct config *config = engine->config;
+    const char *file = engine->paths->config;
+    for (size_t i = 0; i < config->schedule_count; i++)
+        if (strcmp(config->schedules[i].name, schedule->row.name) == 0)
+            file = config->schedules[i].file;
+    return error_set(error, ERROR_INVALID, "schedule %s comes from %s; change it there, and reload",
+                     schedule->row.name, file);
 }
 
-static bool check_name_free(const struct hosted_schedule *existing,
-                            const struct definition *definition, bool replace, struct error *error)
+static bool check_room(int64_t uid, int64_t planned, struct error *error)
 {
-    if (!existing && schedules_count() >= LIMIT_SCHEDULES)
+    if ((int64_t)schedules_count() + planned >= LIMIT_SCHEDULES)
         return error_set(error, ERROR_REJECTED, "the daemon has its limit of %d schedules",
                          LIMIT_SCHEDULES);
-    if (!existing && !users_is_owner(definition->uid) &&
-        store_schedule_count(engine->store, definition->uid) >= LIMIT_SCHEDULES_OF_USER)
-        return error_set(error, ERROR_REJECTED, "you have the limit of %d schedules for one user",
-                         LIMIT_SCHEDULES_OF_USER);
-    if (!existing || existing->row.removed)
+    return users_is_owner(uid) ||
+           store_schedule_count(engine->store, uid) + planned < LIMIT_SCHEDULES_OF_USER ||
+           error_set(error, ERROR_REJECTED, "you have the limit of %d schedules for one user",
+                     LIMIT_SCHEDULES_OF_USER);
+}
+
+static bool check_name_free(const struct definition *definition, struct definition_plan *plan,
+                            struct error *error)
+{
+    const struct hosted_schedule *existing = schedules_find(definition->uid, definition->name);
+    plan->change = DEFINITION_ADDED;
+    if (!existing)
+        return check_room(definition->uid, plan->new_names++, error);
+    if (existing->row.removed)
         return true;
     if (!definition_check_editable(existing, error))
         return false;
-    return replace || !compare_parts(existing, definition, false) ||
+    plan->change =
+        compare_parts(existing, definition, false) ? DEFINITION_REPLACED : DEFINITION_UNCHANGED;
+    return plan->replace || plan->change == DEFINITION_UNCHANGED ||
            error_set(error, ERROR_INVALID, "there is a schedule %s already; --replace changes it",
                      definition->name);
 }
 
-struct hosted_schedule *definition_add(const struct definition *definition, bool replace,
-                                       struct error *error)
+bool definition_check(const struct definition *definition, struct definition_plan *plan,
+                      struct error *error)
 {
-    struct schedule_rules rules;
     struct timing_fault faults[TIMING_FAULTS_MAX];
-    if (timing_read(definition->timing, &rules, faults)) {
+    if (timing_read(definition->timing, definition->uid, definition->name, &plan->rules, faults)) {
         *error = faults->error;
-        return NULL;
+        return false;
     }
-    struct hosted_schedule *existing = schedules_find(definition->uid, definition->name);
+    if (definition->timing->user.length && !users_is_owner(definition->uid))
+        return error_set(error, ERROR_DENIED, "user: only root may give it");
     const struct hosted_pool *pool = pools_require(definition->job->pool.data, error);
-    if (definition->timing->user.length && !users_is_owner(definition->uid)) {
-        error_set(error, ERROR_DENIED, "user: only root may give it");
-        return NULL;
-    }
-    if (!pool || !users_check_allowed(definition->uid, pool, error) ||
-        !users_check_grace(definition->uid, pool, definition->job, error) ||
-        !submit_check_pool(pool, definition->job, error) ||
-        !resources_check(definition->job, &pool->settings, error) ||
-        !check_name_free(existing, definition, replace, error))
-        return NULL;
-    return define(existing, definition, &rules, false);
+    return pool && users_check_allowed(definition->uid, pool, error) &&
+           users_check_grace(definition->uid, pool, definition->job, error) &&
+           submit_check_pool(pool, definition->job, error) &&
+           resources_check(definition->job, &pool->settings, error) &&
+           check_name_free(definition, plan, error);
+}
+
+struct hosted_schedule *definition_add(const struct definition *definition,
+                                       const struct schedule_rules *rules)
+{
+    return define(schedules_find(definition->uid, definition->name), definition, rules, false);
 }
 
 static void apply(const struct schedule_config *config, struct buffer *warnings)

@@ -11,9 +11,23 @@ struct definition {
     const struct job_spec *job;
 };
 
+enum definition_change { DEFINITION_ADDED, DEFINITION_REPLACED, DEFINITION_UNCHANGED };
+
+/* For checking several definitions before any is added. */
+struct definition_plan {
+    bool replace;
+    int64_t new_names; /* so far */
+    /* Of the latest: */
+    enum definition_change change;
+    struct schedule_rules rules;
+};
+
 /* For a client. Defining again exactly what is there changes nothing, and is no error. */
-struct hosted_schedule *definition_add(const struct definition *definition, bool replace,
-                                       struct error *error);
+bool definition_check(const struct definition *definition, struct definition_plan *plan,
+                      struct error *error);
+/* Once it has passed that check, which gave the rules. */
+struct hosted_schedule *definition_add(const struct definition *definition,
+                                       const struct schedule_rules *rules);
 /* Fails for a schedule from the file. */
 bool definition_check_editable(const struct hosted_schedule *schedule, struct error *error);
 /* Brings the schedules in line with the engine's config, and sets them going. */

@@ -58,6 +58,8 @@ void predecessor_examine(void)
     const int64_t ours = identify_pid_namespace();
     const int64_t theirs = exchange(engine->store, "pid_namespace", ours);
     found.other_pids = theirs && theirs != ours;
+    found.other_boot |=
+        exchange(engine->store, "boot", engine->boot) != engine->boot || found.other_pids;
     found.stopping = exchange(engine->store, "stopping", engine->phase == PHASE_STOPPING);
     found.original = is_copy();
     found.forgotten = high_water_take_doubt();

@@ -7,6 +7,7 @@
 struct predecessor {
     bool stopping;   /* it was killed during a stop */
     bool other_pids; /* it ran in another pid namespace, as before a container's restart */
+    bool other_boot; /* there has been none since the machine or the container started */
     bool forgotten;  /* the store has lost its latest commits */
     bool original;   /* it ran on the folder that this one is a copy of */
 };

@@ -18,6 +18,8 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/loans.h"
 #include "daemon/engine/log_removal.h"
+#include "daemon/engine/notice_queue.h"
+#include "daemon/engine/notice_watch.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/predecessor.h"
 #include "daemon/engine/resources.h"
@@ -65,7 +67,6 @@ static void hold_unstarted_jobs(void)
 
 static void recover_running_jobs(void)
 {
-    predecessor_examine();
     if (predecessor->original)
         backends_disown();
     struct ordered_set latest = {0};
@@ -96,9 +97,13 @@ static void cancel_jobs_without_input(void)
 /* Those who watch for the ends of jobs go first, since recovery may end some. */
 void recovery_run(void)
 {
+    notice_queue_resume();
+    notice_watch_start();
     dependencies_resume();
     bulk_cancel_resume();
     uploads_resume();
+    predecessor_examine();
+    const bool after_boot = predecessor->other_boot;
     recover_running_jobs();
     cancel_jobs_without_input();
     workers_remove_strays();
@@ -111,6 +116,8 @@ void recovery_run(void)
     pools_update_frozen();
     AUTO_BUFFER struct buffer warnings = {0};
     definitions_apply_config(&warnings);
+    if (after_boot)
+        schedules_note_boot();
     log_lines(log_warning, &warnings);
 }
 
@@ -119,6 +126,7 @@ void recovery_unload(const struct error *cause)
     tasks_abort(cause);
     outbox_abort(cause);
     loans_tidy();
+    notice_queue_unload();
     workers_unload();
     ahead_unload();
     callers_unload();

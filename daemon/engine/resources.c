@@ -299,12 +299,10 @@ bool resources_check(const struct job_spec *spec, const struct pool_settings *po
     struct job_spec whole = *spec;
     if (pool)
         pool_settings_fill_job(pool, &whole);
+    if (pool && !pool_settings_check_job(pool, &whole, error))
+        return false;
     if (!job_spec_has_needs(&whole))
         return true;
-    if (pool && pool->backend != BACKEND_LOCAL)
-        return error_set(error, ERROR_INVALID,
-                         "the pool runs on Slurm, where a job cannot have cpus, memory, gpus or "
-                         "uses; its keys under `slurm` make the request");
     return check_amounts(spec, error) &&
            (check_amounts(&whole, error) || error_prefix(error, "the pool's defaults."));
 }

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "daemon/config/timing.h"
 #include "daemon/config/zone.h"
+#include "daemon/engine/notices.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
@@ -49,7 +50,9 @@ void schedules_read_rules(struct hosted_schedule *schedule)
     struct error error;
     schedules_read_timing(schedule, &spec);
     free(schedule->fault);
-    schedule->fault = timing_read(&spec, rules, faults) ? xstrdup(faults->error.message) : NULL;
+    schedule->fault = timing_read(&spec, schedule->row.uid, schedule->row.name, rules, faults)
+                          ? xstrdup(faults->error.message)
+                          : NULL;
     /* Its zone has left the database. It starts nothing, but a run may still end. */
     if (schedule->fault)
         zone_find("", &rules->zone, &error);
@@ -110,10 +113,28 @@ static void set_deadline(struct hosted_schedule *schedule, int64_t due)
     delays_add(schedule->deadline, DELAY_SCHEDULE_IDS + schedule->row.id);
 }
 
+static void tell_missed(const struct hosted_schedule *schedule, int64_t missed)
+{
+    const struct hosted_pool *pool = pools_find(schedule->row.pool);
+    struct job_spec job = {0};
+    struct schedule_spec timing = {0};
+    if (schedules_read_job(schedule, PART_PRIVATE, &job) &&
+        schedules_read_timing(schedule, &timing)) {
+        struct job run = {.uid = schedule->row.uid, .spec = job, .run_as = timing.user};
+        if (pool)
+            pool_settings_fill_job(&pool->settings, &run.spec);
+        notices_tell_missed(schedule->row.id, &run, missed);
+    }
+    fields_free(&schedule_fields, &timing);
+    fields_free(&job_fields, &job);
+}
+
 void schedules_save(struct hosted_schedule *schedule)
 {
     const struct schedule *core = &schedule->core;
     struct schedule_row *row = &schedule->row;
+    if (core->missed > row->missed && !row->removed)
+        tell_missed(schedule, core->missed - row->missed);
     row->mode = core->mode;
     row->owed = core->owed;
     row->runs = core->runs;
@@ -176,7 +197,11 @@ static void on_run_changed(struct watch *watch, const struct job *job, UNUSED en
         schedules_remove(schedule);
         return;
     }
+    schedule->failed_before = row->last_job && row->last_state != STATE_SUCCEEDED;
     row->last_job = job->id;
+    row->last_started_at = job->latest.started_at;
+    if (job_state(job) == STATE_SUCCEEDED)
+        row->last_success_at = job->latest.finished_at;
     row->last_state = job_state(job);
     row->last_finished_at = job->latest.finished_at;
     schedule_ended(&schedule->core, state_is_retried(job_state(job)), end_of(schedule, job));
@@ -271,6 +296,16 @@ void schedules_review_if_due(void)
     seen = changes;
 }
 
+void schedules_note_boot(void)
+{
+    for (size_t i = 0; !engine->failure && i < count; i++) {
+        if (all[i]->core.rules.timing != TIMING_REBOOT || all[i]->row.removed)
+            continue;
+        schedule_note_boot(&all[i]->core, delays_now());
+        schedules_save(all[i]);
+    }
+}
+
 void schedules_end_reload(void)
 {
     for (size_t i = count; i-- > 0;) {
@@ -320,7 +355,7 @@ static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spe
         spec->priority = 0;
     }
     const struct submission submission = {
-        .spec = spec, .uid = schedule->row.uid, .run_as = own->user};
+        .spec = spec, .uid = schedule->row.uid, .run_as = own->user, .scheduled = true};
     return submit_scheduled(&submission, error);
 }
 

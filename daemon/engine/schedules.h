@@ -14,9 +14,10 @@ struct hosted_schedule {
     struct watch watch;       /* on its unfinished run */
     struct deadline deadline; /* under which the delay queue has it */
     TAILQ_ENTRY(hosted_schedule) link;
-    bool in_line;   /* and not in the delay queue */
-    char *fault;    /* why its stored timing cannot be used now, or NULL */
-    bool in_config; /* during a reload */
+    bool in_line;       /* and not in the delay queue */
+    char *fault;        /* why its stored timing cannot be used now, or NULL */
+    bool in_config;     /* during a reload */
+    bool failed_before; /* as a run ends: the one before it did not succeed */
 };
 
 void schedules_load(void);
@@ -33,6 +34,8 @@ struct hosted_schedule *schedules_create(int64_t uid, const char *name);
 void schedules_save(struct hosted_schedule *schedule);
 /* A run that is unfinished goes on. */
 void schedules_remove(struct hosted_schedule *schedule);
+/* At the first start after a boot: those of @reboot become due. */
+void schedules_note_boot(void);
 /* Ends a reload: removes those from the file that are not marked `in_config`, and reviews the rest.
  */
 void schedules_end_reload(void);

@@ -7,6 +7,7 @@
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/notice_queue.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/predecessor.h"
 #include "daemon/engine/task.h"
@@ -14,8 +15,12 @@
 /* Beyond its kill_grace and hook, how long a job that was told to end is waited for. */
 #define PATIENCE 5000
 
+/* How long notices are waited for after that. The next daemon sends the rest. */
+#define NOTICE_PATIENCE 5000
+
 static uv_timer_t timer;
 static bool out_of_patience;
+static int64_t notices_until;
 
 static void on_out_of_patience(UNUSED uv_timer_t *fired)
 {
@@ -56,6 +61,7 @@ void stop_begin(enum phase phase)
     attempts_collect();
     context_set_phase(phase);
     out_of_patience = false;
+    notices_until = 0;
     if (phase >= PHASE_STOPPING)
         pools_update_frozen();
     if (phase == PHASE_STOPPING) {
@@ -82,6 +88,18 @@ static bool has_work(void)
     return callers_job_after(0) || (engine->phase == PHASE_DRAINING && tasks_pending());
 }
 
+static bool awaits_notices(void)
+{
+    static uv_timer_t wake;
+    if (!notice_queue_is_busy())
+        return false;
+    notices_until = notices_until ? notices_until : engine_now() + NOTICE_PATIENCE;
+    if (engine_now() >= notices_until)
+        return false;
+    timer_start(&wake, NULL, notices_until - engine_now());
+    return true;
+}
+
 bool stop_is_due(bool (*may_exit)(void))
 {
     if (engine->phase == PHASE_RUNNING || engine->phase >= PHASE_LEAVING)
@@ -94,7 +112,7 @@ bool stop_is_due(bool (*may_exit)(void))
         return false;
     context_set_phase(PHASE_STOPPING);
     pools_update_frozen();
-    if (!may_exit())
+    if (awaits_notices() || !may_exit())
         return false;
     job_ids_release();
     high_water_forget_missing();

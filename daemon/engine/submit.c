@@ -63,6 +63,18 @@ static bool check_upload(const struct job *job, struct error *error)
     return uploads_check_free(&path, error);
 }
 
+/* A batch takes its pool's notices once, in place of each of its jobs. */
+static void take_notices(const struct submission *submission, struct job_spec *spec)
+{
+    static char failure[] = "failure";
+    if (submission->scheduled && job_spec_has_notices(spec) && !field_given(spec, JOB_NOTIFY_ON)) {
+        spec->notify_on = (struct buffer){failure, .length = sizeof failure};
+        field_mark_given(spec, JOB_NOTIFY_ON);
+    }
+    if (!submission->scheduled && spec->batch.length && !job_spec_has_notices(submission->spec))
+        notice_spec_clear_job(spec);
+}
+
 static bool draft_job(const struct submission *submission, struct draft *draft, struct error *error)
 {
     const struct job_spec *spec = submission->spec;
@@ -84,6 +96,7 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         !resources_check(spec, &draft->pool->settings, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
+    take_notices(submission, &job->spec);
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(job->uid), &draft->home);
@@ -125,7 +138,8 @@ static bool explain_rejection(const struct hosted_pool *pool, const struct job_s
                      (long long)pool_queued(core), (long long)core->rules.capacity,
                      !wants_caller         ? ""
                      : spec->upload.length ? ", and a caller cannot run a job with stdin this large"
-                                           : ", and this caller cannot run the job itself");
+                     : spec->env_file.length ? ", and a caller cannot run a job with an env_file"
+                                             : ", and this caller cannot run the job itself");
 }
 
 static void open_batch(struct job *job)
@@ -174,7 +188,8 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
         .ticket = job_ticket(job),
         .later = job->broken_edges || jobs_waits(job),
         .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
-                          !job->spec.upload.length && !throttle_is_set(&draft->pool->settings),
+                          !job->spec.upload.length && !job->spec.env_file.length &&
+                          !throttle_is_set(&draft->pool->settings),
         .need = resources_need_of(job, &draft->pool->settings, &need),
         .block = submission->block,
     };

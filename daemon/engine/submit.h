@@ -8,8 +8,9 @@
 struct submission {
     const struct job_spec *spec; /* checked, with job_fields' defaults */
     int64_t uid;
-    struct buffer run_as;           /* borrowed; only a schedule has one */
-    pid_t caller;                   /* the process that would run it itself, or 0 */
+    struct buffer run_as; /* borrowed; only a schedule has one */
+    pid_t caller;         /* the process that would run it itself, or 0 */
+    bool scheduled;
     bool block;                     /* wait for room whatever the policy */
     bool check_only;                /* stop short of the pool's verdict */
     struct blocked_submit *blocked; /* optional: joins the line if the answer is VERDICT_BLOCKED */

@@ -3,15 +3,18 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "common/json.h"
 #include "daemon/store/keyed_members.h"
+#include "daemon/store/notices.h"
 #include "daemon/store/sql.h"
 
 #define TOTALS                                                                                     \
     "job_limit, halt, halting, keyed, first_job, last_job, watched, pruned,"                       \
     " first_pruned_unsuccessful, rate, last_start, asked_memory, peak_memory,"                     \
-    " halt_percent, resumed_after, waiting, queued, running, succeeded, failed, timed_out,"        \
-    " cancelled, discarded, skipped, interrupted, lost"
-#define TOTAL_COUNT (15 + STATE_COUNT)
+    " halt_percent, resumed_after, had_output, had_failure, feeder, feeder_ticks, waiting,"        \
+    " queued, running, succeeded, failed, timed_out, cancelled, discarded, skipped, interrupted, " \
+    "lost"
+#define TOTAL_COUNT (19 + STATE_COUNT)
 
 /* In the order of TOTALS. */
 static int64_t *total(struct batch *batch, int index)
@@ -21,7 +24,9 @@ static int64_t *total(struct batch *batch, int index)
         &batch->keyed,       &batch->first_job,    &batch->last_job,
         &batch->watched,     &batch->pruned,       &batch->first_pruned_unsuccessful,
         &batch->rate,        &batch->last_start,   &batch->asked_memory,
-        &batch->peak_memory, &batch->halt_percent, &batch->resumed_after};
+        &batch->peak_memory, &batch->halt_percent, &batch->resumed_after,
+        &batch->had_output,  &batch->had_failure,  &batch->feeder,
+        &batch->feeder_ticks};
     return index < (int)COUNT_OF(members) ? members[index]
                                           : &batch->counts[index - (int)COUNT_OF(members)];
 }
@@ -31,11 +36,12 @@ static void write_back(struct store *store, struct cached_batch *cached)
     if (!cached->changed)
         return;
     cached->changed = false;
-    sqlite3_stmt *row = sql_prepare(store,
-                                    "UPDATE batches SET (" TOTALS
-                                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
-                                    " WHERE id = ?",
-                                    "");
+    sqlite3_stmt *row =
+        sql_prepare(store,
+                    "UPDATE batches SET (" TOTALS
+                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+                    " WHERE id = ?",
+                    "");
     for (int i = 0; i < TOTAL_COUNT; i++)
         sql_bind_number(store, *total(&cached->batch, i));
     sql_bind_number(store, cached->batch.id);
@@ -108,6 +114,27 @@ int64_t store_batch_open(struct store *store, int64_t uid, const char *name, int
     return added ? sqlite3_last_insert_rowid(store->db) : 0;
 }
 
+void store_batch_get_notices(struct store *store, int64_t id, struct notice_spec *spec)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    sql_read_bytes(store, &text, "SELECT notices FROM batches WHERE id = ?", "i", id);
+    json_auto_t *object = text.length ? json_loadb(text.data, text.length, 0, NULL) : NULL;
+    fields_read(object, &(struct field_target){&notice_fields, spec}, 1, &(struct error){0});
+}
+
+void store_batch_set_notices(struct store *store, int64_t id, const struct notice_spec *changes)
+{
+    struct notice_spec spec = {0};
+    store_batch_get_notices(store, id, &spec);
+    fields_overlay(&notice_fields, &spec, changes);
+    json_auto_t *object = json_object();
+    fields_write_given(&notice_fields, &spec, object);
+    fields_free(&notice_fields, &spec);
+    AUTO_BUFFER struct buffer text = {0};
+    json_append(&text, object);
+    sql_write(store, "UPDATE batches SET notices = ? WHERE id = ?", "bi", &text, id);
+}
+
 int64_t store_batch_next(struct store *store, int64_t uid, int64_t after)
 {
     return sql_read(
@@ -172,7 +199,8 @@ void store_batches_expire(struct store *store, int64_t before)
                   " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
                   "   AND later.name = batches.name AND later.generation > batches.generation)",
                   "i", before);
-    if (dropped)
-        sql_write(store, "DELETE FROM keyed_members WHERE batch NOT IN (SELECT id FROM batches)",
-                  "");
+    if (!dropped)
+        return;
+    sql_write(store, "DELETE FROM keyed_members WHERE batch NOT IN (SELECT id FROM batches)", "");
+    store_notices_forget_batches(store);
 }

@@ -1,6 +1,7 @@
 /* Batches and their totals. */
 #pragma once
 
+#include "common/notice_fields.h"
 #include "daemon/core/dependency.h"
 #include "daemon/store/batch_row.h"
 #include "daemon/store/store.h"
@@ -15,6 +16,10 @@ int64_t store_batch_find(struct store *store, int64_t uid, const char *name, int
 int64_t store_batch_open(struct store *store, int64_t uid, const char *name, int64_t now);
 int64_t store_batch_next(struct store *store, int64_t uid, int64_t after);
 int64_t store_batch_next_halting(struct store *store, int64_t after);
+
+/* The first fills a zeroed spec. The second changes the fields that are given. */
+void store_batch_get_notices(struct store *store, int64_t id, struct notice_spec *spec);
+void store_batch_set_notices(struct store *store, int64_t id, const struct notice_spec *changes);
 
 struct standing store_batch_standing(struct store *store, int64_t id);
 /* These two see neither pruned nor keyed members. The first returns 0 if there is none. */

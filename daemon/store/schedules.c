@@ -1,5 +1,6 @@
 #include "daemon/store/schedules.h"
 
+#include "daemon/store/notices.h"
 #include "daemon/store/sql.h"
 
 void store_schedules_load(struct store *store,
@@ -11,11 +12,26 @@ void store_schedules_load(struct store *store,
         struct schedule_row row = {.name = xstrdup(sql_text(rows, 0)),
                                    .pool = xstrdup(sql_text(rows, 1))};
         int64_t *const numbers[] = {
-            &row.id,          &row.uid,           &row.from_file,  &row.removed,
-            &row.mode,        &row.owed,          &row.runs,       &row.missed,
-            &row.dealt_at,    &row.due_at,        &row.due_boot,   &row.boot,
-            &row.job,         &row.last_job,      &row.last_state, &row.last_finished_at,
-            &row.stopped_job, &row.stopped_state,
+            &row.id,
+            &row.uid,
+            &row.from_file,
+            &row.removed,
+            &row.mode,
+            &row.owed,
+            &row.runs,
+            &row.missed,
+            &row.dealt_at,
+            &row.due_at,
+            &row.due_boot,
+            &row.boot,
+            &row.job,
+            &row.last_job,
+            &row.last_state,
+            &row.last_finished_at,
+            &row.stopped_job,
+            &row.stopped_state,
+            &row.last_started_at,
+            &row.last_success_at,
         };
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             *numbers[i] = sqlite3_column_int64(rows, (int)i + 2);
@@ -25,17 +41,19 @@ void store_schedules_load(struct store *store,
 
 void store_schedule_save(struct store *store, const struct schedule_row *row)
 {
-    sql_write(store, "REPLACE INTO schedules VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
-              "ttiiiiiiiiiiiiiiiiii", row->name, row->pool, row->id, row->uid, row->from_file,
+    sql_write(store, "REPLACE INTO schedules VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+              "ttiiiiiiiiiiiiiiiiiiii", row->name, row->pool, row->id, row->uid, row->from_file,
               row->removed, row->mode, row->owed, row->runs, row->missed, row->dealt_at,
               row->due_at, row->due_boot, row->boot, row->job, row->last_job, row->last_state,
-              row->last_finished_at, row->stopped_job, row->stopped_state);
+              row->last_finished_at, row->stopped_job, row->stopped_state, row->last_started_at,
+              row->last_success_at);
 }
 
 void store_schedule_delete(struct store *store, int64_t id)
 {
     sql_write(store, "DELETE FROM schedules WHERE id = ?", "i", id);
     sql_write(store, "DELETE FROM schedule_parts WHERE schedule = ?", "i", id);
+    store_notices_forget(store, (struct subject){SUBJECT_SCHEDULE, id});
 }
 
 int64_t store_schedule_by_name(struct store *store, int64_t uid, const char *name)

@@ -11,7 +11,8 @@ struct schedule_row {
     int64_t mode, owed, runs, missed, dealt_at;
     int64_t due_at, due_boot, boot; /* as a job's */
     int64_t job;                    /* the unfinished run, or 0 */
-    int64_t last_job, last_state, last_finished_at;
+    int64_t last_job, last_state, last_started_at, last_finished_at;
+    int64_t last_success_at;
     int64_t stopped_job, stopped_state; /* the run that ended the series */
 };
 

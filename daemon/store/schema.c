@@ -117,6 +117,22 @@ static const char *const steps[] = {
     "CREATE TABLE pruned_items (batch INT, job INT, items BLOB, PRIMARY KEY (batch, job))"
     "  WITHOUT ROWID;"
     "CREATE TABLE uploads (path TEXT PRIMARY KEY, job INT, size INT, boot INT) WITHOUT ROWID;",
+
+    /* Format 7. See notices.h. */
+    "CREATE TABLE notices (id INTEGER PRIMARY KEY, kind INT, subject INT, uid INT, channel INT,"
+    "  state INT, tries INT, due_at INT, tried_at INT, lane INT, token INT, base_env INT, env INT,"
+    "  stdin INT, reason BLOB, run_as BLOB, variables BLOB, spec BLOB);"
+    "CREATE INDEX notices_by_subject ON notices (kind, subject);"
+    "CREATE INDEX notices_owed ON notices (state, uid, due_at, tries) WHERE state < 2;"
+    "ALTER TABLE batches ADD COLUMN notices BLOB;"
+    "ALTER TABLE batches ADD COLUMN had_output INT;"
+    "ALTER TABLE batches ADD COLUMN had_failure INT;"
+    "ALTER TABLE batches ADD COLUMN feeder INT;"
+    "ALTER TABLE batches ADD COLUMN feeder_ticks INT;"
+    "ALTER TABLE schedules ADD COLUMN last_started_at INT;"
+    "ALTER TABLE schedules ADD COLUMN last_success_at INT;"
+    "UPDATE schedules SET last_success_at = last_finished_at WHERE last_job AND last_state = 3;"
+    "UPDATE schedules SET last_started_at = (SELECT started_at FROM jobs WHERE id = last_job);",
 };
 
 int64_t schema_version(void)

@@ -13,13 +13,13 @@
 #include <stdlib.h>
 
 #include "common/cgroup.h"
-#include "common/env.h"
 #include "common/fault.h"
 #include "common/log_files.h"
 #include "common/outcome_reason.h"
 #include "common/process.h"
 #include "common/tree.h"
 #include "common/units.h"
+#include "daemon/worker/command.h"
 #include "daemon/worker/hook.h"
 #include "daemon/worker/meter.h"
 #include "daemon/worker/settings.h"
@@ -167,10 +167,12 @@ static size_t keep_hook_output(void *context, UNUSED enum stream stream, const c
     return length;
 }
 
-static void run_part(struct attempt *attempt, enum part part, const struct tree_command *command,
-                     struct outcome *outcome)
+static struct tree_host begin_part(struct attempt *attempt, enum part part)
 {
-    const struct tree_host host = {
+    attempt->part = part;
+    attempt->part_spawned = false;
+    attempt->hook_output = (struct last_line){0};
+    return (struct tree_host){
         .context = attempt,
         .dedicated = true,
         .keep = part == PART_JOB ? NULL : keep_hook_output,
@@ -183,27 +185,36 @@ static void run_part(struct attempt *attempt, enum part part, const struct tree_
         .kill = kill_group,
         .prepare = prepare_child,
     };
+}
 
-    attempt->part = part;
-    attempt->part_spawned = false;
-    attempt->hook_output = (struct last_line){0};
+static void run_part(struct attempt *attempt, enum part part, const struct tree_command *command,
+                     struct outcome *outcome)
+{
+    const struct tree_host host = begin_part(attempt, part);
+
     tree_run(command, &host, outcome);
     attempt->record->leader = 0;
+}
+
+static bool read_env(struct attempt *attempt, struct buffer *env, struct outcome *outcome)
+{
+    const struct tree_host host = begin_part(attempt, PART_BEFORE);
+    const bool read = command_read_env(attempt->run, &host, env, outcome);
+
+    attempt->record->leader = 0;
+    if (attempt->stop)
+        *outcome = outcome_without_status(attempt->stop);
+    return read && !attempt->stop;
 }
 
 static void run_job(struct attempt *attempt, struct outcome *outcome)
 {
     const struct request *run = attempt->run;
-    const struct buffer *layers[] = {&run->base_env, &run->job_env, &run->pool_env};
     AUTO_BUFFER struct buffer env = {0};
-    struct tree_command command = run->command;
+    const struct tree_command command = command_of(run, &env);
 
-    command.words = &run->words;
-    command.env = &env;
-    command.input = &run->input;
-    command.input_file = buffer_text(&run->input_file);
-    command.cwd = buffer_text(&run->cwd);
-    env_merge(&env, layers, COUNT_OF(layers));
+    if (!read_env(attempt, &env, outcome))
+        return;
     meter_begin(&attempt->meter, run, attempt->record);
     run_part(attempt, PART_JOB, &command, outcome);
     meter_end(&attempt->meter, outcome);
@@ -243,7 +254,7 @@ static bool run_hook(struct attempt *attempt, enum part part, struct outcome *re
     if (hook.ending >= ENDING_CANCELLED)
         return false;
     AUTO_BUFFER struct buffer how = {0};
-    hook_explain(run, &hook, &how);
+    hook_explain(run->hook_timeout, &hook, &how);
     outcome_add_reason(result, "the %s hook %s%s%s", part == PART_BEFORE ? "before" : "after",
                        how.data, attempt->hook_output.length > 0 ? ": " : "",
                        attempt->hook_output.text);
@@ -340,5 +351,5 @@ bool attempt_run(const struct request *run, struct connection *connection, struc
         run_hook(&attempt, PART_AFTER, &result);
         recorded = record_end(record, &result);
     }
-    return recorded && !attempt.terminated;
+    return recorded && !attempt.terminated && !result.left_running;
 }

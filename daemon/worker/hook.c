@@ -52,12 +52,12 @@ void hook_env(const struct request *run, const struct outcome *result, struct bu
     env_merge(env, layers, COUNT_OF(layers));
 }
 
-void hook_explain(const struct request *run, const struct outcome *hook, struct buffer *text)
+void hook_explain(int64_t timeout, const struct outcome *hook, struct buffer *text)
 {
     if (hook->ending == ENDING_NOT_RUN)
         buffer_printf(text, "did not run: %s", hook->reason);
     else if (hook->ending == ENDING_TIMED_OUT)
-        buffer_printf(text, "timed out after %s", duration_format(run->hook_timeout).text);
+        buffer_printf(text, "timed out after %s", duration_format(timeout).text);
     else if (hook->signal)
         buffer_printf(text, "was killed by %s", signal_format(hook->signal).text);
     else

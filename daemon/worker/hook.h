@@ -15,4 +15,4 @@ void last_line_feed(struct last_line *line, const char *data, size_t length);
 /* `result` is the job's, and NULL for the before hook. */
 void hook_env(const struct request *run, const struct outcome *result, struct buffer *env);
 /* Appends how a hook failed, such as "failed with exit code 2". */
-void hook_explain(const struct request *run, const struct outcome *hook, struct buffer *text);
+void hook_explain(int64_t timeout, const struct outcome *hook, struct buffer *text);

@@ -19,6 +19,7 @@
 #include "common/fault.h"
 #include "daemon/worker/attempt.h"
 #include "daemon/worker/claim.h"
+#include "daemon/worker/notifier.h"
 
 /* Memory above this is handed back to the kernel as soon as it is freed. */
 #define LARGE_BYTES (64 << 10)
@@ -150,13 +151,15 @@ static void unlock_and_flush(struct connection *connection, const struct record 
         fsync(folder);
 }
 
-/* The arguments, POOL and SLOT, are only there for ps. */
-int main(void)
+/* The usual arguments, POOL and SLOT, are only there for ps. */
+int main(int argc, char **argv)
 {
     struct connection connection = {
         .socket = WORKER_FD_CONNECTION, .listener = WORKER_FD_LISTENER, .known = true};
     struct record record = {.worker = getpid()};
 
+    if (argc == 2 && strcmp(argv[1], WORKER_NOTICE_OPTION) == 0)
+        return notifier_run();
     if (!started_by_daemon()) {
         fputs("poold-worker: only poold starts this program; use poolctl to run jobs\n", stderr);
         return EX_USAGE;

@@ -27,6 +27,12 @@
 /* The descriptors that a worker inherits. */
 enum { WORKER_FD_RECORD = 3, WORKER_FD_LISTENER, WORKER_FD_CONNECTION, WORKER_FD_END };
 
+/* With this argument a worker only sends a notice (notifier.h). It inherits the locked file for its
+ * result, and a file that holds a RUN. The result is a line: NOTICE_SENT, or why it failed. */
+#define WORKER_NOTICE_OPTION "--notice"
+enum { NOTICE_FD_RESULT = 3, NOTICE_FD_REQUEST };
+#define NOTICE_SENT "sent"
+
 enum message_type {
     MESSAGE_RUN = 1,
     MESSAGE_STOP,
@@ -75,6 +81,7 @@ struct request {
     } needs;
     struct buffer scope;      /* the name of the one for its cgroup; empty to sample it instead */
     struct buffer input_file; /* its path, if the job reads that in place of `input` */
+    struct buffer env_files;  /* words: paths, each after a - if it is optional */
 };
 
 static const struct wire_field request_fields[] = {
@@ -108,6 +115,9 @@ static const struct wire_field request_fields[] = {
     [28] = WIRE_VALUE(struct request, needs),
     [29] = WIRE_BUFFER(struct request, scope),
     [30] = WIRE_BUFFER(struct request, input_file),
+    [31] = WIRE_BUFFER(struct request, env_files),
+    [32] = WIRE_VALUE(struct request, command.leftovers),
+    [33] = WIRE_VALUE(struct request, command.cwd_optional),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

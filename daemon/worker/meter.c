@@ -183,6 +183,9 @@ void meter_end(struct meter *meter, struct outcome *outcome)
     if (*meter->group) {
         read_group(meter, outcome);
         close_pointee(&meter->processes);
+        AUTO_FREE char *own = outcome->left_running ? cgroup_own("") : NULL;
+        if (own)
+            cgroup_move_all(meter->group, own);
         cgroup_remove(meter->group);
         memset(meter->group, 0, RECORD_GROUP_BYTES);
     } else {

@@ -59,6 +59,7 @@ static const struct wire_field record_fields[] = {
     [19] = WIRE_VALUE(struct record, outcome.scope_failed),
     [20] = WIRE_STRING(struct record, group),
     [21] = WIRE_VALUE(struct record, memory),
+    [22] = WIRE_VALUE(struct record, outcome.left_running),
 };
 
 static const struct wire_format record_format = {sizeof(struct record), record_fields,

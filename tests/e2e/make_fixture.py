@@ -12,8 +12,9 @@ import signal
 import sqlite3
 from pathlib import Path
 
-from harness import Daemon, Json, Sandbox
+from harness import Daemon, Json, Sandbox, wait_for
 from harness.crashing import kill, worker_of
+from harness.notices import wait_told
 
 FORMATS = Path(__file__).resolve().parent / "formats"
 CONFIG = {
@@ -112,6 +113,19 @@ def add_schedules(daemon: Daemon) -> None:
     submit(daemon, ["true"], delay="3650d")
 
 
+def add_notices(daemon: Daemon) -> None:
+    """One is sent. The other is owed, since its line fails in this daemon's folder."""
+    daemon.call("batch.open", name="told", mail="root", notify_on="missed")
+    daemon.wait(submit(daemon, "echo sent", notify="true", leftovers="wait", cwd_optional=True,
+                       env_file="-absent", batch="told"))
+    wait_told(daemon)
+    job = submit(daemon, "echo owed", env={"WHO": "env"},
+                 notify='cd "${POOLD_SOCKET%/*}/told" 2>/dev/null && cat >"$WHO"')
+    wait_for(lambda: any(each["tries"] for each in daemon.job(job)["notices"]))
+    daemon.call("job.prune", ids=[job])
+    daemon.call("schedule.add", name="late", cron="0~30 3 29 2 *", jitter="1ms", command="true")
+
+
 def describe(daemon: Daemon) -> Json:
     ids = [job["id"] for job in daemon.call("job.list")["jobs"]]
     return {
@@ -151,6 +165,7 @@ def main() -> None:
         add_needs(daemon)
         add_items(daemon)
         add_schedules(daemon)
+        add_notices(daemon)
         _, pid = start_sleeper(daemon)
         expected = describe(daemon)
         worker = worker_of(pid)

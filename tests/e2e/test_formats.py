@@ -7,6 +7,7 @@ import sqlite3
 
 import pytest
 
+from harness.notices import wait_told
 from make_fixture import FORMATS, assert_holds
 
 FIXTURES = sorted(FORMATS.iterdir())
@@ -19,9 +20,10 @@ def restore(daemon, fixture):
         shutil.copy(mark, daemon.state)
     with contextlib.closing(sqlite3.connect(daemon.state / "poold.db")) as database:
         database.executescript((fixture / "poold.sql").read_text())
-        for table in ["jobs", "batches", "schedules"]:
+        for table in ["jobs", "batches", "schedules", *["notices"] * (int(fixture.name) >= 7)]:
             database.execute(f"UPDATE {table} SET uid = ?", [daemon.state.stat().st_uid])
         database.commit()
+    (daemon.folder / "told").mkdir()
     daemon.start((fixture / "poold.yaml").read_text())
     return json.loads((fixture / "expected.json").read_text())
 
@@ -64,6 +66,22 @@ def test_work_goes_on(daemon, fixture):
 def test_a_batch_knows_its_items(daemon, fixture):
     restore(daemon, fixture)
     assert daemon.call("batch.items", batch="items")["items"] == ["pruned", "kept"]
+
+
+@pytest.mark.parametrize("fixture", FIXTURES[6:], ids=lambda path: path.name)
+def test_a_notice_that_was_owed_is_sent(daemon, fixture):
+    restore(daemon, fixture)
+    wait_told(daemon)
+    assert (daemon.folder / "told/env").read_text() == "owed\n"
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_a_schedule_knows_its_last_success(daemon, fixture):
+    restore(daemon, fixture)
+    schedule = daemon.call("schedule.get", name="rate")
+    run = daemon.job(schedule["last_job"])
+    assert (schedule["last_started_at"], schedule["last_success_at"]) == (
+        run["started_at"], run["finished_at"])
 
 
 def test_todays_format_has_a_fixture(daemon):

@@ -6,23 +6,15 @@ import re
 import subprocess
 
 import pytest
-import yaml
 
 from harness import DEADLINE, ROOT
+from harness.manual import block, write_script
+from harness.notices import Inbox, wait_told
 
 SECTIONS = {
     "test_" + re.sub(r"\W+", "_", section.splitlines()[0].lower()): section
     for section in (ROOT / "docs/recipes.md").read_text().split("\n## ")[1:]
 }
-
-
-def block(section, language):
-    return re.search(rf"^```{language}\n(.*?)^```$", section, re.M | re.S)[1]
-
-
-def write_script(path, line):
-    path.write_text(f"#!/bin/sh\n{line}\n")
-    path.chmod(0o755)
 
 
 @pytest.fixture
@@ -113,12 +105,12 @@ def test_a_step_that_waits_for_approval(recipe, work):
 
 
 def test_a_notification_on_failure(daemon, recipe, section, work):
-    write_script(work / "mail", f'{{ echo "$2"; cat; }} >>{work}/inbox')
-    config = yaml.safe_load(block(section, "yaml"))
-    config["pools"]["watched"]["worker"] = {"env": {"PATH": f"{work}:/usr/bin:/bin"}}
-    daemon.configure(config)
+    inbox = Inbox(work)
+    daemon.configure(block(section, "yaml"))
     recipe()
-    assert (work / "inbox").read_text() == "job 2 failed, exit code 1\nSee: poolctl logs 2\n"
+    wait_told(daemon)
+    [mail] = inbox.mails()
+    assert (mail["To"], "job 2 (./step.sh test) failed" in mail["Subject"]) == ("root", True)
 
 
 def test_a_script_that_is_safe_to_run_twice(recipe, work):

@@ -246,3 +246,26 @@ def test_ten_thousand_are_listed_and_cause_no_wake_up(daemon, poolctl):
     assert "10000" in daemon.rpc.error("schedule.add", name="s", every=5, command=":").message
     daemon.submit(["true"], delay="1h")
     wait_asleep(daemon.pid, seconds=1.2)
+
+
+def test_jitter_and_tilde_are_steady_for_a_schedule_and_differ_between_them(daemon, sandbox):
+    def times(each):
+        return [ms(each.call("schedule.next", name=f"s{n}")["times"][0]) for n in range(24)]
+
+    config = {"schedules": {
+        f"s{n}": {"command": "true", "timezone": "UTC",
+                  **({"cron": "0 0 29 2 *", "jitter": "20m"} if n % 2 else {"cron": "0~19 0 29 2 *"})}
+        for n in range(24)}}
+    first = times(daemon.start(config))
+    for half in (first[::2], first[1::2]):
+        assert len(set(half)) > 2 and all(time % (24 * HOUR) < HOUR / 3 for time in half)
+    daemon.kill()
+    assert times(daemon.start()) == times(sandbox.daemon().start(config)) == first
+
+
+def test_a_reboot_schedule_in_the_file_runs_at_the_first_start_only(daemon):
+    config = file_with(cron="@reboot", command="true")
+    wait_schedule(daemon.start(config), last_state="succeeded", next_run_at=None)
+    config["schedules"]["later"] = config["schedules"]["s"]
+    daemon.restart(config)
+    assert [get(daemon, name)["runs"] for name in ("s", "later")] == [1, 0]

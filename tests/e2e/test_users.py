@@ -138,6 +138,8 @@ def attempts_on(ids, one):
     tries["schedule.add"] = [({**job, "name": "x", "every": 9, "user": "first"}, "denied"),
                              ({**job, "name": "x", "every": 9, "pool": "solo"}, "denied"),
                              ({**job, "name": "first/private", "every": 9}, "invalid")]
+    tries["schedule.add_many"] = [({"schedules": [params]}, reason)
+                                  for params, reason in tries["schedule.add"]]
     tries["schedule.list"] = [({}, {"schedules": []}), ({"cursor": "0/"}, {"schedules": []})]
     for verb in ("get", "next", "remove", "pause", "resume", "run"):
         tries[f"schedule.{verb}"] = [({"name": name}, "not-found")

@@ -36,12 +36,12 @@ static void check_cron(const char *text)
 {
     struct cron cron;
     struct cron_fault fault = {{0}};
-    if (!cron_parse(text, &cron, &fault)) {
+    if (!cron_parse(text, 0, &cron, &fault)) {
         assert(fault.message[0]);
         return;
     }
     int64_t time = NOW;
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < 4 && !cron.at_reboot; i++) {
         const int64_t next = cron_next(&cron, &(struct cron_zone){restless, NULL}, time);
         assert(next > time && (next != CRON_NEVER || cron.any_hour));
         if (next == CRON_NEVER)

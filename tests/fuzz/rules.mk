@@ -13,7 +13,8 @@ FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backe
 	common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
 	$(call objects,tests/fuzz/stand_in.c daemon/turn.c client/io/*.c client/map/cutter.c \
 	client/map/lines.c client/map/sheet.c client/map/splitter.c client/map/placeholders.c \
-	client/map/line_pattern.c \
+	client/map/line_pattern.c client/crontab/crontab.c client/crontab/syntax.c \
+	client/crontab/names.c \
 	daemon/backend/slurm/report.c daemon/backend/local/codec.c daemon/backend/local/board.c)
 
 $(BUILD)/libfuzzed.a: $(FUZZED)

@@ -119,6 +119,18 @@ void stand_in_tick(void)
     }
 }
 
+static bool deliver(UNUSED struct delivery delivery, UNUSED const struct launch *launch,
+                    UNUSED struct error *error)
+{
+    return true;
+}
+
+static enum delivery_state check_delivery(struct delivery delivery, struct error *error)
+{
+    error_set(error, ERROR_UNAVAILABLE, "it failed");
+    return delivery.lane % 2 ? DELIVERY_FAILED : DELIVERY_SENT;
+}
+
 const struct backend *backend_get(enum backend_kind kind)
 {
     static const struct backend backend = {
@@ -132,6 +144,8 @@ const struct backend *backend_get(enum backend_kind kind)
         .recover = recover,
         .forget = forget,
         .forget_others = forget_others,
+        .deliver = deliver,
+        .check_delivery = check_delivery,
     };
     (void)kind;
     return &backend;

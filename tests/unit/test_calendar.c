@@ -56,7 +56,7 @@ static void prepare(const char *text, const char *name, struct cron *cron, struc
 {
     struct cron_fault fault;
     struct error error;
-    ck_assert_msg(cron_parse(text, cron, &fault), "%s", fault.message);
+    ck_assert_msg(cron_parse(text, 0, cron, &fault), "%s", fault.message);
     ck_assert_msg(zone_find(name, zone, &error), "%s", error.message);
 }
 
@@ -101,7 +101,10 @@ static const char *const bad_expressions[][2] = {
     {"* * L * *", "day of month"},
     {"0 0 30 2 *", "never"},
     {"0 0 31 apr,jun */2", "never"},
-    {"@reboot", "@hourly"},
+    {"@reboot 5", "@hourly"},
+    {"30~10 * * * *", "backwards"},
+    {"~60 * * * *", "minute"},
+    {"*~5 * * * *", "minute"},
     {"@daily x", "@hourly"},
     {"99999999999999999999 * * * *", "minute"},
 };
@@ -109,8 +112,30 @@ static const char *const bad_expressions[][2] = {
 START_TEST(a_bad_expression_is_explained)
 {
     struct cron_fault fault;
-    ck_assert(!cron_parse(bad_expressions[_i][0], &(struct cron){0}, &fault));
+    ck_assert(!cron_parse(bad_expressions[_i][0], 0, &(struct cron){0}, &fault));
     ck_assert_msg(strstr(fault.message, bad_expressions[_i][1]), "%s", fault.message);
+}
+
+START_TEST(a_tilde_draws_each_value_of_its_range_and_no_other)
+{
+    struct cron all = {0}, cron;
+    for (uint64_t seed = 0; seed < 1000; seed++) {
+        ck_assert(cron_parse("~/20 6~9 ~ nov~ ~", seed, &cron, &(struct cron_fault){{0}}));
+        const int minute = __builtin_ctzll(cron.minutes);
+        ck_assert(cron.minutes >> minute == (1 | 1 << 20 | UINT64_C(1) << 40));
+        ck_assert_int_eq(__builtin_popcountll(cron.hours) + __builtin_popcountll(cron.days), 2);
+        all =
+            (struct cron){all.minutes | cron.minutes, all.hours | cron.hours, all.days | cron.days,
+                          all.months | cron.months, .weekdays = all.weekdays | cron.weekdays};
+    }
+    ck_assert(all.minutes == (UINT64_C(1) << 60) - 1 && all.hours == 0xf << 6);
+    ck_assert(all.days == (1 << 29) - 2 && all.months == 3 << 11 && all.weekdays == 0x7f);
+}
+
+/* SplitMix64's first value from 0. Another would move stored schedules. */
+START_TEST(draws_never_change)
+{
+    ck_assert(cron_draw(&(uint64_t){0}, UINT64_MAX) == UINT64_C(0xe220a8397b1dcdaf));
 }
 
 static const char *const bad_zones[] = {
@@ -211,6 +236,8 @@ int main(void)
     tcase_add_loop_test(tests, every_minute_runs_through_both_changes, 0, 2);
     tcase_add_loop_test(tests, a_bad_expression_is_explained, 0, COUNT_OF(bad_expressions));
     tcase_add_loop_test(tests, only_the_database_s_zones_are_taken, 0, COUNT_OF(bad_zones));
+    tcase_add_test(tests, a_tilde_draws_each_value_of_its_range_and_no_other);
+    tcase_add_test(tests, draws_never_change);
     tcase_add_test(tests, the_process_keeps_its_own_zone);
     tcase_add_loop_test(tests, a_time_is_read_or_explained, 0, COUNT_OF(spellings));
     suite_add_tcase(suite, tests);

@@ -27,7 +27,7 @@ static struct schedule_rules interval(enum timing timing, int64_t period, enum m
 static struct schedule_rules cron(const char *text, enum missed missed)
 {
     struct schedule_rules rules = {.timing = TIMING_CRON, .zone = {utc, NULL}, .missed = missed};
-    ck_assert(cron_parse(text, &rules.cron, &(struct cron_fault){{0}}));
+    ck_assert(cron_parse(text, 0, &rules.cron, &(struct cron_fault){{0}}));
     return rules;
 }
 
@@ -226,6 +226,42 @@ START_TEST(a_stop_or_a_pause_is_not_made_up)
     ck_assert_int_eq(schedule.missed, 0);
 }
 
+START_TEST(jitter_moves_the_whole_series_and_misses_nothing)
+{
+    struct schedule_rules rules =
+        _i ? cron("0 * * * *", MISSED_SKIP) : interval(TIMING_EVERY, HOUR, MISSED_SKIP);
+    rules.offset = 13 * MINUTE;
+    begin(rules);
+    ck_assert_int_eq(run(MINUTE), 13 * MINUTE);
+    pass(50 * MINUTE);
+    set_wall_clock(0);
+    schedule_rebase(&schedule, schedule_wall_time(&schedule, schedule.due, now), now);
+    ck_assert_int_eq(run(0), HOUR + 13 * MINUTE);
+    rules.offset = 5 * MINUTE;
+    configure(rules);
+    ck_assert_int_eq(run(0), 2 * HOUR + 5 * MINUTE);
+    ck_assert_int_eq(schedule.missed, 0);
+}
+
+START_TEST(reboot_runs_once_however_late)
+{
+    const struct schedule_rules rules = {.timing = TIMING_REBOOT, .missed = (enum missed)_i};
+    begin(rules);
+    ck_assert_int_eq(schedule_deadline(&schedule), SCHEDULE_NEVER);
+    schedule_note_boot(&schedule, now);
+    pass(HOUR);
+    ck_assert_int_eq(run(HOUR), HOUR);
+    configure(rules);
+    schedule_pause(&schedule);
+    schedule_note_boot(&schedule, now);
+    schedule_resume(&schedule, now);
+    ck_assert_int_eq(schedule_deadline(&schedule), SCHEDULE_NEVER);
+    configure(interval(TIMING_EVERY, MINUTE, MISSED_ONCE));
+    ck_assert_int_eq(run(0), 2 * HOUR + MINUTE);
+    configure(rules);
+    ck_assert(schedule_deadline(&schedule) == SCHEDULE_NEVER && schedule.missed == 0);
+}
+
 int main(void)
 {
     Suite *suite = suite_create("schedule");
@@ -241,6 +277,8 @@ int main(void)
     tcase_add_test(tests, an_edit_keeps_a_run_that_is_due);
     tcase_add_test(tests, a_reboot_keeps_the_wall_time);
     tcase_add_loop_test(tests, a_stop_or_a_pause_is_not_made_up, 0, 2);
+    tcase_add_loop_test(tests, jitter_moves_the_whole_series_and_misses_nothing, 0, 2);
+    tcase_add_loop_test(tests, reboot_runs_once_however_late, 0, 3);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }

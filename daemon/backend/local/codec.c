@@ -146,10 +146,14 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
 
     job_spec_words(spec, &words);
     buffer_append(&pool_env, pool->worker.env.data, pool->worker.env.length);
-    env_add_identity(&pool_env, launch->job, launch->attempt, launch->pool, context->slot,
-                     launch->job_slot, launch->socket);
+    if (launch->variables)
+        buffer_append(&pool_env, launch->variables->data, launch->variables->length);
+    else
+        env_add_identity(&pool_env, launch->job, launch->attempt, launch->pool, context->slot,
+                         launch->job_slot, launch->socket);
     add_needs(&pool_env, launch);
-    AUTO_BUFFER struct buffer board = {0}, scope = {0}, input_file = {0};
+    AUTO_BUFFER struct buffer board = {0}, scope = {0}, input_file = {0}, env_files = {0};
+    job_spec_env_files(spec, account->home, &env_files);
     if (launch->input_file && *launch->input_file)
         buffer_set_text(&input_file, launch->input_file);
     if (launch->scope)
@@ -168,6 +172,7 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
         .cwd = spec->cwd,
         .input = spec->input,
         .input_file = input_file,
+        .env_files = env_files,
         .base_env = spec->base_env,
         .job_env = spec->env,
         .pool_env = pool_env,
@@ -177,6 +182,8 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
         .command = {.timeout = spec->timeout,
                     .kill_grace = spec->kill_grace,
                     .max_output = spec->max_output,
+                    .leftovers = spec->leftovers,
+                    .cwd_optional = spec->cwd_optional != 0,
                     .umask = (mode_t)spec->umask,
                     .merge_output = spec->merge_output != 0},
         .uid = account->uid,

@@ -16,6 +16,7 @@
 #include "daemon/backend/channel.h"
 #include "daemon/backend/local/board_seat.h"
 #include "daemon/backend/local/codec.h"
+#include "daemon/backend/local/delivery.h"
 #include "daemon/backend/local/recovery.h"
 #include "daemon/backend/local/spawn.h"
 #include "daemon/backend/local/worker_files.h"
@@ -223,6 +224,7 @@ static void on_message(struct executor *executor, const struct record *message)
         on_hello(executor, message);
     } else {
         executor->busy = false;
+        executor->outdated |= message->outcome.left_running != 0;
         executor->position = message->position;
         uv_timer_stop(&executor->timer);
         fault_point("backend-ended");
@@ -401,4 +403,6 @@ const struct backend local_backend = {
     .forget = worker_files_remove,
     .stop_others = worker_files_stop_others,
     .forget_others = worker_files_remove_others,
+    .deliver = delivery_start,
+    .check_delivery = delivery_check,
 };

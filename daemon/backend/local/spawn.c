@@ -86,22 +86,33 @@ bool spawn_init(uv_loop_t *loop, struct error *error)
 
 /* Returns 0 or an errno. The worker's stderr is not ours, since someone may be waiting for that to
  * close. A program that is missing or broken is looked for again, so that a repair takes effect. */
-static int spawn_process(const struct executor_setup *setup, int record, int listener, int socket,
-                         pid_t *pid)
+static int spawn_process(const struct buffer *words, const int given[3], pid_t *pid)
 {
-    AUTO_BUFFER struct buffer words = {0};
     AUTO_BUFFER struct buffer env = {0};
 
     if (program < 0 && (program = open(program_path, O_PATH | O_CLOEXEC)) < 0)
         return errno;
-    const int fds[] = {-1, -1, -1, record, listener, socket, program};
-    buffer_printf(&words, WORKER_PROGRAM "%c%s%c%" PRIu32 "%c", 0, setup->pool, 0, setup->slot, 0);
+    const int fds[] = {-1, -1, -1, given[0], given[1], given[2], program};
     const int result = subprocess_start(
-        &(struct subprocess){PROGRAM_IN_CHILD, &words, &env, inherited, NULL, fds, COUNT_OF(fds)},
+        &(struct subprocess){PROGRAM_IN_CHILD, words, &env, inherited, NULL, fds, COUNT_OF(fds)},
         pid);
     if (result == EACCES || result == ENOEXEC)
         close_pointee(&program);
+    if (result == 0)
+        open_files_lower(*pid);
     return result;
+}
+
+bool spawn_notifier(int result, int request, struct error *error)
+{
+    AUTO_BUFFER struct buffer words = {0};
+    pid_t pid;
+
+    buffer_append_word(&words, WORKER_PROGRAM);
+    buffer_append_word(&words, WORKER_NOTICE_OPTION);
+    const int cause = spawn_process(&words, (const int[]){result, request, -1}, &pid);
+    return cause == 0 || error_set(error, ERROR_UNAVAILABLE, "cannot start %s: %s", program_path,
+                                   strerror(cause));
 }
 
 static int fail(const struct executor_setup *setup, struct error *error, const char *action,
@@ -125,14 +136,14 @@ int spawn_worker(const struct executor_setup *setup, pid_t *pid, struct error *e
     if (listener < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return fail(setup, error, "make a worker's socket", errno);
 
+    AUTO_BUFFER struct buffer words = {0};
+    buffer_printf(&words, WORKER_PROGRAM "%c%s%c%" PRIu32 "%c", 0, setup->pool, 0, setup->slot, 0);
     const int result = fault_point("backend-spawn")
                            ? EAGAIN
-                           : spawn_process(setup, record, listener, ends[0], pid);
+                           : spawn_process(&words, (const int[]){record, listener, ends[0]}, pid);
     close(ends[0]);
-    if (result == 0) {
-        open_files_lower(*pid);
+    if (result == 0)
         return ends[1];
-    }
     close(ends[1]);
     AUTO_FREE char *action = xasprintf("start %s", program_path);
     return fail(setup, error, action, result);

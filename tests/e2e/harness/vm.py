@@ -1,4 +1,4 @@
-"""A virtual machine with a real kernel and systemd, and poold's programs in its /share."""
+"""A virtual machine with a real kernel and systemd, and poold's programs and units in /share."""
 
 import contextlib
 import shutil
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Iterator
 
 SCRIPT = Path(__file__).resolve().parents[2] / "testbed/linux-vm"
+UNITS = Path(__file__).resolve().parents[3] / "systemd"
 PROGRAMS = ("poold", "poold-worker", "poolctl")
 
 
@@ -17,6 +18,10 @@ class VirtualMachine:
         self.share.mkdir()
         for program in PROGRAMS:
             shutil.copy(build / program, self.share)
+        for unit in UNITS.glob("*/*"):
+            (self.share / unit.parent.name).mkdir(exist_ok=True)
+            (self.share / unit.parent.name / unit.name).write_text(
+                unit.read_text().replace("/usr/bin/pool", "/opt/pool"))
 
     def control(self, verb: str, *more: str) -> str:
         return subprocess.check_output([SCRIPT, verb, self.folder, *more], text=True)

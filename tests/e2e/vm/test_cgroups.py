@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, wait_for
+from harness import wait_for
 from harness.vm import PROGRAMS, virtual_machine
 
 MB = 1 << 20
@@ -68,10 +68,6 @@ class Account:
 @pytest.fixture(scope="module")
 def machine():
     with virtual_machine(Path(os.environ["POOLD_BUILD"])) as made:
-        for unit in (ROOT / "systemd").glob("*/*"):
-            (made.share / unit.parent.name).mkdir(exist_ok=True)
-            (made.share / unit.parent.name / unit.name).write_text(
-                unit.read_text().replace("/usr/bin/pool", "/opt/pool"))
         (made.share / "system.yaml").write_text(CONFIG % ", allow: [bo]")
         (made.share / "user.yaml").write_text(CONFIG % "")
         made.control("up")
@@ -166,6 +162,15 @@ def test_jobs_outlive_a_restart_and_a_crash(service, upset):
     service.release(job)
     record = service.wait(job)
     assert record["state"] == "succeeded" and record["peak_memory_bytes"] > 0
+
+
+def test_what_is_kept_leaves_the_jobs_group(service):
+    record = service.wait(service.submit("--memory 50M --leftovers keep", "sleep 1000 & echo $!"))
+    kept = int(service.run(f"poolctl logs {record['id']}"))
+    group = service.group_of(kept)
+    service.run(f"kill {kept}")
+    assert "were kept" in record["reason"] and os.path.basename(group) == "workers"
+    service.wait_gone(f"{os.path.dirname(group)}/job-{record['id']}.1")
 
 
 def test_a_stop_ends_the_jobs_and_leaves_no_scope(service):
