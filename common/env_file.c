@@ -76,6 +76,9 @@ bool env_file_parse(const struct buffer *text, bool lenient, struct buffer *env,
 
     if (strlen(at) < text->length)
         return error_set(error, ERROR_INVALID, "it has a NUL byte; save it as UTF-8");
+    if (!strchr(at, '\n') && strcspn(at, "\r") + 1 < text->length)
+        return error_set(error, ERROR_INVALID,
+                         "its lines end in CR alone; save it with Unix line ends");
     at += text_starts_with(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     for (; *(at += strspn(at, BLANKS "\n")); at = strchrnul(at, '\n')) {
         AUTO_BUFFER struct buffer word = {0};

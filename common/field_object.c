@@ -51,8 +51,11 @@ static const char *list_keys(const struct field_table *table, const char *prefix
 /* What other tools call a key comes before a likeness of letters. */
 static const char *guess_key(const char *key, const struct buffer *keys)
 {
-    static const char *const synonyms[][2] = {
-        {"cmd", "command"}, {"workers", "max_size"}, {"threads", "max_size"}, {"dir", "cwd"}};
+    static const char *const synonyms[][2] = {{"cmd", "command"},
+                                              {"workers", "max_size"},
+                                              {"threads", "max_size"},
+                                              {"dir", "cwd"},
+                                              {"mailto", "mail"}};
 
     for (size_t i = 0; i < COUNT_OF(synonyms); i++)
         if (strcmp(key, synonyms[i][0]) == 0)

@@ -12,6 +12,8 @@
 #define POOL_ROW(id, name, type, member, fallback, ...)                                            \
     ROW(id, name, type, member, .derived = IS_TEXT(fallback), __VA_ARGS__)
 
+const char *const notice_triggers[] = {"failure", "success", "output", "recovery", "missed", NULL};
+
 static const struct field fields[] = {JOB_FIELDS(ROW, POOL_ROW)};
 
 const struct field_table job_fields = FIELD_TABLE(fields);

@@ -108,9 +108,9 @@
         .separators = ", \t", .check_item = job_check_address, \
         .help = "Whom to mail once it has ended") \
     POOL_ROW(JOB_NOTIFY_ON, "notify_on", FIELD_LIST, notify_on, NULL, .value_name = "LIST", \
-        .separators = ", ", \
-        .choices = FIELD_CHOICES("failure", "success", "output", "recovery", "missed"), \
-        .help = "Notify and mail only on these")
+        .separators = ", ", .choices = notice_triggers, .help = "Notify and mail only on these") \
+    POOL_ROW(JOB_MAIL_ON, "mail_on", FIELD_LIST, mail_on, NULL, .value_name = "LIST", \
+        .separators = ", ", .choices = notice_triggers, .help = "Mail on these instead")
 /* clang-format on */
 
 enum job_field { JOB_FIELDS(FIELD_ID, FIELD_ID) JOB_FIELD_COUNT };
@@ -121,6 +121,7 @@ struct job_spec {
 };
 
 extern const struct field_table job_fields;
+extern const char *const notice_triggers[];
 
 bool job_check_memory(int64_t bytes, struct error *error);
 bool job_check_gpus(int64_t amount, struct error *error);

@@ -108,6 +108,21 @@ static void check_operators(char *const *argv, struct buffer *warnings)
     }
 }
 
+void pitfalls_of_notices(const struct job_spec *spec, struct buffer *warnings)
+{
+    const char *line = buffer_text(&spec->notify);
+
+    if (field_given(spec, JOB_NOTIFY_ON) && !job_spec_has_notices(spec))
+        warn(warnings, "notify_on says only when; nobody is told without a notify or a mail, here "
+                       "or in the pool's defaults");
+    if (!strpbrk(line, " \t\n") && (strchr(line, '@') || strstr(line, "://")))
+        warn(warnings, "notify is a shell line; for %.80s use %s", line,
+             strstr(line, "://") ? "a line that runs curl" : "mail");
+    if (text_is_one_of(line, notice_triggers))
+        warn(warnings, "notify is a shell line; %s belongs to notify_on", line);
+    pitfalls_of_line(line, warnings);
+}
+
 void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings)
 {
     AUTO_FREE char **argv = buffer_vector(&spec->argv);
@@ -115,6 +130,7 @@ void pitfalls_of_job(const struct job_spec *spec, struct buffer *warnings)
     if (spec->shell.length == 0)
         pitfalls_of_line(buffer_text(&spec->command), warnings);
     pitfalls_of_env(&spec->env, warnings);
+    pitfalls_of_notices(spec, warnings);
     if (spec->args.length > 0 && !shell_line_parameters(buffer_text(&spec->command)))
         warn(warnings, "the words after a shell line are only its $1, $2 and so on, and this one "
                        "uses none; put them inside it, or add \"$@\"");

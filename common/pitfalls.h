@@ -12,6 +12,7 @@ void pitfalls_of_written_job(const struct job_spec *spec, struct buffer *warning
 /* Habits from a crontab that do not work in a schedule's job. */
 void pitfalls_of_scheduled_job(const struct job_spec *spec, const struct schedule_spec *timing,
                                struct buffer *warnings);
+void pitfalls_of_notices(const struct job_spec *spec, struct buffer *warnings);
 /* Of a line for /bin/sh, and of K=V words. */
 void pitfalls_of_line(const char *line, struct buffer *warnings);
 void pitfalls_of_env(const struct buffer *env, struct buffer *warnings);

@@ -1,6 +1,8 @@
 /* What a schedule has besides the job that it runs. */
 #pragma once
 
+#include <limits.h>
+
 #include "common/job_fields.h"
 
 /* clang-format off */
@@ -23,7 +25,9 @@
     ROW(SCHEDULE_USER, "user", FIELD_LABEL, user, \
         .help = "For root: the user that the runs run as") \
     ROW(SCHEDULE_JITTER, "jitter", FIELD_DURATION, jitter, .fallback = "0s", \
-        .help = "Put its times off by a steady part of this")
+        .help = "Put its times off by a steady part of this") \
+    ROW(SCHEDULE_ORIGIN, "origin", FIELD_BYTES, origin, .max = PATH_MAX, .tags = TAG_NO_FLAG, \
+        .help = "The crontab that it was imported from")
 /* clang-format on */
 
 enum schedule_field { SCHEDULE_FIELDS(FIELD_ID) };

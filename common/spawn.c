@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -225,6 +226,16 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
     return 0;
 }
 
+/* A job that runs as another user owns its pipes. */
+static bool become_owner(int pipe)
+{
+    struct stat status;
+
+    return fstat(pipe, &status) == 0 &&
+           (status.st_uid == geteuid() ||
+            (setgroups(0, NULL) == 0 && setgid(status.st_gid) == 0 && setuid(status.st_uid) == 0));
+}
+
 void spawn_discarder(int pipe)
 {
     sigset_t none;
@@ -234,9 +245,10 @@ void spawn_discarder(int pipe)
     setsid();
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    const int null = open("/dev/null", O_WRONLY);
-    if (chdir("/") == 0 && fcntl(pipe, F_SETFL, 0) == 0 && dup2(pipe, STDIN_FILENO) >= 0 &&
-        dup2(null, STDOUT_FILENO) >= 0 && dup2(null, STDERR_FILENO) >= 0) {
+    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (chdir("/") == 0 && become_owner(pipe) && fcntl(pipe, F_SETFL, 0) == 0 &&
+        dup2(pipe, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+        dup2(null, STDERR_FILENO) >= 0) {
         closefrom(STDERR_FILENO + 1);
         execvpe("cat", (char *[]){(char[]){"cat"}, NULL}, (char *[]){NULL});
     }

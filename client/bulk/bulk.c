@@ -84,7 +84,7 @@ struct bulk bulk_new(struct conn *conn, const struct job_spec *defaults)
     field_clear_given(&shared, JOB_ARGS);
     field_clear_given(&shared, JOB_BATCH);
     notice_flags = notice_spec_of_job(defaults);
-    notice_spec_clear_job(&shared);
+    notice_spec_put_in_job(&(struct notice_spec){0}, &shared);
     fields_write_given(&job_fields, &shared, bulk.defaults);
     json_auto_t *pins = json_object();
     bulk_pin(conn, json_object_get(bulk.defaults, "after"), pins);

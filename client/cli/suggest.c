@@ -33,7 +33,9 @@ static const struct synonym command_synonyms[] = {
     {"pool list", "pools"},
     {"schedule ls", "schedules"},
     {"schedule list", "schedules"},
-    {"schedule show", "schedules"},
+    {"import", "schedule import"},
+    {"cron", "schedule import"},
+    {"crontab", "schedule import"},
     {"schedule remove", "schedule rm"},
 };
 

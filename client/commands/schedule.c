@@ -46,6 +46,7 @@ static const struct option_group timing_group = {
     .title = "Schedule options",
     .table = &schedule_fields,
     .record = &timing,
+    .hidden = TAG_NO_FLAG,
 };
 
 static struct add_options {

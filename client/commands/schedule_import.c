@@ -1,10 +1,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/cli/command.h"
 #include "client/crontab/differences.h"
+#include "client/crontab/earlier.h"
 #include "client/crontab/names.h"
 #include "client/crontab/yaml.h"
 #include "client/io/input.h"
@@ -39,7 +41,7 @@ static const struct field import_fields[] = {
 
 static struct schedule_spec timing_flags;
 static const struct option_group timing_group = {"For every line", &schedule_fields, &timing_flags,
-                                                 .hidden = TAG_UNIMPORTED};
+                                                 .hidden = TAG_UNIMPORTED | TAG_NO_FLAG};
 
 /* What editors and package managers leave in /etc/cron.d, and cron passes over. */
 static bool is_stale_copy(const char *path)
@@ -51,11 +53,17 @@ static bool is_stale_copy(const char *path)
     return false;
 }
 
+static const char *label_of(const char *path)
+{
+    return strcmp(path, "-") == 0 ? STDIN_LABEL : path;
+}
+
 static void read_file(struct crontab *crontab, const char *path)
 {
     const bool is_stdin = strcmp(path, "-") == 0;
-    const char *label = is_stdin ? STDIN_LABEL : path;
-    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    const char *label = label_of(path);
+    AUTO_CLOSE int fd =
+        is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer text = {0};
     ssize_t got = fd < 0 ? -1 : 1;
     while (got > 0 && text.length <= LIMIT_CRONTAB_BYTES)
@@ -65,8 +73,10 @@ static void read_file(struct crontab *crontab, const char *path)
     if (text.length > LIMIT_CRONTAB_BYTES)
         report_die(EX_USAGE, "%s is past the limit of %s", label,
                    size_format(LIMIT_CRONTAB_BYTES).text);
-    if (fnmatch("*/cron.d/*.*", path, 0) == 0)
-        report_warning("%s is imported, although Debian's cron ignores a name with a dot", path);
+    if (options.with_users && strchr(basename(path), '.'))
+        report_warning(
+            "%s is imported, although in /etc/cron.d Debian's cron ignores a name with a dot",
+            path);
     crontab_parse(crontab, label, &text);
 }
 
@@ -84,8 +94,8 @@ static void read_files(const struct invocation *invocation, struct crontab *cron
         report_die(EX_USAGE, "nothing was imported");
 }
 
-/* A flag takes the place of what the line says, but -e and --env-file add to it. Whoever asks for
- * a notice wants to hear of failures. */
+/* A flag takes the place of what the line says, but -e and --env-file add to it. Cron's rule of
+ * when to mail does not hold for --notify. */
 static void apply_flags(struct crontab_line *line, const char *own_name)
 {
     struct job_spec flags = *submission_flags;
@@ -94,16 +104,25 @@ static void apply_flags(struct crontab_line *line, const char *own_name)
     buffer_append(&job->env_file, flags.env_file.data, flags.env_file.length);
     field_clear_given(&flags, JOB_ENV);
     field_clear_given(&flags, JOB_ENV_FILE);
-    if (job_spec_has_notices(&flags) && strcmp(buffer_text(&job->notify_on), "output") == 0)
-        buffer_append_word(&job->notify_on, "failure");
+    if (flags.notify.length && !field_given(&flags, JOB_NOTIFY_ON)) {
+        field_read_text(&job_fields, JOB_MAIL_ON, buffer_text(&job->notify_on), job,
+                        &(struct error){0});
+        field_clear_given(job, JOB_NOTIFY_ON);
+    }
     fields_overlay(&job_fields, job, &flags);
     fields_overlay(&schedule_fields, &line->timing, &timing_flags);
-    if (job->mail.length == 0 && !field_given(&flags, JOB_NOTIFY_ON)) {
+    if (job->mail.length == 0 && !field_given(&flags, JOB_NOTIFY_ON))
         field_clear_given(job, JOB_NOTIFY_ON);
-        buffer_free(&job->notify_on);
-    }
     if (geteuid() != 0 && strcmp(buffer_text(&line->timing.user), own_name) == 0)
         field_clear_given(&line->timing, SCHEDULE_USER);
+}
+
+/* What tells this crontab from others at the next import. To be freed. */
+static char *origin_of(const char *file)
+{
+    AUTO_FREE char *path = strcmp(file, STDIN_LABEL) == 0 ? NULL : realpath(file, NULL);
+    return xasprintf("%s%s%s", path ? path : STDIN_LABEL, timing_flags.user.length ? " for " : "",
+                     buffer_text(&timing_flags.user));
 }
 
 static json_t *params_of(const struct crontab_line *line)
@@ -121,6 +140,9 @@ static json_t *params_of(const struct crontab_line *line)
         report_die_of(&error);
     fields_write_given(&schedule_fields, &line->timing, params);
     fields_write_given(&job_fields, &line->job, params);
+    AUTO_FREE char *origin = origin_of(line->file);
+    if (!options.yaml)
+        json_object_set_new(params, "origin", json_bytes(origin, strlen(origin)));
     return params;
 }
 
@@ -134,7 +156,8 @@ static json_t *own_schedules(struct conn *conn, const char *own_name)
     return own;
 }
 
-static json_t *send_schedules(struct conn *conn, const struct crontab *crontab, json_t *schedules)
+static json_t *send_schedules(struct conn *conn, const struct crontab *crontab, json_t *schedules,
+                              const json_t *existing)
 {
     AUTO_CALL struct call call = rpc_new(
         "schedule.add_many",
@@ -146,9 +169,12 @@ static json_t *send_schedules(struct conn *conn, const struct crontab *crontab, 
         return json_incref(json_object_get(rpc_result(&call), "schedules"));
     struct error error;
     rpc_error(&call, &error);
-    report_note(
-        "%s:%zu: %s%s", crontab->lines[index].file, crontab->lines[index].number, error.message,
-        strstr(error.message, "--replace") ? ", and --prefix gives this line another name" : "");
+    report_note("%s:%zu: %s", crontab->lines[index].file, crontab->lines[index].number,
+                error.message);
+    if (strstr(error.message, "--replace")) {
+        earlier_report_change(json_array_get(schedules, index), existing);
+        report_note("if that is another job, --prefix gives this one another name");
+    }
     report_die(report_exit_code(error.reason), "nothing was imported");
 }
 
@@ -195,13 +221,25 @@ static void import_lines(const struct invocation *invocation, struct crontab *cr
         json_array_append_new(schedules, params_of(&crontab->lines[i]));
     }
     json_auto_t *existing = options.yaml ? NULL : own_schedules(invocation->conn, own_name);
-    names_make_unique(schedules, existing);
+    names_make_unique(schedules, existing, options.replace);
     if (options.yaml) {
         yaml_print(crontab, schedules);
+        if (crontab->count)
+            differences_report(crontab, NULL);
         return;
     }
-    json_auto_t *results = send_schedules(invocation->conn, crontab, schedules);
+    json_auto_t *results = send_schedules(invocation->conn, crontab, schedules, existing);
     print_results(crontab, results, invocation->json);
+    output_flush();
+    if (crontab->count)
+        differences_report(crontab, invocation->conn);
+    ARRAY_FOREACH (result, results)
+        if (json_text_is(result, "change", "replaced"))
+            earlier_report_change(json_array_get(schedules, result_at), existing);
+    for (size_t i = 0; i < invocation->operand_count; i++) {
+        AUTO_FREE char *origin = origin_of(label_of(invocation->operands[i]));
+        earlier_report_dropped(origin, schedules, existing);
+    }
 }
 
 static int import_run(struct invocation *invocation)
@@ -210,16 +248,18 @@ static int import_run(struct invocation *invocation)
         report_die(EX_USAGE, "--yaml goes with neither --dry-run nor --json");
     if (options.with_users && timing_flags.user.length)
         report_die(EX_USAGE, "--user is for a crontab whose lines name no user");
+    WORDS_FOREACH (file, &submission_flags->env_file)
+        if (!strchr("/~", file[*file == '-']))
+            report_die(EX_USAGE,
+                       "--env-file: each line runs in its own home, so give a full path, or ~/%s",
+                       file);
     struct account own __attribute__((cleanup(account_free)));
     account_own(&own);
     struct crontab crontab __attribute__((cleanup(crontab_free))) = {
         options.with_users, .owner = timing_flags.user.length ? timing_flags.user.data : own.name};
     read_files(invocation, &crontab);
     import_lines(invocation, &crontab, own.name);
-    output_flush();
-    if (crontab.count)
-        differences_report(&crontab, options.yaml ? NULL : invocation->conn);
-    else
+    if (crontab.count == 0)
         report_warning("there is no line with a time and a command, so nothing was imported");
     return 0;
 }
@@ -231,7 +271,8 @@ const struct command command_schedule_import = {
     .summary = "Add the lines of a crontab as schedules",
     .details = "- is stdin. All lines are added, or none, and a second import changes nothing.\n"
                "Each gets the shell, variables, directory and mail that cron gave it, and is\n"
-               "named after its program. The crontab itself is left as it is.\n",
+               "named after its program. The crontab itself is left as it is.\n"
+               "Here --missed is skip and --leftovers keep, unless you give them.\n",
     .examples = "crontab -l | poolctl schedule import --dry-run -\n"
                 "crontab -l | poolctl schedule import --notify-on output,failure -\n"
                 "poolctl schedule import --with-users --yaml /etc/cron.d/*\n",

@@ -9,6 +9,7 @@
 #include "client/view/notices.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
+#include "common/notice_fields.h"
 #include "common/schedule_fields.h"
 
 enum { LABEL = 13, RUNS_SHOWN = 10, RUNS_FETCHED = 100 };
@@ -115,7 +116,7 @@ static void add_run(struct table *table, const json_t *job)
 
 static void print_definition(const json_t *schedule)
 {
-    static const char *const keys[] = {"pool", "batch", "user", "source"};
+    static const char *const keys[] = {"pool", "batch", "user", "source", "origin"};
     AUTO_BUFFER struct buffer command = job_command(schedule), timing = timing_of(schedule);
     details_row(LABEL, "schedule", COLOUR_BOLD, "%s", json_get_text(schedule, "name"));
     details_row(LABEL, "when", NULL, "%s", timing.data);
@@ -143,6 +144,20 @@ static void print_progress(struct conn *conn, const json_t *schedule)
         "job.get", json_pack("{sO}", "id", json_object_get(schedule, "last_job")), RESEND_READ);
     rpc_finish(conn, &last); /* it may be pruned */
     notices_print(LABEL, last.result);
+}
+
+static void print_pools_notices(struct conn *conn, const json_t *schedule)
+{
+    AUTO_CALL struct call pool = rpc_new(
+        "pool.get", json_pack("{sO}", "pool", json_object_get(schedule, "pool")), RESEND_READ);
+    rpc_finish(conn, &pool); /* it may have left the config */
+    for (size_t i = 0; i < notice_fields.count; i++) {
+        const struct field *field = &notice_fields.fields[i];
+        AUTO_BUFFER struct buffer value = {0};
+        details_append_field(&value, field, json_object_get(pool.result, "defaults"));
+        if (value.length && !json_has(schedule, field->name))
+            details_row(LABEL, field->name, NULL, "%s (the pool's)", value.data);
+    }
 }
 
 static void print_settings(const json_t *schedule)
@@ -175,6 +190,7 @@ static int schedule_show_run(struct invocation *invocation)
     print_definition(schedule);
     print_progress(invocation->conn, schedule);
     print_settings(schedule);
+    print_pools_notices(invocation->conn, schedule);
     if (json_array_size(runs) > 0) {
         details_heading("Recent runs");
         table_print_array(columns, COUNT_OF(columns), runs, add_run);

@@ -7,6 +7,7 @@
 #include "client/io/input.h"
 #include "common/env.h"
 #include "common/limits.h"
+#include "common/pitfalls.h"
 #include "common/text.h"
 #include "daemon/core/cron.h"
 
@@ -45,6 +46,11 @@ static void remark_on_variable(const struct reader *reader, const char *word)
     for (size_t i = 0; i < COUNT_OF(remarks); i++)
         if (text_starts_with(word, remarks[i][0]))
             say(reader, &reader->crontab->remarks, "%s", remarks[i][1]);
+    AUTO_BUFFER struct buffer variable = {0}, warnings = {0};
+    buffer_append_word(&variable, word);
+    pitfalls_of_env(&variable, &warnings);
+    WORDS_FOREACH (warning, &warnings)
+        say(reader, &reader->crontab->remarks, "%s, as under cron", warning);
 }
 
 static bool read_variable(struct reader *reader, const char *line, struct error *error)
@@ -92,8 +98,7 @@ static bool set_mail(struct crontab_line *line, const char *user, bool only_fail
     expand(to ? to : "$USER", &line->job.env, user, &addresses);
     if (!set_job(line, JOB_MAIL, buffer_text(&addresses), error))
         return error_prefix(error, "MAILTO: ");
-    return line->job.mail.length == 0 ||
-           set_job(line, JOB_NOTIFY_ON, only_failures ? "failure" : "output", error);
+    return set_job(line, JOB_NOTIFY_ON, only_failures ? "failure" : "output", error);
 }
 
 /* What the variables above the line mean to cron itself. */
@@ -127,6 +132,11 @@ static bool take_time(const char **text, struct crontab_line *line, struct error
 {
     AUTO_BUFFER struct buffer time = {0};
     struct cron_fault fault;
+    if (isalpha((unsigned char)**text) || strchr("/&|>", **text))
+        return error_set(
+            error, ERROR_INVALID,
+            "it begins with neither a time nor NAME=VALUE; cron knows no `export`, and "
+            "no \\ to continue a line");
     *text += **text == '-'; /* under cronie, it keeps the run out of syslog */
     *text = crontab_take_words(*text, **text == '@' ? 1 : TIME_FIELDS, &time);
     return (cron_parse(buffer_text(&time), 0, &(struct cron){0}, &fault) ||
@@ -153,8 +163,10 @@ static bool take_command(const struct reader *reader, const char *text, struct c
     if (!reader->crontab->with_users && strcmp(buffer_text(&first), "root") == 0)
         return error_set(error, ERROR_INVALID,
                          "the command begins with \"root\"; if that is its user, add --with-users");
-    if (crontab_split_command(text, &command, &input) && command.length &&
-        strchr("+'\"", command.data[command.length - 1]))
+    if (first.length == 1 && strchr("*?", *first.data))
+        return error_set(error, ERROR_INVALID,
+                         "the time has six fields; cron's has five, with no seconds");
+    if (crontab_split_command(text, &command, &input))
         say(reader, &reader->crontab->remarks,
             "a bare %% ends the command, as under cron, and the rest is its stdin; \\%% is a %%");
     if (command.length == 0)

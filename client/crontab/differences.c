@@ -10,6 +10,7 @@
 #include "client/rpc/service_hint.h"
 #include "common/account.h"
 #include "common/env.h"
+#include "common/pitfalls.h"
 
 static bool is_on_path(const char *path, const char *program)
 {
@@ -36,14 +37,26 @@ static void check_user(const struct crontab *crontab, const struct crontab_line 
                        line->file, line->number, first);
 }
 
+static void check_job(const struct crontab_line *line)
+{
+    AUTO_BUFFER struct buffer warnings = {0};
+    if (strcmp(line->job.shell.data, "/bin/sh") == 0)
+        pitfalls_of_line(line->job.command.data, &warnings);
+    pitfalls_of_notices(&line->job, &warnings);
+    WORDS_FOREACH (warning, &warnings)
+        report_warning("%s:%zu: %s", line->file, line->number, warning);
+}
+
 static void report_mail(const struct crontab *crontab)
 {
     bool mails = false, on_output = false, can_mail = is_on_path(getenv("PATH"), "sendmail");
     for (const struct crontab_line *line = crontab->lines; line < crontab->lines + crontab->count;
          line++) {
-        const struct buffer *when = &line->job.notify_on;
+        const struct buffer *when =
+            field_given(&line->job, JOB_MAIL_ON) ? &line->job.mail_on : &line->job.notify_on;
         mails |= line->job.mail.length > 0;
-        on_output |= when->length == sizeof "output" && strcmp(when->data, "output") == 0;
+        on_output |= line->job.mail.length && when->length == sizeof "output" &&
+                     strcmp(when->data, "output") == 0;
         can_mail = can_mail || is_on_path(env_find(&line->job.env, "PATH"), "sendmail");
     }
     if (on_output)
@@ -64,10 +77,6 @@ static void report_pool(struct conn *conn, const struct job_spec *job)
 void differences_report(const struct crontab *crontab, struct conn *conn)
 {
     const struct crontab_line *first = crontab->lines;
-    WORDS_FOREACH (remark, &crontab->remarks)
-        report_note("%s", remark);
-    for (size_t i = 0; i < crontab->count; i++)
-        check_user(crontab, &crontab->lines[i]);
     report_note("unlike under cron, the runs of a line do not overlap: a time that comes during a "
                 "run is missed");
     report_note(
@@ -82,4 +91,10 @@ void differences_report(const struct crontab *crontab, struct conn *conn)
     }
     report_note(
         "the crontab is unchanged, so cron goes on running these lines until you remove them");
+    WORDS_FOREACH (remark, &crontab->remarks)
+        report_warning("%s", remark);
+    for (size_t i = 0; i < crontab->count; i++) {
+        check_user(crontab, &crontab->lines[i]);
+        check_job(&crontab->lines[i]);
+    }
 }

@@ -105,7 +105,7 @@ static bool share(const json_t *a, const json_t *b, const char *key)
 }
 
 /* Lower is more alike. */
-enum likeness { SAME_LINE, SAME_COMMAND, SAME_TIME, UNUSED_NAME, LIKENESSES };
+enum likeness { SAME_LINE, SAME_COMMAND, SAME_TIME, UNUSED_NAME };
 
 static bool suits(const json_t *schedule, const json_t *old, enum likeness likeness)
 {
@@ -117,6 +117,13 @@ static bool suits(const json_t *schedule, const json_t *old, enum likeness liken
            (likeness == SAME_COMMAND || share(schedule, old, "cron"));
 }
 
+static bool claim(json_t *schedule, const char *name, json_t *claimed)
+{
+    json_object_set_new(claimed, name, json_true());
+    json_object_set_new(schedule, "name", json_string(name));
+    return true;
+}
+
 static bool claim_name(json_t *schedule, const json_t *existing, json_t *claimed,
                        enum likeness likeness)
 {
@@ -124,22 +131,37 @@ static bool claim_name(json_t *schedule, const json_t *existing, json_t *claimed
     const size_t most = likeness == UNUSED_NAME ? SIZE_MAX : LIMIT_BULK_JOBS;
     for (size_t number = 1; number <= most; number++) {
         AUTO_FREE char *name = number > 1 ? xasprintf("%s-%zu", base, number) : xstrdup(base);
-        if (json_has(claimed, name) || !suits(schedule, json_object_get(existing, name), likeness))
-            continue;
-        json_object_set_new(claimed, name, json_true());
-        json_object_set_new(schedule, "name", json_string(name));
-        return true;
+        if (!json_has(claimed, name) && suits(schedule, json_object_get(existing, name), likeness))
+            return claim(schedule, name, claimed);
     }
     return false;
 }
 
-void names_make_unique(json_t *schedules, const json_t *existing)
+static bool claim_by_origin(json_t *schedule, const json_t *existing, json_t *claimed)
+{
+    const char *name;
+    const json_t *old;
+    json_object_foreach (json_iterable(existing), name, old)
+        if (share(schedule, old, "origin") && !json_has(claimed, name) &&
+            suits(schedule, old, SAME_TIME))
+            return claim(schedule, name, claimed);
+    return false;
+}
+
+void names_make_unique(json_t *schedules, const json_t *existing, bool replace)
 {
     json_auto_t *claimed = json_object();
     AUTO_FREE bool *named = xcalloc(json_array_size(schedules) + 1, sizeof *named);
-    for (enum likeness likeness = json_object_size(existing) ? 0 : UNUSED_NAME;
-         likeness < LIKENESSES; likeness++)
+    for (enum likeness likeness = 0; json_object_size(existing) && likeness < UNUSED_NAME;
+         likeness++)
         ARRAY_FOREACH (schedule, schedules)
             named[schedule_at] =
                 named[schedule_at] || claim_name(schedule, existing, claimed, likeness);
+    ARRAY_FOREACH (schedule, schedules) {
+        const json_t *old = json_object_get(existing, json_get_text(schedule, "name"));
+        if (named[schedule_at] && !replace && json_has(old, "origin"))
+            json_object_set(schedule, "origin", json_object_get(old, "origin"));
+        if (!named[schedule_at] && !(replace && claim_by_origin(schedule, existing, claimed)))
+            claim_name(schedule, existing, claimed, UNUSED_NAME);
+    }
 }

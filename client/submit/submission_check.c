@@ -1,5 +1,6 @@
 #include "client/submit/submission_check.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -88,6 +89,19 @@ static void check_functions(const struct job_spec *spec)
     }
 }
 
+static void check_env_files(const struct job_spec *spec)
+{
+    WORDS_FOREACH (file, &spec->env_file) {
+        AUTO_FREE char *path =
+            xasprintf("%s/%s", *file == '/' ? "" : buffer_text(&spec->cwd), file);
+        if (*file != '-' && *file != '~' && *path == '/' && access(path, F_OK) < 0 &&
+            errno == ENOENT)
+            report_hint(
+                "there is no env file %.200s; the job fails unless there is one when it starts",
+                file);
+    }
+}
+
 void submission_check_words(const struct job_spec *spec)
 {
     struct error error;
@@ -95,6 +109,7 @@ void submission_check_words(const struct job_spec *spec)
         report_die(EX_USAGE, "--shell is for a shell line, as in --shell bash -c '%.100s \"$@\"'",
                    spec->argv.data);
     check_functions(spec);
+    check_env_files(spec);
     if ((!pitfalls_check_lone_word(spec, "-c LINE", &error) ||
          !pitfalls_check_assignment(spec, "-e NAME=VALUE", &error) ||
          !check_not_stray_value(buffer_text(&spec->argv), &error)) &&

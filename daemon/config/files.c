@@ -65,17 +65,19 @@ static void read_file(struct config_files *files, const char *path, bool must_ex
         refuse_unreadable(files, path, failure);
 }
 
-static int is_yaml(const struct dirent *entry)
+/* Also those that were probably meant to be read, and so not notes or the copies that tools leave.
+ */
+static int is_config(const struct dirent *entry)
 {
-    return fnmatch("[!.]*.yaml", entry->d_name, 0) == 0 ||
-           fnmatch("[!.]*.yml", entry->d_name, 0) == 0;
+    return fnmatch("[!.]*.@(yaml|yml|conf)", entry->d_name, FNM_EXTMATCH | FNM_CASEFOLD) == 0 ||
+           (!strpbrk(entry->d_name, ".~#") && strcasecmp(entry->d_name, "README") != 0);
 }
 
 static void read_drop_in(struct config_files *files, const char *folder, const char *name)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
 
-    if (fnmatch("*.yml", name, 0) == 0)
+    if (fnmatch("*.yaml", name, 0) != 0)
         problems_add(&add_file(files, path)->warnings, (struct place){0},
                      "it is not read, since its name does not end in .yaml");
     else
@@ -85,7 +87,7 @@ static void read_drop_in(struct config_files *files, const char *folder, const c
 static void read_drop_ins(struct config_files *files, const char *folder)
 {
     struct dirent **entries;
-    const int count = scandir(folder, &entries, is_yaml, alphasort);
+    const int count = scandir(folder, &entries, is_config, alphasort);
 
     if (count < 0) {
         refuse_unreadable(files, folder, errno);

@@ -183,7 +183,8 @@ void schedule_rebase(struct schedule *schedule, int64_t due_at, struct now now)
 
 void schedule_note_boot(struct schedule *schedule, struct now now)
 {
-    if (schedule->rules.timing == TIMING_REBOOT && schedule->mode == SCHEDULE_ACTIVE)
+    if (schedule->rules.timing == TIMING_REBOOT && schedule->mode == SCHEDULE_ACTIVE &&
+        !schedule->running && !schedule->owed)
         schedule->due = now.boot + schedule->rules.offset;
 }
 

@@ -59,7 +59,8 @@ void schedule_configure(struct schedule *schedule, const struct schedule_rules *
 void schedule_recheck(struct schedule *schedule, struct now now);
 /* After a reboot: sets the due time from what it was by the wall clock. */
 void schedule_rebase(struct schedule *schedule, int64_t due_at, struct now now);
-/* At the first start after a boot. It matters only to TIMING_REBOOT. */
+/* At the first start after a boot. It matters only to TIMING_REBOOT, for which a run that is still
+ * to come serves this boot. */
 void schedule_note_boot(struct schedule *schedule, struct now now);
 
 /* By schedule_clock(). It may have passed, and is SCHEDULE_NEVER while a run is unfinished. */

@@ -82,6 +82,19 @@ int64_t batches_count(const struct batch *batch, int64_t by_state[STATE_COUNT])
            (batch->keyed ? store_keyed_count(engine->store, batch->id, by_state) : 0);
 }
 
+void batches_inherit_notices(int64_t id, const struct pool_settings *pool)
+{
+    struct batch *batch = store_batch_edit(engine->store, id);
+    if (!batch || batch->took_defaults)
+        return;
+    batch->took_defaults = true;
+    struct notice_spec own = {0};
+    store_batch_get_notices(engine->store, id, &own);
+    const struct notice_spec whole = notice_spec_inherit(&own, pool, false);
+    store_batch_set_notices(engine->store, id, &whole);
+    fields_free(&notice_fields, &own);
+}
+
 void batches_note_move(const struct job *job, enum job_state from)
 {
     const enum job_state to = job_state(job);
@@ -91,8 +104,9 @@ void batches_note_move(const struct job *job, enum job_state from)
     if (!batch)
         return;
     batch->counts[to]++;
-    batch->had_output |=
-        job->latest.streams[STREAM_STDOUT].kept || job->latest.streams[STREAM_STDERR].kept;
+    if (!batch->first_with_output &&
+        (job->latest.streams[STREAM_STDOUT].kept || job->latest.streams[STREAM_STDERR].kept))
+        batch->first_with_output = job->id;
     batch->had_failure |= to > STATE_SUCCEEDED;
     if (from == STATE_NEW) {
         batch->first_job = batch->first_job ? batch->first_job : job->id;

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-
 /* sendmail is seldom on a user's PATH. */
 #define SEND "PATH=$PATH:$1; shift; exec sendmail -i \"$@\""
 #define SENDMAIL_FOLDERS "/usr/sbin:/usr/lib"
@@ -67,7 +65,7 @@ static void append_body(struct buffer *message, const struct buffer *text)
         buffer_printf(message, "=\n");
 }
 
-static void append_message(struct buffer *message, const char *summary, const struct buffer *output)
+static void append_message(struct buffer *message, const char *summary, const struct buffer *body)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
@@ -76,14 +74,11 @@ static void append_message(struct buffer *message, const char *summary, const st
     buffer_printf(message, "Auto-Submitted: auto-generated\nMIME-Version: 1.0\n"
                            "Content-Type: text/plain; charset=UTF-8\n"
                            "Content-Transfer-Encoding: quoted-printable\n\n");
-    AUTO_BUFFER struct buffer body = {0};
-    buffer_printf(&body, "%s\n%s\n\n", summary, time_format(clock_wall_ms()).text);
-    buffer_append(&body, output->data, output->length);
-    append_body(message, &body);
+    append_body(message, body);
 }
 
 void mail_compose(struct job_spec *spec, const struct buffer *to, const char *from,
-                  const char *summary, const struct buffer *output)
+                  const char *summary, const struct buffer *body)
 {
     const char *path = getenv("PATH");
     buffer_set_text(&spec->command, SEND);
@@ -97,5 +92,5 @@ void mail_compose(struct job_spec *spec, const struct buffer *to, const char *fr
     WORDS_FOREACH (address, to)
         buffer_printf(&spec->input, "%s %s", address == to->data ? "To:" : ",\n", address);
     buffer_printf(&spec->input, "\n");
-    append_message(&spec->input, summary, output);
+    append_message(&spec->input, summary, body);
 }

@@ -54,12 +54,17 @@ static void launch(struct lane *lane, struct notice *notice, const struct accoun
     if (pool && pool->defined && !users_check_allowed(notice->uid, pool, &lane->hindrance))
         return;
     struct job_spec spec = notice->spec;
-    AUTO_BUFFER struct buffer directory = {0};
+    AUTO_BUFFER struct buffer directory = {0}, env_files = {0};
     job_spec_directory(&spec, account->home, &directory);
     spec.cwd = directory;
+    /* They become optional, since the job may have failed for want of one. */
+    WORDS_FOREACH (file, &notice->spec.env_file)
+        buffer_printf(&env_files, "-%s%c", file + (*file == '-'), 0);
+    spec.env_file = env_files;
     spec.cwd_optional = spec.merge_output = true;
     spec.timeout = LIMIT_NOTICE_MS;
     spec.kill_grace = KILL_GRACE_MS;
+    spec.leftovers = LEFTOVERS_KEEP; /* sendmail may deliver in the background */
     spec.max_output = UNBOUNDED;
     if (!spec.base_env.length)
         spec.base_env = account->login_env;
@@ -178,7 +183,7 @@ static bool settle_batch(struct notice *notice)
 {
     struct batch *batch = store_batch_edit(engine->store, notice->subject.id);
     if (batch && batches_unfinished(batch) > 0) {
-        store_notices_withdraw(engine->store, notice->subject);
+        store_notices_withdraw(engine->store, notice->subject, 0);
         return false;
     }
     if (batch && batch->feeder_ticks &&
@@ -187,8 +192,10 @@ static bool settle_batch(struct notice *notice)
         store_notice_update(engine->store, notice);
         return false;
     }
-    if (batch)
+    if (batch) {
         batch->had_failure = batches_unsuccessful(batch) > 0;
+        batch->first_with_output = 0;
+    }
     return true;
 }
 

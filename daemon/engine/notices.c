@@ -12,6 +12,7 @@
 #include "daemon/engine/users.h"
 
 #define TITLE_BYTES 60
+#define COMMAND_BYTES 1000
 /* So long a batch must have had nothing to do, since a script may be adding jobs one by one. */
 #define BATCH_QUIET_MS 1000
 
@@ -25,22 +26,14 @@ struct news {
     struct buffer summary;
 };
 
-static bool is_wanted(const struct notice_spec *wishes, const struct news *news)
+static bool is_wanted(const struct notice_spec *wishes, enum notice_field channel,
+                      const struct news *news)
 {
-    const bool missed = news->subject.kind == SUBJECT_SCHEDULE;
-    const bool succeeded = strcmp(news->state, "succeeded") == 0;
-    if (!wishes->notify.length && !wishes->mail.length)
-        return false;
-    if (!field_given(wishes, NOTICE_JOB_NOTIFY_ON))
-        return !missed;
-    WORDS_FOREACH (word, &wishes->notify_on)
-        if (strcmp(word, missed      ? "missed"
-                         : succeeded ? "success"
-                                     : "failure") == 0 ||
-            (news->has_output && strcmp(word, "output") == 0) ||
-            (news->recovered && strcmp(word, "recovery") == 0))
-            return true;
-    return false;
+    const char *result = strcmp(news->state, "succeeded") == 0 ? "success" : "failure";
+    return notice_spec_wants(wishes, channel,
+                             news->subject.kind == SUBJECT_SCHEDULE ? "missed" : result) ||
+           (news->has_output && notice_spec_wants(wishes, channel, "output")) ||
+           (news->recovered && notice_spec_wants(wishes, channel, "recovery"));
 }
 
 static int64_t output_size(const struct job *job, enum stream stream)
@@ -113,57 +106,68 @@ static struct notice draft_notice(const struct news *news)
     return notice;
 }
 
-static void owe_mail(struct notice notice, const struct buffer *to, const char *summary,
-                     const struct buffer *output)
+static void append_command(const struct job_spec *spec, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_set_text(&line, buffer_text(&spec->command));
+    WORDS_FOREACH (word, &spec->argv)
+        buffer_printf(&line, "%s%s", line.length ? " " : "", word);
+    buffer_append(out, line.data, MIN(line.length, COMMAND_BYTES));
+}
+
+static void owe_mail(struct notice notice, const struct news *news, const struct buffer *to,
+                     const char *summary)
 {
     AUTO_JOB struct job stored = {.blobs.env = notice.blobs.env};
     store_job_load_blobs(engine->store, &stored);
     const struct buffer *env = notice.blobs.env ? &stored.spec.env : &notice.spec.env;
+    AUTO_BUFFER struct buffer command = {0}, body = {0};
+    append_command(&news->job->spec, &command);
+    buffer_printf(&body, "%s\ntime: %s\ncommand: ", summary, time_format(clock_wall_ms()).text);
+    text_escape(&body, command.data, command.length);
+    buffer_printf(&body, "\n\n");
+    append_output(news->job, &body);
     notice.channel = CHANNEL_MAIL;
-    /* A job that failed for want of its env_file must still be told of. */
-    field_clear_given(&notice.spec, JOB_ENV_FILE);
-    mail_compose(&notice.spec, to, env_find(env, "MAILFROM"), summary, output);
+    mail_compose(&notice.spec, to, env_find(env, "MAILFROM"), summary, &body);
     notice_queue_add(&notice);
     buffer_free(&notice.spec.command);
     buffer_free(&notice.spec.args);
     buffer_free(&notice.spec.input);
 }
 
-static void owe_notify(struct notice notice, const struct buffer *line, const struct buffer *output)
+static void owe_notify(struct notice notice, const struct news *news, const struct buffer *line)
 {
-    AUTO_BUFFER struct buffer optional = {0};
-    WORDS_FOREACH (file, &notice.spec.env_file)
-        buffer_printf(&optional, "%s%s%c", *file == '-' ? "" : "-", file, 0);
     notice.channel = CHANNEL_NOTIFY;
-    notice.spec.env_file = optional;
     notice.spec.command = *line;
-    notice.spec.input = *output;
+    append_output(news->job, &notice.spec.input);
     notice_queue_add(&notice);
+    buffer_free(&notice.spec.input);
 }
 
 static void tell(const struct notice_spec *wishes, const struct news *news)
 {
-    if (!is_wanted(wishes, news))
+    const bool notifies = is_wanted(wishes, NOTICE_JOB_NOTIFY, news);
+    const bool mails = is_wanted(wishes, NOTICE_JOB_MAIL, news);
+    if (!notifies && !mails)
         return;
-    AUTO_BUFFER struct buffer summary = {0}, output = {0}, variables = {0};
+    AUTO_BUFFER struct buffer summary = {0};
     text_escape(&summary, news->summary.data, news->summary.length);
-    append_output(news->job, &output);
-    add_variables(news, summary.data, &variables);
     struct notice notice = draft_notice(news);
-    notice.variables = variables;
-    if (wishes->notify.length)
-        owe_notify(notice, &wishes->notify, &output);
-    if (wishes->mail.length)
-        owe_mail(notice, &wishes->mail, summary.data, &output);
+    add_variables(news, summary.data, &notice.variables);
+    if (notifies)
+        owe_notify(notice, news, &wishes->notify);
+    if (mails)
+        owe_mail(notice, news, &wishes->mail, summary.data);
+    buffer_free(&notice.variables);
 }
 
 static void append_title(const struct job_spec *spec, struct buffer *out)
 {
     AUTO_BUFFER struct buffer title = {0};
-    buffer_set_text(&title, buffer_text(spec->name.length ? &spec->name : &spec->command));
-    WORDS_FOREACH (word, &spec->argv)
-        if (!spec->name.length && title.length <= TITLE_BYTES)
-            buffer_printf(&title, "%s%s", title.length ? " " : "", word);
+    if (spec->name.length)
+        buffer_set_text(&title, spec->name.data);
+    else
+        append_command(spec, &title);
     size_t length = MIN(title.length, TITLE_BYTES);
     while (length > 0 && (buffer_text(&title)[length] & 0xc0) == 0x80)
         length--;
@@ -223,55 +227,49 @@ static void describe_batch(const struct batch *batch, struct buffer *out)
     }
 }
 
-/* A batch of failures is shown by the first of them. */
+/* A batch is shown by its first failure, or else by a job that has output. */
 static void tell_batch(const struct notice_spec *wishes, const struct job *last)
 {
-    AUTO_JOB struct job failed = {0};
-    const int64_t first = store_batch_next_unsuccessful(engine->store, last->batch, 0);
-    const bool has_failed_job = store_job_load(engine->store, first, &failed);
+    AUTO_JOB struct job shown = {0};
+    const int64_t failed = store_batch_next_unsuccessful(engine->store, last->batch, 0);
     const struct batch *batch = store_batch(engine->store, last->batch);
     if (!batch)
         return;
+    const bool loaded =
+        store_job_load(engine->store, failed ? failed : batch->first_with_output, &shown);
     const bool succeeded = batches_unsuccessful(batch) == 0;
     struct news news = {
-        {SUBJECT_BATCH, batch->id},
-        has_failed_job ? &failed : last,
-        succeeded ? "succeeded" : "failed",
-        !succeeded,
-        batch->had_output,
-        .recovered = succeeded && batch->had_failure,
+        {SUBJECT_BATCH, batch->id},         loaded ? &shown : last,
+        succeeded ? "succeeded" : "failed", !succeeded,
+        batch->first_with_output != 0,      .recovered = succeeded && batch->had_failure,
     };
     describe_batch(batch, &news.summary);
-    if (has_failed_job) {
+    if (failed) {
         buffer_printf(&news.summary, "; ");
-        describe_job(&failed, &news.summary);
+        describe_job(news.job, &news.summary);
     }
-    store_notices_withdraw(engine->store, news.subject);
+    store_notices_withdraw(engine->store, news.subject, 0);
     tell(wishes, &news);
     buffer_free(&news.summary);
 }
 
-/* The pool's defaults go to the batch in place of its jobs, unless those tell for themselves. */
 void notices_tell_batch(const struct job *last)
 {
-    const struct hosted_pool *pool = pools_find(buffer_text(&last->spec.pool));
-    struct job_spec defaults = {0};
-    if (pool && !job_spec_has_notices(&last->spec))
-        pool_settings_fill_job(&pool->settings, &defaults);
-    struct notice_spec own = {0}, wishes = notice_spec_of_job(&defaults);
-    store_batch_get_notices(engine->store, last->batch, &own);
-    fields_borrow(&notice_fields, &wishes, &own);
+    struct notice_spec wishes = {0};
+    store_batch_get_notices(engine->store, last->batch, &wishes);
     if (wishes.notify.length || wishes.mail.length)
         tell_batch(&wishes, last);
-    fields_free(&notice_fields, &own);
+    fields_free(&notice_fields, &wishes);
 }
 
-void notices_tell_missed(int64_t schedule, const struct job *run, int64_t count)
+void notices_tell_missed(const struct notice_spec *wishes, int64_t schedule, const struct job *run,
+                         int64_t count, int64_t total)
 {
-    const struct notice_spec wishes = notice_spec_of_job(&run->spec);
     struct news news = {{SUBJECT_SCHEDULE, schedule}, run, "missed", .exit_code = -1};
-    buffer_printf(&news.summary, "schedule %s missed %lld run%s", buffer_text(&run->spec.name),
-                  (long long)count, count == 1 ? "" : "s");
-    tell(&wishes, &news);
+    buffer_printf(&news.summary, "schedule %s missed %lld run%s, and has missed %lld in all",
+                  buffer_text(&run->spec.name), (long long)count, count == 1 ? "" : "s",
+                  (long long)total);
+    store_notices_withdraw(engine->store, news.subject, LIMIT_NOTICE_TRIES);
+    tell(wishes, &news);
     buffer_free(&news.summary);
 }

@@ -10,6 +10,7 @@
 #include "daemon/store/batches.h"
 #include "daemon/store/items.h"
 #include "daemon/store/keyed_members.h"
+#include "daemon/store/notices.h"
 #include "daemon/store/pruned.h"
 
 static bool has_dependants(struct pruning *pruning, const struct job *job)
@@ -47,6 +48,8 @@ bool prune_job(struct pruning *pruning, const struct job *job)
     job_counts_add(job_state(job), job->uid, -1);
     store_items_keep(engine->store, job);
     uploads_release(job);
+    if (job_spec_has_notices(&job->spec))
+        store_notices_forget(engine->store, (struct subject){SUBJECT_JOB, job->id});
     store_job_delete(engine->store, job);
     links_remove(job);
     parents_note_pruned(job->id);

@@ -120,10 +120,11 @@ static void tell_missed(const struct hosted_schedule *schedule, int64_t missed)
     struct schedule_spec timing = {0};
     if (schedules_read_job(schedule, PART_PRIVATE, &job) &&
         schedules_read_timing(schedule, &timing)) {
-        struct job run = {.uid = schedule->row.uid, .spec = job, .run_as = timing.user};
+        const struct job run = {.uid = schedule->row.uid, .spec = job, .run_as = timing.user};
+        struct notice_spec wishes = notice_spec_of_job(&job);
         if (pool)
-            pool_settings_fill_job(&pool->settings, &run.spec);
-        notices_tell_missed(schedule->row.id, &run, missed);
+            wishes = notice_spec_inherit(&wishes, &pool->settings, true);
+        notices_tell_missed(&wishes, schedule->row.id, &run, missed, schedule->core.missed);
     }
     fields_free(&schedule_fields, &timing);
     fields_free(&job_fields, &job);

@@ -18,6 +18,7 @@ struct draft {
     struct hosted_pool *pool;
     struct parents *parents, own_parents;
     struct buffer home;
+    bool batch_tells;
 };
 
 /* Sets *id if the key names a job already. */
@@ -63,16 +64,16 @@ static bool check_upload(const struct job *job, struct error *error)
     return uploads_check_free(&path, error);
 }
 
-/* A batch takes its pool's notices once, in place of each of its jobs. */
-static void take_notices(const struct submission *submission, struct job_spec *spec)
+/* A batch takes its pool's notices once, in place of each job that says nothing of them. */
+static void take_notices(const struct submission *submission, struct draft *draft)
 {
-    static char failure[] = "failure";
-    if (submission->scheduled && job_spec_has_notices(spec) && !field_given(spec, JOB_NOTIFY_ON)) {
-        spec->notify_on = (struct buffer){failure, .length = sizeof failure};
-        field_mark_given(spec, JOB_NOTIFY_ON);
-    }
-    if (!submission->scheduled && spec->batch.length && !job_spec_has_notices(submission->spec))
-        notice_spec_clear_job(spec);
+    struct notice_spec spec = notice_spec_of_job(submission->spec);
+    if (!spec.given && !job_spec_has_notices(&draft->job.spec))
+        return;
+    draft->batch_tells = !spec.given && !submission->scheduled && submission->spec->batch.length;
+    if (!draft->batch_tells)
+        spec = notice_spec_inherit(&spec, &draft->pool->settings, submission->scheduled);
+    notice_spec_put_in_job(&spec, &draft->job.spec);
 }
 
 static bool draft_job(const struct submission *submission, struct draft *draft, struct error *error)
@@ -96,7 +97,7 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
         !resources_check(spec, &draft->pool->settings, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
-    take_notices(submission, &job->spec);
+    take_notices(submission, draft);
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(job->uid), &draft->home);
@@ -158,6 +159,8 @@ static void store_new(const struct submission *submission, struct draft *draft,
     struct job *job = &draft->job;
     job->id = job_ids_next();
     open_batch(job);
+    if (draft->batch_tells)
+        batches_inherit_notices(job->batch, &draft->pool->settings);
     struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
     store_job_put_blobs(engine->store, &job->spec, blobs);
     job->blobs = *blobs;

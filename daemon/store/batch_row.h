@@ -15,9 +15,13 @@ struct batch {
     int64_t halting; /* its unstarted jobs are being cancelled */
     int64_t keyed;   /* how many keyed members it has; `pruned` and `counts` leave them out */
     int64_t first_job, last_job;
-    int64_t watched;                 /* some job depends on it */
-    int64_t had_output, had_failure; /* for its notices; the second until it has recovered */
-    int64_t feeder, feeder_ticks;    /* the process that is adding its jobs, if one has said so */
+    int64_t watched; /* some job depends on it */
+    /* For its notices: */
+    int64_t took_defaults;        /* it has those of a pool */
+    int64_t first_with_output;    /* a job, since the last notice */
+    int64_t had_failure;          /* and has not recovered */
+    int64_t feeder, feeder_ticks; /* the process that is adding its jobs, if one has said so */
+
     int64_t pruned;
     int64_t first_pruned_unsuccessful;
     int64_t counts[STATE_COUNT];      /* pruned jobs too */

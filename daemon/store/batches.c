@@ -11,22 +11,35 @@
 #define TOTALS                                                                                     \
     "job_limit, halt, halting, keyed, first_job, last_job, watched, pruned,"                       \
     " first_pruned_unsuccessful, rate, last_start, asked_memory, peak_memory,"                     \
-    " halt_percent, resumed_after, had_output, had_failure, feeder, feeder_ticks, waiting,"        \
+    " halt_percent, resumed_after, took_defaults, first_with_output,"                              \
+    " had_failure, feeder, feeder_ticks, waiting,"                                                 \
     " queued, running, succeeded, failed, timed_out, cancelled, discarded, skipped, interrupted, " \
     "lost"
-#define TOTAL_COUNT (19 + STATE_COUNT)
+#define TOTAL_COUNT (20 + STATE_COUNT)
 
 /* In the order of TOTALS. */
 static int64_t *total(struct batch *batch, int index)
 {
-    int64_t *const members[] = {
-        &batch->limit,       &batch->halt,         &batch->halting,
-        &batch->keyed,       &batch->first_job,    &batch->last_job,
-        &batch->watched,     &batch->pruned,       &batch->first_pruned_unsuccessful,
-        &batch->rate,        &batch->last_start,   &batch->asked_memory,
-        &batch->peak_memory, &batch->halt_percent, &batch->resumed_after,
-        &batch->had_output,  &batch->had_failure,  &batch->feeder,
-        &batch->feeder_ticks};
+    int64_t *const members[] = {&batch->limit,
+                                &batch->halt,
+                                &batch->halting,
+                                &batch->keyed,
+                                &batch->first_job,
+                                &batch->last_job,
+                                &batch->watched,
+                                &batch->pruned,
+                                &batch->first_pruned_unsuccessful,
+                                &batch->rate,
+                                &batch->last_start,
+                                &batch->asked_memory,
+                                &batch->peak_memory,
+                                &batch->halt_percent,
+                                &batch->resumed_after,
+                                &batch->took_defaults,
+                                &batch->first_with_output,
+                                &batch->had_failure,
+                                &batch->feeder,
+                                &batch->feeder_ticks};
     return index < (int)COUNT_OF(members) ? members[index]
                                           : &batch->counts[index - (int)COUNT_OF(members)];
 }
@@ -39,7 +52,7 @@ static void write_back(struct store *store, struct cached_batch *cached)
     sqlite3_stmt *row =
         sql_prepare(store,
                     "UPDATE batches SET (" TOTALS
-                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+                    ") = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
                     " WHERE id = ?",
                     "");
     for (int i = 0; i < TOTAL_COUNT; i++)

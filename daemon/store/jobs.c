@@ -1,6 +1,5 @@
 #include "daemon/store/jobs.h"
 
-#include "daemon/store/notices.h"
 #include "daemon/store/sql.h"
 
 void job_free(struct job *job)
@@ -63,8 +62,6 @@ void store_job_delete(struct store *store, const struct job *job)
     sql_write(store, "DELETE FROM jobs WHERE id = ?", "i", job->id);
     if (job->latest.number > (job->latest.started_at != 0))
         sql_write(store, "DELETE FROM attempts WHERE job = ?", "i", job->id);
-    if (job_spec_has_notices(&job->spec))
-        store_notices_forget(store, (struct subject){SUBJECT_JOB, job->id});
     job_use_blobs(store, job, -1);
     store->has_deleted = true;
 }

@@ -99,11 +99,11 @@ void store_notice_update(struct store *store, const struct notice *notice)
         delete_notice(store, notice->id);
 }
 
-void store_notices_withdraw(struct store *store, struct subject subject)
+void store_notices_withdraw(struct store *store, struct subject subject, int64_t tries)
 {
     AUTO_NOTICE struct notice notice = {.id = INT64_MAX};
     while (store_notice_load(store, store_notice_of(store, subject, notice.id), &notice)) {
-        if (notice.state == NOTICE_OWED && notice.tries == 0) {
+        if (notice.state == NOTICE_OWED && notice.tries <= tries) {
             use_blobs(store, notice.blobs, -1);
             delete_notice(store, notice.id);
         }

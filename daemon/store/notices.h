@@ -38,8 +38,8 @@ bool store_notice_load(struct store *store, int64_t id, struct notice *notice);
 void store_notice_load_spec(struct store *store, struct notice *notice);
 /* Stores its progress. */
 void store_notice_update(struct store *store, const struct notice *notice);
-/* Deletes those of a subject that have had no try. */
-void store_notices_withdraw(struct store *store, struct subject subject);
+/* Deletes those of a subject that are owed, and have had at most so many tries. */
+void store_notices_withdraw(struct store *store, struct subject subject, int64_t tries);
 /* For when a subject is deleted, or some batches are. */
 void store_notices_forget(struct store *store, struct subject subject);
 void store_notices_forget_batches(struct store *store);

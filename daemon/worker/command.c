@@ -45,8 +45,8 @@ static bool take_variables(const struct outcome *reader, bool optional, struct b
     if (reader->ending != ENDING_NATURAL)
         return error_set(error, ERROR_INVALID, "%s", reader->reason);
     if (reader->exit_code != 0)
-        return optional || error_set(error, ERROR_INVALID, "it cannot be read%.*s",
-                                     cause ? (int)strcspn(cause, "\n") : 0, cause ? cause : "");
+        return error_set(error, ERROR_INVALID, "it cannot be read%.*s",
+                         cause ? (int)strcspn(cause, "\n") : 0, cause ? cause : "");
     if (written[STREAM_STDOUT].length > LIMIT_ENV_FILE_BYTES)
         return error_set(error, ERROR_TOO_LARGE, "it is past the limit of %s",
                          size_format(LIMIT_ENV_FILE_BYTES).text);
@@ -65,7 +65,7 @@ static bool read_file(const struct request *run, const struct tree_host *host, c
 
     buffer_free(&written[STREAM_STDOUT]);
     buffer_free(&written[STREAM_STDERR]);
-    if (read)
+    if (read || (optional && reader.ending < ENDING_CANCELLED))
         return true;
     *outcome = outcome_without_status(reader.ending >= ENDING_CANCELLED ? (enum ending)reader.ending
                                                                         : ENDING_NOT_RUN);

@@ -147,7 +147,9 @@ def test_a_file_as_people_save_it(poolctl, text):
     ("\0", [], "NUL byte"),
     ("CRON_TZ=Mars/Base\n@daily x", [], "stdin:8: timezone"),
     ("@daily x\n" * 1000, [], "past the limit of one import"),
-], ids=range(11))
+    ("0 0 3 * * * x", [], "six fields"),
+    ("export A=1", [], "cron knows no `export`"),
+], ids=range(13))
 def test_one_mistake_and_nothing_is_imported(daemon, poolctl, line, flags, message):
     daemon.start()
     assert message in load(poolctl, f"{CLEAN}{line}\n", *flags, code=64).stderr
@@ -171,6 +173,37 @@ def test_importing_again_doubles_nothing(daemon, poolctl, folder):
     assert schedules(daemon) == before
     assert changes(edited, "--replace") == ["sync-4 added", "sync-2 replaced", "sync-3 replaced"]
     assert changes(first, "--prefix", "s") == ["s-sync added"]
+
+
+def test_importing_again_says_what_changes_and_what_is_left(daemon, poolctl, folder):
+    def again(text, *flags, code=0):
+        (folder / "tab").write_text(text)
+        return poolctl("schedule", "import", *flags, "tab", code=code).stderr
+
+    text = f"{SELDOM} ./backup\n@reboot ./bot\n"
+    load(daemon.start().ctl, text, "--timeout", "1h")
+    assert "changes" not in again(text, "--timeout", "1h")
+    assert 'backup: this changes timeout from "1h" to ""' in again(text, code=64)
+    again(text, "--replace")
+    said = again(f"{SELDOM} ./mount && ./backup\n# @reboot ./bot\n", "--replace")
+    assert 'command from "./backup" to "./mount && ./backup"' in said
+    assert "schedule bot came from" in said and "schedule backup came" not in said
+    assert list(schedules(daemon)) == ["backup", "bot"]
+
+
+def test_a_notify_hears_of_failures_and_the_mail_stays_as_it_was(poolctl):
+    [line] = as_config(poolctl, "@daily x", "--notify", "alert").values()
+    assert (line["mail_on"], "notify_on" in line) == (["output"], False)
+
+
+@pytest.mark.parametrize("text, flags, warning", [
+    ("@daily stat -c %s x", [], "stdin:1: a bare % ends the command"),
+    ("PATH=$PATH:/opt\n@daily x", [], "stdin:1: the value of PATH is taken as written"),
+    ("MAILTO=\n@daily x", ["--notify-on", "failure"], "stdin:2: notify_on says only when"),
+    ("@daily x", ["--notify", "me@example.org"], "for me@example.org use mail"),
+])
+def test_likely_mistakes_get_a_warning(poolctl, text, flags, warning):
+    assert warning in load(poolctl, text, "--yaml", *flags).stderr
 
 
 def test_the_config_that_it_prints_is_what_it_would_add(daemon, poolctl, folder):
@@ -243,7 +276,8 @@ def test_the_manual_page(daemon, poolctl, folder):
     page = (ROOT / "docs/cron.md").read_text()
     inbox = Inbox(folder)
     (folder / "tab").write_text(f"HOME={folder}\n" + block(page, "crontab"))
-    write_script(folder / "crontab", f'case $1 in -l) cat {folder}/tab;; -r) rm {folder}/tab;; esac')
+    write_script(folder / "crontab",
+                 f'case $1 in -l) cat {folder}/tab;; -r) rm {folder}/tab;; esac')
     write_script(folder / "backup.sh", 'echo "saved $1"')
     (folder / "cron.d").mkdir()
     (folder / "cron.d/tool").write_text(f"MAILTO=\n{SELDOM} {ME.pw_name} echo $POOLD_POOL\n")

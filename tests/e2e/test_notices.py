@@ -148,10 +148,9 @@ def test_a_schedule_tells_of_missed_runs(daemon, inbox, gate):
     held.release()
     held.wait_started(2)
     wait_told(daemon)
-    told = sum(int(summary.split()[3]) for summary in inbox.each("POOLD_SUMMARY"))
-    assert told == daemon.call("schedule.get", name="s")["missed_runs"] >= 2
-    notice = inbox.notices()[0]
-    assert notice["POOLD_SUMMARY"].startswith("schedule s missed ")
+    missed = daemon.call("schedule.get", name="s")["missed_runs"]
+    notice = inbox.notices()[-1]
+    assert missed >= 2 and notice["POOLD_SUMMARY"].endswith(f"has missed {missed} in all")
     assert (notice["POOLD_STATE"], notice["POOLD_JOB_ID"], notice["OWN"]) == ("missed", "", "1")
 
 
@@ -167,6 +166,68 @@ def test_a_pools_defaults_tell_of_a_job_a_batch_and_a_failed_run(daemon, inbox, 
     first, second = inbox.each("POOLD_SUMMARY")
     assert first.startswith("job 1 (true) succeeded")
     assert second == "batch true:1 succeeded: 3 succeeded"
+
+
+def test_missed_notices_that_fail_do_not_pile_up(daemon):
+    daemon.start().call("schedule.add", name="s", every=0.001, missed="skip", command="sleep 0.005",
+                        notify="false", notify_on="missed")
+    wait_for(lambda: daemon.count(all=True) > 30)
+    assert 1 <= daemon.call("daemon.info")["notices_owed"] <= 5
+    daemon.call("schedule.remove", name="s")
+    daemon.stop(signal.SIGUSR2)
+
+
+@pytest.mark.parametrize("own, mailed, notified", [
+    ({}, "false", "false"),
+    ({"notify_on": "success"}, "true", "true"),
+    ({"mail": "me", "notify_on": "success"}, "true", "false"),
+    ({"notify": "LINE", "notify_on": "success"}, "false", "true"),
+    ({"mail_on": "success,failure", "notify": ""}, "true false", ""),
+])
+def test_ones_own_notify_on_spares_the_pools_other_notice(daemon, inbox, own, mailed, notified):
+    defaults = {"notify": inbox.line, "mail": "ops", "notify_on": "failure"}
+    daemon.start({"pools": {"default": {"defaults": defaults}}}, env={"PATH": inbox.path})
+    for name in ("true", "false"):
+        tell(daemon, [name], name=name, **{key: value.replace("LINE", inbox.line)
+                                           for key, value in own.items()})
+    assert [mail["Subject"].split()[5][1:-1] for mail in inbox.mails()] == mailed.split()
+    assert inbox.each("POOLD_NAME") == notified.split()
+
+
+def test_a_batch_keeps_its_pools_notice_whichever_job_ends_last(daemon, inbox):
+    daemon.start({"pools": {"p": {"defaults": {"notify": inbox.line}}}})
+    first = daemon.submit("echo said", batch="b", pool="p", hold=True)
+    last = daemon.submit(["true"], batch="b", notify="true", after=[first])
+    daemon.submit(["true"], batch="quiet", pool="p", notify="")
+    daemon.call("job.release", ids=[first])
+    daemon.wait(last)
+    wait_told(daemon)
+    assert [(each["POOLD_BATCH"], each["input"]) for each in inbox.notices()] == [
+        ("b:1", b"said\n")]
+
+
+def test_notices_that_share_their_input_each_get_it(daemon, folder):
+    daemon.start()
+    for turn in range(8):
+        jobs = [{"argv": ["echo", f"same {turn}"]}] * 25
+        daemon.call("job.await", ids=daemon.submit_many(jobs, notify="cat >>told", env={"A": "1"}))
+        daemon.submit(["true"], env={"TURN": str(turn)}, hold=True)
+    wait_told(daemon)
+    assert len(lines(folder / "told")) == 200
+
+
+def test_a_sendmail_may_deliver_in_the_background(daemon, inbox, folder, gate):
+    held = gate()
+    write_script(folder / "sendmail", f"{{ ({held.command}); touch delivered; }} &")
+    tell(daemon.start(), ["true"], mail="ops", env={"PATH": inbox.path})
+    held.release()
+    wait_for(lambda: (folder / "delivered").exists())
+
+
+def test_a_job_that_its_env_file_fails_is_still_told_of(daemon, inbox, folder):
+    (folder / "vars").write_bytes(b"A\0=1")
+    tell(daemon.start(), ["true"], env_file="vars", notify=inbox.line)
+    assert inbox.each("POOLD_STATE") == ["failed"]
 
 
 def test_a_batch_has_one_notice_although_its_input_pauses_across_a_crash(daemon, inbox, poolctl):

@@ -252,10 +252,9 @@ def test_jitter_and_tilde_are_steady_for_a_schedule_and_differ_between_them(daem
     def times(each):
         return [ms(each.call("schedule.next", name=f"s{n}")["times"][0]) for n in range(24)]
 
-    config = {"schedules": {
-        f"s{n}": {"command": "true", "timezone": "UTC",
-                  **({"cron": "0 0 29 2 *", "jitter": "20m"} if n % 2 else {"cron": "0~19 0 29 2 *"})}
-        for n in range(24)}}
+    timings = [{"cron": "0 0 29 2 *", "jitter": "20m"}, {"cron": "0~19 0 29 2 *"}]
+    config = {"schedules": {f"s{n}": {"command": "true", "timezone": "UTC", **timings[n % 2]}
+                            for n in range(24)}}
     first = times(daemon.start(config))
     for half in (first[::2], first[1::2]):
         assert len(set(half)) > 2 and all(time % (24 * HOUR) < HOUR / 3 for time in half)

@@ -28,8 +28,8 @@ def samples(poolctl):
 
 def test_show_has_the_definition_and_the_latest_runs(daemon, poolctl):
     add(daemon.start(), "s", *["true"] * 11, "exit 3")
-    poolctl("schedule", "add", "s", "--replace", "--cron", SELDOM, "--jitter", "20m", "--mail", "ops",
-            "-e", "SECRET=hunter2", "-c", "echo '\x1b'")
+    poolctl("schedule", "add", "s", "--replace", "--cron", SELDOM, "--jitter", "20m",
+            "--mail", "ops", "-e", "SECRET=hunter2", "-c", "echo '\x1b'")
     text = poolctl("schedule", "show", "s").stdout
     assert re.search(r"^jitter +20m$", text, re.M) and re.search(r"^mail +ops$", text, re.M)
     assert re.search(r"^ +12 +failed +3 ", text, re.M)
@@ -82,7 +82,8 @@ ALERTS = {
     "PooldNoticesFailing": ("poold_notices_failing", "0 2x20", 10, 18),
     "PooldScheduleFailed": ('poold_schedule_last_run_succeeded{schedule="s"}', "1x5 0x5", 5, 7),
     "PooldScheduleHalted": ('poold_schedule_state{schedule="s",state="stopped"}', "0 1x20", 9, 12),
-    "PooldScheduleStuck": ('poold_schedule_unfinished_run_seconds{schedule="s"}', "0+3600x20", 9, 14),
+    "PooldScheduleStuck": (
+        'poold_schedule_unfinished_run_seconds{schedule="s"}', "0+3600x20", 9, 14),
     "PooldScheduleMissedRuns": ('poold_schedule_missed_runs_total{schedule="s"}', "4x5 5x5", 5, 8),
 }
 

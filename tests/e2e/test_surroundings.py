@@ -40,7 +40,8 @@ def test_an_env_file_as_people_write_it(daemon, folder, text, expected):
     (b"A='hunter'2\n", "line 1 goes on after its closing quote"),
     ("A=1\n".encode("utf-16"), "it has a NUL byte; save it as UTF-8"),
     (b"#" * (1 << 20) + b"\n", "it is past the limit of 1MiB"),
-], ids=range(6))
+    (b"A=1\rB=2\r", "its lines end in CR alone; save it with Unix line ends"),
+], ids=range(7))
 def test_a_bad_env_file_fails_the_job_and_shows_no_secret(daemon, folder, text, reason):
     if text:
         (folder / "vars").write_bytes(text)
@@ -115,6 +116,21 @@ def test_what_is_kept_lives_on_and_is_no_part_of_the_next_job(daemon, poolctl, f
     kill(psutil.Process(orphan))
 
 
+def test_nothing_of_roots_stays_behind_for_what_a_user_keeps(machine):
+    done = machine.ctl("first", "run", "-p", "shared", "--leftovers", "keep", "-c",
+                       "sleep 600 & echo $!")
+    kept = psutil.Process(int(done.stdout))
+    pipe = os.readlink(f"/proc/{kept.pid}/fd/1")
+
+    def readers():
+        return [each.uids().real for each in psutil.Process().children(recursive=True)
+                if each.name() == "cat" and os.readlink(f"/proc/{each.pid}/fd/0") == pipe]
+
+    machine.daemon.stop()
+    assert wait_for(readers) == [kept.uids().real]
+    kill(kept)
+
+
 def test_a_cancel_ends_even_what_would_be_kept(daemon, folder):
     job = daemon.start().submit("setsid sleep 600 & echo $! >orphan; wait", leftovers="keep")
     [orphan] = wait_for(lambda: lines(folder / "orphan"))
@@ -122,7 +138,8 @@ def test_a_cancel_ends_even_what_would_be_kept(daemon, folder):
     wait_gone(int(orphan))
 
 
-@pytest.mark.parametrize("field", [{"leftovers": "keep"}, {"env_file": "x"}, {"cwd_optional": True}])
+@pytest.mark.parametrize("field", [
+    {"leftovers": "keep"}, {"env_file": "x"}, {"cwd_optional": True}])
 def test_a_slurm_pool_refuses_them(daemon, field):
     daemon.start({"pools": {"far": {"backend": "slurm"}}})
     with pytest.raises(RpcError, match="runs on Slurm"):

@@ -251,6 +251,9 @@ START_TEST(reboot_runs_once_however_late)
     schedule_note_boot(&schedule, now);
     pass(HOUR);
     ck_assert_int_eq(run(HOUR), HOUR);
+    schedule_force(&schedule); /* a run that is still queued serves the next boot */
+    schedule_note_boot(&schedule, now);
+    schedule_ended(&schedule, false, now);
     configure(rules);
     schedule_pause(&schedule);
     schedule_note_boot(&schedule, now);
