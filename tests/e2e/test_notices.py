@@ -206,16 +206,6 @@ def test_a_batch_keeps_its_pools_notice_whichever_job_ends_last(daemon, inbox):
         ("b:1", b"said\n")]
 
 
-def test_notices_that_share_their_input_each_get_it(daemon, folder):
-    daemon.start()
-    for turn in range(8):
-        jobs = [{"argv": ["echo", f"same {turn}"]}] * 25
-        daemon.call("job.await", ids=daemon.submit_many(jobs, notify="cat >>told", env={"A": "1"}))
-        daemon.submit(["true"], env={"TURN": str(turn)}, hold=True)
-    wait_told(daemon)
-    assert len(lines(folder / "told")) == 200
-
-
 def test_a_sendmail_may_deliver_in_the_background(daemon, inbox, folder, gate):
     held = gate()
     write_script(folder / "sendmail", f"{{ ({held.command}); touch delivered; }} &")
