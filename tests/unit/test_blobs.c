@@ -22,6 +22,7 @@ START_TEST(a_blob_that_is_put_again_outlives_its_earlier_release)
     ck_assert_str_eq(buffer_text(&kept), "output");
 
     blob_use(store, again, -1);
+    store_set_meta(store, "other", 1); /* a release alone opens no transaction */
     ck_assert(store_commit(store, &error));
     blob_get(store, again, &freed);
     ck_assert_uint_eq(freed.length, 0);
