@@ -12,7 +12,7 @@ from .waiting import wait_for
 
 def wait_told(daemon: Daemon) -> None:
     """A notice is owed from the commit that ends its job, so after this none is still to come."""
-    wait_for(lambda: daemon.call("daemon.info")["notices_owed"] == 0, "the notices to be sent")
+    wait_for(lambda: not daemon.call("daemon.info")["notices_owed"], "the notices to be sent")
 
 
 class Inbox:
