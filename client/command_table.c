@@ -41,6 +41,7 @@
     ROW(schedule_rm) \
     ROW(top) \
     ROW(timeline) \
+    ROW(usage) \
     ROW(events) \
     ROW(metrics) \
     ROW(daemon_status) \
@@ -48,6 +49,8 @@
     ROW(daemon_stop) \
     ROW(daemon_restart) \
     ROW(daemon_reload) \
+    ROW(daemon_backup) \
+    ROW(daemon_resume) \
     ROW(help)
 /* clang-format on */
 

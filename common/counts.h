@@ -13,9 +13,12 @@
 /* One count, in a job or in the config. */
 extern const struct field count_field;
 
-/* Each adds to the words. A failure of the first leaves them alone. */
-bool counts_from_text(const char *text, struct buffer *words, struct error *error);
-bool counts_from_json(const json_t *value, struct buffer *words, struct error *error);
+/* Each adds to the words. The field's `min` bounds a count, and its `max` the number of names.
+ * A failure of the first leaves them alone. */
+bool counts_from_text(const struct field *field, const char *text, struct buffer *words,
+                      struct error *error);
+bool counts_from_json(const struct field *field, const json_t *value, struct buffer *words,
+                      struct error *error);
 json_t *counts_to_json(const struct buffer *words);
 
 /* The parts of a word. */

@@ -99,7 +99,7 @@ bool field_bytes_from_text(const struct field *field, const char *text, struct b
     if (field->type == FIELD_REFS)
         return append_listed_refs(text, bytes, error);
     if (field->type == FIELD_COUNTS)
-        return counts_from_text(text, bytes, error);
+        return counts_from_text(field, text, bytes, error);
     if (field->type == FIELD_LIST)
         return append_items(field, text, bytes, error);
     if (!check(field, text, strlen(text), error))
@@ -197,7 +197,7 @@ bool field_bytes_from_json(const struct field *field, const json_t *value, struc
     if (field->type == FIELD_ENV)
         return append_env(field, value, bytes, error);
     if (field->type == FIELD_COUNTS)
-        return counts_from_json(value, bytes, error);
+        return counts_from_json(field, value, bytes, error);
     if (field->type == FIELD_LIST)
         return append_list(field, value, bytes, error);
     return append_value(field, value, bytes, error);

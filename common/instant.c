@@ -7,10 +7,12 @@
 #include <time.h>
 
 #include "common/instant_syntax.h"
+#include "common/units.h"
 
 #define DAY INT64_C(86400)
 #define EXACT_FORMS "RFC 3339, such as 2027-03-01T09:00:00Z, or @ and epoch seconds"
 #define LOCAL_FORMS "8pm, 20:00, tomorrow, friday 20:00, 2027-03-01 09:00, now + 2h, " EXACT_FORMS
+#define PAST_FORMS "2h, 3 days ago, yesterday, monday, 09:00, 2027-03-01 09:00, " EXACT_FORMS
 
 static bool refuse_syntax(const char *text, const char *forms, struct error *error)
 {
@@ -96,6 +98,16 @@ static struct tm date_of(int64_t midnight)
     return date;
 }
 
+static int64_t latest_midnight(const struct instant_syntax *s, int64_t now)
+{
+    const int64_t today = midnight_before(now);
+    const bool passed = has_passed(s, today, now);
+    if (s->day != DAY_OF_WEEK)
+        return today - (s->day == DAY_YESTERDAY || (s->day == DAY_NONE && !passed) ? DAY : 0);
+    const int back = (date_of(today).tm_wday - s->weekday + 7) % 7;
+    return today - (back == 0 && !passed ? 7 : back) * DAY;
+}
+
 /* As for at(1), `4pm + 3 days` counts from today, whatever the time is. */
 static int64_t relative_midnight(const struct instant_syntax *s, int64_t now)
 {
@@ -121,12 +133,16 @@ static bool midnight_in_year(const struct instant_syntax *s, int year, int64_t *
 static bool find_midnight(const struct instant_syntax *s, int64_t now, int64_t *midnight)
 {
     if (s->day != DAY_DATE) {
-        *midnight = relative_midnight(s, now);
+        *midnight = s->past && s->day != DAY_TOMORROW && !s->next ? latest_midnight(s, now)
+                                                                  : relative_midnight(s, now);
         return true;
     }
     if (s->year >= 0)
         return midnight_in_year(s, s->year, midnight);
     const int year = date_of(midnight_before(now)).tm_year + 1900;
+    if (s->past)
+        return (midnight_in_year(s, year, midnight) && *midnight <= midnight_before(now)) ||
+               midnight_in_year(s, year - 1, midnight);
     return (midnight_in_year(s, year, midnight) && *midnight >= midnight_before(now)) ||
            midnight_in_year(s, year + 1, midnight);
 }
@@ -149,14 +165,15 @@ static bool to_epoch_ms(const char *text, const struct instant_syntax *s, int64_
 }
 
 /* `now` is NULL if local times are not taken. */
-static bool parse(const char *text, const int64_t *now, int64_t *ms, struct error *error)
+static bool parse(const char *text, const int64_t *now, bool past, int64_t *ms, struct error *error)
 {
-    const char *forms = now ? LOCAL_FORMS : EXACT_FORMS;
+    const char *forms = past ? PAST_FORMS : now ? LOCAL_FORMS : EXACT_FORMS;
     struct instant_syntax s;
     if (*text == '@')
         return instant_syntax_read_epoch(text + 1, ms) || refuse_syntax(text, forms, error);
-    if (!instant_syntax_read(text, &s))
+    if (!instant_syntax_read(text, &s) || (s.day == DAY_YESTERDAY && !past))
         return refuse_syntax(text, forms, error);
+    s.past = past;
     if (!now && !s.has_offset)
         return error_set(error, ERROR_INVALID, "\"%.80s\" has no time zone; use %s", text, forms);
     if (now && s.day == DAY_NONE && !s.has_clock) {
@@ -166,11 +183,12 @@ static bool parse(const char *text, const int64_t *now, int64_t *ms, struct erro
     return to_epoch_ms(text, &s, now ? *now : 0, ms, error);
 }
 
-static bool parse_in_range(const char *text, const int64_t *now, int64_t *ms, struct error *error)
+static bool parse_in_range(const char *text, const int64_t *now, bool past, int64_t *ms,
+                           struct error *error)
 {
     int64_t parsed = 0;
     text += strspn(text, " \t\r\n");
-    if (!parse(text, now, &parsed, error))
+    if (!parse(text, now, past, &parsed, error))
         return false;
     if (parsed < 0 || parsed > INSTANT_MAX)
         return error_set(error, ERROR_INVALID, "\"%.80s\" is not in the years 1970 to 9999", text);
@@ -180,11 +198,27 @@ static bool parse_in_range(const char *text, const int64_t *now, int64_t *ms, st
 
 bool instant_parse(const char *text, int64_t *ms, struct error *error)
 {
-    return parse_in_range(text, NULL, ms, error);
+    return parse_in_range(text, NULL, false, ms, error);
 }
 
 bool instant_parse_local(const char *text, int64_t now, int64_t *ms, struct error *error)
 {
     tzset();
-    return parse_in_range(text, &now, ms, error);
+    return parse_in_range(text, &now, false, ms, error);
+}
+
+/* A bare number is not taken for seconds, since it may as well be a year or a time of day. */
+bool instant_parse_past(const char *text, int64_t now, int64_t *ms, struct error *error)
+{
+    const char *ago = strcasestr(text, "ago");
+    const size_t length = ago && !ago[3] ? (size_t)(ago - text) : strlen(text);
+    AUTO_FREE char *span = xasprintf("%.*s", (int)length, text);
+    int64_t before = 0;
+    if (strpbrk(span, "smhdwSMHDW") &&
+        duration_parse(span + (*span == '-'), &before, &(struct error){0})) {
+        *ms = before < now ? now - before : 1;
+        return true;
+    }
+    tzset();
+    return parse_in_range(text, &now, true, ms, error);
 }

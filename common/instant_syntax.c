@@ -176,9 +176,10 @@ static bool take_named_day(const char **at, struct instant_syntax *s)
                                            "thursday", "friday", "saturday", NULL};
     if (s->day != DAY_NONE)
         return false;
-    s->day = take_word(at, "today", 0)      ? DAY_TODAY
-             : take_word(at, "tomorrow", 0) ? DAY_TOMORROW
-                                            : DAY_OF_WEEK;
+    s->day = take_word(at, "today", 0)       ? DAY_TODAY
+             : take_word(at, "tomorrow", 0)  ? DAY_TOMORROW
+             : take_word(at, "yesterday", 0) ? DAY_YESTERDAY
+                                             : DAY_OF_WEEK;
     if (s->day != DAY_OF_WEEK)
         return true;
     s->next = take_word(at, "next", 0);

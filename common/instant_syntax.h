@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 struct instant_syntax {
-    enum { DAY_NONE, DAY_TODAY, DAY_TOMORROW, DAY_OF_WEEK, DAY_DATE } day;
+    enum { DAY_NONE, DAY_TODAY, DAY_TOMORROW, DAY_YESTERDAY, DAY_OF_WEEK, DAY_DATE } day;
     int weekday;                   /* from Sunday, as 0 */
     bool next;                     /* so it is not today */
     int year, month, day_of_month; /* a year of -1 was left out */
@@ -13,6 +13,7 @@ struct instant_syntax {
     int hour, minute, second, ms;
     bool has_offset;
     int offset;    /* seconds east */
+    bool past;     /* the reader's: what is left out is filled in backwards */
     int64_t later; /* milliseconds to add */
 };
 

@@ -38,6 +38,10 @@
 #define LIMIT_GPUS 64
 #define LIMIT_NAMED_RESOURCES 100
 #define LIMIT_USES 8 /* named resources of one job */
+#define LIMIT_SHARES 1000
+#define LIMIT_USAGE_NAMES_AN_HOUR 100 /* of one user's pruned jobs */
+#define LIMIT_USAGE_NAMES 10000       /* in one report */
+#define LIMIT_USAGE_DAYS 400
 #define LIMIT_RESOURCE_COUNT 1000000000
 
 /* A connection is not read while this much of its replies is unread. */

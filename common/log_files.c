@@ -13,10 +13,6 @@
 #define JOBS_PER_FOLDER 1000
 #define DISK_FLOOR_BYTES ((int64_t)64 << 20)
 
-struct log_path {
-    char text[96];
-};
-
 static struct log_path folder_of(struct log_name name)
 {
     struct log_path path;
@@ -25,7 +21,7 @@ static struct log_path folder_of(struct log_name name)
     return path;
 }
 
-static struct log_path path_of(struct log_name name)
+struct log_path log_file_path(struct log_name name)
 {
     struct log_path path;
 
@@ -37,7 +33,7 @@ static struct log_path path_of(struct log_name name)
 
 int log_file_open_read(struct log_name name)
 {
-    int fd = open(path_of(name).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    int fd = open(log_file_path(name).text, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
 
     return fd < 0 ? -errno : fd;
 }
@@ -51,8 +47,8 @@ static bool make_folder(const char *path)
 static int open_making_folder(struct log_name name, int flags)
 {
     for (int round = 0; round < 100; round++) {
-        int fd =
-            open(path_of(name).text, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0600);
+        int fd = open(log_file_path(name).text, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags,
+                      0600);
 
         if (fd >= 0)
             return fd;
@@ -80,21 +76,21 @@ int64_t log_file_size(struct log_name name)
 {
     struct stat status;
 
-    return stat(path_of(name).text, &status) == 0 ? status.st_size : 0;
+    return stat(log_file_path(name).text, &status) == 0 ? status.st_size : 0;
 }
 
 int64_t log_file_written_at(struct log_name name)
 {
     struct stat status;
 
-    if (stat(path_of(name).text, &status) < 0)
+    if (stat(log_file_path(name).text, &status) < 0)
         return 0;
     return status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec;
 }
 
 void log_file_remove(struct log_name name)
 {
-    if (unlink(path_of(name).text) == 0)
+    if (unlink(log_file_path(name).text) == 0)
         rmdir(folder_of(name).text);
 }
 

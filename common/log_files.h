@@ -12,6 +12,11 @@ struct log_name {
     enum stream stream;
 };
 
+struct log_path {
+    char text[96];
+};
+
+struct log_path log_file_path(struct log_name name);
 /* Each returns a descriptor or a negative errno. Writing makes the file and its folder. */
 int log_file_open_read(struct log_name name);
 int log_file_open_write(struct log_name name); /* positioned at its end */

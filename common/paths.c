@@ -69,7 +69,7 @@ bool paths_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
-static bool make_absolute(char **path, const char *what, struct error *error)
+bool paths_make_absolute(char **path, const char *what, struct error *error)
 {
     /* A shell leaves the ~ of --state-dir=~/x as it is. */
     if (paths_is_in_home(*path) && access(*path, F_OK) < 0) {
@@ -114,9 +114,9 @@ static bool resolve(const struct path_options *options, const char *socket_path,
     paths->socket = socket_path            ? xstrdup(socket_path)
                     : system && !state_dir ? xstrdup(PATHS_SYSTEM_SOCKET)
                                            : join(paths->state_dir, "poold.sock");
-    if (make_absolute(&paths->config, "config file", error) &&
-        make_absolute(&paths->state_dir, "state folder", error) &&
-        make_absolute(&paths->socket, "socket", error))
+    if (paths_make_absolute(&paths->config, "config file", error) &&
+        paths_make_absolute(&paths->state_dir, "state folder", error) &&
+        paths_make_absolute(&paths->socket, "socket", error))
         return true;
     paths_free(paths);
     return false;

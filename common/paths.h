@@ -37,5 +37,7 @@ bool paths_is_in_home(const char *path);
 char *paths_expand_home(const char *path, const char *home);
 /* mkdir -p. Returns 0 or a negative errno. */
 int paths_make_folder(const char *path, unsigned mode);
+/* Replaces an allocated path. `what` names it in an error. */
+bool paths_make_absolute(char **path, const char *what, struct error *error);
 /* The absolute path of another of poold's programs, next to the running one. To be freed. */
 char *paths_sibling(const char *program);

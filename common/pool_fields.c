@@ -26,6 +26,7 @@ static const struct field_alias java_policies[] = {
 
 #define ROW(id, name, type, member, ...)                                                           \
     {name, type, offsetof(struct pool_settings, member), __VA_ARGS__},
+#define CEILING(text) .unbounded = true, .fallback = "unbounded", .help = text
 #define DEFAULTS_ROW(id, name, type, member, text, ...)                                            \
     ROW(id, "defaults." name, type, defaults.member, __VA_ARGS__, .fallback = text, .flag = 0,     \
         .tags = 0)
@@ -141,6 +142,9 @@ static void check_slurm(const struct pool_settings *settings, struct pool_confli
                   word);
         break;
     }
+    if (settings->ceilings.memory != UNBOUNDED)
+        error_set(blame(conflicts, POOL_CEILING_MEMORY), ERROR_INVALID,
+                  "ceilings.memory: Slurm sets a job's resources; use slurm.memory");
     if (settings->rejection == REJECTION_CALLER_RUNS)
         error_set(
             blame(conflicts, POOL_REJECTION), ERROR_INVALID,
@@ -150,6 +154,28 @@ static void check_slurm(const struct pool_settings *settings, struct pool_confli
             error_set(blame(conflicts, field), ERROR_INVALID,
                       "%s: Slurm sets a job's resources; remove it, and use the keys under slurm",
                       fields[field].name);
+}
+
+/* A default for time or output is simply lowered, since it reserves nothing. */
+static void check_ceilings(const struct pool_settings *settings, struct pool_conflicts *conflicts)
+{
+    const struct {
+        enum pool_field field;
+        bool is_above;
+    } defaults[] = {
+        {POOL_DEFAULT_JOB_CPUS, settings->defaults.cpus > settings->ceilings.cpus},
+        {POOL_DEFAULT_JOB_MEMORY, settings->defaults.memory > settings->ceilings.memory},
+        {POOL_DEFAULT_JOB_GPUS, settings->defaults.gpus > settings->ceilings.gpus},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+        const char *name = fields[defaults[i].field].name;
+
+        if (defaults[i].is_above)
+            error_set(blame(conflicts, defaults[i].field), ERROR_INVALID,
+                      "%s: is above ceilings%s; lower it, or raise the ceiling", name,
+                      strchr(name, '.'));
+    }
 }
 
 void pool_settings_check(struct pool_settings *settings, struct pool_conflicts *conflicts)
@@ -172,6 +198,7 @@ void pool_settings_check(struct pool_settings *settings, struct pool_conflicts *
     if (settings->backend == BACKEND_SLURM)
         check_slurm(settings, conflicts);
     check_identity(settings, conflicts);
+    check_ceilings(settings, conflicts);
 }
 
 bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culprit,
@@ -189,6 +216,10 @@ bool pool_settings_resolve(struct pool_settings *settings, enum pool_field *culp
 
 const char *pool_settings_warning(const struct pool_settings *settings, enum pool_field *culprit)
 {
+    if (settings->shares.length && settings->fair != FAIR_USER) {
+        *culprit = POOL_SHARES;
+        return "shares apply only under fair: user";
+    }
     if (settings->queue_capacity != UNBOUNDED)
         return NULL;
     if (settings->growth == GROWTH_QUEUE_FIRST && settings->max_size > settings->core_size &&

@@ -16,6 +16,7 @@ enum rejection_kind {
     REJECTION_DISCARD_OLDEST,
     REJECTION_BLOCK,
 };
+enum fair_kind { FAIR_NONE, FAIR_USER, FAIR_BATCH };
 enum io_class { IO_CLASS_REALTIME, IO_CLASS_BEST_EFFORT, IO_CLASS_IDLE };
 enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
 
@@ -59,6 +60,28 @@ enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
         .help = "Where jobs run") \
     ROW(POOL_ALLOW, "allow", FIELD_WORDS, allow, \
         .help = "A user or @group who may use the pool besides root") \
+    ROW(POOL_FAIR, "fair", FIELD_CHOICE, fair, .choices = FIELD_CHOICES("none", "user", "batch"), \
+        .fallback = "none", .help = "Who takes turns at starting jobs") \
+    ROW(POOL_FAIR_HALF_LIFE, "fair_half_life", FIELD_DURATION, fair_half_life, .min = 1000, \
+        .fallback = "10m", .help = "Under fair: user, how soon past use counts for half") \
+    ROW(POOL_SHARES, "shares", FIELD_COUNTS, shares, .min = 1, .max = LIMIT_SHARES, \
+        .value_name = "USER=N", .help = "Under fair: user, a user's weight in place of 1") \
+    ROW(POOL_CEILING_TIMEOUT, "ceilings.timeout", FIELD_DURATION, ceilings.timeout, .min = 1, \
+        CEILING("The longest that a job may run")) \
+    ROW(POOL_CEILING_CPUS, "ceilings.cpus", FIELD_AMOUNT, ceilings.cpus, \
+        CEILING("The most CPUs that a job may reserve")) \
+    ROW(POOL_CEILING_MEMORY, "ceilings.memory", FIELD_SIZE, ceilings.memory, .min = 1 << 20, \
+        CEILING("The most memory that a job may reserve or use")) \
+    ROW(POOL_CEILING_GPUS, "ceilings.gpus", FIELD_AMOUNT, ceilings.gpus, \
+        CEILING("The most GPUs that a job may reserve")) \
+    ROW(POOL_CEILING_PRIORITY, "ceilings.priority", FIELD_INT, ceilings.priority, \
+        .max = INT32_MAX, CEILING("The highest priority that a job may have")) \
+    ROW(POOL_CEILING_MAX_OUTPUT, "ceilings.max_output", FIELD_SIZE, ceilings.max_output, \
+        CEILING("The most of each output stream that a job may keep")) \
+    ROW(POOL_CEILING_RUNNING, "ceilings.running_per_user", FIELD_INT, ceilings.running_per_user, \
+        .min = 1, .max = INT32_MAX, CEILING("The most running jobs of one user")) \
+    ROW(POOL_CEILING_QUEUED, "ceilings.queued_per_user", FIELD_INT, ceilings.queued_per_user, \
+        .min = 1, .max = INT32_MAX, CEILING("The most queued and waiting jobs of one user")) \
     ROW(POOL_WORKER_USER, "worker.user", FIELD_LABEL, worker.user, \
         .help = "The user that jobs run as, in place of their submitter") \
     ROW(POOL_WORKER_NICE, "worker.nice", FIELD_INT, worker.nice, .min = -20, .max = 19, \
@@ -123,6 +146,12 @@ struct pool_settings {
     } start_when;
     int64_t backend;
     struct buffer allow; /* words: users, and @groups */
+    int64_t fair, fair_half_life;
+    struct buffer shares; /* NAME=N words */
+    struct {
+        int64_t timeout, cpus, memory, gpus, priority, max_output;
+        int64_t running_per_user, queued_per_user;
+    } ceilings;
     struct {
         struct buffer user;
         int64_t nice, io_class;
@@ -168,7 +197,7 @@ struct pool_conflicts {
     struct {
         enum pool_field culprit;
         struct error error;
-    } list[24]; /* room for every rule to be broken at once */
+    } list[28]; /* room for every rule to be broken at once */
 };
 
 /* The same, but lists every rule that is broken. */

@@ -6,12 +6,16 @@ daemon:
   sync: always # what was acknowledged survives power loss
   stop_grace: 5m # running jobs get this long to end when the service stops
   retain: 30d
+  retain_size: 20GiB # of output; whoever holds most loses theirs first
   max_jobs_per_user: 10000
+  log_jobs: true # who did what: journalctl POOLD_JOB_ID=7
 
 pools:
   # Two workers. Once 100 jobs are queued it grows to eight, and then refuses jobs.
   build:
     allow: ["@staff"] # users and @groups, besides root; jobs run as their submitter
+    fair: user # the next start goes to whoever has used least lately
+    ceilings: {timeout: 8h, max_output: 1GiB, priority: 10, queued_per_user: 50}
     core_size: 2
     max_size: 8
     keep_alive: 60s # an idle worker above core_size retires after this

@@ -11,5 +11,6 @@ pools:
   default:
     # High, so that resources are the limit and not workers.
     max_size: 64
+    fair: user
     # Every job counts, and one that asks for no card sees none.
     defaults: {cpus: 1, memory: 4G, gpus: 0}

@@ -8,7 +8,8 @@ daemon:
 
 pools:
   # Takes the jobs that name no pool. With no sizes it has a worker for each CPU.
-  default: {}
+  default:
+    fair: batch # a quick job need not wait for a long `map`
 
   # One job at a time, in order, and out of the way of other work.
   background:

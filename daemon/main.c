@@ -12,6 +12,7 @@
 #include "daemon/api/api.h"
 #include "daemon/api/listener.h"
 #include "daemon/config/accounts.h"
+#include "daemon/engine/audit.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/stop.h"
 #include "daemon/file_watch.h"
@@ -103,7 +104,7 @@ static bool run(const struct options *options, struct paths *paths, struct confi
         config_free(config);
         return false;
     }
-    if (!engine_open(uv_default_loop(), paths, config, error))
+    if (!engine_open(uv_default_loop(), paths, config, options->paused, error))
         return false;
     if (kept.listener < 0 && (kept.listener = listener_open(paths->socket, error)) < 0) {
         engine_close();
@@ -122,8 +123,10 @@ static bool run(const struct options *options, struct paths *paths, struct confi
 static int start(const struct options *options, struct paths *paths)
 {
     const bool journal = service_logs_to_journal();
-    if (journal)
+    if (journal) {
         log_use_journal();
+        audit_use_journal(service_send_to_journal);
+    }
     struct config_report report = {0};
     struct config *config = config_load(paths->config, paths->config_named, &report);
     if (config && options->check)

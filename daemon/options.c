@@ -10,6 +10,7 @@
 
 static const char usage[] =
     "Usage: poold [--config FILE] [--socket PATH] [--state-dir DIR] [--system] [--check]\n"
+    "             [--paused]\n"
     "\n"
     "Hosts pools of workers and runs the jobs that poolctl submits. It stays in the\n"
     "foreground and logs to stderr. poolctl starts one by itself when it needs to.\n"
@@ -18,6 +19,7 @@ static const char usage[] =
     "  --socket PATH    Where to listen\n"
     "  --state-dir DIR  Where jobs and their output are kept; also $POOLD_STATE_DIR\n"
     "  --system         Use the system's paths, as root does\n"
+    "  --paused         Start nothing until `poolctl daemon resume`\n"
     "  --check          Check the config, and exit 0 or 78\n"
     "  --schema         Print the config's JSON Schema\n"
     "  --version        Print the version\n"
@@ -49,6 +51,7 @@ struct options options_parse(int argc, char **argv)
         {"state-dir", required_argument, NULL, 'd'},
         {"system", no_argument, NULL, 'y'},
         {"check", no_argument, NULL, 'k'},
+        {"paused", no_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {"schema", no_argument, NULL, 'j'},
@@ -71,6 +74,9 @@ struct options options_parse(int argc, char **argv)
             break;
         case 'k':
             options.check = true;
+            break;
+        case 'p':
+            options.paused = true;
             break;
         case 'h':
             exit(fputs(usage, stdout) < 0);

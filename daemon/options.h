@@ -5,7 +5,7 @@
 
 struct options {
     struct path_options paths;
-    bool check;
+    bool check, paused;
 };
 
 /* Exits after --help, --schema or --version, and on bad usage. */

@@ -1,9 +1,12 @@
 #include "daemon/service.h"
 
+#define SD_JOURNAL_SUPPRESS_LOCATION
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
+#include <systemd/sd-journal.h>
 #include <unistd.h>
 
 #include "daemon/engine/context.h"
@@ -21,6 +24,17 @@ bool service_logs_to_journal(void)
         return false;
     AUTO_FREE char *own = xasprintf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
     return strcmp(stream, own) == 0;
+}
+
+void service_send_to_journal(const struct buffer *fields)
+{
+    static char priority[] = "PRIORITY=6";
+    AUTO_FREE char **words = buffer_vector(fields);
+    struct iovec parts[24] = {{priority, strlen(priority)}};
+    size_t count = 1;
+    for (; words[count - 1] && count < COUNT_OF(parts); count++)
+        parts[count] = (struct iovec){words[count - 1], strlen(words[count - 1])};
+    sd_journal_sendv(parts, (int)count);
 }
 
 bool service_take_socket(struct paths *paths, int *listener, struct error *error)
@@ -63,6 +77,7 @@ static void describe(char *text, size_t size)
     snprintf(text, size, "%s%lld running, %lld queued, %lld waiting",
              engine->phase == PHASE_DRAINING   ? "Draining: "
              : engine->phase == PHASE_STOPPING ? "Stopping: "
+             : engine->paused                  ? "Paused: "
                                                : "",
              (long long)job_counts->running, (long long)job_counts->queued,
              (long long)job_counts->waiting);

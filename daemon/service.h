@@ -4,9 +4,12 @@
  * since the pid and the socket's descriptor are the same. */
 #pragma once
 
+#include "common/buffer.h"
 #include "common/paths.h"
 
 bool service_logs_to_journal(void);
+/* One entry, from K=V words. */
+void service_send_to_journal(const struct buffer *fields);
 /* If a socket was passed in, sets *listener and puts its path in `paths`. */
 bool service_take_socket(struct paths *paths, int *listener, struct error *error);
 

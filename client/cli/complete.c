@@ -70,6 +70,13 @@ static void offer_names(struct completion *completion, const char *method, const
         offer(completion, json_get_text(item, "name"), "");
 }
 
+static void offer_users(struct completion *completion)
+{
+    json_auto_t *result = rpc_call(&completion->conn, "usage.get", NULL, RESEND_NEVER);
+    ARRAY_FOREACH (row, json_object_get(result, "usage"))
+        offer(completion, json_get_text(row, "user"), "");
+}
+
 static const char *job_title(const json_t *job)
 {
     const char *program = json_string_value(json_array_get(json_object_get(job, "argv"), 0));
@@ -108,9 +115,11 @@ static void complete_value(struct completion *completion, const struct field *fi
         offer_names(completion, "pool.list", "pools");
     else if (strcmp(field->name, "batch") == 0)
         offer_names(completion, "batch.list", "batches");
+    else if (field->value_name && text_starts_with(field->value_name, "USER"))
+        offer_users(completion);
     else if (field->automatic)
         offer(completion, "auto", "learn it from earlier jobs");
-    else if (field->type == FIELD_COUNTS)
+    else if (field->type == FIELD_COUNTS && !field->value_name)
         offer_names(completion, "resource.list", "resources");
     else if (field->type == FIELD_REFS)
         offer_jobs(completion);
@@ -149,7 +158,8 @@ static void complete_word(struct completion *completion, size_t position)
         }
     }
     const bool takes_files =
-        command && command->operands && text_starts_with(command->operands, "FILE");
+        command && command->operands &&
+        (text_starts_with(command->operands, "FILE") || text_starts_with(command->operands, "DIR"));
     puts(takes_files && !is_flag ? "files" : "words");
     if (is_flag)
         offer_flags(completion);

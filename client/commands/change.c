@@ -35,6 +35,8 @@ static int apply(const struct invocation *invocation, const struct change *chang
                     change->done, json_get_text(result, "reason"));
     else if (count == 0)
         report_note("no %s matches", change->eligible);
+    if (json_get_bool(result, "ceiling"))
+        return EX_NOPERM;
     return count == 0 && (refused > 0 || named) ? EXIT_UNSUCCESSFUL : 0;
 }
 

@@ -10,6 +10,8 @@
 #include "client/view/details.h"
 #include "client/view/timestamp.h"
 #include "common/clock.h"
+#include "common/json.h"
+#include "common/paths.h"
 #include "common/process.h"
 
 enum { LABEL = 8, RESTART_POLL_MS = 10 };
@@ -51,6 +53,8 @@ static int daemon_status_run(struct invocation *invocation)
     details_row(LABEL, "state", healthy ? COLOUR_GREEN : COLOUR_YELLOW, "%s%s",
                 json_get_text(info, "state"),
                 json_get_bool(info, "disk_low") ? " (disk nearly full)" : "");
+    if (json_text_is(info, "state", "paused"))
+        details_row(LABEL, "reason", NULL, "it starts nothing until `poolctl daemon resume`");
     details_bytes(LABEL, "reason", json_object_get(info, "reason"));
     details_bytes(LABEL, "missing", json_object_get(info, "missing"));
     if (json_get_int(info, "notices_owed"))
@@ -192,6 +196,36 @@ static int daemon_reload_run(struct invocation *invocation)
     return 0;
 }
 
+static int daemon_backup_run(struct invocation *invocation)
+{
+    AUTO_FREE char *folder = xstrdup(invocation->operands[0]);
+    struct error error;
+    if (!paths_make_absolute(&folder, "backup", &error))
+        report_die_of(&error);
+    invocation->conn->never_autostart = true;
+    json_auto_t *result =
+        rpc_call(invocation->conn, "daemon.backup",
+                 json_pack("{so}", "dir", json_bytes(folder, strlen(folder))), RESEND_NEVER);
+    const json_int_t jobs = json_get_int(result, "jobs");
+    if (invocation->json)
+        output_json(result);
+    else
+        report_note("copied %lld job%s, %s in all, to %s", jobs, report_plural(jobs),
+                    size_format(json_get_int(result, "bytes")).text, folder);
+    return 0;
+}
+
+static int daemon_resume_run(struct invocation *invocation)
+{
+    json_auto_t *result = rpc_call(invocation->conn, "daemon.resume", NULL, RESEND_CHANGE);
+    if (invocation->json)
+        output_json(result);
+    else
+        report_note(json_get_bool(result, "was_paused") ? "resumed the daemon"
+                                                        : "the daemon is not paused");
+    return 0;
+}
+
 const struct command command_daemon_status = {
     .name = "daemon status",
     .summary = "Show the daemon's state; exit 69 if none runs",
@@ -232,4 +266,21 @@ const struct command command_daemon_reload = {
     .details = "A file with errors changes nothing, and the exit code is 78.\n",
     .examples = "poolctl daemon reload\n",
     .run = daemon_reload_run,
+};
+
+const struct command command_daemon_backup = {
+    .name = "daemon backup",
+    ONE_OPERAND("DIR"),
+    .summary = "Copy jobs, schedules and output to a new folder, while jobs run",
+    .details =
+        "'poold --paused --state-dir DIR --socket PATH' opens the copy, and starts nothing.\n",
+    .examples = "poolctl daemon backup /var/backups/poold-$(date +%F)\n",
+    .run = daemon_backup_run,
+};
+
+const struct command command_daemon_resume = {
+    .name = "daemon resume",
+    .summary = "Let a daemon that was started with --paused run jobs",
+    .examples = "poolctl daemon resume\n",
+    .run = daemon_resume_run,
 };

@@ -7,28 +7,44 @@
 #include "client/io/json.h"
 #include "client/io/report.h"
 #include "client/jobs/ids.h"
+#include "common/clock.h"
+#include "common/instant.h"
 #include "common/text.h"
 
 static struct filters {
     uint64_t given;
-    struct buffer pool, batch, name, state;
-    int64_t all;
+    struct buffer pool, batch, name, state, user;
+    int64_t since, until, all;
 } filters;
 
 #define AT(member) .offset = offsetof(struct filters, member)
 static const struct field filter_fields[] = {
     {"pool", FIELD_NAME, AT(pool), .flag = 'p', .help = "Jobs in this pool"},
+    {"name", FIELD_LABEL, AT(name), .flag = 'n', .help = "Jobs with this name"},
+    {"user", FIELD_LABEL, AT(user), .value_name = "USER", .help = "Jobs of this user"},
+    {"since", FIELD_TIME, AT(since),
+     .help = "Jobs that ended, or if not were submitted, since 2h ago, monday or a date"},
+    {"until", FIELD_TIME, AT(until), .help = "The same, before this time"},
     {"batch", FIELD_LABEL, AT(batch), .flag = 'b',
      .help = "Jobs in this batch: NAME for the latest, or NAME:N"},
-    {"name", FIELD_LABEL, AT(name), .flag = 'n', .help = "Jobs with this name"},
     {"state", FIELD_WORDS, AT(state),
      .help = "Jobs in these states, with commas between; also unfinished and unsuccessful"},
     {"all", FIELD_BOOL, AT(all), .flag = 'a', .help = "Every job"},
 };
 static const struct field_table filter_table = FIELD_TABLE(filter_fields);
 
+static bool read_time(size_t index, const char *text, void *record, struct error *error)
+{
+    int64_t time = 0;
+    if (!instant_parse_past(text, clock_wall_ms(), &time, error))
+        return error_prefix(error, "%s: ", filter_fields[index].name);
+    return field_read_text(&filter_table, index, time_format(time).text, record, error);
+}
+
 static bool read_filter(size_t index, const char *text, void *record, struct error *error)
 {
+    if (filter_fields[index].type == FIELD_TIME)
+        return read_time(index, text, record, error);
     if (filter_fields[index].type != FIELD_WORDS)
         return field_read_text(&filter_table, index, text, record, error);
     AUTO_FREE char *copy = xstrdup(text);
@@ -41,6 +57,13 @@ static bool read_filter(size_t index, const char *text, void *record, struct err
 const struct option_group selector_group = {
     .title = "Filters",
     .table = &filter_table,
+    .record = &filters,
+    .read = read_filter,
+};
+
+const struct option_group selector_usage_group = {
+    .title = "Filters",
+    .table = &(const struct field_table){filter_fields, 5},
     .record = &filters,
     .read = read_filter,
 };
@@ -114,7 +137,8 @@ json_t *selector_require(const struct invocation *invocation, size_t skip)
     json_t *selector = selector_read(invocation, skip);
     if (json_object_size(selector) == 0)
         report_die(EX_USAGE,
-                   "%s needs job ids, or one of --pool, --batch, --name, --state and --all",
+                   "%s needs job ids, or one of --pool, --batch, --name, --state, --user,"
+                   " --since, --until and --all",
                    invocation->command->name);
     return selector;
 }

@@ -7,6 +7,8 @@
 #define SELECTOR_HELP "SELECTOR is ids and ranges (7 9-12) and the filters; all must match.\n"
 
 extern const struct option_group selector_group;
+/* Only the filters that outlive a job: pool, name, user, since and until. */
+extern const struct option_group selector_usage_group;
 
 /* Exits if the word is not a job's id. */
 json_int_t selector_parse_id(const char *word);

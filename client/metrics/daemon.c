@@ -17,6 +17,8 @@ static void write_health(struct buffer *out, struct conn *conn)
     json_auto_t *info = rpc_read(conn, "daemon.info", NULL);
     write_gauge(out, "failing", "1 while the daemon cannot write its store, and starts nothing.",
                 json_text_is(info, "state", "failing"));
+    write_gauge(out, "paused", "1 until a daemon that was started with --paused is resumed.",
+                json_text_is(info, "state", "paused"));
     write_gauge(out, "disk_low", "1 while its disk is too full to take a job.",
                 json_get_bool(info, "disk_low"));
     write_gauge(out, "notices_owed", "Notices that are yet to be sent.",

@@ -25,6 +25,8 @@ static void draw_header(struct screen *screen, const struct top *top)
     screen_put(screen, COLOUR_BOLD, 0, "poold  ");
     if (top->away)
         screen_put(screen, COLOUR_RED, 0, "the daemon does not answer; trying again");
+    else if (json_text_is(top->daemon, "state", "paused"))
+        screen_put(screen, COLOUR_YELLOW, 0, "paused, until `poolctl daemon resume`");
     else if (json_has(top->daemon, "reason"))
         screen_put(screen, COLOUR_RED, 0, "%s: %s",
                    json_text_is(top->daemon, "state", "failing") ? "failing" : "disk nearly full",

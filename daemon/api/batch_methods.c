@@ -87,6 +87,8 @@ static bool open_batch(struct call *call, const struct open_params *params,
         return error_prefix(error, "name: ");
     if (params->append && !batches_find(call->uid, params->name.data, &id, error))
         return false;
+    if (!id && !batches_check_room(call->uid, error))
+        return false;
     id = id ? id : store_batch_open(engine->store, call->uid, params->name.data, clock_wall_ms());
     amend_batch(id, params->rules);
     if (params->notices.given)

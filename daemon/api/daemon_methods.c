@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/version.h"
 #include "daemon/api/handlers.h"
+#include "daemon/engine/backup.h"
 #include "daemon/engine/enforcement.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/high_water.h"
@@ -27,7 +28,7 @@ static const char *state_of(void)
     if (engine->failure)
         return "failing";
     if (engine->phase == PHASE_RUNNING)
-        return "running";
+        return engine->paused ? "paused" : "running";
     return engine->phase == PHASE_DRAINING ? "draining" : "stopping";
 }
 
@@ -98,6 +99,40 @@ bool daemon_reload(struct call *call, const json_t *params, struct error *error)
         refuse_config(call, &report);
     config_report_free(&report);
     return true;
+}
+
+bool daemon_resume(struct call *call, const json_t *params, struct error *error)
+{
+    const bool was_paused = engine->paused;
+    if (!fields_read(params, NULL, 0, error))
+        return false;
+    if (was_paused)
+        engine_resume();
+    return call_reply(call, json_pack("{sb}", "was_paused", was_paused));
+}
+
+static void on_backed_up(void *call, const struct backup *backup, const struct error *failure)
+{
+    if (failure)
+        call_fail(call, failure);
+    else
+        call_reply(call, json_pack("{so sI sI}", "dir", path(backup->folder), "jobs",
+                                   (json_int_t)backup->jobs, "bytes", (json_int_t)backup->bytes));
+}
+
+static void abandon_backup(void *call)
+{
+    backup_abandon(call);
+}
+
+bool daemon_backup(struct call *call, const json_t *params, struct error *error)
+{
+    AUTO_BUFFER struct buffer folder = {0};
+    if (!params_read_text(params, PARAM("dir", FIELD_BYTES, .required = true), &folder, error) ||
+        !backup_begin(buffer_text(&folder), on_backed_up, call, error))
+        return false;
+    call_own(call, call, abandon_backup);
+    return call_park(call, PARKED_WAITING, 0, error);
 }
 
 bool daemon_stop(struct call *call, const json_t *params, struct error *error)

@@ -69,7 +69,8 @@ static bool fits(const char *wanted, const char *value)
 
 static bool is_of_jobs_only(const struct selector *selector)
 {
-    return selector->ranges || selector->batch || selector->states != STATES_ALL;
+    return selector->ranges || selector->batch || selector->states != STATES_ALL ||
+           selector->since || selector->until;
 }
 
 static bool fits_batch(struct store *store, int64_t batch, const struct job *job)
@@ -81,6 +82,8 @@ static bool fits_batch(struct store *store, int64_t batch, const struct job *job
 static bool fits_job(struct store *store, const struct selector *selector, const struct job *job)
 {
     return selector_has_user(selector, job->uid) && (selector->states & STATES(job_state(job))) &&
+           selector_has_time(selector, state_is_final(job_state(job)) ? job->latest.finished_at
+                                                                      : job->submitted_at) &&
            selector_has_id(selector, job->id) && fits_batch(store, selector->batch, job) &&
            fits(selector->pool, buffer_text(&job->spec.pool)) &&
            fits(selector->name, buffer_text(&job->spec.name));

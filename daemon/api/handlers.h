@@ -62,9 +62,12 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("schedule.run", schedule_run_method, CHANGES, USERS)                                       \
     ROW("job.timeline", job_timeline, READS, USERS)                                                \
     ROW("pool.stats", pool_stats_method, READS, USERS)                                             \
+    ROW("usage.get", usage_get, READS, USERS)                                                      \
     ROW("event.subscribe", event_subscribe, CONFIRMS, USERS)                                       \
     ROW("daemon.info", daemon_info, READS, USERS)                                                  \
     ROW("daemon.reload", daemon_reload, CHANGES, OWNER)                                            \
+    ROW("daemon.resume", daemon_resume, CHANGES, OWNER)                                            \
+    ROW("daemon.backup", daemon_backup, CHANGES, OWNER)                                            \
     ROW("daemon.stop", daemon_stop, READS, OWNER)                                                  \
     ROW("daemon.restart", daemon_restart, READS, OWNER)
 

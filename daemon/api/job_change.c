@@ -6,6 +6,9 @@
 #include "daemon/api/handlers.h"
 #include "daemon/api/selection.h"
 #include "daemon/engine/amend.h"
+#include "daemon/engine/audit.h"
+#include "daemon/engine/batches.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/prune.h"
@@ -22,6 +25,7 @@ struct change_params {
 struct change;
 
 struct change_kind {
+    const char *action;
     enum job_event event;
     /* In place of the bare event. False if it does not apply, or, with an error, is refused. */
     bool (*apply)(struct change *change, struct job *job, struct error *error);
@@ -41,6 +45,7 @@ struct change {
     const struct change_kind *kind;
     struct change_params params;
     struct job_spec settings;
+    json_t *set; /* those, as they were given */
     struct pruning pruning;
     int64_t began_at, count, refused;
     int64_t succeeded; /* those of `count` that had */
@@ -53,6 +58,7 @@ static void release(void *state)
     struct change *change = state;
     sweep_free(&change->sweep);
     fields_free(&job_fields, &change->settings);
+    json_decref(change->set);
     free(change);
 }
 
@@ -63,8 +69,13 @@ static void apply(struct change *change, struct job *job)
                                           .signal = (int)change->params.signal};
     const bool succeeded = job_state(job) == STATE_SUCCEEDED;
     struct error error = {0};
+    json_auto_t *signal = details.signal ? json_string(signal_format(details.signal).text) : NULL;
+    struct audit_entry *entry =
+        audit_change(job, change->call->uid, kind->action, signal ? signal : change->set);
     const bool applied =
         kind->apply ? kind->apply(change, job, &error) : jobs_apply(job, kind->event, &details);
+    if (!applied)
+        audit_withdraw(entry);
     change->succeeded += applied && succeeded;
     change->count += applied;
     if (!applied && error.message[0] && change->refused++ == 0)
@@ -108,6 +119,8 @@ static void done(struct task *task, const struct error *failure)
         json_object_update_new(result,
                                json_pack("{sI so}", "refused", (json_int_t)change->refused,
                                          "reason", json_sentence(change->first_refusal.message)));
+    if (ceilings_caused(&change->first_refusal))
+        json_object_set_new(result, "ceiling", json_true());
     if (change->kind->event == EVENT_RETRY && change->succeeded)
         json_object_set_new(result, "succeeded", json_integer(change->succeeded));
     call_reply(change->call, result);
@@ -137,7 +150,7 @@ static bool change_jobs(const struct change_kind *kind, struct call *call, const
 
 bool job_cancel(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {EVENT_CANCEL, .stops_starts = true};
+    static const struct change_kind kind = {"cancel", EVENT_CANCEL, .stops_starts = true};
     return change_jobs(&kind, call, params, error);
 }
 
@@ -145,19 +158,19 @@ bool job_signal(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"signal", FIELD_SIGNAL, offsetof(struct change_params, signal), .required = true}};
-    static const struct change_kind kind = {EVENT_SIGNAL, .params = FIELD_TABLE(fields)};
+    static const struct change_kind kind = {"signal", EVENT_SIGNAL, .params = FIELD_TABLE(fields)};
     return change_jobs(&kind, call, params, error);
 }
 
 bool job_hold(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {EVENT_HOLD, .stops_starts = true};
+    static const struct change_kind kind = {"hold", EVENT_HOLD, .stops_starts = true};
     return change_jobs(&kind, call, params, error);
 }
 
 bool job_release(struct call *call, const json_t *params, struct error *error)
 {
-    static const struct change_kind kind = {.event = EVENT_RELEASE};
+    static const struct change_kind kind = {"release", .event = EVENT_RELEASE};
     return change_jobs(&kind, call, params, error);
 }
 
@@ -167,7 +180,7 @@ static bool retry(struct change *change, struct job *job, struct error *error)
 {
     const int64_t end = job->latest.finished_at;
     return (end <= change->began_at || end > clock_wall_ms()) &&
-           amend_retry(job, &change->settings, error);
+           amend_retry(job, change->call->uid, &change->settings, error);
 }
 
 static bool is_reviving(const struct change *change)
@@ -197,6 +210,7 @@ static bool read_settings(struct change *change, struct error *error)
     if (json_is_object(change->params.set) &&
         !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
         return error_prefix(error, "set: ");
+    change->set = json_incref(json_iterable(change->params.set));
     size_t settable =
         unstarted ? field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY) : 0;
     for (size_t need = JOB_CPUS; need <= JOB_USES; need++)
@@ -213,7 +227,8 @@ bool job_retry(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"set", FIELD_JSON, .offset = offsetof(struct change_params, set)}};
-    static const struct change_kind kind = {EVENT_RETRY,
+    static const struct change_kind kind = {"retry",
+                                            EVENT_RETRY,
                                             retry,
                                             FIELD_TABLE(fields),
                                             .prepare = read_settings,
@@ -224,14 +239,14 @@ bool job_retry(struct call *call, const json_t *params, struct error *error)
 
 static bool set(struct change *change, struct job *job, struct error *error)
 {
-    return amend_job(job, &change->settings, error);
+    return amend_job(job, change->call->uid, &change->settings, error);
 }
 
 bool job_set(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"set", FIELD_JSON, offsetof(struct change_params, set), .required = true}};
-    static const struct change_kind kind = {EVENT_SET_POOL, set, FIELD_TABLE(fields),
+    static const struct change_kind kind = {"set", EVENT_SET_POOL, set, FIELD_TABLE(fields),
                                             .prepare = read_settings};
     return change_jobs(&kind, call, params, error);
 }
@@ -248,19 +263,20 @@ static bool prune(struct change *change, struct job *job, struct error *error)
 
 static bool is_reclaiming(const struct change *change)
 {
-    if (change->count == 0)
-        return false;
-    const bool more = prune_reclaim();
-    if (!more)
+    if (change->count > 0 && prune_reclaim())
+        return true;
+    if (batches_trim())
+        return true;
+    if (change->count > 0)
         workers_erase_results();
-    return more;
+    return false;
 }
 
 bool job_prune(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"older_than", FIELD_DURATION, .offset = offsetof(struct change_params, older_than)}};
-    static const struct change_kind kind = {
-        .apply = prune, .params = FIELD_TABLE(fields), .conclude = is_reclaiming, .prunes = true};
+    static const struct change_kind kind = {"prune", .apply = prune, .params = FIELD_TABLE(fields),
+                                            .conclude = is_reclaiming, .prunes = true};
     return change_jobs(&kind, call, params, error);
 }

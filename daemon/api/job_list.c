@@ -40,7 +40,7 @@ struct page {
 static void release(void *state)
 {
     struct page *page = state;
-    sweep_free(&page->listing.sweep);
+    listing_free(&page->listing);
     fields_free(&list_table, &page->params);
     buffer_free(&page->items);
     free(page);
@@ -56,7 +56,8 @@ static bool read_cursor(const char *text, struct cursor *cursor, struct error *e
             numbers[i] > INT64_MAX / 2)
             return error_set(error, ERROR_INVALID, "cursor: must be one that the last page gave");
     }
-    *cursor = (struct cursor){numbers[0], {numbers[2], (int32_t)(uint32_t)numbers[1]}, numbers[3]};
+    *cursor = (struct cursor){
+        numbers[0], {numbers[2], .priority = (int32_t)(uint32_t)numbers[1]}, numbers[3]};
     return true;
 }
 

@@ -1,7 +1,9 @@
 #include "daemon/api/request.h"
 
 #include "common/limits.h"
+#include "common/text.h"
 #include "daemon/api/access.h"
+#include "daemon/engine/audit.h"
 #include "daemon/engine/engine.h"
 
 #define PARSE_ERROR (-32700)
@@ -59,6 +61,13 @@ static bool check_envelope(json_t *request, struct error *error)
     return true;
 }
 
+/* Those about jobs are logged for each job. */
+static bool is_logged(const struct method *method)
+{
+    return (method->nature == METHOD_CHANGES || method->access != FOR_USERS) &&
+           !text_starts_with(method->name, "job.");
+}
+
 static bool invoke(const struct method *method, struct call *call, const json_t *params,
                    struct error *error)
 {
@@ -68,8 +77,14 @@ static bool invoke(const struct method *method, struct call *call, const json_t 
         params = NULL;
     if (params && !json_is_object(params))
         return error_set(error, ERROR_INVALID, "params: must be an object of named parameters");
-    return (method->nature != METHOD_CHANGES || engine_writable(error)) &&
-           method->handle(call, params, error);
+    if (method->nature == METHOD_CHANGES && !engine_writable(error))
+        return false;
+    struct audit_entry *entry =
+        is_logged(method) ? audit_request(call->uid, method->name, params) : NULL;
+    const bool taken = method->handle(call, params, error);
+    if (!taken)
+        audit_withdraw(entry);
+    return taken;
 }
 
 static bool route(struct connection *connection, json_t *request)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/limits.h"
 #include "daemon/engine/batches.h"
@@ -12,16 +13,24 @@
 struct selection {
     uint64_t given;
     const json_t *ids, *states;
-    struct buffer pool, name, batch;
-    int64_t all;
+    struct buffer pool, name, batch, user;
+    int64_t since, until, all;
 };
 
 #define AT(member) offsetof(struct selection, member)
 
+enum { SELECTION_UNTIL = 4, FIELDS_OF_USAGE };
+
 static const struct field fields[] = {
-    {"ids", FIELD_JSON, .offset = AT(ids)},      {"state", FIELD_JSON, .offset = AT(states)},
-    {"pool", FIELD_NAME, .offset = AT(pool)},    {"name", FIELD_LABEL, .offset = AT(name)},
-    {"batch", FIELD_LABEL, .offset = AT(batch)}, {"all", FIELD_BOOL, .offset = AT(all)},
+    {"pool", FIELD_NAME, .offset = AT(pool)},
+    {"name", FIELD_LABEL, .offset = AT(name)},
+    {"user", FIELD_LABEL, .offset = AT(user)},
+    {"since", FIELD_TIME, .offset = AT(since)},
+    [SELECTION_UNTIL] = {"until", FIELD_TIME, .offset = AT(until)},
+    {"ids", FIELD_JSON, .offset = AT(ids)},
+    {"state", FIELD_JSON, .offset = AT(states)},
+    {"batch", FIELD_LABEL, .offset = AT(batch)},
+    {"all", FIELD_BOOL, .offset = AT(all)},
 };
 static const struct field_table table = FIELD_TABLE(fields);
 
@@ -120,7 +129,8 @@ static bool read_states(const json_t *names, unsigned *states, struct error *err
 static bool read_batch(const struct call *call, const char *name, struct selector *selector,
                        struct error *error)
 {
-    selector->batch = batches_require(call->uid, name, error);
+    selector->batch = batches_require(
+        selector->uid == ANY_USER || strchr(name, '/') ? call->uid : selector->uid, name, error);
     const struct batch *batch = store_batch(engine->store, selector->batch);
     if (batch && !selector->ranges) {
         selector->ranges = xcalloc(1, sizeof(*selector->ranges));
@@ -133,6 +143,11 @@ static bool read_batch(const struct call *call, const char *name, struct selecto
 static bool convert(const struct call *call, const struct selection *selection,
                     struct selector *selector, struct error *error)
 {
+    selector->since = selection->since;
+    selector->until = field_given(selection, SELECTION_UNTIL) ? MAX(selection->until, 1) : 0;
+    if (selection->user.length &&
+        !users_select(call->uid, selection->user.data, &selector->uid, error))
+        return false;
     if (selection->name.length)
         selector->name = xstrdup(selection->name.data);
     if (selection->pool.length)
@@ -152,23 +167,40 @@ static bool convert(const struct call *call, const struct selection *selection,
 static bool is_empty(const struct selection *selection)
 {
     return !selection->ids && !selection->states && !selection->pool.length &&
-           !selection->name.length && !selection->batch.length && !selection->all;
+           !selection->name.length && !selection->batch.length && !selection->all &&
+           !selection->user.length && !selection->since && !field_given(selection, SELECTION_UNTIL);
 }
 
-bool selection_read(const struct call *call, const json_t *params, const struct field_target *own,
-                    bool explicit, struct selector *selector, struct error *error)
+/* A method's own parameter wins over a filter of the same name. */
+static bool read_some(const struct call *call, const json_t *params, const struct field_target *own,
+                      const struct field_table *filters, bool explicit, struct selector *selector,
+                      struct error *error)
 {
     struct selection selection = {0};
-    const struct field_target targets[] = {{&table, &selection},
-                                           own ? *own : (struct field_target){0}};
+    const struct field_target targets[] = {own ? *own : (struct field_target){0},
+                                           {filters, &selection}};
     *selector = SELECTOR_ALL;
     selector->uid = users_scope(call->uid);
-    bool ok = fields_read(params, targets, own ? 2 : 1, error) &&
+    bool ok = fields_read(params, targets + !own, own ? 2 : 1, error) &&
               convert(call, &selection, selector, error);
     if (ok && explicit && is_empty(&selection))
         ok = error_set(error, ERROR_INVALID, "say which jobs: give ids, a filter, or all");
     fields_free(&table, &selection);
     return ok;
+}
+
+bool selection_read(const struct call *call, const json_t *params, const struct field_target *own,
+                    bool explicit, struct selector *selector, struct error *error)
+{
+    return read_some(call, params, own, &table, explicit, selector, error);
+}
+
+bool selection_read_for_usage(const struct call *call, const json_t *params,
+                              const struct field_target *own, struct selector *selector,
+                              struct error *error)
+{
+    return read_some(call, params, own, &(struct field_table){fields, FIELDS_OF_USAGE}, false,
+                     selector, error);
 }
 
 size_t selection_bytes(const struct selector *selector)

@@ -11,3 +11,7 @@ bool selection_read(const struct call *call, const json_t *params, const struct 
 bool selection_read_ids(const json_t *ids, struct selector *selector, struct error *error);
 /* The memory that it holds. */
 size_t selection_bytes(const struct selector *selector);
+/* selection_read() with only the filters that outlive a job: pool, name, user, since and until. */
+bool selection_read_for_usage(const struct call *call, const json_t *params,
+                              const struct field_target *own, struct selector *selector,
+                              struct error *error);

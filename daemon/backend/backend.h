@@ -60,8 +60,9 @@ struct launch {
     struct board *board;    /* the pool's, or NULL. It outlasts the executor */
     bool ahead;             /* the start is on that board, and not committed */
     /* For a job with needs: */
-    const char *cards;              /* their ids, parted by commas */
-    int64_t memory_limit;           /* 0 for none */
+    const char *cards;    /* their ids, parted by commas */
+    int64_t memory_limit; /* 0 for none */
+    bool limit_is_ceiling;
     const char *scope;              /* the systemd scope for its cgroup, or NULL */
     const struct buffer *variables; /* for a notice, in place of those that say which job it is */
 };

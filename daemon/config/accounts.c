@@ -1,6 +1,7 @@
 #include "daemon/config/accounts.h"
 
 #include "common/account.h"
+#include "common/counts.h"
 #include "daemon/config/problems.h"
 
 static void check(struct problems *warnings, const char *kind, const char *owner, const char *key,
@@ -22,6 +23,11 @@ void config_check_accounts(const struct config *config, const char *path,
 
         WORDS_FOREACH (name, &pool->settings.allow)
             check(&warnings, "pool", pool->name, "allow", name);
+        WORDS_FOREACH (share, &pool->settings.shares) {
+            AUTO_FREE char *name = xasprintf("%.*s", counts_name_length(share), share);
+
+            check(&warnings, "pool", pool->name, "shares", name);
+        }
         check(&warnings, "pool", pool->name, "worker.user",
               buffer_text(&pool->settings.worker.user));
     }

@@ -11,8 +11,9 @@ struct daemon_settings {
     uint64_t given;
     int64_t sync;
     int64_t stop_grace;
-    int64_t retain, retain_jobs; /* may be UNBOUNDED */
-    int64_t max_jobs_per_user;
+    int64_t retain, retain_jobs, retain_size; /* may be UNBOUNDED */
+    int64_t max_jobs_per_user, max_batches_per_user;
+    int64_t log_jobs;
     int64_t start_ahead;
     int64_t cgroups;
 };

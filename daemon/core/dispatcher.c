@@ -2,21 +2,20 @@
 
 #include <stdlib.h>
 
-#include "daemon/core/shapes.h"
-
-/* A job is in one of four sets, so that the victim of an eviction and the first job that needs
- * nothing are found without a search. Its entry is tagged with its shape. */
-enum { EVICTABLE = 1, NEEDS = 2, SETS = 4 };
-
 struct dispatcher {
-    struct ordered_set jobs[SETS];
+    struct turns turns;
+    int64_t length, with_needs;
     struct ordered_set expected;
     struct ledger *ledger;
-    struct shapes shapes;
-    /* While the ledger has had no more than `changes`, no shape before `from` fits. */
-    struct {
-        int64_t changes, tried;
-        struct set_entry from;
+    /* Reservations go by tickets, and turns do not. So a divided queue has only one, for this job.
+     */
+    struct ticket reserving;
+    /* While neither the ledger nor the turns have changed, no job fits before this party's `from`.
+     */
+    struct search {
+        int64_t changes, turn_changes, tried;
+        struct set_entry party, from;
+        bool has_reserved;
     } search;
 };
 
@@ -32,53 +31,50 @@ struct dispatcher *dispatcher_new(struct ledger *ledger)
 void dispatcher_free(struct dispatcher *dispatcher)
 {
     dispatcher_give_up_reservations(dispatcher);
-    for (size_t set = 0; set < SETS; set++)
-        ordered_set_free(&dispatcher->jobs[set]);
+    turns_free(&dispatcher->turns);
     ordered_set_free(&dispatcher->expected);
-    shapes_free(&dispatcher->shapes);
     free(dispatcher);
+}
+
+struct turns *dispatcher_turns(struct dispatcher *dispatcher)
+{
+    return &dispatcher->turns;
 }
 
 void dispatcher_give_up_reservations(struct dispatcher *dispatcher)
 {
-    if (dispatcher->shapes.heads.count > 0)
+    if (dispatcher->with_needs)
         reservations_drop(dispatcher->ledger, dispatcher, 0);
+    dispatcher->reserving.id = 0;
 }
 
-/* The first job after `ticket` in the sets before `end`. */
-static struct ticket first_after(const struct dispatcher *dispatcher, struct ticket ticket,
-                                 size_t end)
+bool dispatcher_configure(struct dispatcher *dispatcher, const struct turn_rules *rules)
 {
-    const struct set_entry from = ticket_entry(ticket, TICKET_TAG_LAST), *first = NULL;
-    for (size_t set = 0; set < end; set++) {
-        const struct set_entry *own = ordered_set_from(&dispatcher->jobs[set], from);
-        first = own && (!first || set_entry_before(*own, *first)) ? own : first;
-    }
-    return entry_ticket(first);
+    if (turns_are_divided(rules) || turns_are_divided(&dispatcher->turns.rules))
+        dispatcher_give_up_reservations(dispatcher);
+    const bool emptied = turns_configure(&dispatcher->turns, rules);
+    if (emptied)
+        dispatcher->length = dispatcher->with_needs = 0;
+    return emptied;
 }
 
 struct ticket dispatcher_after(const struct dispatcher *dispatcher, struct ticket ticket)
 {
-    return first_after(dispatcher, ticket, SETS);
-}
-
-/* The number of the job's shape in this set of jobs with needs; 0 if it is not there. */
-static uint32_t shape_in(const struct ordered_set *set, struct ticket ticket)
-{
-    const struct set_entry *entry = ordered_set_from(set, ticket_entry(ticket, 0));
-    const struct ticket found = entry_ticket(entry);
-    return entry && found.id == ticket.id && found.priority == ticket.priority ? entry_tag(entry)
-                                                                               : 0;
+    struct ticket first = {0};
+    const struct party *party;
+    TURNS_FOREACH (party, &dispatcher->turns) {
+        const struct ticket own = queue_after(&party->queue, ticket);
+        if (own.id && (!first.id || ticket_before(own, first)))
+            first = party_ticket(party, own);
+    }
+    return first;
 }
 
 const struct need *dispatcher_need(const struct dispatcher *dispatcher, struct ticket ticket)
 {
-    for (size_t set = NEEDS; set < SETS; set++) {
-        const uint32_t shape = shape_in(&dispatcher->jobs[set], ticket);
-        if (shape)
-            return &dispatcher->shapes.by_number[shape]->need;
-    }
-    return NULL;
+    const struct party *party =
+        dispatcher->with_needs ? turns_party_of(&dispatcher->turns, ticket) : NULL;
+    return party ? queue_need(&party->queue, ticket) : NULL;
 }
 
 static enum wait_reason ask_gate(struct gate gate, struct ticket ticket)
@@ -86,56 +82,117 @@ static enum wait_reason ask_gate(struct gate gate, struct ticket ticket)
     return gate.check ? gate.check(gate.context, ticket.id) : WAIT_NONE;
 }
 
+static struct ticket head_of(const struct dispatcher *dispatcher)
+{
+    const struct party *party = turns_party_from(&dispatcher->turns, SET_START);
+    return party ? queue_after(&party->queue, TICKET_START) : (struct ticket){0};
+}
+
+static bool is_at_limit(const struct dispatcher *dispatcher, struct ticket ticket)
+{
+    const struct turns *turns = &dispatcher->turns;
+    return turns->rules.running_most &&
+           turns_is_at_limit(turns, turns_find_user(turns, ticket.user));
+}
+
+/* The job's own ticket, or the nearest that is on the right side of the queue's reservation. */
+struct ticket dispatcher_seniority(const struct dispatcher *dispatcher, struct ticket ticket)
+{
+    const struct ticket reserving = dispatcher->reserving;
+    if (!reserving.id)
+        return ticket;
+    const bool behind = turns_tries_first(&dispatcher->turns, reserving, ticket);
+    return behind == ticket_before(reserving, ticket)
+               ? ticket
+               : (struct ticket){reserving.id + behind, .priority = reserving.priority};
+}
+
 static bool resources_keep_back(const struct dispatcher *dispatcher, const struct supply *supply,
                                 struct ticket ticket, const struct need *need)
 {
     struct ledger *ledger = dispatcher->ledger;
+    ticket = dispatcher_seniority(dispatcher, ticket);
     return (need && reservations_obstacle(ledger, ticket, need).resource != NO_RESOURCE) ||
-           (supply->last_worker && dispatcher->shapes.heads.count > 0 &&
+           (supply->last_worker && dispatcher->with_needs &&
             reservations_worker_kept_for(ledger, dispatcher, ticket));
 }
 
 enum wait_reason dispatcher_check(const struct dispatcher *dispatcher, const struct supply *supply,
                                   struct ticket ticket, const struct need *need)
 {
+    if (!supply->lent && is_at_limit(dispatcher, ticket))
+        return WAIT_CEILING;
     return resources_keep_back(dispatcher, supply, ticket, need) ? WAIT_RESOURCES
                                                                  : ask_gate(supply->gate, ticket);
 }
 
-/* If the shape's first job cannot start, that job may get a reservation. */
-static bool try_shape(struct dispatcher *dispatcher, const struct set_entry *head)
+static void consider_reservation(struct dispatcher *dispatcher, struct ticket ticket,
+                                 const struct need *need, int64_t resource)
 {
-    const struct ticket ticket = entry_ticket(head);
-    const struct need *need = &dispatcher->shapes.by_number[entry_tag(head)]->need;
-    const int64_t resource = reservations_obstacle(dispatcher->ledger, ticket, need).resource;
+    if (turns_are_divided(&dispatcher->turns.rules)) {
+        if (dispatcher->search.has_reserved ||
+            ledger_never_has(dispatcher->ledger, need) != NO_RESOURCE)
+            return;
+        if (dispatcher->reserving.id != ticket.id)
+            dispatcher_give_up_reservations(dispatcher);
+        dispatcher->reserving = ticket;
+        dispatcher->search.has_reserved = true;
+    }
+    reservations_consider(dispatcher->ledger, dispatcher, ticket, need, resource);
+}
+
+/* If the shape's first job cannot start, that job may get a reservation. */
+static bool try_shape(struct dispatcher *dispatcher, const struct party *party,
+                      const struct set_entry *head)
+{
+    const struct ticket ticket = party_ticket(party, entry_ticket(head));
+    const struct need *need = &party->queue.shapes.by_number[entry_tag(head)]->need;
+    int64_t resource = ledger_lacks(dispatcher->ledger, need);
+    if (resource == NO_RESOURCE)
+        resource = reservations_obstacle(dispatcher->ledger,
+                                         dispatcher_seniority(dispatcher, ticket), need)
+                       .resource;
     if (resource == NO_RESOURCE)
         return true;
-    reservations_consider(dispatcher->ledger, dispatcher, ticket, need, resource);
+    consider_reservation(dispatcher, ticket, need, resource);
     dispatcher->search.changes = dispatcher->ledger->changes;
-    dispatcher->search.from = (struct set_entry){head->key, head->id + 1};
+    dispatcher->search.from = set_entry_next(*head);
     dispatcher->search.tried++;
     return false;
 }
 
-static struct ticket first_that_fits(struct dispatcher *dispatcher)
+static struct ticket search_party(struct dispatcher *dispatcher, const struct party *party)
 {
-    const struct ticket plain = first_after(dispatcher, TICKET_START, NEEDS);
-    if (dispatcher->shapes.heads.count == 0)
-        return plain;
-    if (dispatcher->search.changes != dispatcher->ledger->changes) {
-        dispatcher->search.from = SET_START;
-        dispatcher->search.tried = 0;
-    }
+    const struct ticket plain = queue_first_plain(&party->queue);
     const struct set_entry end = ticket_entry(plain.id ? plain : TICKET_END, 0), *head = NULL;
     for (size_t left = 0; dispatcher->search.tried < DISPATCHER_SHAPES_TRIED; left--, head++) {
         if (left == 0)
-            head = ordered_set_run(&dispatcher->shapes.heads, dispatcher->search.from, &left);
+            head = ordered_set_run(&party->queue.shapes.heads, dispatcher->search.from, &left);
         if (!head || !set_entry_before(*head, end))
             break;
-        if (try_shape(dispatcher, head))
+        if (try_shape(dispatcher, party, head))
             return entry_ticket(head);
     }
     return plain;
+}
+
+static struct ticket first_that_fits(struct dispatcher *dispatcher)
+{
+    const struct turns *turns = &dispatcher->turns;
+    struct search *search = &dispatcher->search;
+    const int64_t changes = dispatcher->ledger ? dispatcher->ledger->changes : 0;
+    if (search->changes != changes || search->turn_changes != turns->changes)
+        *search = (struct search){changes, turns->changes, .party = SET_START, .from = SET_START};
+    for (const struct party *party; (party = turns_party_from(turns, search->party));) {
+        const struct ticket found = turns_is_at_limit(turns, party->user)
+                                        ? (struct ticket){0}
+                                        : search_party(dispatcher, party);
+        if (found.id || !party->user)
+            return party_ticket(party, found);
+        search->party = set_entry_next(party->entry);
+        search->from = SET_START;
+    }
+    return (struct ticket){0};
 }
 
 static bool may_start(const struct dispatcher *dispatcher, const struct supply *supply,
@@ -148,14 +205,14 @@ static bool may_start(const struct dispatcher *dispatcher, const struct supply *
 /* Nothing is kept for a job that could not use it. False if no job can start. */
 static bool review_reservations(struct dispatcher *dispatcher, const struct supply *supply)
 {
-    const struct ticket first =
-        entry_ticket(ordered_set_from(&dispatcher->shapes.heads, SET_START));
-    if (first.id && supply->shortage)
+    if (dispatcher->reserving.id && is_at_limit(dispatcher, dispatcher->reserving))
+        dispatcher_give_up_reservations(dispatcher);
+    if (dispatcher->with_needs && supply->shortage)
         reservations_drop_fitting(dispatcher->ledger, dispatcher);
-    if (!first.id || supply->shortage)
+    if (!dispatcher->with_needs || supply->shortage)
         return !supply->shortage;
     const bool stopped =
-        ask_gate(supply->gate, first) >= (supply->slow_rate ? WAIT_RATE : WAIT_LOAD);
+        ask_gate(supply->gate, head_of(dispatcher)) >= (supply->slow_rate ? WAIT_RATE : WAIT_LOAD);
     if (stopped)
         dispatcher_give_up_reservations(dispatcher);
     return !stopped;
@@ -180,54 +237,69 @@ enum wait_reason dispatcher_why(const struct dispatcher *dispatcher, const struc
     const struct supply own = {.gate = supply->gate,
                                .last_worker = supply->last_worker && !supply->shortage};
     const enum wait_reason reason = dispatcher_check(dispatcher, &own, ticket, need);
+    const bool is_its_own = reason == WAIT_RESOURCES || reason == WAIT_CEILING;
     if (supply->shortage)
-        return reason == WAIT_RESOURCES && supply->shortage >= WAIT_MAX_SIZE ? reason
-                                                                             : supply->shortage;
-    const enum wait_reason head =
-        ask_gate(supply->gate, dispatcher_after(dispatcher, TICKET_START));
+        return is_its_own && supply->shortage >= WAIT_MAX_SIZE ? reason : supply->shortage;
+    const enum wait_reason head = ask_gate(supply->gate, head_of(dispatcher));
     return reason ? reason : head || !need ? head : WAIT_RESOURCES;
+}
+
+static int64_t length_of_party(const struct dispatcher *dispatcher, struct ticket ticket)
+{
+    const struct party *party = turns_party_of(&dispatcher->turns, ticket);
+    return party ? queue_length(&party->queue) : 0;
 }
 
 void dispatcher_add(struct dispatcher *dispatcher, struct ticket ticket, const struct need *need,
                     bool evictable)
 {
-    const uint32_t shape = need ? shapes_add(&dispatcher->shapes, ticket, need) : 0;
-    const struct set_entry entry = ticket_entry(ticket, shape);
-    ordered_set_add(&dispatcher->jobs[(need ? NEEDS : 0) | (evictable ? EVICTABLE : 0)], entry);
-    if (need && set_entry_before(entry, dispatcher->search.from))
-        dispatcher->search.changes = 0;
+    const int64_t before = length_of_party(dispatcher, ticket);
+    turns_add(&dispatcher->turns, ticket, need, evictable);
+    const int64_t added = length_of_party(dispatcher, ticket) - before;
+    dispatcher->length += added;
+    dispatcher->with_needs += need ? added : 0;
+    if (turns_are_divided(&dispatcher->turns.rules) ||
+        (need && set_entry_before(ticket_entry(ticket, 0), dispatcher->search.from)))
+        dispatcher->search.changes = -1;
+}
+
+static bool remove_job(struct dispatcher *dispatcher, struct ticket ticket, bool starts)
+{
+    if (dispatcher_need(dispatcher, ticket)) {
+        reservations_drop(dispatcher->ledger, dispatcher, ticket.id);
+        dispatcher->with_needs--;
+        dispatcher->search.changes = -1;
+    }
+    if (dispatcher->reserving.id == ticket.id)
+        dispatcher->reserving.id = 0;
+    const bool removed = turns_remove(&dispatcher->turns, ticket, starts);
+    dispatcher->length -= removed;
+    return removed;
 }
 
 bool dispatcher_remove(struct dispatcher *dispatcher, struct ticket ticket)
 {
-    for (size_t set = 0; set < SETS; set++) {
-        const uint32_t shape = set & NEEDS ? shape_in(&dispatcher->jobs[set], ticket) : 0;
-        if (!ordered_set_remove(&dispatcher->jobs[set], ticket_entry(ticket, shape)))
-            continue;
-        if (shape) {
-            reservations_drop(dispatcher->ledger, dispatcher, ticket.id);
-            shapes_remove(&dispatcher->shapes, ticket, shape);
-            dispatcher->search.changes = 0;
-        }
-        return true;
-    }
-    return false;
+    return remove_job(dispatcher, ticket, false);
+}
+
+void dispatcher_take(struct dispatcher *dispatcher, struct ticket ticket)
+{
+    remove_job(dispatcher, ticket, true);
 }
 
 void dispatcher_refigure(struct dispatcher *dispatcher, int64_t subject,
                          int64_t (*figure_of)(int64_t subject))
 {
-    shapes_refigure(&dispatcher->shapes, subject, figure_of,
-                    dispatcher->ledger->total[RESOURCE_MEMORY]);
+    struct party *party;
+    TURNS_FOREACH (party, &dispatcher->turns)
+        shapes_refigure(&party->queue.shapes, subject, figure_of,
+                        dispatcher->ledger->total[RESOURCE_MEMORY]);
     ledger_touch(dispatcher->ledger);
 }
 
 int64_t dispatcher_length(const struct dispatcher *dispatcher)
 {
-    size_t length = 0;
-    for (size_t set = 0; set < SETS; set++)
-        length += dispatcher->jobs[set].count;
-    return (int64_t)length;
+    return dispatcher->length;
 }
 
 void dispatcher_expect(struct dispatcher *dispatcher, struct ticket ticket)
@@ -240,35 +312,31 @@ void dispatcher_stop_expecting(struct dispatcher *dispatcher, struct ticket tick
     ordered_set_remove(&dispatcher->expected, ticket_entry(ticket, 0));
 }
 
-/* Whether a job with a need can start depends on ends in other pools. */
-struct ticket dispatcher_foresee(const struct dispatcher *dispatcher, struct gate gate,
-                                 struct ticket ticket)
+/* Whether a job with a need can start depends on ends in other pools. Among users, whose turn it is
+ * depends on how long their jobs take. */
+bool dispatcher_is_certain(const struct dispatcher *dispatcher, struct gate gate,
+                           struct ticket ticket)
 {
-    const struct ticket next = dispatcher_after(dispatcher, ticket);
+    const struct turns *turns = &dispatcher->turns;
     const struct ticket expected = entry_ticket(ordered_set_from(&dispatcher->expected, SET_START));
-    const bool certain = next.id && !(expected.id && ticket_before(expected, next)) &&
-                         !dispatcher_need(dispatcher, next) && !ask_gate(gate, next);
-    return certain ? next : (struct ticket){0};
-}
-
-int64_t dispatcher_position(const struct dispatcher *dispatcher, struct ticket ticket)
-{
-    size_t before = 0;
-    for (size_t set = 0; set < SETS; set++)
-        before += ordered_set_rank(&dispatcher->jobs[set], ticket_entry(ticket, 0));
-    return 1 + (int64_t)before;
+    if (expected.id && (turns_are_divided(&turns->rules) || ticket_before(expected, ticket)))
+        return false;
+    if (turns->order.count > 1 && (turns->rules.kind == TURNS_USER || turns->rules.running_most))
+        return false;
+    return !dispatcher_need(dispatcher, ticket) && !ask_gate(gate, ticket);
 }
 
 struct ticket dispatcher_victim(const struct dispatcher *dispatcher)
 {
     struct ticket victim = {0};
-    for (size_t set = EVICTABLE; set < SETS; set += NEEDS) {
-        const struct ticket last = entry_ticket(ordered_set_last(&dispatcher->jobs[set]));
-        const struct ticket oldest = entry_ticket(ordered_set_from(
-            &dispatcher->jobs[set], ticket_entry((struct ticket){0, last.priority}, 0)));
-        if (oldest.id && (!victim.id || oldest.priority < victim.priority ||
-                          (oldest.priority == victim.priority && oldest.id < victim.id)))
-            victim = oldest;
+    int64_t most = 0;
+    const struct party *party;
+    TURNS_FOREACH (party, &dispatcher->turns) {
+        const struct ticket own = queue_victim(&party->queue);
+        if (own.id && queue_length(&party->queue) > most) {
+            most = queue_length(&party->queue);
+            victim = party_ticket(party, own);
+        }
     }
     return victim;
 }

@@ -5,10 +5,12 @@
 #include <string.h>
 
 #define CHUNK_ENTRIES 255
+/* A set's only chunk begins with so many, and grows: a pool may have thousands of small sets. */
+#define FIRST_ENTRIES 3
 
 struct set_chunk {
-    size_t count;
-    struct set_entry entries[CHUNK_ENTRIES];
+    uint32_t count, room;
+    struct set_entry entries[];
 };
 
 struct place {
@@ -54,6 +56,13 @@ static bool holds(const struct ordered_set *set, struct place place, struct set_
            !set_entry_before(entry, set->chunks[place.chunk]->entries[place.index]);
 }
 
+static struct set_chunk *resize_chunk(struct set_chunk *old, uint32_t room)
+{
+    struct set_chunk *chunk = allocate(old, sizeof(*chunk) + room * sizeof(struct set_entry));
+    chunk->room = room;
+    return chunk;
+}
+
 static struct set_chunk *insert_chunk(struct ordered_set *set, size_t at)
 {
     if (set->chunk_count == set->chunk_capacity) {
@@ -61,7 +70,7 @@ static struct set_chunk *insert_chunk(struct ordered_set *set, size_t at)
         set->chunks = allocate(set->chunks, set->chunk_capacity * sizeof(void *));
     }
     memmove(set->chunks + at + 1, set->chunks + at, (set->chunk_count++ - at) * sizeof(void *));
-    set->chunks[at] = allocate(NULL, sizeof(struct set_chunk));
+    set->chunks[at] = resize_chunk(NULL, set->chunk_count == 1 ? FIRST_ENTRIES : CHUNK_ENTRIES);
     set->chunks[at]->count = 0;
     return set->chunks[at];
 }
@@ -101,6 +110,8 @@ bool ordered_set_add(struct ordered_set *set, struct set_entry entry)
         return false;
     place = make_room(set, place);
     struct set_chunk *chunk = set->chunks[place.chunk];
+    if (chunk->count == chunk->room)
+        chunk = set->chunks[place.chunk] = resize_chunk(chunk, 4 * chunk->room + 3);
     struct set_entry *slot = chunk->entries + place.index;
     memmove(slot + 1, slot, (chunk->count++ - place.index) * sizeof(*slot));
     *slot = entry;

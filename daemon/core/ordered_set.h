@@ -26,6 +26,12 @@ static inline bool set_entry_before(struct set_entry a, struct set_entry b)
     return a.key != b.key ? a.key < b.key : a.id < b.id;
 }
 
+/* The least entry that could follow this one. */
+static inline struct set_entry set_entry_next(struct set_entry entry)
+{
+    return (struct set_entry){entry.key, entry.id + 1};
+}
+
 /* False if it was already there, or was not there. */
 bool ordered_set_add(struct ordered_set *set, struct set_entry entry);
 bool ordered_set_remove(struct ordered_set *set, struct set_entry entry);

@@ -221,7 +221,7 @@ void pool_started(struct pool *pool, const struct pool_action *action)
 {
     if (action->lender)
         pool_adopt_loan(pool, action->lender, action->worker);
-    dispatcher_remove(pool->dispatcher, action->ticket);
+    dispatcher_take(pool->dispatcher, action->ticket);
     set_job(pool, action->worker, action->ticket.id);
 }
 
@@ -305,7 +305,8 @@ bool pool_can_lend(const struct pool *pool, const struct pool_worker *lender)
 static enum wait_reason check_beside_workers(const struct pool *pool, struct ticket ticket,
                                              const struct need *need)
 {
-    return dispatcher_check(pool->dispatcher, &(struct supply){.gate = pool->gate}, ticket, need);
+    return dispatcher_check(pool->dispatcher, &(struct supply){.gate = pool->gate, .lent = true},
+                            ticket, need);
 }
 
 struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender,

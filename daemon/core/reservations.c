@@ -104,7 +104,7 @@ static void add(struct ledger *ledger, const struct reservation *model)
 void reservations_consider(struct ledger *ledger, const void *queue, struct ticket ticket,
                            const struct need *need, int64_t resource)
 {
-    const struct ticket next = {ticket.id + 1, ticket.priority};
+    const struct ticket next = {ticket.id + 1, .priority = ticket.priority};
     FOREACH_BEFORE (entry, ledger, next)
         if (entry->queue == queue && need_amount(need, entry->resource))
             return;

@@ -71,7 +71,7 @@ static struct ticket head_of(const struct shapes *shapes, uint32_t number)
         ordered_set_from(&shapes->members, member(TICKET_START, number));
     if (!first || first->key >> PRIORITY_BITS != number)
         return (struct ticket){0};
-    return (struct ticket){first->id, (int32_t)(INT32_MAX - (first->key & UINT32_MAX))};
+    return (struct ticket){first->id, .priority = (int32_t)(INT32_MAX - (first->key & UINT32_MAX))};
 }
 
 uint32_t shapes_add(struct shapes *shapes, struct ticket ticket, const struct need *need)

@@ -6,12 +6,15 @@
 struct ticket {
     int64_t id; /* 0 stands for no job */
     int32_t priority;
+    /* Whose it is. A queue keeps only as much of this as its turns go by. */
+    uint32_t user;
+    int64_t batch;
 };
 
 /* Comes before every job. */
-#define TICKET_START ((struct ticket){0, INT32_MAX})
+#define TICKET_START ((struct ticket){.priority = INT32_MAX})
 /* Comes after every job. */
-#define TICKET_END ((struct ticket){INT64_MAX, INT32_MIN})
+#define TICKET_END ((struct ticket){INT64_MAX, .priority = INT32_MIN})
 
 static inline bool ticket_before(struct ticket a, struct ticket b)
 {
@@ -38,7 +41,7 @@ static inline struct ticket entry_ticket(const struct set_entry *entry)
         return (struct ticket){0};
     const int64_t high = entry->key & ((INT64_C(1) << TICKET_HIGH_BITS) - 1);
     return (struct ticket){high << TICKET_LOW_BITS | entry->id >> TICKET_TAG_BITS,
-                           (int32_t)(INT32_MAX - (entry->key >> TICKET_HIGH_BITS))};
+                           .priority = (int32_t)(INT32_MAX - (entry->key >> TICKET_HIGH_BITS))};
 }
 
 static inline uint32_t entry_tag(const struct set_entry *entry)

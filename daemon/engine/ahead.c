@@ -5,6 +5,7 @@
 
 #include "common/fault.h"
 #include "daemon/backend/board.h"
+#include "daemon/core/lineup.h"
 #include "daemon/core/window.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/context.h"
@@ -37,10 +38,12 @@ struct window {
     struct permit {
         int64_t commit; /* the first that has the job; 0 once a commit has freed the place */
         enum { REQUEST_NONE, REQUEST_WRITTEN, REQUEST_IMPOSSIBLE } request;
-        int64_t batch; /* known once it has a request */
+        int64_t batch;      /* known once it has a request */
+        int64_t offered_in; /* the latest round in which it was on offer */
     } permits[WINDOW_PLACES];
-    int64_t settings;      /* the pool's, that the requests were written by */
-    struct ticket offered; /* the last job on offer */
+    int64_t settings; /* the pool's, that the requests were written by */
+    int64_t round;    /* rises when offers are withdrawn */
+    bool has_offered; /* in this round */
 };
 
 static LIST_HEAD(, window) windows;
@@ -90,7 +93,7 @@ static void open_window(struct hosted_pool *pool)
     window->pool = pool;
     window->pace = PACE_UNKNOWN;
     window->row = (struct window_row){.board = workers_draw_serial(), .boot = engine->boot};
-    window->offered = TICKET_START;
+    window->round = 1;
     pool->board = window->board = board_new(window->row.board);
     pool->window = window;
     LIST_INSERT_HEAD(&windows, window, link);
@@ -144,7 +147,8 @@ void ahead_withdraw(void)
     struct window *window;
     LIST_FOREACH (window, &windows, link) {
         board_withdraw(window->board);
-        window->offered = TICKET_START;
+        window->round++;
+        window->has_offered = false;
     }
 }
 
@@ -163,12 +167,12 @@ static int64_t size_of(const struct window *window)
 /* The head of the queue, and then the jobs that the limit of the busy batch holds back. */
 static int64_t choose_jobs(const struct window *window, int64_t jobs[WINDOW_MOST])
 {
-    const struct dispatcher *queue = window->pool->core.dispatcher;
+    const struct turns *turns = dispatcher_turns(window->pool->core.dispatcher);
     const int64_t size = size_of(window);
+    AUTO_LINEUP struct lineup lineup = {0};
     int64_t count = 0;
-    for (struct ticket next = TICKET_START;
-         count < size && (next = dispatcher_after(queue, next)).id;)
-        jobs[count++] = next.id;
+    while (count < size && (jobs[count] = lineup_next(&lineup, turns).id))
+        count++;
     return count + batch_limits_list_waiting(window->batch, size - count, jobs + count);
 }
 
@@ -311,14 +315,19 @@ static void offer(struct window *window)
          window->settings != window->pool->settings_changes && place < WINDOW_PLACES; place++)
         window->permits[place].request = REQUEST_NONE;
     window->settings = window->pool->settings_changes;
-    for (;;) {
-        const struct ticket next =
-            dispatcher_foresee(core->dispatcher, core->gate, window->offered);
-        const size_t place = next.id ? place_of(window, next.id) : WINDOW_PLACES;
-        if (!is_secured(window, place) || !can_offer(window, place))
+    AUTO_LINEUP struct lineup lineup = {0};
+    for (struct ticket next;
+         (next = lineup_next(&lineup, dispatcher_turns(core->dispatcher))).id;) {
+        const size_t place = place_of(window, next.id);
+        if (!is_secured(window, place))
+            return;
+        if (window->permits[place].offered_in == window->round)
+            continue;
+        if (!dispatcher_is_certain(core->dispatcher, core->gate, next) || !can_offer(window, place))
             return;
         board_offer(window->board, place);
-        window->offered = next;
+        window->permits[place].offered_in = window->round;
+        window->has_offered = true;
     }
 }
 
@@ -326,7 +335,7 @@ static void offer(struct window *window)
 static int64_t next_look(struct window *window)
 {
     const int64_t size = size_of(window);
-    if (window->offered.id)
+    if (window->has_offered)
         return window_patience(window->pace, window->pool->core.workers, size);
     if (window->count > 0)
         return WINDOW_LAPSE / 2;

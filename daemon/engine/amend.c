@@ -2,6 +2,7 @@
 
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/bulk_cancel.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
@@ -33,32 +34,43 @@ static bool check_dependencies(struct job *job, struct error *error)
                      "a job that it depends on did not succeed; retry that one");
 }
 
-/* A job takes its pool's defaults only at its submit, so here they play no part. */
-static bool check_needs(const struct job *job, const struct job_spec *settings, struct error *error)
+/* A job takes its pool's defaults only at its submit, so here they play no part. Its time and its
+ * output are lowered to the ceilings, and so are not checked. */
+static bool check_changed(const struct job *job, int64_t actor, const struct job_spec *settings,
+                          struct error *error)
 {
     struct job_spec changed = job->spec;
     fields_borrow(&job_fields, &changed, settings);
-    const struct pool_settings pool = {.backend = pools_find(changed.pool.data)->settings.backend};
-    return resources_check(&changed, &pool, error);
+    const struct hosted_pool *pool = pools_find(changed.pool.data);
+    changed.timeout = changed.max_output = 0;
+    changed.leftovers = changed.leftovers == LEFTOVERS_KEEP && ceilings_bind(job->uid, pool)
+                            ? LEFTOVERS_WAIT
+                            : changed.leftovers;
+    changed.priority = pool->settings.queue == QUEUE_PRIORITY ? changed.priority : 0;
+    return ceilings_check(actor, pool, &changed, error) &&
+           resources_check(&changed, &(struct pool_settings){.backend = pool->settings.backend},
+                           error);
 }
 
-bool amend_retry(struct job *job, const struct job_spec *needs, struct error *error)
+bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, struct error *error)
 {
     if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
-        !check_needs(job, needs, error) || !submit_check_room(job->uid, error) ||
+        !check_changed(job, actor, needs, error) ||
+        !submit_check_room(job->uid, pools_of_job(job), error) ||
         !uploads_check_intact(job, error) || !check_dependencies(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     fields_overlay(&job_fields, &job->spec, needs);
     return jobs_apply(job, EVENT_RETRY, NULL);
 }
 
-bool amend_job(struct job *job, const struct job_spec *settings, struct error *error)
+bool amend_job(struct job *job, int64_t actor, const struct job_spec *settings, struct error *error)
 {
     const bool moves =
         field_given(settings, JOB_POOL) && strcmp(settings->pool.data, job->spec.pool.data) != 0;
-    if (!(moves ? pool_takes(settings->pool.data, job->uid, settings, error)
+    if (!(moves ? pool_takes(settings->pool.data, job->uid, settings, error) &&
+                      ceilings_check_room(actor, pools_find(settings->pool.data), error)
                 : submit_check_pool(pools_of_job(job), settings, error)) ||
-        !check_needs(job, settings, error))
+        !check_changed(job, actor, settings, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_IN_PLACE,
                       &(struct event_details){.settings = settings});

@@ -8,9 +8,10 @@ struct batch_rules {
 };
 
 /* Each is false, with an error, if it is refused. The job is in a state for the event. */
-bool amend_retry(struct job *job, const struct job_spec *needs, struct error *error);
+bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, struct error *error);
 /* Takes the pool, the priority and the needs of `settings`, where given. */
-bool amend_job(struct job *job, const struct job_spec *settings, struct error *error);
+bool amend_job(struct job *job, int64_t actor, const struct job_spec *settings,
+               struct error *error);
 
 /* A limit, a halt or a rate of 0 leaves the batch's as it is. An UNBOUNDED rate lifts it. */
 void amend_batch(int64_t id, struct batch_rules rules);

@@ -3,10 +3,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "common/clock.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/users.h"
 #include "daemon/store/keyed_members.h"
+
+#define TRIM_STEP 1000
+/* How long a batch is left for its first job. */
+#define UNUSED_KEPT_MS (3600L * 1000)
 
 bool batches_find(int64_t uid, const char *name, int64_t *id, struct error *error)
 {
@@ -127,4 +132,27 @@ void batches_name_parent(int64_t parent, struct buffer *out)
         buffer_printf(out, "batch %s", batch->name);
     else
         buffer_printf(out, "job %lld", (long long)parent);
+}
+
+bool batches_check_room(int64_t uid, struct error *error)
+{
+    const int64_t most = engine->config->daemon.max_batches_per_user;
+    return users_is_owner(uid) || store_batch_count(engine->store, uid) < most ||
+           error_set(error, ERROR_REJECTED,
+                     "user %s has %lld batches, which is max_batches_per_user; join one of them, "
+                     "or free some with `poolctl prune`",
+                     users_name(uid), (long long)most);
+}
+
+bool batches_trim(void)
+{
+    const int64_t kept = engine->config->daemon.max_batches_per_user / 2;
+    for (int64_t uid = 0; (uid = store_batch_next_user(engine->store, uid)) > 0;) {
+        const int64_t excess =
+            users_is_owner(uid) ? 0 : store_batch_count(engine->store, uid) - kept;
+        if (excess > 0 && store_batches_drop_oldest(engine->store, uid, MIN(excess, TRIM_STEP),
+                                                    clock_wall_ms() - UNUSED_KEPT_MS))
+            return true;
+    }
+    return false;
 }

@@ -24,3 +24,9 @@ void batches_note_move(const struct job *job, enum job_state from);
 void batches_add_keyed(int64_t id, const struct job *job);
 /* Appends "job 7" or "batch zip:2", for what a job depends on. */
 void batches_name_parent(int64_t parent, struct buffer *out);
+
+/* Whether max_batches_per_user allows the user another. */
+bool batches_check_room(int64_t uid, struct error *error);
+/* A step of dropping batches with no job left, for users who have over half of that. False once
+ * there are none. */
+bool batches_trim(void);

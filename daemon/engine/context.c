@@ -58,6 +58,18 @@ void context_set_phase(enum phase phase)
     context.phase = phase;
 }
 
+void context_set_paused(bool paused)
+{
+    if (paused != context.paused)
+        store_set_meta(context.store, "paused", paused);
+    context.paused = paused;
+}
+
+void context_load_paused(void)
+{
+    context.paused = store_meta(context.store, "paused");
+}
+
 void context_set_failure(const struct error *cause)
 {
     static struct error copy;

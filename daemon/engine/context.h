@@ -9,6 +9,8 @@
 #include "daemon/config/config.h"
 #include "daemon/store/store.h"
 
+#define SENTENCE_DAEMON_PAUSED "the daemon is paused, until `poolctl daemon resume`"
+
 enum phase {
     PHASE_RUNNING,
     PHASE_DRAINING,   /* takes no new job, and stops once the queues are empty */
@@ -26,6 +28,7 @@ struct engine_context {
     int64_t boot;           /* a number that differs after each reboot */
     int64_t started_at;
     enum phase phase;
+    bool paused; /* it starts no job, schedule or notice, and prunes nothing by itself */
     const struct error *failure; /* why the database cannot be written, or NULL */
 };
 
@@ -38,6 +41,9 @@ void context_close(void);
 /* Takes it. */
 void context_set_config(struct config *config);
 void context_set_phase(enum phase phase);
+/* It is stored, so that no restart ends a pause. */
+void context_set_paused(bool paused);
+void context_load_paused(void);
 /* Copies the cause. NULL ends the failure. */
 void context_set_failure(const struct error *cause);
 

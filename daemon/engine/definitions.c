@@ -6,6 +6,7 @@
 #include "common/limits.h"
 #include "daemon/config/timing.h"
 #include "daemon/config/zone.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/users.h"
@@ -129,6 +130,7 @@ bool definition_check(const struct definition *definition, struct definition_pla
     const struct hosted_pool *pool = pools_require(definition->job->pool.data, error);
     return pool && users_check_allowed(definition->uid, pool, error) &&
            users_check_grace(definition->uid, pool, definition->job, error) &&
+           ceilings_check(definition->uid, pool, definition->job, error) &&
            submit_check_pool(pool, definition->job, error) &&
            resources_check(definition->job, &pool->settings, error) &&
            check_name_free(definition, plan, error);

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/context.h"
+#include "daemon/engine/fairness.h"
 #include "daemon/engine/job_slots.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/resources.h"
@@ -67,6 +68,7 @@ void dispatch_sponsored(const struct job *job, const int64_t *waiting, size_t co
 void dispatch_pool(struct hosted_pool *pool)
 {
     ledger->now = clock_wall_ms();
+    fairness_review(pool);
     for (struct pool_action action; (action = pool_next(&pool->core, engine_now())).kind;)
         dispatch_action(pool, action);
 }

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/attempts.h"
+#include "daemon/engine/backup.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dispatch.h"
@@ -15,6 +16,7 @@
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/learning.h"
 #include "daemon/engine/loans.h"
+#include "daemon/engine/notice_queue.h"
 #include "daemon/engine/outbox.h"
 #include "daemon/engine/predecessor.h"
 #include "daemon/engine/put_back.h"
@@ -53,7 +55,7 @@ static bool wake_by_batch_limit(UNUSED struct task *task)
     return id && jobs_apply_to(id, EVENT_REVIEW, NULL);
 }
 
-bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config,
+bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config, bool pause,
                  struct error *error)
 {
     static struct task by_time = {.step = wake_by_time}, by_limit = {.step = wake_by_batch_limit};
@@ -63,6 +65,7 @@ bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *conf
         backends_start(loop, error)) {
         high_water_examine();
         recovery_load();
+        context_set_paused(pause || engine->paused);
         predecessor_start();
         if (store_start(engine->store, paths->state_dir, error))
             return true;
@@ -77,6 +80,8 @@ void engine_start(void)
     outbox_start(job_ids_last());
     recovery_run();
     engine_catch_up();
+    if (engine->paused)
+        log_warning(SENTENCE_DAEMON_PAUSED);
     fault_point("recovered");
 }
 
@@ -121,6 +126,14 @@ bool engine_reload(struct config_report *report)
     log_lines(log_warning, &report->warnings);
     log_info("reloaded %s", engine->paths->config);
     return true;
+}
+
+void engine_resume(void)
+{
+    context_set_paused(false);
+    pools_update_frozen();
+    notice_queue_wake();
+    retention_restart();
 }
 
 /* During a checkpoint reports wait, and only the tasks that read go on. */
@@ -209,7 +222,8 @@ static void probe_later(void)
 bool engine_probe(void)
 {
     struct error cause;
-    if (!engine->failure || uv_is_active((uv_handle_t *)&probe.timer) || outbox_is_checkpointing())
+    if (!engine->failure || uv_is_active((uv_handle_t *)&probe.timer) ||
+        outbox_is_checkpointing() || backup_is_under_way())
         return false;
     if (store_is_in_place(engine->store, &cause) && store_probe(engine->store, &cause))
         return true;

@@ -8,12 +8,14 @@
 #include "daemon/engine/context.h"
 
 /* Takes the config. The working directory is the state folder, which the caller has locked. */
-bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config,
+bool engine_open(uv_loop_t *loop, const struct paths *paths, struct config *config, bool pause,
                  struct error *error);
 /* Recovers what the last daemon left, and lets the pools start jobs. */
 void engine_start(void);
 /* Closes every handle of the loop, which it runs once more for that. */
 void engine_close(void);
+/* Ends a pause. */
+void engine_resume(void);
 /* False if the file has errors; then nothing has changed. The report is also logged. */
 bool engine_reload(struct config_report *report);
 

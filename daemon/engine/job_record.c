@@ -6,6 +6,7 @@
 #include "common/log_files.h"
 #include "daemon/core/forecast.h"
 #include "daemon/engine/batches.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/delays.h"
 #include "daemon/engine/enforcement.h"
 #include "daemon/engine/job_slots.h"
@@ -39,6 +40,8 @@ enum job_state job_record_state_after(const struct outcome *outcome)
 static void take_settings(struct job *job, const struct job_spec *settings)
 {
     fields_overlay(&job_fields, &job->spec, settings);
+    if (field_given(settings, JOB_POOL))
+        ceilings_lower(pools_of_job(job), job);
     if (field_given(settings, JOB_POOL) && pools_of_job(job)->settings.queue != QUEUE_PRIORITY)
         job->spec.priority = 0;
 }
@@ -54,6 +57,7 @@ static void begin_attempt(struct job *job, const struct event_details *details)
     job->latest.job_slot = details->job_slot ? details->job_slot : job_slots_choose(job, 0);
     job->boot = engine->boot;
     struct hosted_pool *pool = pools_of_job(job);
+    ceilings_lower(pool, job);
     struct need need;
     if (resources_need_of(job, &pool->settings, &need))
         job->latest.reserved_memory = need_amount(&need, RESOURCE_MEMORY);
@@ -182,7 +186,9 @@ static void change_reason(struct job *job, enum reason_change change, const char
         buffer_set_text(reason, change == REASON_GIVEN ? given : SENTENCE_POOL_STOPPED);
     else if (change == REASON_BROKEN)
         name_broken_dependency(job);
-    else if (change == REASON_NO_ROOM && !users_check_room(job->uid, &error))
+    else if (change == REASON_NO_ROOM &&
+             !(users_check_room(job->uid, &error) &&
+               ceilings_check_room(job->uid, pools_of_job(job), &error)))
         buffer_printf(reason, "it was not revived when what it depends on was retried: %s",
                       error.message);
 }

@@ -5,7 +5,9 @@
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/delays.h"
+#include "daemon/engine/fairness.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_slots.h"
 #include "daemon/engine/learning.h"
@@ -32,7 +34,9 @@ static struct job_facts facts_of(const struct job *job, const struct outcome *ou
         .pool_stopped =
             job_state(job) <= STATE_RUNNING && pools_of_job(job)->core.shutdown == SHUTDOWN_NOW,
         .in_bulk_change = job_state(job) == STATE_WAITING && sweeps_will_stop(job->id),
-        .user_has_room = users_have_room(job->uid),
+        .user_has_room =
+            users_have_room(job->uid) &&
+            (job_state(job) != STATE_SKIPPED || ceilings_have_room(job->uid, pools_of_job(job))),
         .by_caller = job->caller_pid != 0,
         .cancelling = job->stop == ENDING_CANCELLED,
         .interrupting = job->stop == ENDING_INTERRUPTED,
@@ -51,6 +55,7 @@ static struct job_facts facts_of(const struct job *job, const struct outcome *ou
 static void take_out(const struct job *job)
 {
     job_counts_add(job_state(job), job->uid, -1);
+    fairness_count(job, -1);
     if (job_state(job) == STATE_WAITING) {
         pools_of_job(job)->core.waiting--;
         dispatcher_stop_expecting(pools_of_job(job)->core.dispatcher, job_ticket(job));
@@ -68,6 +73,7 @@ static void put_in(const struct job *job, bool set_aside)
     const bool needs_only_turn =
         job->broken_edges || (!job->spec.hold && !job->pending_edges && !job->due_at);
     job_counts_add(job_state(job), job->uid, 1);
+    fairness_count(job, 1);
     if (job_state(job) == STATE_QUEUED) {
         struct need need;
         /* A job that is being submitted is there already. */
@@ -135,8 +141,10 @@ static struct job_step take_step(struct job *job, enum job_event event,
     else
         store_job_update(engine->store, job);
     put_in(job, step.actions & DO_SET_ASIDE);
-    if (facts.state == STATE_RUNNING || step.state == STATE_RUNNING)
+    if (facts.state == STATE_RUNNING || step.state == STATE_RUNNING) {
         account_for(job);
+        fairness_save(job);
+    }
     if (step.changes & CHANGE_RECORD_OUTCOME)
         learning_note_end(job);
     if (facts.state == STATE_WAITING && step.state == STATE_QUEUED)

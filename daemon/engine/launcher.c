@@ -1,8 +1,11 @@
 #include "daemon/engine/launcher.h"
 
+#include <sys/param.h>
+
 #include "common/fault.h"
 #include "common/outcome_reason.h"
 #include "daemon/backend/board.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/enforcement.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/uploads.h"
@@ -32,6 +35,15 @@ static void prepared_free(struct prepared *prepared)
     buffer_free(&prepared->directory);
 }
 
+/* 0 for none. */
+static int64_t memory_limit(const struct hosted_pool *pool, const struct job *job)
+{
+    const int64_t ceiling = ceilings_memory(job->uid, pool);
+    if (job->spec.memory == AUTOMATIC)
+        return MIN(ledger->total[RESOURCE_MEMORY], ceiling);
+    return job->spec.memory || ceiling == UNBOUNDED ? job->spec.memory : ceiling;
+}
+
 static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
                     const struct job *job, const struct account *account)
 {
@@ -56,9 +68,11 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
         .input_file = prepared->input_file.text,
         .board = pool->board,
         .cards = buffer_text(&job->latest.cards),
-        .memory_limit =
-            job->spec.memory == AUTOMATIC ? ledger->total[RESOURCE_MEMORY] : job->spec.memory,
-        .scope = job_spec_has_needs(&job->spec) ? enforcement_scope() : NULL,
+        .memory_limit = memory_limit(pool, job),
+        .limit_is_ceiling =
+            job->spec.memory <= 0 && memory_limit(pool, job) == ceilings_memory(job->uid, pool),
+        .scope =
+            job_spec_has_needs(&job->spec) || memory_limit(pool, job) ? enforcement_scope() : NULL,
     };
 }
 
@@ -71,7 +85,7 @@ bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t
 {
     struct prepared prepared;
     if (!runs_as_owner(pool, job) || job_spec_has_needs(&job->spec) || job->spec.slot_mark.length ||
-        job->spec.upload.length)
+        job->spec.upload.length || ceilings_bind(job->uid, pool))
         return false;
     store_job_load_blobs(engine->store, job);
     prepare(&prepared, pool, job, &engine->account);

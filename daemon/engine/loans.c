@@ -103,8 +103,8 @@ static struct ticket first_queued(const struct dispatcher *queue, const struct s
 {
     struct ticket next = dispatcher_after(queue, TICKET_START);
     for (int64_t wanted; next.id && (wanted = selector_next_id(selector, next.id)) != next.id;)
-        next = dispatcher_after(queue,
-                                (struct ticket){wanted ? wanted - 1 : NO_JOB - 1, next.priority});
+        next = dispatcher_after(
+            queue, (struct ticket){wanted ? wanted - 1 : NO_JOB - 1, .priority = next.priority});
     return next;
 }
 

@@ -23,6 +23,7 @@ static struct removal_list *filling;
 static int64_t filled_in; /* the commits there had been when that was begun */
 static STAILQ_HEAD(, removal_list) ready = STAILQ_HEAD_INITIALIZER(ready);
 static size_t lists; /* in all stages */
+static bool put_off, removing;
 
 static void remove_files(uv_work_t *work)
 {
@@ -36,14 +37,28 @@ static void remove_files(uv_work_t *work)
 static void on_removed(uv_work_t *work, int status);
 
 /* One list at a time, so that a thread is always free for the flush. */
+static void begin_removing(void)
+{
+    if (removing || put_off || STAILQ_EMPTY(&ready))
+        return;
+    removing = true;
+    uv_queue_work(engine->loop, &STAILQ_FIRST(&ready)->work, remove_files, on_removed);
+}
+
+void log_removal_put_off(bool waits)
+{
+    put_off = waits;
+    begin_removing();
+}
+
 static void remove_next(UNUSED struct task *task, UNUSED const struct error *failure)
 {
     struct removal_list *list = STAILQ_FIRST(&ready);
     STAILQ_REMOVE_HEAD(&ready, link);
     lists--;
     free(list);
-    if (!STAILQ_EMPTY(&ready))
-        uv_queue_work(engine->loop, &STAILQ_FIRST(&ready)->work, remove_files, on_removed);
+    removing = false;
+    begin_removing();
 }
 
 static bool forget_one(UNUSED struct task *task)
@@ -76,9 +91,8 @@ static void on_committed(struct effect *effect, const struct error *failure)
         return;
     }
     fault_point("before-log-removal");
-    if (STAILQ_EMPTY(&ready))
-        uv_queue_work(engine->loop, &list->work, remove_files, on_removed);
     STAILQ_INSERT_TAIL(&ready, list, link);
+    begin_removing();
 }
 
 static void remove_later(struct log_removal removal)
@@ -116,5 +130,5 @@ void log_removal_resume(void)
 
 bool log_removal_is_under_way(void)
 {
-    return lists > 0;
+    return lists > 0 && !put_off;
 }

@@ -9,3 +9,5 @@ void log_removal_add(const struct job *job);
 /* Takes up what the last daemon did not get to. */
 void log_removal_resume(void);
 bool log_removal_is_under_way(void);
+/* While a backup may want the files. They do not count as under way meanwhile. */
+void log_removal_put_off(bool waits);

@@ -225,8 +225,8 @@ static bool step(UNUSED struct task *running)
     for (struct lane *lane = lanes; lane < lanes + LANES; lane++)
         check_lane(lane);
     next_due = INT64_MAX;
-    for (int64_t uid = -1;
-         engine->phase < PHASE_LEAVING && (uid = store_notices_next_user(engine->store, uid)) >= 0;)
+    for (int64_t uid = -1; engine->phase < PHASE_LEAVING && !engine->paused &&
+                           (uid = store_notices_next_user(engine->store, uid)) >= 0;)
         served |= serve_user(uid);
     return served;
 }
@@ -257,6 +257,11 @@ static void done(UNUSED struct task *ended, const struct error *failure)
 void notice_queue_add(const struct notice *notice)
 {
     store_notice_add(engine->store, notice);
+    task_start(&task);
+}
+
+void notice_queue_wake(void)
+{
     task_start(&task);
 }
 

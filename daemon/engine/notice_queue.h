@@ -11,6 +11,8 @@
 void notice_queue_add(const struct notice *notice);
 /* Takes over the tries that an earlier daemon began. */
 void notice_queue_resume(void);
+/* After a pause. */
+void notice_queue_wake(void);
 void notice_queue_unload(void);
 /* Whether one is being sent, or is about to have a try. */
 bool notice_queue_is_busy(void);

@@ -287,10 +287,12 @@ void pools_update_frozen(void)
 {
     const bool stopping = engine->failure || engine->phase >= PHASE_STOPPING;
     struct hosted_pool *pool;
+    openings++;
     POOLS_FOREACH (pool) {
-        pool->core.frozen = !pool->defined ? WAIT_POOL_MISSING
-                            : stopping     ? WAIT_STOPPING
-                                           : WAIT_NONE;
+        pool->core.frozen = !pool->defined   ? WAIT_POOL_MISSING
+                            : stopping       ? WAIT_STOPPING
+                            : engine->paused ? WAIT_DAEMON_PAUSED
+                                             : WAIT_NONE;
         prestart_if_set(pool);
     }
 }

@@ -14,6 +14,7 @@ struct hosted_pool {
     bool defined; /* false once it has left the config: it then keeps its jobs and starts none */
     struct pool_settings settings;
     int64_t settings_changes;
+    int64_t turns_as_of; /* see fairness.h */
     struct overrides overrides;
     struct pool_stats stats;
     struct blocked_line blocked;
@@ -38,7 +39,7 @@ int64_t pools_openings(void);
 
 static inline struct ticket job_ticket(const struct job *job)
 {
-    return (struct ticket){job->id, (int32_t)job->spec.priority};
+    return (struct ticket){job->id, (int32_t)job->spec.priority, (uint32_t)job->uid, job->batch};
 }
 
 /* To be called when a waiting job joins the queue. */

@@ -8,6 +8,7 @@
 #include "common/process.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/high_water.h"
+#include "daemon/store/backup.h"
 
 static struct predecessor found;
 
@@ -62,6 +63,7 @@ void predecessor_examine(void)
         exchange(engine->store, "boot", engine->boot) != engine->boot || found.other_pids;
     found.stopping = exchange(engine->store, "stopping", engine->phase == PHASE_STOPPING);
     found.original = is_copy();
+    found.original |= exchange(engine->store, META_BACKUP, false);
     found.forgotten = high_water_take_doubt();
 }
 

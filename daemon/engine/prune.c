@@ -1,12 +1,14 @@
 #include "daemon/engine/prune.h"
 
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/excess.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/links.h"
 #include "daemon/engine/log_removal.h"
 #include "daemon/engine/parents.h"
 #include "daemon/engine/uploads.h"
+#include "daemon/engine/usage_report.h"
 #include "daemon/store/batches.h"
 #include "daemon/store/items.h"
 #include "daemon/store/keyed_members.h"
@@ -46,6 +48,8 @@ bool prune_job(struct pruning *pruning, const struct job *job)
     if (job->id == job_ids_last())
         store_set_meta(engine->store, "last_id", job->id);
     job_counts_add(job_state(job), job->uid, -1);
+    excess_count(job, -1);
+    usage_keep(job->id);
     store_items_keep(engine->store, job);
     uploads_release(job);
     if (job_spec_has_notices(&job->spec))

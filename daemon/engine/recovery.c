@@ -5,12 +5,15 @@
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/ahead_recovery.h"
 #include "daemon/engine/attempts.h"
+#include "daemon/engine/audit.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/bulk_cancel.h"
 #include "daemon/engine/callers.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/enforcement.h"
+#include "daemon/engine/excess.h"
+#include "daemon/engine/fairness.h"
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
@@ -41,11 +44,15 @@ static void load_job(UNUSED void *context, const struct job *job)
 void recovery_load(void)
 {
     AUTO_BUFFER struct buffer warnings = {0};
+    context_load_paused();
     job_ids_load();
     resources_apply_config();
     enforcement_apply_config();
     pools_apply_config(&warnings);
     log_lines(log_warning, &warnings);
+    struct hosted_pool *pool;
+    POOLS_FOREACH (pool)
+        fairness_load(pool);
     store_jobs_unfinished(engine->store, load_job, NULL);
     schedules_load();
     job_counts_add(STATE_SUCCEEDED, 0, store_job_count(engine->store) - job_counts->unfinished);
@@ -97,6 +104,7 @@ static void cancel_jobs_without_input(void)
 /* Those who watch for the ends of jobs go first, since recovery may end some. */
 void recovery_run(void)
 {
+    audit_start();
     notice_queue_resume();
     notice_watch_start();
     dependencies_resume();
@@ -136,6 +144,7 @@ void recovery_unload(const struct error *cause)
     resources_unload();
     batch_limits_clear();
     job_counts_clear();
+    excess_forget();
     job_slots_clear();
     ordered_set_free(&left_running);
     store_rollback(engine->store);

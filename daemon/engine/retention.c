@@ -1,8 +1,11 @@
 #include "daemon/engine/retention.h"
 
 #include "common/clock.h"
+#include "common/limits.h"
+#include "daemon/engine/batches.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/excess.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/links.h"
 #include "daemon/engine/prune.h"
@@ -11,6 +14,7 @@
 #include "daemon/store/batches.h"
 #include "daemon/store/items.h"
 #include "daemon/store/peaks.h"
+#include "daemon/store/usage.h"
 #include <sys/param.h>
 
 #define REST_LEAST 1000
@@ -29,19 +33,13 @@ static struct run {
     struct sweep sweep;
     struct pruning pruning;
     int64_t began_at;
-    int64_t pinned; /* passed over so far; newer jobs are not to go in their stead */
-    bool by_age, reclaiming;
+    bool by_age, swept, reclaiming;
 } run;
 
 /* Jobs expire in groups, a little late, since finding them takes a look at all. */
 static int64_t slack(void)
 {
     return MIN(engine->config->daemon.retain / 20, SLACK_MOST);
-}
-
-static bool is_over_count(int64_t besides)
-{
-    return job_counts->finished - besides > engine->config->daemon.retain_jobs;
 }
 
 static void expect_expiry(int64_t at)
@@ -64,42 +62,46 @@ static bool spare_if_pinned(const struct job *job)
             (pin->uid == ANY_USER || pin->uid == job->uid) &&
             (!pin->batch || pin->batch == job->batch)) {
             pin->used = true;
-            run.pinned++;
             return true;
         }
     }
     return false;
 }
 
+static enum removal remove_job(int64_t id)
+{
+    AUTO_JOB struct job job = {0};
+    if (!store_job_load(engine->store, id, &job) || spare_if_pinned(&job))
+        return REMOVAL_PUT_OFF;
+    return prune_job(&run.pruning, &job) ? REMOVAL_DONE : REMOVAL_REFUSED;
+}
+
 static bool visit(UNUSED struct sweep *sweep, const struct match *match)
 {
-    const bool expired = run.began_at - match->finished_at >= engine->config->daemon.retain;
-    AUTO_JOB struct job job = {0};
-    if (!expired && !is_over_count(run.pinned)) {
+    if (run.began_at - match->finished_at < engine->config->daemon.retain)
         expect_expiry_of(match->finished_at);
-        return run.by_age;
-    }
-    if (!store_job_load(engine->store, match->id, &job) || spare_if_pinned(&job) ||
-        prune_job(&run.pruning, &job))
-        return true;
-    kept_expired |= expired;
-    if (!expired)
-        expect_expiry_of(match->finished_at);
+    else
+        kept_expired |= remove_job(match->id) == REMOVAL_REFUSED;
     return true;
 }
 
+#define DAY (INT64_C(24) * 60 * 60 * 1000)
 /* So that a monthly job finds what its last run used, however short `retain` is. */
-#define PEAKS_KEPT_LEAST (INT64_C(40) * 24 * 60 * 60 * 1000)
+#define PEAKS_KEPT_LEAST (40 * DAY)
 
 static bool step(struct task *task)
 {
     if (run.reclaiming)
         return store_shrink(engine->store);
-    if (dependencies_are_settling() || sweep_step(task) || links_are_being_removed())
+    if (dependencies_are_settling() || (run.by_age && !run.swept && sweep_step(task)))
+        return true;
+    run.swept = true;
+    if (excess_step(remove_job) || links_are_being_removed() || (run.by_age && batches_trim()))
         return true;
     const int64_t retain = engine->config->daemon.retain;
     if (run.by_age && retain != UNBOUNDED) {
         if (store_peaks_expire(engine->store, run.began_at - MAX(retain, PEAKS_KEPT_LEAST)) ||
+            store_usage_expire(engine->store, run.began_at - MAX(retain, LIMIT_USAGE_DAYS * DAY)) ||
             store_items_expire(engine->store))
             return true;
         store_batches_expire(engine->store, run.began_at - retain);
@@ -141,7 +143,7 @@ static void done(UNUSED struct task *task, const struct error *failure)
 
 static void on_timer(UNUSED uv_timer_t *fired)
 {
-    if (engine->failure || engine->phase != PHASE_RUNNING)
+    if (engine->failure || engine->phase != PHASE_RUNNING || engine->paused)
         return;
     if (run.sweep.task.active) {
         arm(true);
@@ -157,6 +159,7 @@ static void on_timer(UNUSED uv_timer_t *fired)
         age_due = 0;
         kept_expired = false;
     }
+    excess_begin();
     sweep_init(&run.sweep);
     run.sweep.task = (struct task){.step = step, .done = done};
     task_start(&run.sweep.task);
@@ -170,16 +173,18 @@ void retention_restart(void)
     arm(false);
 }
 
-static void on_job_changed(UNUSED struct watch *watch, const struct job *job,
-                           UNUSED enum job_state from)
+static void on_job_changed(UNUSED struct watch *watch, const struct job *job, enum job_state from)
 {
+    const bool was_final = from != STATE_NEW && state_is_final(from);
+    if (was_final != state_is_final(job_state(job)))
+        excess_count(job, was_final ? -1 : 1);
     if (!state_is_final(job_state(job)))
         return;
     const int64_t now = clock_wall_ms();
     expect_expiry_of(now);
     if (kept_expired)
         expect_expiry(now + slack());
-    arm(is_over_count(0));
+    arm(excess_is_possible());
 }
 
 void retention_start(void)

@@ -1,4 +1,4 @@
-/* Prunes by `retain` and `retain_jobs`. It runs on a timer that only the end of a job sets. */
+/* Prunes by `retain`, and then by excess.h. It runs on a timer that only the end of a job sets. */
 #pragma once
 #include "daemon/store/scan.h"
 #include <sys/queue.h>

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "daemon/config/timing.h"
 #include "daemon/config/zone.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/notices.h"
 #include "daemon/engine/resources.h"
 #include "daemon/engine/submit.h"
@@ -323,7 +324,8 @@ static bool check_needs(const struct hosted_schedule *schedule, const struct hos
 {
     struct job_spec spec = {0};
     const bool fit = !schedules_read_job(schedule, PART_JOB, &spec) ||
-                     resources_check(&spec, &pool->settings, error);
+                     (ceilings_check(schedule->row.uid, pool, &spec, error) &&
+                      resources_check(&spec, &pool->settings, error));
     fields_free(&job_fields, &spec);
     return fit;
 }
@@ -338,11 +340,14 @@ bool schedules_check_able(const struct hosted_schedule *schedule, struct error *
         return error_set(error, ERROR_REJECTED, "pool %s has left the config", name);
     if (pool->core.shutdown)
         return error_set(error, ERROR_REJECTED, "pool %s is shut down", name);
+    if (engine->paused)
+        return error_set(error, ERROR_REJECTED, SENTENCE_DAEMON_PAUSED);
     if (engine->phase != PHASE_RUNNING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping");
     return users_check_allowed(schedule->row.uid, pool, error) && engine_writable(error) &&
            check_needs(schedule, pool, error) &&
-           (schedule->row.job || users_check_room(schedule->row.uid, error));
+           (schedule->row.job || (users_check_room(schedule->row.uid, error) &&
+                                  ceilings_check_room(schedule->row.uid, pool, error)));
 }
 
 static int64_t submit_run(const struct hosted_schedule *schedule, struct job_spec *spec,
@@ -391,13 +396,20 @@ bool schedules_run_now(struct hosted_schedule *schedule, struct error *error)
     return started;
 }
 
+static bool has_room(const struct hosted_schedule *schedule)
+{
+    const struct hosted_pool *pool = pools_find(schedule->row.pool);
+    return users_have_room(schedule->row.uid) &&
+           (!pool || ceilings_have_room(schedule->row.uid, pool));
+}
+
 void schedules_fire(int64_t id)
 {
     struct hosted_schedule *schedule = by_id(id);
     struct error error;
     if (!schedule)
         return;
-    if (!users_have_room(schedule->row.uid)) {
+    if (!has_room(schedule)) {
         schedule->in_line = true;
         TAILQ_INSERT_TAIL(&line, schedule, link);
         return;
@@ -416,7 +428,7 @@ void schedules_admit(void)
     int64_t place = INT64_MIN;
     for (struct hosted_schedule *schedule = TAILQ_FIRST(&line), *next; schedule; schedule = next) {
         next = TAILQ_NEXT(schedule, link);
-        if (users_have_room(schedule->row.uid))
+        if (has_room(schedule))
             set_deadline(schedule, place++);
     }
 }

@@ -1,10 +1,13 @@
 #include "daemon/engine/submit.h"
 
 #include "common/clock.h"
+#include "daemon/engine/audit.h"
 #include "daemon/engine/batches.h"
 #include "daemon/engine/callers.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/delays.h"
 #include "daemon/engine/dispatch.h"
+#include "daemon/engine/fairness.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/links.h"
@@ -38,11 +41,12 @@ static bool check_key(const struct submission *submission, int64_t *id, struct e
                      (long long)*id);
 }
 
-bool submit_check_room(int64_t uid, struct error *error)
+bool submit_check_room(int64_t uid, const struct hosted_pool *pool, struct error *error)
 {
     if (engine->phase == PHASE_DRAINING || engine->phase == PHASE_STOPPING)
         return error_set(error, ERROR_UNAVAILABLE, "the daemon is stopping, and takes no new job");
-    return engine_has_disk(error) && users_check_room(uid, error);
+    return engine_has_disk(error) && users_check_room(uid, error) &&
+           ceilings_check_room(uid, pool, error);
 }
 
 bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
@@ -94,18 +98,22 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
     draft->pool = pools_require(buffer_text(&spec->pool), error);
     if (!draft->pool || !users_check_allowed(job->uid, draft->pool, error) ||
         !submit_check_pool(draft->pool, spec, error) || !check_upload(job, error) ||
+        !ceilings_check(job->uid, draft->pool, spec, error) ||
         !resources_check(spec, &draft->pool->settings, error))
         return false;
     pool_settings_fill_job(&draft->pool->settings, &job->spec);
+    ceilings_lower(draft->pool, job);
     take_notices(submission, draft);
     /* For the record only: the home is looked up again at the start. */
     if (*buffer_text(&spec->cwd) != '/' && !users_run_as(draft->pool, job)->length) {
         job_spec_directory(spec, users_home(job->uid), &draft->home);
         job->spec.cwd = draft->home;
     }
+    if (spec->batch.length && !(batches_find(job->uid, spec->batch.data, &job->batch, error) &&
+                                (job->batch || batches_check_room(job->uid, error))))
+        return false;
     draft->parents = submission->parents ? submission->parents : &draft->own_parents;
-    return (!spec->batch.length || batches_find(job->uid, spec->batch.data, &job->batch, error)) &&
-           parents_resolve(draft->parents, job, submission->siblings, error);
+    return parents_resolve(draft->parents, job, submission->siblings, error);
 }
 
 static void draft_free(struct draft *draft)
@@ -122,9 +130,10 @@ static bool explain_rejection(const struct hosted_pool *pool, const struct job_s
     const struct pool *core = &pool->core;
     if (core->shutdown)
         return error_set(error, ERROR_REJECTED, "rejected: pool %s is shut down", pool->name);
-    if (core->paused)
+    if (core->paused || engine->paused)
         return error_set(error, ERROR_REJECTED,
-                         "rejected: pool %s is paused, and its queue is full", pool->name);
+                         "rejected: pool %s is paused%s, and its queue is full", pool->name,
+                         core->paused ? "" : " with the whole daemon");
     if (core->running < core->rules.max_size && (has_needs || throttle_is_set(&pool->settings)))
         return error_set(error, ERROR_REJECTED,
                          "rejected: %s, and the queue of pool %s is full, with %lld places",
@@ -170,6 +179,7 @@ static void store_new(const struct submission *submission, struct draft *draft,
                                  ? xasprintf("pool %s was %s", draft->pool->name,
                                              draft->pool->core.shutdown ? "shut down" : "full")
                                  : NULL;
+    audit_submit(job, submission->scheduled);
     jobs_apply(job, events[verdict], &(struct event_details){.reason = reason});
 }
 
@@ -187,6 +197,7 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
     struct job *job = &draft->job;
     struct pool *core = &draft->pool->core;
     struct need need;
+    fairness_user(draft->pool, job->uid);
     struct offer offer = {
         .ticket = job_ticket(job),
         .later = job->broken_edges || jobs_waits(job),
@@ -204,9 +215,10 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
         job->caller_pid = submission->caller;
         offer.caller_can_run = callers_begin(job);
     }
-    /* Its memory is learned from its batch, so the pool must be told of the one that it opens. */
-    if (job->spec.memory == AUTOMATIC && pool_judge(core, &offer) == VERDICT_ACCEPTED) {
+    /* Its turn and its learned memory go by its batch, which it may be the first of. */
+    if (job->spec.batch.length && !job->batch && pool_judge(core, &offer) == VERDICT_ACCEPTED) {
         open_batch(job);
+        offer.ticket = job_ticket(job);
         resources_need_of(job, &draft->pool->settings, &need);
     }
     const enum verdict verdict = pool_submit(core, &offer, evicted);
@@ -247,6 +259,8 @@ static bool join_batch_by_key(const struct submission *submission, int64_t id, s
         return false;
     if (!*name || submission->check_only || !store_job_load(engine->store, id, &job))
         return true;
+    if (!batch && !batches_check_room(submission->uid, error))
+        return false;
     if (!batch)
         batch = store_batch_open(engine->store, submission->uid, name, clock_wall_ms());
     batches_add_keyed(batch, &job);
@@ -277,7 +291,7 @@ bool submit_job(const struct submission *submission, struct admission *admission
         !users_check_grace(submission->uid, draft.pool, submission->spec, error))
         return false;
     return submission->check_only || (check_not_halted(draft.job.batch, admission, error) &&
-                                      submit_check_room(submission->uid, error) &&
+                                      submit_check_room(submission->uid, draft.pool, error) &&
                                       offer_to_pool(submission, &draft, admission, error));
 }
 

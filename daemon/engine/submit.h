@@ -37,4 +37,4 @@ int64_t submit_scheduled(const struct submission *submission, struct error *erro
 /* Two of its checks: that the pool can take such a job, and that the daemon takes another. */
 bool submit_check_pool(const struct hosted_pool *pool, const struct job_spec *spec,
                        struct error *error);
-bool submit_check_room(int64_t uid, struct error *error);
+bool submit_check_room(int64_t uid, const struct hosted_pool *pool, struct error *error);

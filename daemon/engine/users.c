@@ -1,6 +1,7 @@
 #include "daemon/engine/users.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -77,6 +78,23 @@ const char *users_name(int64_t uid)
         return user->name.data;
     snprintf(number, sizeof(number), "%lld", (long long)uid);
     return number;
+}
+
+/* An account that never connected has no jobs, and may be a mistake for one that has. */
+bool users_select(int64_t viewer, const char *name, int64_t *uid, struct error *error)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_set_text(&text, name);
+    const bool is_number = !name[strspn(name, "0123456789")];
+    const int64_t named = store_user_by_name(engine->store, &text);
+    *uid = strcmp(name, users_name(viewer)) == 0 ? viewer
+           : named                               ? named
+           : is_number                           ? strtoll(name, NULL, 10)
+                                                 : ANY_USER;
+    if (*uid != viewer && !users_is_owner(viewer))
+        return error_set(error, ERROR_DENIED, "user: only root may name another user");
+    return *uid != ANY_USER ||
+           error_set(error, ERROR_NOT_FOUND, "no user \"%.80s\" has used this daemon", name);
 }
 
 const char *users_home(int64_t uid)

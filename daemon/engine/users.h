@@ -40,6 +40,9 @@ void users_close(void);
  * on to NAME and that user. False if there is no such user. */
 bool users_take_prefix(int64_t *uid, const char **name);
 
+/* The user whose jobs the viewer asks for, by name or uid. Only the owner may name another. */
+bool users_select(int64_t viewer, const char *name, int64_t *uid, struct error *error);
+
 /* Each is valid until the next call of this file. An unknown user's name is the uid. */
 const char *users_name(int64_t uid);
 const char *users_home(int64_t uid);

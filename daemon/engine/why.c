@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/outcome_reason.h"
+#include "daemon/core/lineup.h"
 #include "daemon/core/rate.h"
 #include "daemon/engine/batch_limits.h"
 #include "daemon/engine/batches.h"
@@ -24,12 +25,14 @@ static const struct {
     [WAIT_BATCH_LIMIT] = {"batch-limit", "waiting for its turn under the batch's limit"},
     [WAIT_POOL_MISSING] = {"pool-missing"},
     [WAIT_STOPPING] = {"stopping"},
+    [WAIT_DAEMON_PAUSED] = {"paused"},
     [WAIT_PAUSED] = {"paused"},
     [WAIT_NO_WORKER] = {"no-worker"},
     [WAIT_MAX_SIZE] = {"queue"},
     [WAIT_CORE_SIZE] = {"queue"},
     [WAIT_BULK_CHANGE] = {"queue"},
     [WAIT_RESOURCES] = {"resources"},
+    [WAIT_CEILING] = {"ceiling"},
     [WAIT_RATE] = {"rate", "waiting for its turn under the batch's rate"},
     [WAIT_SETTLING] = {"queue"},
     [WAIT_LOAD] = {"load"},
@@ -193,13 +196,38 @@ static void explain_throttle(const struct hosted_pool *pool, enum wait_reason re
     buffer_printf(&why->advice, "`poolctl pool set %s %s` lifts that", pool->name, flag);
 }
 
+static void explain_ceiling(const struct hosted_pool *pool, struct explanation *why)
+{
+    buffer_printf(&why->reason,
+                  ", where its user has reached the ceilings.running_per_user of %lld",
+                  (long long)pool->settings.ceilings.running_per_user);
+    buffer_printf(&why->advice, "it can start once one of that user's jobs has ended");
+}
+
+static void explain_order(const struct job *job, const struct hosted_pool *pool,
+                          struct explanation *why)
+{
+    static const char *const rivals[] = {
+        [FAIR_NONE] = "", [FAIR_USER] = " of the same user", [FAIR_BATCH] = " in the same batch"};
+    const int64_t fair = pool->settings.fair;
+    if (fair == FAIR_USER)
+        buffer_printf(&why->reason, "; each start goes to the user who has used least lately, so "
+                                    "its number is an estimate");
+    if (fair == FAIR_BATCH)
+        buffer_printf(&why->reason, "; batches and loose jobs take turns");
+    if (why->position > 1 && pool->settings.queue == QUEUE_PRIORITY)
+        buffer_printf(&why->advice,
+                      "; `poolctl set %lld --priority N` moves it ahead of lower priorities%s",
+                      (long long)job->id, rivals[fair]);
+}
+
 static void explain_queued(const struct job *job, int64_t viewer, struct explanation *why)
 {
     const long long id = job->id;
     const struct hosted_pool *pool = pools_of_job(job);
     const enum wait_reason reason = pool_why(&pool->core, job_ticket(job));
     why->cause = names[reason].cause;
-    why->position = dispatcher_position(pool->core.dispatcher, job_ticket(job));
+    why->position = lineup_position(dispatcher_turns(pool->core.dispatcher), job_ticket(job));
     buffer_printf(&why->reason, "it is number %lld of %lld in the queue of pool %s",
                   (long long)why->position, (long long)pool_queued(&pool->core), pool->name);
     if (reason == WAIT_POOL_MISSING) {
@@ -209,6 +237,11 @@ static void explain_queued(const struct job *job, int64_t viewer, struct explana
     } else if (reason == WAIT_STOPPING) {
         buffer_printf(&why->reason, ", and %s",
                       engine->failure ? engine->failure->message : "the daemon is stopping");
+    } else if (reason == WAIT_DAEMON_PAUSED) {
+        buffer_printf(&why->reason, ", and the daemon is paused");
+        buffer_printf(&why->advice, "`poolctl daemon resume` lets it start jobs");
+    } else if (reason == WAIT_CEILING) {
+        explain_ceiling(pool, why);
     } else if (reason == WAIT_PAUSED) {
         buffer_printf(&why->reason, ", which is paused");
         buffer_printf(&why->advice, "`poolctl pool resume %s` starts it again", pool->name);
@@ -223,10 +256,7 @@ static void explain_queued(const struct job *job, int64_t viewer, struct explana
         explain_throttle(pool, reason, why);
     } else if (reason != WAIT_NONE) {
         explain_busy_pool(pool, reason, why);
-        if (why->position > 1 && pool->settings.queue == QUEUE_PRIORITY)
-            buffer_printf(&why->advice,
-                          "; `poolctl set %lld --priority N` moves it ahead of lower priorities",
-                          id);
+        explain_order(job, pool, why);
     }
 }
 

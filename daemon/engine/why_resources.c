@@ -92,8 +92,8 @@ static void explain_need(const struct job *job, const struct need *need, struct 
 void why_explain_resources(const struct job *job, int64_t viewer, struct explanation *why)
 {
     const struct dispatcher *queue = pools_of_job(job)->core.dispatcher;
-    const struct ticket ticket = job_ticket(job);
-    const struct need *need = dispatcher_need(queue, ticket);
+    const struct ticket ticket = dispatcher_seniority(queue, job_ticket(job));
+    const struct need *need = dispatcher_need(queue, job_ticket(job));
     const struct obstacle obstacle =
         need ? reservations_obstacle(ledger, ticket, need) : (struct obstacle){NO_RESOURCE, 0};
     const int64_t kept_for = reservations_worker_kept_for(ledger, queue, ticket);
@@ -111,6 +111,8 @@ void why_explain_resources(const struct job *job, int64_t viewer, struct explana
 
 bool why_resources_keep_back(const struct job *job)
 {
-    const struct need *need = dispatcher_need(pools_of_job(job)->core.dispatcher, job_ticket(job));
-    return need && reservations_obstacle(ledger, job_ticket(job), need).resource != NO_RESOURCE;
+    const struct dispatcher *queue = pools_of_job(job)->core.dispatcher;
+    const struct need *need = dispatcher_need(queue, job_ticket(job));
+    const struct ticket ticket = dispatcher_seniority(queue, job_ticket(job));
+    return need && reservations_obstacle(ledger, ticket, need).resource != NO_RESOURCE;
 }

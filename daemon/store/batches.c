@@ -197,23 +197,58 @@ int64_t store_batch_count_unsuccessful(struct store *store, int64_t id, enum job
                     "ii", id, (int64_t)state);
 }
 
-void store_batches_expire(struct store *store, int64_t before)
+#define HAS_NO_JOB_LEFT                                                                            \
+    " ifnull(pruned, 0) = ifnull(waiting + queued + running + succeeded + failed + timed_out"      \
+    "   + cancelled + discarded + skipped + interrupted + lost, 0)"                                \
+    " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"                             \
+    " AND NOT EXISTS (SELECT 1 FROM keyed_members AS member"                                       \
+    "   WHERE batch = batches.id AND NOT member.pruned)"
+
+static void empty_cache(struct store *store)
 {
     batches_write_back(store);
     memset(store->batches, 0, sizeof(store->batches));
-    const int64_t dropped =
-        sql_write(store,
-                  "DELETE FROM batches WHERE created_at < ? AND ifnull(pruned, 0) ="
-                  "   ifnull(waiting + queued + running + succeeded + failed + timed_out"
-                  "     + cancelled + discarded + skipped + interrupted + lost, 0)"
-                  " AND NOT EXISTS (SELECT 1 FROM edges WHERE parent = -batches.id)"
-                  " AND NOT EXISTS (SELECT 1 FROM keyed_members AS member"
-                  "   WHERE batch = batches.id AND NOT member.pruned)"
-                  " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
-                  "   AND later.name = batches.name AND later.generation > batches.generation)",
-                  "i", before);
-    if (!dropped)
-        return;
+}
+
+static bool drop(struct store *store, sqlite3_stmt *deletion)
+{
+    if (!sql_change(store, deletion))
+        return false;
     sql_write(store, "DELETE FROM keyed_members WHERE batch NOT IN (SELECT id FROM batches)", "");
     store_notices_forget_batches(store);
+    return true;
+}
+
+void store_batches_expire(struct store *store, int64_t before)
+{
+    empty_cache(store);
+    drop(store,
+         sql_prepare(store,
+                     "DELETE FROM batches WHERE created_at < ? AND" HAS_NO_JOB_LEFT
+                     " AND EXISTS (SELECT 1 FROM batches AS later WHERE later.uid = batches.uid"
+                     "   AND later.name = batches.name AND later.generation > batches.generation)",
+                     "i", before));
+}
+
+int64_t store_batch_count(struct store *store, int64_t uid)
+{
+    return sql_read(store, "SELECT count(*) FROM batches WHERE uid = ?", "i", uid);
+}
+
+int64_t store_batch_next_user(struct store *store, int64_t after)
+{
+    return sql_read(store, "SELECT ifnull(min(uid), -1) FROM batches WHERE uid > ?", "i", after);
+}
+
+/* The newest of all stays, or its id would be given out again. */
+bool store_batches_drop_oldest(struct store *store, int64_t uid, int64_t count,
+                               int64_t unused_before)
+{
+    empty_cache(store);
+    return drop(store, sql_prepare(store,
+                                   "DELETE FROM batches WHERE id IN (SELECT id FROM batches"
+                                   " WHERE +uid = ? AND (pruned OR created_at < ?)"
+                                   " AND id < (SELECT max(id) FROM batches) AND" HAS_NO_JOB_LEFT
+                                   " ORDER BY id LIMIT ?)",
+                                   "iii", uid, unused_before, count));
 }

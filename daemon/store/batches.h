@@ -27,6 +27,13 @@ int64_t store_batch_next_unsuccessful(struct store *store, int64_t id, int64_t a
 int64_t store_batch_count_unsuccessful(struct store *store, int64_t id, enum job_state state);
 /* Drops old batches that have no job left. The latest of each name stays, for its number. */
 void store_batches_expire(struct store *store, int64_t before);
+int64_t store_batch_count(struct store *store, int64_t uid);
+/* The next user who has one, or -1. */
+int64_t store_batch_next_user(struct store *store, int64_t after);
+/* Drops up to so many that have no job left. One that never had any must be older than that time.
+ * False if there were none. */
+bool store_batches_drop_oldest(struct store *store, int64_t uid, int64_t count,
+                               int64_t unused_before);
 
 /* Writes the cached batches that were edited. The store does so before each commit. */
 void batches_write_back(struct store *store);

@@ -34,13 +34,18 @@ void checkpoint_demand_erasure(struct store *store)
 
 bool checkpoint_is_under_way(const struct store *store)
 {
-    return store->checkpoint.copying || store->checkpoint.erases;
+    return store->checkpoint.copying || (store->checkpoint.erases && !store->checkpoint.put_off);
+}
+
+void checkpoint_put_off(struct store *store, bool put_off)
+{
+    store->checkpoint.put_off = put_off;
 }
 
 bool checkpoint_begin(struct store *store)
 {
     struct checkpoint *checkpoint = &store->checkpoint;
-    if (!checkpoint->due || checkpoint->copying || store->changed)
+    if (!checkpoint->due || checkpoint->copying || checkpoint->put_off || store->changed)
         return false;
     checkpoint->copying = true;
     checkpoint->truncates = checkpoint->erases;

@@ -8,6 +8,8 @@
 #include "daemon/store/store.h"
 
 bool checkpoint_is_under_way(const struct store *store);
+/* While another connection reads for long. The log grows meanwhile. */
+void checkpoint_put_off(struct store *store, bool put_off);
 /* Whether checkpoint_copy() is to be run now, and then checkpoint_end(). */
 bool checkpoint_begin(struct store *store);
 /* Blocks. Safe on any thread. If it fails, the next commit makes another checkpoint due. */

@@ -10,7 +10,7 @@
 
 #define DATABASE "poold.db"
 
-#define STORE_STATEMENTS 192
+#define STORE_STATEMENTS 224
 #define STORE_BATCHES 16
 #define STORE_BLOB_DELTAS 8
 
@@ -27,6 +27,7 @@ struct cached_batch {
 struct checkpoint {
     int log_pages; /* one is due once the log has so many */
     bool due, copying;
+    bool put_off;
     bool erases;    /* the log holds deleted jobs */
     bool truncates; /* the one that is copying removes them */
 };

@@ -66,6 +66,17 @@ void store_job_delete(struct store *store, const struct job *job)
     store->has_deleted = true;
 }
 
+int64_t store_job_output(struct store *store, const struct job *job)
+{
+    const struct attempt *latest = &job->latest;
+    const int64_t earlier =
+        latest->number > (latest->started_at != 0)
+            ? sql_read(store, "SELECT sum(out_kept + err_kept) FROM attempts WHERE job = ?", "i",
+                       job->id)
+            : 0;
+    return earlier + latest->streams[STREAM_STDOUT].kept + latest->streams[STREAM_STDERR].kept;
+}
+
 void store_job_load_blobs(struct store *store, struct job *job)
 {
     blob_get(store, job->blobs.base_env, &job->spec.base_env);

@@ -102,6 +102,9 @@ void store_job_load_blobs(struct store *store, struct job *job);
 void job_use_blobs(struct store *store, const struct job *job, int64_t change);
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key);
 
+/* The bytes that all its attempts have kept. */
+int64_t store_job_output(struct store *store, const struct job *job);
+
 /* Keeps the latest attempt, before another takes its place. */
 void store_attempt_keep(struct store *store, const struct job *job);
 bool store_attempt_load(struct store *store, int64_t job, int64_t number, struct attempt *attempt);

@@ -117,14 +117,19 @@ static sqlite3_stmt *match_window(struct store *store, const struct selector *se
 {
     return sql_prepare(
         store,
-        "SELECT id, state, finished_at, reason IS NOT NULL FROM jobs NOT INDEXED"
+        "SELECT id, state, finished_at, reason IS NOT NULL, uid, out_kept + err_kept + CASE"
+        "  WHEN attempt > (started_at > 0) THEN (SELECT ifnull(sum(past.out_kept + past.err_kept), "
+        "0)"
+        "  FROM attempts AS past WHERE job = jobs.id) ELSE 0 END FROM jobs NOT INDEXED"
         " WHERE id BETWEEN ?1 AND ?2"
         " AND (?3 >> state) & 1 AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
         " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7 OR NOT ?8 AND EXISTS"
         "  (SELECT 1 FROM keyed_members AS keyed WHERE job = jobs.id AND keyed.batch = ?7))"
-        " ORDER BY id",
-        "iiiittii", window.first, window.last, (int64_t)selector->states, selector->uid,
-        selector->pool, selector->name, selector->batch, (int64_t)selector->without_keyed);
+        " AND (?9 + ?10 = 0 OR CASE WHEN state > 2 THEN finished_at ELSE submitted_at END"
+        "  BETWEEN ?9 AND ifnull(nullif(?10, 0) - 1, 1 << 62)) ORDER BY id",
+        "iiiittiiii", window.first, window.last, (int64_t)selector->states, selector->uid,
+        selector->pool, selector->name, selector->batch, (int64_t)selector->without_keyed,
+        selector->since, selector->until);
 }
 
 size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,
@@ -135,7 +140,8 @@ size_t store_scan(struct store *store, const struct selector *selector, struct s
     while (sql_step(store, row))
         matches[count++] =
             (struct match){sqlite3_column_int64(row, 0), (enum job_state)sqlite3_column_int(row, 1),
-                           sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3)};
+                           sqlite3_column_int64(row, 2), sqlite3_column_int(row, 3),
+                           sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
     for (size_t i = 0; scan->newest_first && i < count / 2; i++) {
         const struct match swapped = matches[i];
         matches[i] = matches[count - 1 - i];

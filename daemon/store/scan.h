@@ -20,7 +20,8 @@ struct selector {
     int64_t batch;     /* 0 for any */
     unsigned states;
     int64_t uid;
-    bool without_keyed; /* the batch's keyed members do not match */
+    int64_t since, until; /* 0 for any; see selector_has_time() */
+    bool without_keyed;   /* the batch's keyed members do not match */
 };
 
 #define SELECTOR_ALL ((struct selector){.states = STATES_ALL, .uid = ANY_USER})
@@ -30,6 +31,8 @@ struct match {
     enum job_state state;
     int64_t finished_at;
     bool has_reason;
+    int64_t uid;
+    int64_t output; /* the bytes that all its attempts have kept */
 };
 
 /* The ids that are left to look at. It is over when first > last. */
@@ -48,6 +51,12 @@ int64_t selector_count_ids(const struct selector *selector, struct id_range rang
 static inline bool selector_has_user(const struct selector *selector, int64_t uid)
 {
     return selector->uid == ANY_USER || selector->uid == uid;
+}
+
+/* A job's time is that of its end, or until then that of its submit. */
+static inline bool selector_has_time(const struct selector *selector, int64_t time)
+{
+    return time >= selector->since && (!selector->until || time < selector->until);
 }
 
 /* Looks at up to SCAN_WINDOW ids, and returns how many of them match. */

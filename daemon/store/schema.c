@@ -134,6 +134,13 @@ static const char *const steps[] = {
     "ALTER TABLE schedules ADD COLUMN last_success_at INT;"
     "UPDATE schedules SET last_success_at = last_finished_at WHERE last_job AND last_state = 3;"
     "UPDATE schedules SET last_started_at = (SELECT started_at FROM jobs WHERE id = last_job);",
+
+    /* Format 8. See recent_use.h and usage.h. */
+    "CREATE TABLE recent_use (pool TEXT, uid INT, at INT, amount INT, starts INT,"
+    "  PRIMARY KEY (pool, uid)) WITHOUT ROWID;"
+    "CREATE TABLE pruned_usage (id INTEGER PRIMARY KEY, hour INT, uid INT, pool TEXT, name TEXT,"
+    "  first_end INT, last_end INT, jobs INT, failures INT, wait INT, run INT, cpu INT, gpu INT,"
+    "  memory INT, UNIQUE (hour, uid, pool, name));",
 };
 
 int64_t schema_version(void)

@@ -44,6 +44,9 @@ enum message_type {
     MESSAGE_MEASURED,
 };
 
+/* Its memory is bounded by its pool, and not by a figure of its own. */
+enum { NEEDS_ONLY_CEILING = 2 };
+
 struct request {
     struct wire_header header;
     int32_t value; /* STOP: the ending. SIGNAL: its number. All other fields are for RUN */
@@ -74,7 +77,7 @@ struct request {
     uint32_t slot;
 
     struct {
-        int64_t any;
+        int64_t any;     /* 1 if it is to be measured; NEEDS_ONLY_CEILING is that too */
         int64_t cpus;    /* thousandths */
         int64_t memory;  /* the most that it may use, or 0 */
         int64_t learned; /* it has reserved a guess, and may use more */

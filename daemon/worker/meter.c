@@ -195,7 +195,10 @@ void meter_end(struct meter *meter, struct outcome *outcome)
     if (outcome->ending == ENDING_OVER_MEMORY)
         outcome_add_reason(outcome, CLAUSE_OVER_MEMORY " the %s that %s, and was killed",
                            size_format(run->needs.memory).text,
-                           run->needs.learned ? "there is" : "it asked for");
+                           run->needs.any == NEEDS_ONLY_CEILING
+                               ? "its pool's ceilings.memory allows"
+                           : run->needs.learned ? "there is"
+                                                : "it asked for");
     outcome->scope_failed = *meter->trouble != '\0';
     if (outcome->scope_failed)
         outcome_add_reason(outcome, "it could get no cgroup (%s), so its memory was sampled",

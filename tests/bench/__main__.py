@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, graphs, lateness, mapping, output, resources, scale, stalls, throughput
+from . import (footprint, graphs, lateness, mapping, output, resources, scale, sharing, stalls,
+               throughput)
 from .rounds import Options
 
 SUITES: dict[str, Callable[[Options], None]] = {
@@ -29,6 +30,9 @@ SUITES: dict[str, Callable[[Options], None]] = {
     "mixed": resources.mixed,
     "shapes": resources.shapes,
     "learned": resources.learned,
+    "shares": sharing.shares,
+    "turns": sharing.turns,
+    "backup": sharing.backup,
 }
 
 

@@ -5,7 +5,7 @@ import json
 import socket
 import subprocess
 import time
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from .rounds import Trial
 
@@ -30,8 +30,9 @@ def call(link: socket.socket, method: str, **params: Any) -> Any:
 
 
 @contextlib.contextmanager
-def poold(trial: Trial, sync: str, slow_disk: bool = False) -> Iterator[socket.socket]:
-    """A new daemon, and a connection to it."""
+def poold(trial: Trial, sync: str, slow_disk: bool = False,
+          prefix: Sequence[str] = ()) -> Iterator[socket.socket]:
+    """A new daemon, and a connection to it. `prefix` is a command to run it under."""
     config, log = trial.folder / "poold.yaml", trial.folder / "poold.log"
     config.write_text(f"daemon: {{sync: {sync}}}\n"
                       f"pools: {{default: {{max_size: {trial.options.workers}}}}}\n")
@@ -41,7 +42,7 @@ def poold(trial: Trial, sync: str, slow_disk: bool = False) -> Iterator[socket.s
     slow = {"LD_PRELOAD": str(trial.options.build / "slow_flush.so"),
             "FLUSH_COUNT": str(trial.folder / "flushes")} if slow_disk else {}
     with (log.open("wb") as stderr, socket.socket(socket.AF_UNIX) as link,
-          subprocess.Popen(argv, env={**trial.env, **slow}, stderr=stderr) as daemon):
+          subprocess.Popen([*prefix, *argv], env={**trial.env, **slow}, stderr=stderr) as daemon):
         try:
             while link.connect_ex(address) != 0:
                 if daemon.poll() is not None:

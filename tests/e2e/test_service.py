@@ -153,6 +153,21 @@ def test_root_is_told_how_to_start_the_service_and_where_its_errors_are(system):
     assert "journalctl -u poold" in system("env", "POOLD_RECONNECT=1s", "poolctl", "ls", code=69)
 
 
+def test_the_journal_has_each_jobs_story_under_its_id(system):
+    system.write(system.config, "{daemon: {log_jobs: true}, pools: {default: {allow: [u]}}}")
+    system.systemctl("start", "poold")
+    user = system.as_user()
+    user("poolctl", "--system", "run", "true")
+    user("poolctl", "--system", "submit", "--hold", "-e", "KEY=hush", "-n", "a\nX=b", "true")
+    system("poolctl", "cancel", "2")
+    logged(system, "job 2 of u ended as cancelled")
+    text = system("journalctl", "-o", "json", "POOLD_JOB_ID=2")
+    assert [(entry["POOLD_ACTION"], entry["POOLD_USER"], entry.get("POOLD_ACTOR"))
+            for entry in map(json.loads, text.splitlines())] == [
+        ("submit", "u", "u"), ("cancel", "u", "root"), ("end", "u", None)]
+    assert "hush" not in text and '"X"' not in text
+
+
 def test_the_watchdog_is_fed_across_a_restart_and_replaces_a_hung_daemon(system):
     amend(system, "WatchdogSec=3s", "WatchdogSignal=SIGKILL")
     system.systemctl("start", "poold")

@@ -144,8 +144,16 @@ def attempts_on(ids, one):
     for verb in ("get", "next", "remove", "pause", "resume", "run"):
         tries[f"schedule.{verb}"] = [({"name": name}, "not-found")
                                      for name in ("private", "first/private")]
-    for verb in ("reload", "stop", "restart"):
+    for verb in ("reload", "stop", "restart", "resume", "backup"):
         tries[f"daemon.{verb}"] = [({}, "denied")]
+    tries["usage.get"] = [({"by": by}, {"usage": []}) for by in ("user", "pool", "name")]
+    tries["job.list"] += [({"since": 1}, {"jobs": []}), ({"until": 4e9}, {"jobs": []}),
+                          ({"user": "second"}, {"jobs": []})]
+    for method in ("usage.get", "job.list", "job.select", "job.cancel", "job.timeline",
+                   "job.prune", "event.subscribe"):
+        tries[method] += [({"user": user}, "denied") for user in ("first", "61001", "nobody")]
+    tries["pool.update"] += [({**pool, **change}, "denied") for change in
+                             ({"fair": "none"}, {"shares": {"second": 9}}, {"ceilings": {}})]
     return tries
 
 
@@ -157,6 +165,7 @@ def test_no_method_lets_a_second_user_at_the_firsts_jobs(machine, daemon):
     held = machine.submit("first", *words, "c", "--hold", "true")
     machine.ctl("first", "schedule", "add", "private", "-p", "shared", *IDLE, "true")
     machine.connect("first").call("upload.append", upload="theirs", offset=0, data="private")
+    daemon.call("pool.update", pool="shared", fair="user")
     before = daemon.call("job.list"), daemon.call("schedule.list")
     second = machine.connect("second")
     tries = attempts_on([ended, running, held], running)

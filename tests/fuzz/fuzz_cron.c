@@ -58,6 +58,8 @@ static void check_instant(const char *text)
     assert(is_local || error.message[0]);
     if (instant_parse(text, &exact, &error))
         assert(is_local && exact == local);
+    if (instant_parse_past(text, NOW, &exact, &error))
+        assert(exact >= 0 && exact <= INSTANT_MAX);
     if (is_local) {
         const bool read = instant_parse(time_format(local).text, &exact, &error);
         assert(read && exact == local);

@@ -90,7 +90,7 @@ static void start_daemon(struct rig *rig)
     struct config_report report = {0};
     struct error error;
     uv_loop_init(&rig->loop);
-    if (!engine_open(&rig->loop, &paths, config_load(paths.config, true, &report), &error))
+    if (!engine_open(&rig->loop, &paths, config_load(paths.config, true, &report), false, &error))
         abort();
     config_report_free(&report);
     api_open(rig->listener);

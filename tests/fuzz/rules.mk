@@ -9,8 +9,9 @@ FUZZ := BUILD=$(BUILD)/fuzz CC=clang WARNINGS= \
 	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
 # The real back ends and the code that starts processes are left out, so no input can run anything.
+# So is the backup, which would write wherever an input says.
 FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backend/*/*.c \
-	common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
+	daemon/store/backup.c common/spawn.c common/tree.c common/descendants.c),$(DAEMON) $(COMMON)) \
 	$(call objects,tests/fuzz/stand_in.c daemon/turn.c client/io/*.c client/map/cutter.c \
 	client/map/lines.c client/map/sheet.c client/map/splitter.c client/map/placeholders.c \
 	client/map/line_pattern.c client/crontab/crontab.c client/crontab/syntax.c \

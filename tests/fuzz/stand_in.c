@@ -10,6 +10,7 @@
 #include "common/log_files.h"
 #include "daemon/backend/backend.h"
 #include "daemon/backend/local/worker_files.h"
+#include "daemon/store/backup.h"
 
 enum fate { FATE_SUCCEEDS, FATE_FAILS, FATE_TIMES_OUT, FATE_DIES, FATE_COUNT };
 
@@ -166,4 +167,9 @@ bool backends_start(uv_loop_t *loop, struct error *error)
 
 void backends_disown(void)
 {
+}
+
+bool backup_write(struct backup *backup, struct error *error)
+{
+    return strlen(backup->folder) % 2 == 0 || error_set(error, ERROR_UNAVAILABLE, "no room");
 }

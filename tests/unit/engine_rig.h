@@ -158,7 +158,7 @@ static void start_engine(void)
     struct config *loaded = config_load(config, true, &report);
     ck_assert_msg(loaded, "%s", buffer_text(&report.errors));
     config_report_free(&report);
-    ck_assert_msg(engine_open(&loop, &paths, loaded, &error), "%s", error.message);
+    ck_assert_msg(engine_open(&loop, &paths, loaded, false, &error), "%s", error.message);
     engine_start();
     settle();
 }

@@ -228,11 +228,33 @@ START_TEST(a_time_is_read_or_explained)
     ck_assert_msg(strstr(error.message, spellings[_i][1]), "%s", error.message);
 }
 
+/* It is noon on Saturday 27 March 2027 in Berlin. */
+static const char *const past_spellings[][2] = {
+    {"2h", "2027-03-27T09:00"},         {"-90min", "2027-03-27T09:30"},
+    {"3 days ago", "2027-03-24T11:00"}, {"today", "2027-03-26T23:00"},
+    {"yesterday", "2027-03-25T23:00"},  {"yesterday 8pm", "2027-03-26T19:00"},
+    {"9am", "2027-03-27T08:00"},        {"8pm", "2027-03-26T19:00"},
+    {"monday", "2027-03-21T23:00"},     {"saturday 13:00", "2027-03-20T12:00"},
+    {"Jul 31", "2026-07-30T22:00"},     {"Mar 1", "2027-02-28T23:00"},
+    {"2027-04-01", "2027-03-31T22:00"}, {"90", "is not a time"},
+};
+
+START_TEST(a_past_time_is_the_latest_that_fits)
+{
+    struct error error;
+    int64_t ms;
+    setenv("TZ", "Europe/Berlin", true);
+    if (instant_parse_past(past_spellings[_i][0], instant("2027-03-27T11:00Z"), &ms, &error))
+        error_set(&error, ERROR_INVALID, "%s", time_format(ms).text);
+    ck_assert_msg(strstr(error.message, past_spellings[_i][1]), "%s", error.message);
+}
+
 int main(void)
 {
     Suite *suite = suite_create("calendar");
     TCase *tests = tcase_create("calendar");
     tcase_add_loop_test(tests, an_expression_has_these_times, 0, COUNT_OF(series));
+    tcase_add_loop_test(tests, a_past_time_is_the_latest_that_fits, 0, COUNT_OF(past_spellings));
     tcase_add_loop_test(tests, every_minute_runs_through_both_changes, 0, 2);
     tcase_add_loop_test(tests, a_bad_expression_is_explained, 0, COUNT_OF(bad_expressions));
     tcase_add_loop_test(tests, only_the_database_s_zones_are_taken, 0, COUNT_OF(bad_zones));

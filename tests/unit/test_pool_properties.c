@@ -1,6 +1,7 @@
 /* Random events on a pool, beside a ledger of where each job is. The loop index is the seed. */
 #include <string.h>
 
+#include "daemon/core/lineup.h"
 #include "tests/unit/pool_rig.h"
 #include "tests/unit/random.h"
 
@@ -28,7 +29,7 @@ static int64_t roll(int64_t bound)
 
 static struct ticket ticket_of(int64_t job)
 {
-    return (struct ticket){job, ledger.jobs[job].priority};
+    return (struct ticket){job, .priority = ledger.jobs[job].priority};
 }
 
 static int64_t count(enum place place)
@@ -223,7 +224,7 @@ static void check_books(void)
     }
     for (struct ticket at = rig_head(&rig); at.id; at = dispatcher_after(pool->dispatcher, at)) {
         REQUIRE(ledger.jobs[at.id].place == QUEUED);
-        REQUIRE(dispatcher_position(pool->dispatcher, at) == ++listed);
+        REQUIRE(lineup_position(dispatcher_turns(pool->dispatcher), at) == ++listed);
         REQUIRE(pool_why(pool, at) != WAIT_NONE);
     }
     ledger.largest = workers > ledger.largest ? workers : ledger.largest;

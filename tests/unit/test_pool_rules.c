@@ -43,7 +43,7 @@ static void accept_for_later(void)
 
 static void arrive(int64_t job)
 {
-    rig_arrive(&rig, (struct ticket){job, 0});
+    rig_arrive(&rig, (struct ticket){job, .priority = 0});
 }
 
 static void close_rig(void)
@@ -111,7 +111,7 @@ START_TEST(a_cancelled_job_frees_its_place)
     OPEN(1, 1, 1, .policy = POLICY_ABORT);
     accept_jobs(2);
     SUBMIT(0, REJECTED);
-    ck_assert(dispatcher_remove(pool->dispatcher, (struct ticket){2, 0}));
+    ck_assert(dispatcher_remove(pool->dispatcher, (struct ticket){2, .priority = 0}));
     accept_jobs(1);
     EXPECT("1 | 4");
 }
@@ -262,7 +262,8 @@ START_TEST(a_resumed_pool_uses_its_idle_worker_first)
     EXPECT("2 |");
 }
 
-#define WHY(job, reason) ck_assert_int_eq(pool_why(pool, (struct ticket){job, 0}), reason)
+#define WHY(job, reason)                                                                           \
+    ck_assert_int_eq(pool_why(pool, (struct ticket){job, .priority = 0}), reason)
 
 START_TEST(the_pool_says_why_a_job_waits)
 {

@@ -246,7 +246,7 @@ START_TEST(a_job_that_cannot_start_takes_a_place_in_the_queue)
     pools[0].rules.capacity = 1;
     STARTS(CPUS(8));
     WAITS_TOO(CPUS(1));
-    ck_assert_int_eq(pool_judge(pools, &(struct offer){{3, 0}, .need = &jobs[2].need}),
+    ck_assert_int_eq(pool_judge(pools, &(struct offer){{.id = 3}, .need = &jobs[2].need}),
                      VERDICT_REJECTED);
     STARTS(.pool = 0);
     close_pools();
@@ -393,8 +393,9 @@ END_TEST
 
 START_TEST(a_ticket_comes_back_from_its_entry)
 {
-    const struct ticket sorted[] = {TICKET_START,   {1, 5},  {INT64_C(1) << 33, 5},
-                                    {INT64_MAX, 5}, {1, -5}, TICKET_END};
+    const struct ticket sorted[] = {TICKET_START,          {1, 5},
+                                    {INT64_C(1) << 33, 5}, {INT64_MAX, .priority = 5},
+                                    {1, .priority = -5},   TICKET_END};
     for (size_t i = 0; i < 6; i++) {
         const struct set_entry entry = ticket_entry(sorted[i], TICKET_TAG_LAST);
         ck_assert(entry_ticket(&entry).id == sorted[i].id && entry_tag(&entry) == TICKET_TAG_LAST);

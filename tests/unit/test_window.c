@@ -48,16 +48,16 @@ START_TEST(nothing_is_foreseen_past_an_expected_job_or_the_gate)
 {
     struct dispatcher *queue = dispatcher_new(NULL);
     const struct gate gate = {stop_job_5, NULL};
-    const struct ticket first = {1, 0}, expected = {2, 0}, third = {3, 0};
+    const struct ticket first = {.id = 1}, expected = {.id = 2}, third = {.id = 3};
 
     for (int64_t id = 1; id <= 7; id += 2)
-        dispatcher_add(queue, (struct ticket){id, 0}, NULL, true);
+        dispatcher_add(queue, (struct ticket){.id = id}, NULL, true);
     dispatcher_expect(queue, expected);
-    ck_assert_int_eq(dispatcher_foresee(queue, gate, TICKET_START).id, 1);
-    ck_assert_int_eq(dispatcher_foresee(queue, gate, first).id, 0);
+    ck_assert(dispatcher_is_certain(queue, gate, first));
+    ck_assert(!dispatcher_is_certain(queue, gate, third));
     dispatcher_stop_expecting(queue, expected);
-    ck_assert_int_eq(dispatcher_foresee(queue, gate, first).id, 3);
-    ck_assert_int_eq(dispatcher_foresee(queue, gate, third).id, 0);
+    ck_assert(dispatcher_is_certain(queue, gate, third));
+    ck_assert(!dispatcher_is_certain(queue, gate, (struct ticket){.id = 5}));
     dispatcher_free(queue);
 }
 
