@@ -65,6 +65,7 @@ BEGIN {
     PAGES["commands.md"] = "poolctl(1)"
     PAGES["configuration.md"] = "poold.yaml(5)"
     PAGES["schedules.md"] = "poold.yaml(5)"
+    PAGES["sharing.md"] = "poold.yaml(5)"
     PAGES["service.md"] = "poold(8)"
     print ".TH " toupper(name) " " section " \"\" \"poold " version "\"\n.nh\n.ad l"
     print ".SH NAME\n" name " \\- " summary

@@ -26,7 +26,8 @@ $(BUILD)/man:
 $(BUILD)/man/poolctl.1: docs/commands.md docs/map.md docs/notices.md docs/cron.md $(BUILD)/poolctl
 	$(BUILD)/poolctl --help | $(call page,poolctl,1,submit and watch jobs in poold) - \
 		$(filter %.md,$^) >$@
-$(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md
+$(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md \
+		docs/sharing.md
 	$(call page,poold.yaml,5,the configuration of poold) $(filter %.md,$^) >$@
 $(BUILD)/man/poold.8: docs/service.md $(BUILD)/poold
 	$(BUILD)/poold --help | $(call page,poold,8,run jobs in pools of workers) - $< >$@

@@ -272,8 +272,7 @@ const struct command command_daemon_backup = {
     .name = "daemon backup",
     ONE_OPERAND("DIR"),
     .summary = "Copy jobs, schedules and output to a new folder, while jobs run",
-    .details =
-        "'poold --paused --state-dir DIR --socket PATH' opens the copy, and starts nothing.\n",
+    .details = "'poold --paused --state-dir DIR' opens the copy, and starts nothing.\n",
     .examples = "poolctl daemon backup /var/backups/poold-$(date +%F)\n",
     .run = daemon_backup_run,
 };

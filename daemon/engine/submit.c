@@ -123,9 +123,10 @@ static void draft_free(struct draft *draft)
     parents_free(&draft->own_parents);
 }
 
-static bool explain_rejection(const struct hosted_pool *pool, const struct job_spec *spec,
+static bool explain_rejection(const struct hosted_pool *pool, const struct job *job,
                               struct error *error)
 {
+    const struct job_spec *spec = &job->spec;
     const bool has_needs = job_spec_has_needs(spec);
     const struct pool *core = &pool->core;
     if (core->shutdown)
@@ -146,7 +147,8 @@ static bool explain_rejection(const struct hosted_pool *pool, const struct job_s
                      "queue places taken%s",
                      pool->name, (long long)core->running, (long long)core->rules.max_size,
                      (long long)pool_queued(core), (long long)core->rules.capacity,
-                     !wants_caller         ? ""
+                     !wants_caller                   ? ""
+                     : ceilings_bind(job->uid, pool) ? ", and no caller runs a job under ceilings"
                      : spec->upload.length ? ", and a caller cannot run a job with stdin this large"
                      : spec->env_file.length ? ", and a caller cannot run a job with an env_file"
                                              : ", and this caller cannot run the job itself");
@@ -203,7 +205,8 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
         .later = job->broken_edges || jobs_waits(job),
         .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
                           !job->spec.upload.length && !job->spec.env_file.length &&
-                          !throttle_is_set(&draft->pool->settings),
+                          !throttle_is_set(&draft->pool->settings) &&
+                          !ceilings_bind(job->uid, draft->pool),
         .need = resources_need_of(job, &draft->pool->settings, &need),
         .block = submission->block,
     };
@@ -232,7 +235,7 @@ static bool offer_to_pool(const struct submission *submission, struct draft *dra
     struct blocked_submit *blocked = submission->blocked;
     admission->verdict = ask_pool(submission, draft, &admission->evicted);
     if (admission->verdict == VERDICT_REJECTED)
-        return explain_rejection(draft->pool, &draft->job.spec, error);
+        return explain_rejection(draft->pool, &draft->job, error);
     if (admission->verdict == VERDICT_BLOCKED && blocked && blocked->forced)
         admission->verdict = VERDICT_ACCEPTED;
     if (admission->verdict == VERDICT_BLOCKED) {

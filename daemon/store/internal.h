@@ -11,7 +11,7 @@
 #define DATABASE "poold.db"
 
 #define STORE_STATEMENTS 224
-#define STORE_BATCHES 16
+#define STORE_BATCHES 128
 #define STORE_BLOB_DELTAS 8
 
 /* A change to a blob's reference count, which is gathered here and written at the commit. */

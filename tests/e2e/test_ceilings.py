@@ -112,3 +112,10 @@ def test_a_schedule_above_a_new_ceiling_is_suspended(machine, daemon):
     bound(daemon, cpus=1)
     assert "ceilings.cpus" in machine.ctl("first", "schedule", "run", "big", code=77).stderr
     assert "ceilings.cpus" in machine.connect("first").call("schedule.get", name="big")["reason"]
+
+
+def test_a_caller_is_not_trusted_to_apply_them(machine, daemon):
+    bound(daemon, max_size=1, max_output="1K")
+    daemon.call("pool.update", pool="default", queue_capacity=0, rejection="caller-runs")
+    daemon.submit(["sleep", "1000"])
+    assert "ceilings" in machine.ctl("first", "submit", "true", code=75).stderr

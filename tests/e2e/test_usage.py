@@ -1,11 +1,13 @@
 """What users have used and hold: `usage`, selectors by user and time, and fair retention."""
 
 import json
+import subprocess
 from datetime import datetime
 
 import pytest
 
-from harness import wait_for
+from harness import ROOT, wait_for
+from harness.manual import block
 
 SHARED = {"default": {"max_size": 2, "allow": ["@team"]}}
 
@@ -129,3 +131,14 @@ def test_a_user_keeps_only_so_many_batches(machine, daemon):
     machine.ctl("first", "batch", "new", "e")
     assert [batch["name"] for batch in machine.connect("first").call("batch.list")["batches"]] == [
         "c:1", "d:1", "e:1"]
+
+
+def test_the_manuals_config_and_commands_work(machine, daemon, folder):
+    page = (ROOT / "docs/sharing.md").read_text()
+    daemon.reload(block(page, "yaml"))
+    daemon.wait(machine.submit("first", "true"))
+    machine.ctl("first", "submit", "--cpus", "9", "true", code=77)
+    env = {**daemon.env, "PATH": f"{daemon.build}:/usr/bin:/bin"}
+    done = subprocess.run(["sh", "-ec", block(page, "sh")], env=env, cwd=folder, check=True,
+                          capture_output=True, text=True)
+    assert "first" in done.stdout and len(list(folder.glob("poold-*/poold.db"))) == 1

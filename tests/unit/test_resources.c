@@ -393,9 +393,12 @@ END_TEST
 
 START_TEST(a_ticket_comes_back_from_its_entry)
 {
-    const struct ticket sorted[] = {TICKET_START,          {1, 5},
-                                    {INT64_C(1) << 33, 5}, {INT64_MAX, .priority = 5},
-                                    {1, .priority = -5},   TICKET_END};
+    const struct ticket sorted[] = {TICKET_START,
+                                    {1, .priority = 5},
+                                    {INT64_C(1) << 33, .priority = 5},
+                                    {INT64_MAX, .priority = 5},
+                                    {1, .priority = -5},
+                                    TICKET_END};
     for (size_t i = 0; i < 6; i++) {
         const struct set_entry entry = ticket_entry(sorted[i], TICKET_TAG_LAST);
         ck_assert(entry_ticket(&entry).id == sorted[i].id && entry_tag(&entry) == TICKET_TAG_LAST);
