@@ -219,6 +219,8 @@ bool instant_parse_past(const char *text, int64_t now, int64_t *ms, struct error
         *ms = before < now ? now - before : 1;
         return true;
     }
+    if (*text && !text[strspn(text, "0123456789")])
+        return refuse_syntax(text, PAST_FORMS, error);
     tzset();
     return parse_in_range(text, &now, true, ms, error);
 }

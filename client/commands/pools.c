@@ -10,7 +10,7 @@
 #include "client/view/timestamp.h"
 #include "common/pool_fields.h"
 
-enum { LABEL = 22 };
+enum { LABEL = 26 };
 
 static const char *pool_colour(const json_t *pool)
 {

@@ -57,7 +57,7 @@ static int usage_run(struct invocation *invocation)
     else
         table_print_array(columns, COUNT_OF(columns), rows, add_row);
     if (json_array_size(rows) == 0 && !invocation->json && output_is_terminal())
-        report_note("no job has run");
+        report_note("no job that has run matches");
     return 0;
 }
 

@@ -145,6 +145,9 @@ static bool convert(const struct call *call, const struct selection *selection,
 {
     selector->since = selection->since;
     selector->until = field_given(selection, SELECTION_UNTIL) ? MAX(selection->until, 1) : 0;
+    if (selector->until && selector->since > selector->until)
+        return error_set(error, ERROR_INVALID, "since: %s is after until, which is %s",
+                         time_format(selector->since).text, time_format(selector->until).text);
     if (selection->user.length &&
         !users_select(call->uid, selection->user.data, &selector->uid, error))
         return false;

@@ -15,6 +15,12 @@
 
 static const char *const sync_modes[] = {"always", "periodic", NULL};
 
+static bool check_retain_size(int64_t bytes, struct error *error)
+{
+    return bytes == 0 || bytes >= 1024 ||
+           error_set(error, ERROR_INVALID, "a bare number is bytes, so add a unit, as in 20G");
+}
+
 static const struct field fields[] = {
     {"sync", FIELD_CHOICE, AT(sync), .choices = sync_modes, .fallback = "always",
      .help = "When changes are flushed to disk"},
@@ -24,8 +30,8 @@ static const struct field fields[] = {
      .help = "How long finished jobs and their output are kept"},
     {"retain_jobs", FIELD_INT, AT(retain_jobs), .unbounded = true, .fallback = "1000000",
      .help = "How many finished jobs are kept"},
-    {"retain_size", FIELD_SIZE, AT(retain_size), .unbounded = true, .fallback = "unbounded",
-     .help = "How much output of finished jobs is kept"},
+    {"retain_size", FIELD_SIZE, AT(retain_size), .check = check_retain_size, .unbounded = true,
+     .fallback = "unbounded", .help = "How much output of finished jobs is kept"},
     {"max_batches_per_user", FIELD_INT, AT(max_batches_per_user), .min = 1, .max = INT32_MAX,
      .fallback = "100000", .help = "The most batches of one user other than the daemon's owner"},
     {"log_jobs", FIELD_BOOL, AT(log_jobs), .fallback = "false",

@@ -7,7 +7,8 @@ struct dispatcher {
     int64_t length, with_needs;
     struct ordered_set expected;
     struct ledger *ledger;
-    /* Reservations go by tickets, and turns do not. So a divided queue has only one, for this job.
+    /* Reservations go by tickets, and turns do not. So a queue with turns has only one, for this
+     * job.
      */
     struct ticket reserving;
     /* While neither the ledger nor the turns have changed, no job fits before this party's `from`.
@@ -88,7 +89,7 @@ static struct ticket head_of(const struct dispatcher *dispatcher)
     return party ? queue_after(&party->queue, TICKET_START) : (struct ticket){0};
 }
 
-static bool is_at_limit(const struct dispatcher *dispatcher, struct ticket ticket)
+bool dispatcher_is_at_limit(const struct dispatcher *dispatcher, struct ticket ticket)
 {
     const struct turns *turns = &dispatcher->turns;
     return turns->rules.running_most &&
@@ -120,7 +121,7 @@ static bool resources_keep_back(const struct dispatcher *dispatcher, const struc
 enum wait_reason dispatcher_check(const struct dispatcher *dispatcher, const struct supply *supply,
                                   struct ticket ticket, const struct need *need)
 {
-    if (!supply->lent && is_at_limit(dispatcher, ticket))
+    if (!supply->lent && dispatcher_is_at_limit(dispatcher, ticket))
         return WAIT_CEILING;
     return resources_keep_back(dispatcher, supply, ticket, need) ? WAIT_RESOURCES
                                                                  : ask_gate(supply->gate, ticket);
@@ -129,7 +130,7 @@ enum wait_reason dispatcher_check(const struct dispatcher *dispatcher, const str
 static void consider_reservation(struct dispatcher *dispatcher, struct ticket ticket,
                                  const struct need *need, int64_t resource)
 {
-    if (turns_are_divided(&dispatcher->turns.rules)) {
+    if (dispatcher->turns.rules.kind != TURNS_NONE) {
         if (dispatcher->search.has_reserved ||
             ledger_never_has(dispatcher->ledger, need) != NO_RESOURCE)
             return;
@@ -163,6 +164,8 @@ static bool try_shape(struct dispatcher *dispatcher, const struct party *party,
 
 static struct ticket search_party(struct dispatcher *dispatcher, const struct party *party)
 {
+    if (turns_is_at_limit(&dispatcher->turns, party->user))
+        return (struct ticket){0};
     const struct ticket plain = queue_first_plain(&party->queue);
     const struct set_entry end = ticket_entry(plain.id ? plain : TICKET_END, 0), *head = NULL;
     for (size_t left = 0; dispatcher->search.tried < DISPATCHER_SHAPES_TRIED; left--, head++) {
@@ -171,28 +174,55 @@ static struct ticket search_party(struct dispatcher *dispatcher, const struct pa
         if (!head || !set_entry_before(*head, end))
             break;
         if (try_shape(dispatcher, party, head))
-            return entry_ticket(head);
+            return party_ticket(party, entry_ticket(head));
     }
-    return plain;
+    return party_ticket(party, plain);
+}
+
+static const struct party *next_party(struct dispatcher *dispatcher, const struct party *party)
+{
+    struct search *search = &dispatcher->search;
+    search->party = set_entry_next(party->entry);
+    search->from = SET_START;
+    search->tried = 0;
+    return turns_party_from(&dispatcher->turns, search->party);
+}
+
+/* With no turns, a later party may have an earlier job that fits. */
+static struct ticket improve_on(struct dispatcher *dispatcher, const struct party *party,
+                                struct ticket best)
+{
+    const struct search reached = dispatcher->search;
+    while ((party = next_party(dispatcher, party)) &&
+           ticket_before(entry_ticket(&party->entry), best)) {
+        const struct ticket own = search_party(dispatcher, party);
+        best = own.id && ticket_before(own, best) ? own : best;
+    }
+    dispatcher->search = reached;
+    return best;
 }
 
 static struct ticket first_that_fits(struct dispatcher *dispatcher)
 {
     const struct turns *turns = &dispatcher->turns;
     struct search *search = &dispatcher->search;
-    const int64_t changes = dispatcher->ledger ? dispatcher->ledger->changes : 0;
+    const int64_t changes = dispatcher->with_needs ? dispatcher->ledger->changes : 0;
     if (search->changes != changes || search->turn_changes != turns->changes)
         *search = (struct search){changes, turns->changes, .party = SET_START, .from = SET_START};
-    for (const struct party *party; (party = turns_party_from(turns, search->party));) {
-        const struct ticket found = turns_is_at_limit(turns, party->user)
-                                        ? (struct ticket){0}
-                                        : search_party(dispatcher, party);
-        if (found.id || !party->user)
-            return party_ticket(party, found);
-        search->party = set_entry_next(party->entry);
-        search->from = SET_START;
+    for (const struct party *party = turns_party_from(turns, search->party); party;
+         party = next_party(dispatcher, party)) {
+        const struct ticket found = search_party(dispatcher, party);
+        if (!party->user || (found.id && turns->rules.kind != TURNS_NONE))
+            return found;
+        if (found.id)
+            return improve_on(dispatcher, party, found);
     }
     return (struct ticket){0};
+}
+
+static bool reserves_in_vain(const void *queue, struct ticket ticket)
+{
+    return dispatcher_is_at_limit(queue, ticket);
 }
 
 static bool may_start(const struct dispatcher *dispatcher, const struct supply *supply,
@@ -205,8 +235,10 @@ static bool may_start(const struct dispatcher *dispatcher, const struct supply *
 /* Nothing is kept for a job that could not use it. False if no job can start. */
 static bool review_reservations(struct dispatcher *dispatcher, const struct supply *supply)
 {
-    if (dispatcher->reserving.id && is_at_limit(dispatcher, dispatcher->reserving))
-        dispatcher_give_up_reservations(dispatcher);
+    if (dispatcher->with_needs && dispatcher->turns.rules.running_most)
+        reservations_drop_if(dispatcher->ledger, dispatcher, reserves_in_vain);
+    if (dispatcher->reserving.id && dispatcher_is_at_limit(dispatcher, dispatcher->reserving))
+        dispatcher->reserving.id = 0;
     if (dispatcher->with_needs && supply->shortage)
         reservations_drop_fitting(dispatcher->ledger, dispatcher);
     if (!dispatcher->with_needs || supply->shortage)
@@ -333,10 +365,21 @@ struct ticket dispatcher_victim(const struct dispatcher *dispatcher)
     const struct party *party;
     TURNS_FOREACH (party, &dispatcher->turns) {
         const struct ticket own = queue_victim(&party->queue);
-        if (own.id && queue_length(&party->queue) > most) {
-            most = queue_length(&party->queue);
+        const int64_t length =
+            dispatcher->turns.rules.kind == TURNS_NONE ? 1 : queue_length(&party->queue);
+        if (own.id && (length > most || (length == most && ticket_goes_sooner(own, victim)))) {
+            most = length;
             victim = party_ticket(party, own);
         }
     }
     return victim;
+}
+
+bool dispatcher_makes_way(const struct dispatcher *dispatcher, struct ticket victim,
+                          struct ticket newcomer)
+{
+    const struct turns *turns = &dispatcher->turns;
+    return victim.priority <= newcomer.priority ||
+           (turns->rules.kind != TURNS_NONE &&
+            turns_party_of(turns, victim) != turns_party_of(turns, newcomer));
 }

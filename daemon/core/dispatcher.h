@@ -12,7 +12,7 @@
 #include "daemon/core/turns.h"
 #include "daemon/core/wait_reason.h"
 
-/* A search for a job that fits ends after so many different needs. */
+/* A search of a party's jobs for one that fits ends after so many different needs. */
 #define DISPATCHER_SHAPES_TRIED 1024
 
 /* Asks the world outside the pool whether a job may start. It must change no job. */
@@ -60,6 +60,8 @@ void dispatcher_refigure(struct dispatcher *dispatcher, int64_t subject,
                          int64_t (*figure_of)(int64_t subject));
 /* For a queue that starts nothing for now, and so must not keep others from their resources. */
 void dispatcher_give_up_reservations(struct dispatcher *dispatcher);
+/* Whether the job's user has as many running as the rules allow. */
+bool dispatcher_is_at_limit(const struct dispatcher *dispatcher, struct ticket ticket);
 /* The ticket by which the job stands among reservations. */
 struct ticket dispatcher_seniority(const struct dispatcher *dispatcher, struct ticket ticket);
 /* False if it was not queued. The second is for a job that starts. */
@@ -77,6 +79,9 @@ void dispatcher_stop_expecting(struct dispatcher *dispatcher, struct ticket tick
 bool dispatcher_is_certain(const struct dispatcher *dispatcher, struct gate gate,
                            struct ticket ticket);
 
-/* The job to evict from a full queue: in the party with the most jobs, the oldest evictable one of
- * the lowest priority. */
+/* The job to evict from a full queue: the oldest evictable one of the lowest priority. Where
+ * parties take turns, it is from the one with the most jobs. */
 struct ticket dispatcher_victim(const struct dispatcher *dispatcher);
+/* Whether that job is to go, rather than the new one. */
+bool dispatcher_makes_way(const struct dispatcher *dispatcher, struct ticket victim,
+                          struct ticket newcomer);

@@ -11,8 +11,9 @@ enum { NO_RESOURCE = -1, WHOLE_CARD = 1000, CARDS_MOST = 64, NEED_PARTS = RESOUR
 struct need {
     int64_t duration; /* the longest that it can run, in milliseconds; or NEVER_ENDS */
     /* Not 0 if its memory is learned: names the jobs that it is learned from. The first part is
-     * then the memory, at today's figure but no less than `least`. */
-    int64_t subject, least;
+     * then the memory, at today's figure but no less than `least`, and no more than `most` unless
+     * that is 0. */
+    int64_t subject, least, most;
     int64_t count;
     struct portion {
         int64_t resource, amount;
@@ -32,4 +33,6 @@ static inline void need_set_figure(struct need *need, int64_t figure, int64_t to
 {
     const int64_t least = need->least < total ? need->least : total;
     need->parts[0].amount = figure > least ? figure : least;
+    if (need->most && need->parts[0].amount > need->most)
+        need->parts[0].amount = need->most;
 }

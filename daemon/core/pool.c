@@ -258,8 +258,9 @@ static enum verdict apply_policy(const struct pool *pool, enum policy policy,
         return VERDICT_DISCARDED;
     case POLICY_DISCARD_OLDEST: {
         const struct ticket victim = dispatcher_victim(pool->dispatcher);
-        return victim.id && victim.priority <= offer->ticket.priority ? VERDICT_ACCEPTED
-                                                                      : VERDICT_DISCARDED;
+        return victim.id && dispatcher_makes_way(pool->dispatcher, victim, offer->ticket)
+                   ? VERDICT_ACCEPTED
+                   : VERDICT_DISCARDED;
     }
     case POLICY_BLOCK:
         return VERDICT_BLOCKED;
@@ -324,9 +325,10 @@ struct pool_action pool_sponsor(const struct pool *pool, struct ticket ticket,
                                 struct pool_worker *lender)
 {
     const struct need *need = dispatcher_need(pool->dispatcher, ticket);
+    const bool borrows = shortage(pool) || dispatcher_is_at_limit(pool->dispatcher, ticket);
     struct pool_action action = {ACTION_NONE, ticket, TAILQ_FIRST(&pool->idle),
-                                 shortage(pool) ? lender : NULL, choose_cards(pool, need)};
-    if ((shortage(pool) && !(lender && pool_can_lend(pool, lender))) ||
+                                 borrows ? lender : NULL, choose_cards(pool, need)};
+    if ((borrows && !(lender && pool_can_lend(pool, lender))) ||
         check_beside_workers(pool, ticket, NULL))
         return action;
     for (size_t i = 0; i < count; i++)

@@ -94,8 +94,7 @@ struct ticket queue_victim(const struct queue *queue)
         const struct ticket last = entry_ticket(ordered_set_last(&queue->jobs[set]));
         const struct ticket oldest = entry_ticket(ordered_set_from(
             &queue->jobs[set], ticket_entry((struct ticket){.priority = last.priority}, 0)));
-        if (oldest.id && (!victim.id || oldest.priority < victim.priority ||
-                          (oldest.priority == victim.priority && oldest.id < victim.id)))
+        if (oldest.id && (!victim.id || ticket_goes_sooner(oldest, victim)))
             victim = oldest;
     }
     return victim;

@@ -21,6 +21,12 @@ static inline bool ticket_before(struct ticket a, struct ticket b)
     return a.priority != b.priority ? a.priority > b.priority : a.id < b.id;
 }
 
+/* From a full queue. */
+static inline bool ticket_goes_sooner(struct ticket a, struct ticket b)
+{
+    return a.priority != b.priority ? a.priority < b.priority : a.id < b.id;
+}
+
 /* An entry's bits are, from the top: the priority turned round, the id, and a tag. So entries sort
  * as their tickets do, and the tag costs no memory. */
 enum { TICKET_TAG_BITS = 24, TICKET_LOW_BITS = 33, TICKET_HIGH_BITS = 30 };

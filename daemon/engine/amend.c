@@ -34,20 +34,20 @@ static bool check_dependencies(struct job *job, struct error *error)
                      "a job that it depends on did not succeed; retry that one");
 }
 
-/* A job takes its pool's defaults only at its submit, so here they play no part. Its time and its
- * output are lowered to the ceilings, and so are not checked. */
+/* A job takes its pool's defaults only at its submit, so here they play no part. One that `enters`
+ * a pool meets its ceilings whole, but for those that it is lowered to. */
 static bool check_changed(const struct job *job, int64_t actor, const struct job_spec *settings,
-                          struct error *error)
+                          bool enters, struct error *error)
 {
     struct job_spec changed = job->spec;
     fields_borrow(&job_fields, &changed, settings);
     const struct hosted_pool *pool = pools_find(changed.pool.data);
-    changed.timeout = changed.max_output = 0;
-    changed.leftovers = changed.leftovers == LEFTOVERS_KEEP && ceilings_bind(job->uid, pool)
-                            ? LEFTOVERS_WAIT
-                            : changed.leftovers;
-    changed.priority = pool->settings.queue == QUEUE_PRIORITY ? changed.priority : 0;
-    return ceilings_check(actor, pool, &changed, error) &&
+    struct job_spec asked = enters ? changed : *settings;
+    field_clear_given(&asked, JOB_TIMEOUT);
+    field_clear_given(&asked, JOB_MAX_OUTPUT);
+    asked.leftovers = LEFTOVERS_KILL;
+    asked.priority = pool->settings.queue == QUEUE_PRIORITY ? asked.priority : 0;
+    return ceilings_check(actor, pool, &asked, error) &&
            resources_check(&changed, &(struct pool_settings){.backend = pool->settings.backend},
                            error);
 }
@@ -55,7 +55,7 @@ static bool check_changed(const struct job *job, int64_t actor, const struct job
 bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, struct error *error)
 {
     if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
-        !check_changed(job, actor, needs, error) ||
+        !check_changed(job, actor, needs, true, error) ||
         !submit_check_room(job->uid, pools_of_job(job), error) ||
         !uploads_check_intact(job, error) || !check_dependencies(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
@@ -70,7 +70,7 @@ bool amend_job(struct job *job, int64_t actor, const struct job_spec *settings, 
     if (!(moves ? pool_takes(settings->pool.data, job->uid, settings, error) &&
                       ceilings_check_room(actor, pools_find(settings->pool.data), error)
                 : submit_check_pool(pools_of_job(job), settings, error)) ||
-        !check_changed(job, actor, settings, error))
+        !check_changed(job, actor, settings, moves, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_IN_PLACE,
                       &(struct event_details){.settings = settings});

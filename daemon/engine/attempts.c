@@ -10,8 +10,14 @@
 #include "daemon/engine/put_back.h"
 #include "daemon/engine/workers.h"
 
-static const struct event_details left_to_original = {
-    .reason = "this state folder is a copy, made while the job ran; it was left to the original"};
+static void leave_to_original(struct job *job)
+{
+    const struct event_details details = {
+        .reason =
+            "this state folder is a copy, made while the job ran; it was left to the original",
+        .finished_at = predecessor->backed_up_at};
+    jobs_apply(job, EVENT_DISOWN, &details);
+}
 
 static void note_placement(int64_t id, const struct placement *placement)
 {
@@ -38,7 +44,7 @@ static enum recovery investigate(struct pool_worker *worker, struct job *job, bo
                                    .reason = "the database was damaged, and lacks its result"};
     }
     if (found == RECOVERY_FOREIGN)
-        jobs_apply(job, EVENT_DISOWN, &left_to_original);
+        leave_to_original(job);
     else if (found == RECOVERY_ENDED)
         jobs_apply(job, EVENT_END, &(struct event_details){.outcome = &outcome});
     else if (found == RECOVERY_NOT_STARTED)
@@ -172,7 +178,7 @@ void attempts_recover(struct job *job, bool superseded)
     if (!job->caller_pid)
         recover_worker(job, superseded);
     else if (predecessor->original)
-        jobs_apply(job, EVENT_DISOWN, &left_to_original);
+        leave_to_original(job);
     else
         callers_recover(job);
 }

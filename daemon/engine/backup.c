@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "common/text.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/log_removal.h"
 #include "daemon/engine/outbox.h"
+#include "daemon/engine/uploads.h"
 #include "daemon/store/checkpoint.h"
 
 static struct {
@@ -27,6 +27,7 @@ static void put_off_others(bool put_off)
 {
     checkpoint_put_off(engine->store, put_off);
     log_removal_put_off(put_off);
+    uploads_put_off_removal(put_off);
 }
 
 static void end(UNUSED uv_work_t *work, UNUSED int status)
@@ -52,14 +53,11 @@ static void on_committed(UNUSED struct effect *effect, const struct error *failu
 
 bool backup_begin(const char *folder, backup_done *done, void *context, struct error *error)
 {
-    AUTO_FREE char *own = xasprintf("%s/", engine->paths->state_dir);
     if (backup_is_under_way())
         return error_set(error, ERROR_REJECTED, "a backup to %s is under way",
                          current.backup.folder);
     if (*folder != '/')
         return error_set(error, ERROR_INVALID, "dir: must be an absolute path");
-    if (text_starts_with(folder, own))
-        return error_set(error, ERROR_INVALID, "%s is in the state folder; name another", folder);
     current.backup = (struct backup){.folder = xstrdup(folder)};
     current.effect = (struct effect){.fire = on_committed};
     current.done = done;

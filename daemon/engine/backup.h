@@ -1,4 +1,4 @@
-/* One backup at a time, on another thread. Checkpoints and the removal of output wait for it. */
+/* One backup at a time, on another thread. Checkpoints and the removal of files wait for it. */
 #pragma once
 
 #include "daemon/store/backup.h"

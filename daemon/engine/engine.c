@@ -11,6 +11,7 @@
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/dispatch.h"
 #include "daemon/engine/enforcement.h"
+#include "daemon/engine/excess.h"
 #include "daemon/engine/high_water.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
@@ -122,6 +123,7 @@ bool engine_reload(struct config_report *report)
     pools_apply_config(&report->warnings);
     pools_update_frozen();
     definitions_apply_config(&report->warnings);
+    excess_forget();
     retention_restart();
     log_lines(log_warning, &report->warnings);
     log_info("reloaded %s", engine->paths->config);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "daemon/core/ordered_set.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
@@ -28,8 +29,11 @@ static struct holder {
 } * holders; /* by uid */
 static size_t holder_count;
 static int64_t bytes_held;
+static struct ordered_set
+    oversized; /* ids, with output, that pass retain_size alone: they go first */
 static struct scan uncounted;
 static bool counting;
+static int64_t next_oversized; /* in this run */
 
 static struct holder *holder_of(int64_t uid)
 {
@@ -49,6 +53,12 @@ static struct holder *holder_of(int64_t uid)
     return &holders[at];
 }
 
+static int64_t limit_of(enum measure measure)
+{
+    const struct daemon_settings *settings = &engine->config->daemon;
+    return measure == MEASURE_JOBS ? settings->retain_jobs : settings->retain_size;
+}
+
 static int64_t amount_of(const struct match *job, enum measure measure)
 {
     return measure == MEASURE_JOBS ? 1 : job->output;
@@ -58,6 +68,10 @@ static void count(const struct match *job, int64_t sign)
 {
     struct holder *holder = holder_of(job->uid);
     bytes_held += sign * job->output;
+    if (sign > 0 && job->output > limit_of(MEASURE_BYTES))
+        ordered_set_add(&oversized, (struct set_entry){job->id, job->output});
+    else if (sign < 0)
+        ordered_set_remove(&oversized, (struct set_entry){job->id, job->output});
     for (enum measure measure = 0; measure < MEASURES; measure++) {
         struct share *share = &holder->of[measure];
         share->held += sign * amount_of(job, measure);
@@ -82,6 +96,7 @@ void excess_forget(void)
     holders = NULL;
     holder_count = 0;
     bytes_held = 0;
+    ordered_set_free(&oversized);
     counting = false;
 }
 
@@ -102,12 +117,6 @@ static void count_some(void)
         count(&matches[i], 1);
 }
 
-static int64_t limit_of(enum measure measure)
-{
-    const struct daemon_settings *settings = &engine->config->daemon;
-    return measure == MEASURE_JOBS ? settings->retain_jobs : settings->retain_size;
-}
-
 bool excess_is_possible(void)
 {
     return job_counts->finished > limit_of(MEASURE_JOBS) ||
@@ -116,6 +125,7 @@ bool excess_is_possible(void)
 
 void excess_begin(void)
 {
+    next_oversized = 0;
     for (size_t i = 0; i < holder_count; i++)
         for (struct share *share = holders[i].of; share < holders[i].of + MEASURES; share++)
             *share = (struct share){share->held, .oldest = share->oldest};
@@ -143,6 +153,12 @@ static struct holder *choose(enum measure measure, int64_t *owed)
     return *owed > 0 ? top : NULL;
 }
 
+static bool is_oversized(const struct match *job)
+{
+    const struct set_entry *entry = ordered_set_from(&oversized, (struct set_entry){job->id, 0});
+    return entry && entry->key == job->id && job->output > limit_of(MEASURE_BYTES);
+}
+
 static void take_from(struct holder *holder, enum measure measure, int64_t owed,
                       enum removal (*remove_job)(int64_t id))
 {
@@ -155,7 +171,10 @@ static void take_from(struct holder *holder, enum measure measure, int64_t owed,
     size_t at = 0;
     for (; at < found && owed > 0 && (at == 0 || uv_hrtime() < task_deadline()); at++) {
         const int64_t amount = amount_of(&matches[at], measure);
-        const enum removal removal = amount ? remove_job(matches[at].id) : REMOVAL_DONE;
+        const bool was_tried = measure == MEASURE_BYTES && is_oversized(&matches[at]);
+        const enum removal removal = was_tried ? REMOVAL_REFUSED
+                                     : amount  ? remove_job(matches[at].id)
+                                               : REMOVAL_DONE;
         share->put_off += removal == REMOVAL_PUT_OFF ? amount : 0;
         share->has_passed_one |= removal != REMOVAL_DONE;
         owed -= removal == REMOVAL_REFUSED ? 0 : amount;
@@ -163,6 +182,21 @@ static void take_from(struct holder *holder, enum measure measure, int64_t owed,
     share->next = at < found ? matches[at].id : scan.first <= scan.last ? scan.first : NO_JOB;
     if (!share->has_passed_one)
         share->oldest = share->next;
+}
+
+static bool take_oversized(enum removal (*remove_job)(int64_t id))
+{
+    const struct set_entry *first =
+        ordered_set_from(&oversized, (struct set_entry){next_oversized, 0});
+    if (!first)
+        return false;
+    const struct set_entry job = *first;
+    next_oversized = job.key + 1;
+    AUTO_JOB struct job kept = {0};
+    if (job.id > limit_of(MEASURE_BYTES) && remove_job(job.key) == REMOVAL_PUT_OFF &&
+        store_job_load(engine->store, job.key, &kept))
+        holder_of(kept.uid)->of[MEASURE_BYTES].put_off += job.id;
+    return true;
 }
 
 bool excess_step(enum removal (*remove_job)(int64_t id))
@@ -173,6 +207,8 @@ bool excess_step(enum removal (*remove_job)(int64_t id))
         count_some();
         return true;
     }
+    if (take_oversized(remove_job))
+        return true;
     for (enum measure measure = MEASURES; measure-- > 0;) {
         int64_t owed = 0;
         struct holder *holder = choose(measure, &owed);

@@ -203,7 +203,8 @@ void job_record_change(struct job *job, const struct job_step *step,
     change_flags(job, step->changes);
     change_reason(job, step->reason, details->reason);
     if (step->changes & CHANGE_FINISH)
-        job->latest.finished_at = now;
+        job->latest.finished_at =
+            details->finished_at ? MAX(details->finished_at, job->latest.started_at) : now;
     if (step->state == STATE_WAITING)
         job->latest.queued_at = 0;
     else if (step->state == STATE_QUEUED && !job->latest.queued_at)

@@ -9,6 +9,7 @@
 
 /* What comes with an event. */
 struct event_details {
+    int64_t finished_at;             /* for EVENT_DISOWN, if not now */
     const char *reason;              /* for a discard, a cancel, an interrupt or a disown */
     const struct outcome *outcome;   /* for an end */
     struct pool_worker *worker;      /* for a start, unless the job's caller runs it */

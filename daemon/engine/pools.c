@@ -109,6 +109,8 @@ const char *pools_trouble(const struct hosted_pool *pool)
     if (!pool->defined)
         return "the pool has left the config; its jobs wait until it returns, or they are moved or "
                "cancelled";
+    if (engine->paused)
+        return SENTENCE_DAEMON_PAUSED;
     return pool->core.spawning.retry_at ? ((const struct entry *)pool)->trouble : NULL;
 }
 

@@ -62,8 +62,8 @@ void predecessor_examine(void)
     found.other_boot |=
         exchange(engine->store, "boot", engine->boot) != engine->boot || found.other_pids;
     found.stopping = exchange(engine->store, "stopping", engine->phase == PHASE_STOPPING);
-    found.original = is_copy();
-    found.original |= exchange(engine->store, META_BACKUP, false);
+    found.backed_up_at = exchange(engine->store, META_BACKUP, 0);
+    found.original = is_copy() || found.backed_up_at;
     found.forgotten = high_water_take_doubt();
 }
 

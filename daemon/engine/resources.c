@@ -250,6 +250,7 @@ const struct need *resources_need_of(const struct job *job, const struct pool_se
     if (spec->memory == AUTOMATIC) {
         need->subject = resources_subject_of(job);
         need->least = job->memory_least;
+        need->most = job->uid != 0 ? pool->ceilings.memory : 0;
         need_set_figure(need, resources_figure_of(need->subject), ledger->total[RESOURCE_MEMORY]);
     }
     return need;

@@ -145,14 +145,30 @@ bool uploads_check_intact(const struct job *job, struct error *error)
 struct removal {
     struct effect effect;
     struct upload_path path;
+    SLIST_ENTRY(removal) link;
 };
+
+static SLIST_HEAD(, removal) waiting;
+static bool put_off;
+
+void uploads_put_off_removal(bool waits)
+{
+    put_off = waits;
+    for (struct removal *removal; !put_off && (removal = SLIST_FIRST(&waiting)); free(removal)) {
+        SLIST_REMOVE_HEAD(&waiting, link);
+        uploads_discard(&removal->path);
+    }
+}
 
 static void on_committed(struct effect *effect, const struct error *failure)
 {
     struct removal *removal = CONTAINER_OF(effect, struct removal, effect);
-    if (!failure)
-        uploads_discard(&removal->path);
-    free(removal);
+    if (failure) {
+        free(removal);
+        return;
+    }
+    SLIST_INSERT_HEAD(&waiting, removal, link);
+    uploads_put_off_removal(put_off);
 }
 
 void uploads_release(const struct job *job)
@@ -160,7 +176,7 @@ void uploads_release(const struct job *job)
     if (!job->spec.upload.length || store_upload(engine->store, path_of(job).text).job != job->id)
         return;
     struct removal *removal = xcalloc(1, sizeof(*removal));
-    *removal = (struct removal){{.fire = on_committed, .durable = true}, path_of(job)};
+    *removal = (struct removal){{.fire = on_committed, .durable = true}, .path = path_of(job)};
     store_upload_remove(engine->store, removal->path.text);
     outbox_add(&removal->effect);
 }

@@ -31,3 +31,5 @@ void uploads_release(const struct job *job);
 
 /* Watches for the ends of jobs, and in time removes the files that an earlier daemon left. */
 void uploads_resume(void);
+/* While a backup may want the files of jobs that end. */
+void uploads_put_off_removal(bool waits);

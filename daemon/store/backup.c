@@ -4,16 +4,17 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/log_files.h"
 #include "common/paths.h"
+#include "common/text.h"
 #include "daemon/store/mark.h"
 #include "daemon/store/sql.h"
 
-/* A daemon refuses a folder that has a mark and no database, so that gets its name last. */
-#define UNFINISHED DATABASE ".part"
 /* So much is flushed at a time, or the daemon's own flushes would wait behind it all. */
 #define STEP_BYTES (4 << 20)
 #define PAGE_BYTES 4096
@@ -114,7 +115,7 @@ static bool for_each_row(const struct copying *copying, sqlite3 *db, const char 
 
 static bool copy_database(struct copying *copying, int fd)
 {
-    AUTO_FREE char *path = xasprintf("%s/" UNFINISHED, copying->backup->folder);
+    AUTO_FREE char *path = xasprintf("%s/" UNFINISHED_DATABASE, copying->backup->folder);
     sqlite3_open_v2(path, &copying->to, SQLITE_OPEN_READWRITE, "unix-excl");
     if (!run(copying, copying->to, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"))
         return false;
@@ -130,7 +131,6 @@ static bool copy_database(struct copying *copying, int fd)
     return good && (code == SQLITE_DONE || fail(copying, sqlite3_errstr(code)));
 }
 
-/* Uploads come first, since they go as soon as their jobs end. */
 static bool copy_snapshot(struct copying *copying, int database)
 {
     sql_connect(&copying->from, SQLITE_OPEN_READWRITE);
@@ -149,20 +149,21 @@ static bool copy_snapshot(struct copying *copying, int database)
 /* Only the output of attempts that the copy knows of: a later job's id will be another's there. */
 static bool fill_folder(struct copying *copying)
 {
-    AUTO_CLOSE int database = create(copying, UNFINISHED);
-    const bool good =
-        check_system(copying, database >= 0) && copy_snapshot(copying, database) &&
-        run(copying, copying->to, "REPLACE INTO meta VALUES ('" META_BACKUP "', 1)") &&
-        for_each_row(copying, copying->to,
-                     "SELECT id, attempt FROM jobs WHERE started_at AND (state != 3"
-                     " OR out_kept + err_kept > ifnull(length(output), 0))"
-                     " UNION ALL SELECT job, attempt FROM attempts",
-                     copy_logs);
+    AUTO_FREE char *note =
+        xasprintf("REPLACE INTO meta VALUES ('" META_BACKUP "', %lld)", (long long)clock_wall_ms());
+    AUTO_CLOSE int database = create(copying, UNFINISHED_DATABASE);
+    const bool good = check_system(copying, database >= 0) && copy_snapshot(copying, database) &&
+                      run(copying, copying->to, note) &&
+                      for_each_row(copying, copying->to,
+                                   "SELECT id, attempt FROM jobs WHERE started_at AND (state != 3"
+                                   " OR out_kept + err_kept > ifnull(length(output), 0))"
+                                   " UNION ALL SELECT job, attempt FROM attempts",
+                                   copy_logs);
     sqlite3_close(copying->to);
     return good && check_system(copying, syncfs(copying->folder) == 0) &&
-           check_system(copying,
-                        renameat(copying->folder, UNFINISHED, copying->folder, DATABASE) == 0 &&
-                            fsync(copying->folder) == 0);
+           check_system(copying, renameat(copying->folder, UNFINISHED_DATABASE, copying->folder,
+                                          DATABASE) == 0 &&
+                                     fsync(copying->folder) == 0);
 }
 
 static int stop_at_entry(UNUSED const char *path, UNUSED const struct stat *status, UNUSED int kind,
@@ -185,6 +186,12 @@ static bool check_folder(const struct copying *copying, const char *inside)
         return false;
     if (nftw(inside, stop_at_entry, 4, FTW_PHYS) != 0)
         return error_set(copying->error, ERROR_INVALID, "%s is not empty; name a new folder", name);
+    AUTO_FREE char *real = realpath(inside, NULL), *state = realpath(".", NULL);
+    if (real && state && text_starts_with(real, state) && real[strlen(state)] == '/') {
+        rmdir(real);
+        return error_set(copying->error, ERROR_INVALID, "%s is in the state folder; name another",
+                         name);
+    }
     if (status.st_uid != geteuid())
         return error_set(copying->error, ERROR_INVALID,
                          "%s belongs to another user, and a backup has everyone's secrets", name);

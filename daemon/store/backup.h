@@ -6,7 +6,8 @@
 
 #include "common/error.h"
 
-/* A name in the copy's `meta` table. The jobs that it has as running are not its own. */
+/* A name in the copy's `meta` table, for when it was made. The jobs that it has as running are not
+ * its own. */
 #define META_BACKUP "backup"
 
 struct backup {

@@ -41,6 +41,8 @@ static bool has_had_jobs(void)
 /* SQLite would delete the log, which may be all that is left of the jobs. */
 bool inspect_files(const char *folder, struct error *error)
 {
+    if (!has_bytes(DATABASE) && access(UNFINISHED_DATABASE, F_OK) == 0)
+        return error_set(error, ERROR_UNAVAILABLE, "%s is a backup that was not finished", folder);
     return has_bytes(DATABASE) || !(has_bytes(DATABASE "-wal") || has_had_jobs()) ||
            refuse_damaged(folder, "it is missing or empty, yet the folder has had jobs", error);
 }

@@ -9,6 +9,8 @@
 #include "daemon/store/store.h"
 
 #define DATABASE "poold.db"
+/* Its name in a backup, until all else is there. */
+#define UNFINISHED_DATABASE DATABASE ".part"
 
 #define STORE_STATEMENTS 224
 #define STORE_BATCHES 128

@@ -29,6 +29,7 @@ def test_a_copy_has_all_and_leaves_running_jobs_to_the_original(sandbox, daemon,
     said = json.loads(daemon.ctl("daemon", "backup", "--json", "new/copy").stdout)
     assert (said["jobs"], said["dir"]) == (5, str(daemon.folder / "new/copy"))
     assert stat.S_IMODE((daemon.folder / "new/copy").stat().st_mode) == 0o700
+    made = daemon.job(daemon.submit(["true"], hold=True))["submitted_at"]
     originals = [(daemon.job(job), daemon.output(job), daemon.output(job, "stderr"))
                  for job in ended]
     daemon.kill()
@@ -39,6 +40,7 @@ def test_a_copy_has_all_and_leaves_running_jobs_to_the_original(sandbox, daemon,
             for job in ended] == originals
     assert copy.ctl("logs", "--attempt", "1", ended[2]).stderr.endswith("9000\n")
     assert (copy.job(running)["state"], copy.output(running)[-5:]) == ("lost", b"5000\n")
+    assert copy.job(running)["finished_at"] <= made
     assert (copy.wait(reader)["state"], copy.output(reader)) == ("succeeded", b"2000000\n")
     assert len(held.pids()) == 1 and "warning" not in copy.log_text()
     (daemon.folder / "out-of-sight").rename(daemon.state)
@@ -74,7 +76,9 @@ def test_a_folder_that_will_not_do_is_refused_and_left_alone(daemon, folder):
     (folder / "used/file").write_text("mine")
     assert "not empty" in daemon.ctl("daemon", "backup", "used", code=64).stderr
     assert "Not a directory" in daemon.ctl("daemon", "backup", "used/file", code=69).stderr
-    assert "state folder" in daemon.ctl("daemon", "backup", daemon.state / "in", code=64).stderr
+    (folder / "link").symlink_to(daemon.state)
+    assert "state folder" in daemon.ctl("daemon", "backup", "link/in", code=64).stderr
+    assert not (daemon.state / "in").exists()
     assert [path.read_text() for path in (folder / "used").iterdir()] == ["mine"]
 
 
@@ -111,3 +115,10 @@ def test_a_paused_daemon_does_nothing_until_it_is_resumed(daemon, folder):
     daemon.kill()
     daemon.start()
     assert daemon.call("daemon.info")["state"] == "running"
+
+
+def test_an_unfinished_backup_is_not_opened(daemon):
+    daemon.state.mkdir(exist_ok=True)
+    (daemon.state / "poold.db.part").touch()
+    done = daemon.run_to_exit()
+    assert (done.returncode, "not finished" in done.stderr) == (69, True)

@@ -119,3 +119,20 @@ def test_a_caller_is_not_trusted_to_apply_them(machine, daemon):
     daemon.call("pool.update", pool="default", queue_capacity=0, rejection="caller-runs")
     daemon.submit(["sleep", "1000"])
     assert "ceilings" in machine.ctl("first", "submit", "true", code=75).stderr
+
+
+def test_learned_memory_reserves_no_more_than_the_ceiling(machine, daemon):
+    bound(daemon, memory="20M")
+    job = machine.submit("first", "--memory", "auto", "sleep", "1000")
+    daemon.wait_state(job, "running")
+    assert daemon.job(job)["reserved_memory_bytes"] == 20 << 20
+
+
+def test_a_wait_from_another_pool_is_no_way_round_running_per_user(machine, daemon):
+    bound(daemon, max_size=4, running_per_user=1)
+    daemon.wait_state(machine.submit("first", "sleep", "1000"), "running")
+    kept = machine.submit("first", "sleep", "1000")
+    waiter = machine.submit("first", "-p", "free", "--cpus", "1", machine.program, "wait",
+                            "--timeout", "0.3", kept)
+    assert daemon.wait(waiter)["exit_code"] == 124
+    assert daemon.job(kept)["state"] == "queued"

@@ -53,7 +53,8 @@ def test_the_schema_and_the_loader_agree_on_each_key_of_a_pool(daemon):
         # Of free text, such as a user's name, the schema knows only that it is one value.
         is_text = re.search("/(text|words|name|counts)", json.dumps(inner))
         # Nor does it know that memory is at least 1 MiB, or that more than one card must be whole.
-        is_text = is_text or path[-1] in ("memory_free", "gpus") or path == ("defaults", "memory")
+        is_text = is_text or path[-1] in ("memory_free", "gpus") or path in (
+            ("defaults", "memory"), ("ceilings", "memory"))
         for line, pool in enumerate(pools, 2):
             valid = VALIDATOR.is_valid({"pools": {"p": pool}})
             assert valid == (line not in refused) or (valid and is_text), pool

@@ -104,8 +104,9 @@ def test_a_full_queue_evicts_from_whoever_has_most(machine, daemon):
     share(daemon, fair="user", queue_capacity=3, rejection="discard-oldest")
     daemon.call("pool.pause", pool="default")
     queue(machine.connect("second"), 1)
-    oldest, _, _ = queue(machine.connect("first"), 3)
-    assert [job["id"] for job in daemon.call("job.list", state=["discarded"])["jobs"]] == [oldest]
+    ids = queue(machine.connect("first"), 3, priority=9)
+    queue(machine.connect("second"), 1)
+    assert [job["id"] for job in daemon.call("job.list", state=["discarded"])["jobs"]] == ids[:2]
 
 
 @pytest.mark.parametrize("settings, said", [

@@ -78,6 +78,7 @@ def test_jobs_are_selected_by_user_and_by_time(machine, daemon):
     for past in ("2h", "3 days ago", "yesterday", "yesterday 9am", "2020-01-01"):
         assert (len(listed("--since", past)), listed("--until", past)) == (2, []), past
     assert "ambiguous" in daemon.ctl("ls", "--since", "1/2/2026", code=64).stderr
+    assert "after" in daemon.ctl("ls", "--since", "1h", "--until", "2h", code=64).stderr
     daemon.ctl("ls", "--user", "frist", code=66)
     daemon.ctl("cancel", "--user", "first")
     assert daemon.job(held)["state"] == "cancelled"
@@ -105,7 +106,9 @@ def test_retain_size_does_too_and_spares_jobs_with_no_output(machine, daemon):
     wait_for(lambda: kept(daemon, "first") == [silent, *later], "the oldest output to go")
     last = write("first", "350K")
     wait_for(lambda: kept(daemon, "first") == [silent, later[1], last], "the next to go")
-    assert kept(daemon, "second") == [small]
+    write("second", "900K")
+    wait_for(lambda: kept(daemon, "second") == [small], "only the job that is too large to go")
+    assert kept(daemon, "first") == [silent, later[1], last]
 
 
 def test_jobs_that_a_user_keeps_by_a_dependant_push_out_no_others(machine, daemon):

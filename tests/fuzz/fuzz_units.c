@@ -28,10 +28,10 @@ static void check_counts(const char *text)
 {
     AUTO_BUFFER struct buffer words = {0}, again = {0};
     struct error error;
-    if (!counts_from_text(text, &words, &error))
+    if (!counts_from_text(&(struct field){0}, text, &words, &error))
         return;
     json_auto_t *json = counts_to_json(&words);
-    const bool read = counts_from_json(json, &again, &error);
+    const bool read = counts_from_json(&(struct field){0}, json, &again, &error);
     assert(read && buffer_equal(&words, &again));
 }
 

@@ -236,7 +236,7 @@ static const char *const past_spellings[][2] = {
     {"9am", "2027-03-27T08:00"},        {"8pm", "2027-03-26T19:00"},
     {"monday", "2027-03-21T23:00"},     {"saturday 13:00", "2027-03-20T12:00"},
     {"Jul 31", "2026-07-30T22:00"},     {"Mar 1", "2027-02-28T23:00"},
-    {"2027-04-01", "2027-03-31T22:00"}, {"90", "is not a time"},
+    {"2027-04-01", "2027-03-31T22:00"}, {"2026", "is not a time"},
 };
 
 START_TEST(a_past_time_is_the_latest_that_fits)

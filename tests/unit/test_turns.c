@@ -155,6 +155,80 @@ START_TEST(resources_are_kept_for_the_user_whose_turn_it_is)
     ledger_clear(&ledger);
 }
 
+static struct need cpus(int64_t count)
+{
+    return (struct need){NEVER_ENDS, .count = 1, .parts = {{RESOURCE_CPUS, count * 1000}}};
+}
+
+START_TEST(very_many_batches_that_do_not_fit_hide_none_that_does)
+{
+    const struct need never = cpus(9), small = cpus(1);
+    open_queue(TURNS_BATCH, 0);
+    ledger.total[RESOURCE_CPUS] = 1000;
+    for (int64_t batch = 1; batch <= INT64_C(2) * DISPATCHER_SHAPES_TRIED; batch++)
+        add(1, batch, 0, &never);
+    const struct ticket last = add(2, 0, 0, &small);
+    ck_assert_int_eq(start().id, last.id);
+    dispatcher_free(queue);
+}
+
+START_TEST(a_limit_on_running_jobs_leaves_priority_its_say)
+{
+    const struct need never = cpus(9), small = cpus(1);
+    open_queue(TURNS_NONE, 100);
+    ledger.total[RESOURCE_CPUS] = 1000;
+    add(1, 0, 9, &never);
+    add(1, 0, 3, &small);
+    const struct ticket middle = add(2, 0, 5, &small), lowest = add(3, 0, -5, NULL);
+    ck_assert_int_eq(dispatcher_victim(queue).id, lowest.id);
+    ck_assert_int_eq(start().id, middle.id);
+    dispatcher_free(queue);
+}
+
+/* Starts all that can start, as the engine does. The ledger must come to rest. */
+static void start_all(struct ticket *running, const struct need *needs)
+{
+    for (int64_t seen = -1, rounds = 0; seen != ledger.changes; rounds++) {
+        REQUIRE(rounds < 20);
+        seen = ledger.changes;
+        for (struct ticket next; (next = start()).id;) {
+            ledger_hold(&ledger,
+                        &(struct holding){.job = next.id, .queue = queue, .need = needs[next.id]});
+            REQUIRE(ledger.held[RESOURCE_CPUS] <= ledger.total[RESOURCE_CPUS]);
+            count_running(next.user, 1, 1);
+            running[next.id] = next;
+        }
+    }
+}
+
+START_TEST(jobs_with_needs_all_start_in_the_end)
+{
+    for (uint64_t seed = 1; seed <= 60; seed++) {
+        struct ticket running[JOBS + 1] = {{0}};
+        static struct need needs[JOBS + 1];
+        uint64_t chance = seed;
+        open_queue((enum turn_kind)(seed % 3), seed % 2 || seed % 3 == 0 ? 2 : 0);
+        ledger.total[RESOURCE_CPUS] = 8000;
+        while (last_id < JOBS || dispatcher_length(queue) > 0) {
+            const struct holding *oldest = TAILQ_FIRST(&ledger.holdings);
+            REQUIRE(oldest || dispatcher_length(queue) == 0);
+            turns_advance(turns, turns->now + random_below(&chance, 3000));
+            if (last_id < JOBS && (!oldest || random_below(&chance, 3))) {
+                const uint32_t user = 1 + (uint32_t)random_below(&chance, USERS);
+                needs[last_id + 1] = cpus(1 + random_below(&chance, 8));
+                add(user, random_below(&chance, 3) * 10 + user, (int32_t)random_below(&chance, 3),
+                    &needs[last_id + 1]);
+            } else {
+                count_running(running[oldest->job].user, 1, -1);
+                ledger_release(&ledger, TAILQ_FIRST(&ledger.holdings));
+            }
+            start_all(running, needs);
+        }
+        dispatcher_free(queue);
+        ledger_clear(&ledger);
+    }
+}
+
 static void check_lineup(const struct ticket *queued)
 {
     AUTO_LINEUP struct lineup lineup = {0};
@@ -223,6 +297,9 @@ int main(void)
     tcase_add_test(tests, a_batch_that_queues_one_job_at_a_time_gets_no_more_turns);
     tcase_add_test(tests, resources_are_kept_for_the_user_whose_turn_it_is);
     tcase_add_test(tests, the_lineup_lists_each_job_once_and_foretells_each_start);
+    tcase_add_test(tests, very_many_batches_that_do_not_fit_hide_none_that_does);
+    tcase_add_test(tests, a_limit_on_running_jobs_leaves_priority_its_say);
+    tcase_add_test(tests, jobs_with_needs_all_start_in_the_end);
     suite_add_tcase(suite, tests);
     return run_suite(suite);
 }
