@@ -147,7 +147,7 @@ static bool try_shape(struct dispatcher *dispatcher, const struct party *party,
                       const struct set_entry *head)
 {
     const struct ticket ticket = party_ticket(party, entry_ticket(head));
-    const struct need *need = &party->queue.shapes.by_number[entry_tag(head)]->need;
+    const struct need *need = shapes_need(&party->queue.shapes, entry_tag(head));
     int64_t resource = ledger_lacks(dispatcher->ledger, need);
     if (resource == NO_RESOURCE)
         resource = reservations_obstacle(dispatcher->ledger,
@@ -220,9 +220,16 @@ static struct ticket first_that_fits(struct dispatcher *dispatcher)
     return (struct ticket){0};
 }
 
-static bool reserves_in_vain(const void *queue, struct ticket ticket)
+static bool is_of_user_at_limit(const void *queue, struct ticket ticket,
+                                __attribute__((unused)) const struct need *need)
 {
     return dispatcher_is_at_limit(queue, ticket);
+}
+
+static bool fits_already(const void *queue, __attribute__((unused)) struct ticket ticket,
+                         const struct need *need)
+{
+    return ledger_lacks(((const struct dispatcher *)queue)->ledger, need) == NO_RESOURCE;
 }
 
 static bool may_start(const struct dispatcher *dispatcher, const struct supply *supply,
@@ -236,11 +243,11 @@ static bool may_start(const struct dispatcher *dispatcher, const struct supply *
 static bool review_reservations(struct dispatcher *dispatcher, const struct supply *supply)
 {
     if (dispatcher->with_needs && dispatcher->turns.rules.running_most)
-        reservations_drop_if(dispatcher->ledger, dispatcher, reserves_in_vain);
+        reservations_drop_if(dispatcher->ledger, dispatcher, is_of_user_at_limit);
     if (dispatcher->reserving.id && dispatcher_is_at_limit(dispatcher, dispatcher->reserving))
         dispatcher->reserving.id = 0;
     if (dispatcher->with_needs && supply->shortage)
-        reservations_drop_fitting(dispatcher->ledger, dispatcher);
+        reservations_drop_if(dispatcher->ledger, dispatcher, fits_already);
     if (!dispatcher->with_needs || supply->shortage)
         return !supply->shortage;
     const bool stopped =

@@ -27,9 +27,8 @@ static bool reach_party(struct lineup *lineup, const struct turns *turns,
         return false;
     if (lineup->count == lineup->capacity) {
         lineup->capacity = 2 * lineup->capacity + 1;
-        lineup->parties = reallocarray(lineup->parties, lineup->capacity, sizeof(*lineup->parties));
-        if (!lineup->parties)
-            abort();
+        lineup->parties =
+            checked(reallocarray(lineup->parties, lineup->capacity, sizeof(*lineup->parties)));
     }
     const struct ticket first = party_ticket(party, queue_after(&party->queue, TICKET_START));
     lineup->parties[lineup->count] =

@@ -46,7 +46,7 @@ const struct need *queue_need(const struct queue *queue, struct ticket ticket)
     for (size_t set = NEEDS; set < SETS; set++) {
         const uint32_t shape = shape_in(&queue->jobs[set], ticket);
         if (shape)
-            return &queue->shapes.by_number[shape]->need;
+            return shapes_need(&queue->shapes, shape);
     }
     return NULL;
 }

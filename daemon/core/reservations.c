@@ -123,23 +123,12 @@ void reservations_drop(struct ledger *ledger, const void *queue, int64_t job)
     }
 }
 
-void reservations_drop_if(struct ledger *ledger, const void *queue,
-                          bool (*in_vain)(const void *queue, struct ticket ticket))
+void reservations_drop_if(struct ledger *ledger, const void *queue, reservation_test *test)
 {
     for (struct reservation *entry = TAILQ_FIRST(&ledger->reservations), *next; entry;
          entry = next) {
         next = TAILQ_NEXT(entry, link);
-        if (entry->queue == queue && in_vain(queue, entry->ticket))
-            drop(ledger, entry);
-    }
-}
-
-void reservations_drop_fitting(struct ledger *ledger, const void *queue)
-{
-    for (struct reservation *entry = TAILQ_FIRST(&ledger->reservations), *next; entry;
-         entry = next) {
-        next = TAILQ_NEXT(entry, link);
-        if (entry->queue == queue && ledger_lacks(ledger, entry->need) == NO_RESOURCE)
+        if (entry->queue == queue && test(queue, entry->ticket, entry->need))
             drop(ledger, entry);
     }
 }

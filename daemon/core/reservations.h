@@ -24,11 +24,9 @@ void reservations_consider(struct ledger *ledger, const void *queue, struct tick
 /* Ends the queue's reservation for this job, or with a `job` of 0 all that it has. */
 void reservations_drop(struct ledger *ledger, const void *queue, int64_t job);
 
-/* Ends those of the queue's for which `in_vain` is true. */
-void reservations_drop_if(struct ledger *ledger, const void *queue,
-                          bool (*in_vain)(const void *queue, struct ticket ticket));
-/* Ends those of the queue's whose jobs fit already. */
-void reservations_drop_fitting(struct ledger *ledger, const void *queue);
+typedef bool reservation_test(const void *queue, struct ticket ticket, const struct need *need);
+/* Ends those of the queue's that pass the test. */
+void reservations_drop_if(struct ledger *ledger, const void *queue, reservation_test *test);
 
 /* Whether the job has one that is in force. *at is by when it will fit, or NEVER_ENDS. */
 bool reservations_find(struct ledger *ledger, int64_t job, int64_t *at);

@@ -6,13 +6,6 @@
 
 #define PRIORITY_BITS 32
 
-static void *checked(void *allocated)
-{
-    if (!allocated)
-        abort();
-    return allocated;
-}
-
 /* A figure that is learned changes, and so is no part of the shape. */
 static int compare(const void *left, const void *right)
 {
@@ -24,27 +17,13 @@ static int compare(const void *left, const void *right)
                           ((size_t)a->count - skipped) * sizeof(struct portion));
 }
 
-static uint32_t draw_number(struct shapes *shapes)
-{
-    const int64_t unused = ordered_set_take(&shapes->unused_numbers, 0);
-    if (unused)
-        return (uint32_t)unused;
-    if (++shapes->count >= shapes->capacity) {
-        shapes->capacity = 2 * shapes->count;
-        shapes->by_number =
-            checked(reallocarray(shapes->by_number, shapes->capacity, sizeof(void *)));
-    }
-    return shapes->count;
-}
-
 static const struct shape *find_or_make(struct shapes *shapes, const struct need *need)
 {
     struct shape *const *found = tfind(need, &shapes->by_need, compare);
     if (found)
         return *found;
     struct shape *shape = checked(malloc(sizeof(*shape)));
-    *shape = (struct shape){*need, draw_number(shapes)};
-    shapes->by_number[shape->number] = shape;
+    *shape = (struct shape){*need, numbering_add(&shapes->numbers, shape)};
     checked(tsearch(shape, &shapes->by_need, compare));
     if (need->subject)
         ordered_set_add(&shapes->subjects, (struct set_entry){need->subject, shape->number});
@@ -54,7 +33,7 @@ static const struct shape *find_or_make(struct shapes *shapes, const struct need
 static void forget(struct shapes *shapes, struct shape *shape)
 {
     ordered_set_remove(&shapes->subjects, (struct set_entry){shape->need.subject, shape->number});
-    ordered_set_add(&shapes->unused_numbers, (struct set_entry){0, shape->number});
+    numbering_remove(&shapes->numbers, shape->number);
     tdelete(shape, &shapes->by_need, compare);
     free(shape);
 }
@@ -95,7 +74,7 @@ void shapes_remove(struct shapes *shapes, struct ticket ticket, uint32_t number)
     if (head.id)
         ordered_set_add(&shapes->heads, ticket_entry(head, number));
     else
-        forget(shapes, shapes->by_number[number]);
+        forget(shapes, shapes->numbers.things[number]);
     if (shapes->heads.count == 0)
         shapes_free(shapes);
 }
@@ -107,16 +86,15 @@ void shapes_refigure(struct shapes *shapes, int64_t subject, int64_t (*figure_of
     for (const struct set_entry *next;
          (next = ordered_set_from(&shapes->subjects, from)) && (!subject || next->key == subject);
          from = (struct set_entry){next->key, next->id + 1})
-        need_set_figure(&shapes->by_number[next->id]->need, figure_of(next->key), total);
+        need_set_figure(shapes_need(shapes, (uint32_t)next->id), figure_of(next->key), total);
 }
 
 void shapes_free(struct shapes *shapes)
 {
     tdestroy(shapes->by_need, free);
-    free(shapes->by_number);
+    numbering_free(&shapes->numbers);
     ordered_set_free(&shapes->heads);
     ordered_set_free(&shapes->members);
     ordered_set_free(&shapes->subjects);
-    ordered_set_free(&shapes->unused_numbers);
     *shapes = (struct shapes){0};
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/core/need.h"
+#include "daemon/core/numbering.h"
 #include "daemon/core/ticket.h"
 
 struct shape {
@@ -12,12 +13,16 @@ struct shape {
 
 struct shapes {
     struct ordered_set heads; /* the first job of each, tagged with the shape's number */
-    struct shape **by_number;
 
     void *by_need;
-    uint32_t count, capacity;
-    struct ordered_set members, subjects, unused_numbers;
+    struct numbering numbers;
+    struct ordered_set members, subjects;
 };
+
+static inline struct need *shapes_need(const struct shapes *shapes, uint32_t number)
+{
+    return &((struct shape *)shapes->numbers.things[number])->need;
+}
 
 /* Returns the shape's number. */
 uint32_t shapes_add(struct shapes *shapes, struct ticket ticket, const struct need *need);

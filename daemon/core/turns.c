@@ -8,13 +8,6 @@
 /* More than any party's turn. */
 #define ROUND (INT64_C(1) << 38)
 
-static void *checked(void *allocated)
-{
-    if (!allocated)
-        abort();
-    return allocated;
-}
-
 static int compare_keys(const void *left, const void *right)
 {
     const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
@@ -36,11 +29,9 @@ static void free_party(void *party)
 static void drop_parties(struct turns *turns)
 {
     tdestroy(turns->by_key, free_party);
-    free(turns->by_number);
+    turns->by_key = NULL;
+    numbering_free(&turns->parties);
     ordered_set_free(&turns->order);
-    ordered_set_free(&turns->unused_numbers);
-    turns->by_key = turns->by_number = NULL;
-    turns->count = turns->capacity = 0;
 }
 
 void turns_free(struct turns *turns)
@@ -71,7 +62,7 @@ struct party *turns_party_of(const struct turns *turns, struct ticket ticket)
 struct party *turns_party_from(const struct turns *turns, struct set_entry from)
 {
     const struct set_entry *entry = ordered_set_from(&turns->order, from);
-    return entry ? turns->by_number[entry_tag(entry)] : NULL;
+    return entry ? turns->parties.things[entry_tag(entry)] : NULL;
 }
 
 struct ticket party_ticket(const struct party *party, struct ticket ticket)
@@ -125,8 +116,8 @@ bool turns_configure(struct turns *turns, const struct turn_rules *rules)
         drop_parties(turns);
     turns->rules = *rules;
     turns->changes++;
-    for (uint32_t number = 1; number <= turns->count; number++)
-        reorder(turns, turns->by_number[number]);
+    for (uint32_t number = 1; number <= turns->parties.count; number++)
+        reorder(turns, turns->parties.things[number]);
     return divides_anew;
 }
 
@@ -187,18 +178,6 @@ bool turns_is_at_limit(const struct turns *turns, const struct pool_user *user)
            user->running >= turns->rules.running_most;
 }
 
-static uint32_t draw_number(struct turns *turns)
-{
-    const int64_t unused = ordered_set_take(&turns->unused_numbers, 0);
-    if (unused)
-        return (uint32_t)unused;
-    if (++turns->count >= turns->capacity) {
-        turns->capacity = 2 * turns->count;
-        turns->by_number = checked(reallocarray(turns->by_number, turns->capacity, sizeof(void *)));
-    }
-    return turns->count;
-}
-
 static struct party *add_party(struct turns *turns, struct ticket ticket)
 {
     struct party *party = checked(malloc(sizeof(*party)));
@@ -207,9 +186,8 @@ static struct party *add_party(struct turns *turns, struct ticket ticket)
         .user = turns_are_divided(&turns->rules) ? turns_add_user(turns, ticket.user) : NULL,
         .batch = turns->rules.kind == TURNS_BATCH ? ticket.batch : 0,
         .turn = turns->last_turn - 1,
-        .entry = {0, draw_number(turns)},
+        .entry = {0, numbering_add(&turns->parties, party)},
     };
-    turns->by_number[party->entry.id] = party;
     checked(tsearch(party, &turns->by_key, compare_keys));
     ordered_set_add(&turns->order, party->entry);
     turns->changes++;
@@ -218,10 +196,8 @@ static struct party *add_party(struct turns *turns, struct ticket ticket)
 
 static void remove_party(struct turns *turns, struct party *party)
 {
-    const uint32_t number = entry_tag(&party->entry);
     ordered_set_remove(&turns->order, party->entry);
-    ordered_set_add(&turns->unused_numbers, (struct set_entry){0, number});
-    turns->by_number[number] = NULL;
+    numbering_remove(&turns->parties, entry_tag(&party->entry));
     tdelete(party, &turns->by_key, compare_keys);
     free_party(party);
     turns->changes++;

@@ -47,10 +47,8 @@ struct turns {
     int64_t now;
     int64_t changes; /* rises when the order may have changed */
 
-    struct party **by_number;
+    struct numbering parties;
     void *by_key, *by_uid;
-    uint32_t count, capacity;
-    struct ordered_set unused_numbers;
     int64_t last_turn, advanced_at;
 };
 
