@@ -7,8 +7,8 @@
 #include "client/io/terminal.h"
 #include "client/jobs/selector.h"
 #include "client/timeline/chart.h"
+#include "client/view/timestamp.h"
 #include "common/clock.h"
-#include "common/instant.h"
 #include "common/json.h"
 
 enum { PIPED_WIDTH = 100 };
@@ -61,9 +61,8 @@ static int timeline_run(struct invocation *invocation)
     if (svg && invocation->json)
         report_die(EX_USAGE, "give --svg or --json, not both");
     json_t *params = selector_read(invocation, 0);
-    int64_t since = options.last ? clock_wall_ms() - options.last : 0;
-    if (!options.last && json_has(params, "since"))
-        instant_parse(json_get_text(params, "since"), &since, &(struct error){0});
+    const int64_t since =
+        options.last ? clock_wall_ms() - options.last : json_get_time(params, "since");
     if (since > 0)
         json_object_set_new(params, "since", json_time(since));
     struct chart chart;

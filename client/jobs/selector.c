@@ -17,6 +17,9 @@ static struct filters {
     int64_t since, until, all;
 } filters;
 
+/* `usage` takes only the first so many. */
+enum { USAGE_FILTERS = 5 };
+
 #define AT(member) .offset = offsetof(struct filters, member)
 static const struct field filter_fields[] = {
     {"pool", FIELD_NAME, AT(pool), .flag = 'p', .help = "Jobs in this pool"},
@@ -63,7 +66,7 @@ const struct option_group selector_group = {
 
 const struct option_group selector_usage_group = {
     .title = "Filters",
-    .table = &(const struct field_table){filter_fields, 5},
+    .table = &(const struct field_table){filter_fields, USAGE_FILTERS},
     .record = &filters,
     .read = read_filter,
 };

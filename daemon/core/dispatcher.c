@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
+#include "daemon/core/checked.h"
+
 struct dispatcher {
     struct turns turns;
     int64_t length, with_needs;
     struct ordered_set expected;
     struct ledger *ledger;
-    /* Reservations go by tickets, and turns do not. So a queue with turns has only one, for this
-     * job.
-     */
+    /* Reservations go by tickets, and turns do not. So a queue with turns has only this job's. */
     struct ticket reserving;
     /* While neither the ledger nor the turns have changed, no job fits before this party's `from`.
      */
@@ -22,9 +22,7 @@ struct dispatcher {
 
 struct dispatcher *dispatcher_new(struct ledger *ledger)
 {
-    struct dispatcher *dispatcher = calloc(1, sizeof(*dispatcher));
-    if (!dispatcher)
-        abort();
+    struct dispatcher *dispatcher = checked(calloc(1, sizeof(*dispatcher)));
     dispatcher->ledger = ledger;
     return dispatcher;
 }
@@ -283,20 +281,12 @@ enum wait_reason dispatcher_why(const struct dispatcher *dispatcher, const struc
     return reason ? reason : head || !need ? head : WAIT_RESOURCES;
 }
 
-static int64_t length_of_party(const struct dispatcher *dispatcher, struct ticket ticket)
-{
-    const struct party *party = turns_party_of(&dispatcher->turns, ticket);
-    return party ? queue_length(&party->queue) : 0;
-}
-
 void dispatcher_add(struct dispatcher *dispatcher, struct ticket ticket, const struct need *need,
                     bool evictable)
 {
-    const int64_t before = length_of_party(dispatcher, ticket);
-    turns_add(&dispatcher->turns, ticket, need, evictable);
-    const int64_t added = length_of_party(dispatcher, ticket) - before;
+    const bool added = turns_add(&dispatcher->turns, ticket, need, evictable);
     dispatcher->length += added;
-    dispatcher->with_needs += need ? added : 0;
+    dispatcher->with_needs += need && added;
     if (turns_are_divided(&dispatcher->turns.rules) ||
         (need && set_entry_before(ticket_entry(ticket, 0), dispatcher->search.from)))
         dispatcher->search.changes = -1;

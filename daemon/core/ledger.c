@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "daemon/core/checked.h"
+
 void ledger_init(struct ledger *ledger)
 {
     *ledger = (struct ledger){.learned_room = INT64_MAX, .changes = 1};
@@ -46,9 +48,7 @@ int64_t holding_ends_at(const struct holding *holding)
 
 void ledger_hold(struct ledger *ledger, const struct holding *holding)
 {
-    struct holding *copy = malloc(sizeof(*copy));
-    if (!copy)
-        abort();
+    struct holding *copy = checked(malloc(sizeof(*copy)));
     *copy = *holding;
     struct holding *before = TAILQ_LAST(&ledger->holdings, holdings);
     while (before && holding_ends_at(before) > holding_ends_at(copy))

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "daemon/core/checked.h"
+
 struct lineup_party {
     struct turn_basis basis;
     struct ticket first, next;
@@ -17,14 +19,14 @@ static void place(struct lineup *lineup, const struct turns *turns, uint32_t ind
 }
 
 /* Takes in the next party, unless it comes after `limit`. */
-static bool reach_party(struct lineup *lineup, const struct turns *turns,
+static void reach_party(struct lineup *lineup, const struct turns *turns,
                         const struct set_entry *limit)
 {
     const struct party *party =
         turns_party_from(turns, lineup->count ? set_entry_next(lineup->reached) : SET_START);
     lineup->complete = !party;
     if (!party || (limit && set_entry_before(*limit, party->entry)))
-        return false;
+        return;
     if (lineup->count == lineup->capacity) {
         lineup->capacity = 2 * lineup->capacity + 1;
         lineup->parties =
@@ -35,7 +37,6 @@ static bool reach_party(struct lineup *lineup, const struct turns *turns,
         (struct lineup_party){turns_basis_of(turns, party), first, first, 0};
     lineup->reached = party->entry;
     place(lineup, turns, lineup->count++);
-    return true;
 }
 
 void lineup_complete(struct lineup *lineup, const struct turns *turns)

@@ -1,5 +1,9 @@
 #include "daemon/core/numbering.h"
 
+#include <stdlib.h>
+
+#include "daemon/core/checked.h"
+
 uint32_t numbering_add(struct numbering *numbering, void *thing)
 {
     const uint32_t unused = (uint32_t)ordered_set_take(&numbering->unused, 0);

@@ -1,8 +1,6 @@
 /* Gives things small numbers, from 1, so that an entry's tag can stand for one. Zeroed is empty. */
 #pragma once
 
-#include <stdlib.h>
-
 #include "daemon/core/ordered_set.h"
 
 struct numbering {
@@ -10,14 +8,6 @@ struct numbering {
     uint32_t count, capacity;
     struct ordered_set unused;
 };
-
-/* The core has no way to go on without memory. */
-static inline void *checked(void *allocated)
-{
-    if (!allocated)
-        abort();
-    return allocated;
-}
 
 uint32_t numbering_add(struct numbering *numbering, void *thing);
 void numbering_remove(struct numbering *numbering, uint32_t number);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/core/checked.h"
+
 #define CHUNK_ENTRIES 255
 /* A set's only chunk begins with so many, and grows: a pool may have thousands of small sets. */
 #define FIRST_ENTRIES 3
@@ -16,14 +18,6 @@ struct set_chunk {
 struct place {
     size_t chunk, index;
 };
-
-static void *allocate(void *old, size_t size)
-{
-    void *memory = realloc(old, size);
-    if (!memory)
-        abort();
-    return memory;
-}
 
 /* Where the entry is or belongs. Past the last entry, `chunk` is the chunk count. */
 static struct place locate(const struct ordered_set *set, struct set_entry entry)
@@ -58,7 +52,8 @@ static bool holds(const struct ordered_set *set, struct place place, struct set_
 
 static struct set_chunk *resize_chunk(struct set_chunk *old, uint32_t room)
 {
-    struct set_chunk *chunk = allocate(old, sizeof(*chunk) + room * sizeof(struct set_entry));
+    struct set_chunk *chunk =
+        checked(realloc(old, sizeof(*chunk) + room * sizeof(struct set_entry)));
     chunk->room = room;
     return chunk;
 }
@@ -67,7 +62,7 @@ static struct set_chunk *insert_chunk(struct ordered_set *set, size_t at)
 {
     if (set->chunk_count == set->chunk_capacity) {
         set->chunk_capacity = set->chunk_capacity * 2 + 4;
-        set->chunks = allocate(set->chunks, set->chunk_capacity * sizeof(void *));
+        set->chunks = checked(realloc(set->chunks, set->chunk_capacity * sizeof(void *)));
     }
     memmove(set->chunks + at + 1, set->chunks + at, (set->chunk_count++ - at) * sizeof(void *));
     set->chunks[at] = resize_chunk(NULL, set->chunk_count == 1 ? FIRST_ENTRIES : CHUNK_ENTRIES);

@@ -51,11 +51,11 @@ const struct need *queue_need(const struct queue *queue, struct ticket ticket)
     return NULL;
 }
 
-void queue_add(struct queue *queue, struct ticket ticket, const struct need *need, bool evictable)
+bool queue_add(struct queue *queue, struct ticket ticket, const struct need *need, bool evictable)
 {
     const uint32_t shape = need ? shapes_add(&queue->shapes, ticket, need) : 0;
-    ordered_set_add(&queue->jobs[(need ? NEEDS : 0) | (evictable ? EVICTABLE : 0)],
-                    ticket_entry(ticket, shape));
+    return ordered_set_add(&queue->jobs[(need ? NEEDS : 0) | (evictable ? EVICTABLE : 0)],
+                           ticket_entry(ticket, shape));
 }
 
 bool queue_remove(struct queue *queue, struct ticket ticket)

@@ -10,8 +10,8 @@ struct queue {
 };
 
 void queue_free(struct queue *queue);
-/* `need` may be NULL. Adding a job twice is harmless. */
-void queue_add(struct queue *queue, struct ticket ticket, const struct need *need, bool evictable);
+/* `need` may be NULL. Adding a job twice is harmless, and returns false. */
+bool queue_add(struct queue *queue, struct ticket ticket, const struct need *need, bool evictable);
 /* False if it was not queued. */
 bool queue_remove(struct queue *queue, struct ticket ticket);
 int64_t queue_length(const struct queue *queue);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/core/checked.h"
 #include "daemon/core/spare.h"
 
 struct reservation {
@@ -82,9 +83,7 @@ static void drop(struct ledger *ledger, struct reservation *reservation)
 
 static void add(struct ledger *ledger, const struct reservation *model)
 {
-    struct reservation *added = malloc(sizeof(*added)), *after = NULL;
-    if (!added)
-        abort();
+    struct reservation *added = checked(malloc(sizeof(*added))), *after = NULL;
     *added = *model;
     for (struct reservation *entry = TAILQ_FIRST(&ledger->reservations), *next; entry;
          entry = next) {

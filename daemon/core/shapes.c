@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/core/checked.h"
+
 #define PRIORITY_BITS 32
 
 /* A figure that is learned changes, and so is no part of the shape. */
@@ -85,7 +87,7 @@ void shapes_refigure(struct shapes *shapes, int64_t subject, int64_t (*figure_of
     struct set_entry from = subject ? (struct set_entry){subject, 0} : SET_START;
     for (const struct set_entry *next;
          (next = ordered_set_from(&shapes->subjects, from)) && (!subject || next->key == subject);
-         from = (struct set_entry){next->key, next->id + 1})
+         from = set_entry_next(*next))
         need_set_figure(shapes_need(shapes, (uint32_t)next->id), figure_of(next->key), total);
 }
 

@@ -3,6 +3,8 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "daemon/core/checked.h"
+
 /* How stale the place of a user whose jobs run may be. */
 #define ADVANCE_EVERY_MS 20
 /* More than any party's turn. */
@@ -203,12 +205,13 @@ static void remove_party(struct turns *turns, struct party *party)
     turns->changes++;
 }
 
-void turns_add(struct turns *turns, struct ticket ticket, const struct need *need, bool evictable)
+bool turns_add(struct turns *turns, struct ticket ticket, const struct need *need, bool evictable)
 {
     struct party *party = turns_party_of(turns, ticket);
     party = party ? party : add_party(turns, ticket);
-    queue_add(&party->queue, ticket, need, evictable);
+    const bool added = queue_add(&party->queue, ticket, need, evictable);
     reorder(turns, party);
+    return added;
 }
 
 bool turns_remove(struct turns *turns, struct ticket ticket, bool starts)

@@ -80,7 +80,8 @@ struct party *turns_party_from(const struct turns *turns, struct set_entry from)
 /* Makes whole a ticket from the party's queue. */
 struct ticket party_ticket(const struct party *party, struct ticket ticket);
 
-void turns_add(struct turns *turns, struct ticket ticket, const struct need *need, bool evictable);
+/* False if it was queued already. */
+bool turns_add(struct turns *turns, struct ticket ticket, const struct need *need, bool evictable);
 /* False if it was not queued. A job that `starts` uses up its party's turn. */
 bool turns_remove(struct turns *turns, struct ticket ticket, bool starts);
 

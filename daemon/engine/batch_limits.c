@@ -178,7 +178,7 @@ int64_t batch_limits_list_waiting(int64_t batch, int64_t most, int64_t *jobs)
     int64_t count = 0;
     for (const struct set_entry *next = batch ? first_of(&waiting, batch) : NULL;
          count < most && next && next->key >> PRIORITY_BITS == batch;
-         next = ordered_set_from(&waiting, (struct set_entry){next->key, next->id + 1}))
+         next = ordered_set_from(&waiting, set_entry_next(*next)))
         jobs[count++] = next->id;
     return count;
 }

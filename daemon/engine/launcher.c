@@ -56,6 +56,7 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
         prepared->input_file = uploads_path(job->uid, job->spec.upload.data);
     job_spec_directory(&prepared->spec, account->home, &prepared->directory);
     prepared->spec.cwd = prepared->directory;
+    const int64_t memory = memory_limit(pool, job);
     prepared->launch = (struct launch){
         .job = job->id,
         .attempt = job->latest.number,
@@ -68,11 +69,9 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
         .input_file = prepared->input_file.text,
         .board = pool->board,
         .cards = buffer_text(&job->latest.cards),
-        .memory_limit = memory_limit(pool, job),
-        .limit_is_ceiling =
-            job->spec.memory <= 0 && memory_limit(pool, job) == ceilings_memory(job->uid, pool),
-        .scope =
-            job_spec_has_needs(&job->spec) || memory_limit(pool, job) ? enforcement_scope() : NULL,
+        .memory_limit = memory,
+        .limit_is_ceiling = job->spec.memory <= 0 && memory == ceilings_memory(job->uid, pool),
+        .scope = job_spec_has_needs(&job->spec) || memory ? enforcement_scope() : NULL,
     };
 }
 

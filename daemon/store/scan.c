@@ -118,8 +118,8 @@ static sqlite3_stmt *match_window(struct store *store, const struct selector *se
     return sql_prepare(
         store,
         "SELECT id, state, finished_at, reason IS NOT NULL, uid, out_kept + err_kept + CASE"
-        "  WHEN attempt > (started_at > 0) THEN (SELECT ifnull(sum(past.out_kept + past.err_kept), "
-        "0)"
+        "  WHEN attempt > (started_at > 0) THEN"
+        "  (SELECT ifnull(sum(past.out_kept + past.err_kept), 0)"
         "  FROM attempts AS past WHERE job = jobs.id) ELSE 0 END FROM jobs NOT INDEXED"
         " WHERE id BETWEEN ?1 AND ?2"
         " AND (?3 >> state) & 1 AND (?4 < 0 OR uid = ?4) AND (?5 IS NULL OR pool = ?5)"
