@@ -135,7 +135,7 @@ def test_the_loop_makes_no_flush_while_it_serves(daemon, sync):
 
 def flushes_for(daemon, work, **settings):
     trace = Trace(daemon, "always", "sendto", **settings)
-    daemon.call("daemon.info")
+    daemon.call("job.cancel", all=True)  # unlike a read, it waits for the flush of the start-up
     work()
     calls = trace.finish()
     sent = [call.began for call in calls if r'\"id\":' in call.text]
