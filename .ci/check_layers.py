@@ -9,7 +9,8 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # The folders of the client, lowest first. Each may include those before it.
 CLIENT = [f"client/{name}" for name in
-          "io view rpc cli jobs logs submit bulk map crontab metrics top timeline commands".split()]
+          ("io view rpc cli jobs logs attach submit bulk edit map crontab metrics top timeline "
+           "commands").split()]
 
 BACKEND_SHARED = ["daemon/backend/backend.h", "daemon/backend/channel.h",
                   "daemon/backend/subprocess.h", "common/", "<uv>"]

@@ -5,23 +5,37 @@
 #define COMMANDS(ROW) \
     ROW(submit) \
     ROW(run) \
-    ROW(map) \
-    ROW(wait) \
     ROW(ls) \
+    ROW(logs) \
+    ROW(wait) \
+    ROW(cancel) \
     ROW(show) \
     ROW(why) \
-    ROW(logs) \
-    ROW(cancel) \
-    ROW(signal) \
-    ROW(retry) \
-    ROW(hold) \
-    ROW(release) \
-    ROW(set) \
-    ROW(prune) \
+    ROW(again) \
+    ROW(help) \
+    ROW(map) \
     ROW(batches) \
     ROW(batch_new) \
+    ROW(attach) \
+    ROW(send) \
+    ROW(pause) \
+    ROW(resume) \
+    ROW(signal) \
+    ROW(set) \
+    ROW(edit) \
+    ROW(start) \
+    ROW(hold) \
+    ROW(release) \
+    ROW(retry) \
+    ROW(prune) \
+    ROW(top) \
+    ROW(timeline) \
     ROW(resources) \
+    ROW(usage) \
+    ROW(events) \
+    ROW(metrics) \
     ROW(pools) \
+    ROW(pool_add) \
     ROW(pool_show) \
     ROW(pool_set) \
     ROW(pool_reset) \
@@ -30,6 +44,7 @@
     ROW(pool_prestart) \
     ROW(pool_shutdown) \
     ROW(pool_start) \
+    ROW(pool_rm) \
     ROW(schedules) \
     ROW(schedule_add) \
     ROW(schedule_import) \
@@ -39,19 +54,13 @@
     ROW(schedule_pause) \
     ROW(schedule_resume) \
     ROW(schedule_rm) \
-    ROW(top) \
-    ROW(timeline) \
-    ROW(usage) \
-    ROW(events) \
-    ROW(metrics) \
     ROW(daemon_status) \
     ROW(daemon_start) \
     ROW(daemon_stop) \
     ROW(daemon_restart) \
     ROW(daemon_reload) \
     ROW(daemon_backup) \
-    ROW(daemon_resume) \
-    ROW(help)
+    ROW(daemon_resume)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct command command_##name;

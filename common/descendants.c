@@ -14,6 +14,9 @@
 /* Limits one round of reaping, so that an endless stream of orphans cannot delay the timeout. */
 #define REAP_BATCH 256
 #define DESCRIBED_MAX 5
+/* How long one pause waits, in all, for parents to stop before their children. */
+#define STOP_WAITS 100
+#define STOP_WAIT_US 500
 
 static int child_events = -1;
 /* Set only in a dedicated process, between runs: it is a subreaper and has no child. */
@@ -148,4 +151,42 @@ bool descendants_signal(struct descendants *descendants, int number)
         process_list_add(&processes,
                          &(struct process){.pid = descendants->main, .group = descendants->main});
     return process_list_signal(&processes, number);
+}
+
+static bool is_yet_to_stop(pid_t pid)
+{
+    struct process process;
+
+    return pid != getpid() && process_read(pid, &process) == 0 && !process.stopped;
+}
+
+/* The list has parents before their children. A shell's job leads a group of its own. */
+void descendants_stop(struct descendants *descendants)
+{
+    AUTO_PROCESSES struct process_list processes = {0};
+    int waits = 0;
+
+    list_roots(descendants, &processes);
+    process_list_descend(&processes);
+    for (size_t i = 0; i < processes.count; i++) {
+        const struct process *process = &processes.items[i];
+
+        if (process->stopped || process->dead)
+            continue;
+        while (process->group == process->pid && waits < STOP_WAITS &&
+               is_yet_to_stop(process->parent) && ++waits)
+            usleep(STOP_WAIT_US);
+        process_signal(process->pid, SIGSTOP);
+    }
+    process_list_signal(&processes, SIGSTOP);
+}
+
+void descendants_continue(struct descendants *descendants)
+{
+    AUTO_PROCESSES struct process_list processes = {0};
+
+    list_roots(descendants, &processes);
+    process_list_descend(&processes);
+    for (size_t i = processes.count; i-- > 0;)
+        process_signal(processes.items[i].pid, SIGCONT);
 }

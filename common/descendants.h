@@ -25,4 +25,7 @@ void descendants_reap(struct descendants *descendants, struct outcome *outcome);
 void descendants_describe(const struct descendants *descendants, struct buffer *out);
 /* False if all that remain are beyond our rights, as after sudo. */
 bool descendants_signal(struct descendants *descendants, int number);
+/* STOP and CONT, in such an order that no shell among them sees its job stop. */
+void descendants_stop(struct descendants *descendants);
+void descendants_continue(struct descendants *descendants);
 void descendants_end(struct descendants *descendants);

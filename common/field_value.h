@@ -47,6 +47,7 @@ enum field_tag {
     TAG_PRIVATE = 1 << 4,     /* may be secret or large: left out of records, and stored apart */
     TAG_UNRECORDED = 1 << 5,  /* a job's record leaves it out, or has it in a form of its own */
     TAG_UNIMPORTED = 1 << 6,  /* each line of a crontab has its own, so `import` has no such flag */
+    TAG_FILTER = 1 << 7,      /* in `set`, its flag is a filter's */
 };
 
 /* A Java class that stands for a choice. */
@@ -72,6 +73,7 @@ struct field {
     unsigned tags;          /* of enum field_tag */
     bool automatic;         /* "auto" means AUTOMATIC */
     bool (*check)(int64_t number, struct error *error); /* a rule besides `min` and `max` */
+    const char *const *offered; /* like `choices`, but only for help and completion */
     /* Of a FIELD_LIST: */
     const char *separators; /* the characters that part its items in text, if any do */
     bool (*check_item)(const char *item, struct error *error);

@@ -27,9 +27,10 @@
     ROW(JOB_ARGS, "args", FIELD_WORDS, args, .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
         .help = "The command's $1, $2 and so on") \
     ROW(JOB_POOL, "pool", FIELD_NAME, pool, .fallback = DEFAULT_POOL, .flag = 'p', \
-        .tags = TAG_UNRECORDED, .help = "The pool to run in") \
+        .tags = TAG_UNRECORDED | TAG_FILTER, .help = "The pool to run in") \
     ROW(JOB_NAME, "name", FIELD_LABEL, name, .flag = 'n', \
-        .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "A label to select the job by") \
+        .tags = TAG_UNSCHEDULED | TAG_UNRECORDED | TAG_FILTER, \
+        .help = "A label to select the job by") \
     ROW(JOB_CWD, "cwd", FIELD_BYTES, cwd, .flag = 'C', .value_name = "DIR", .derived = true, \
         .tags = TAG_UNRECORDED, .help = "The directory to run in") \
     ROW(JOB_UMASK, "umask", FIELD_UMASK, umask, .fallback = "022", \
@@ -60,12 +61,13 @@
     ROW(JOB_KEY, "key", FIELD_LABEL, key, .tags = TAG_UNSHARED | TAG_UNSCHEDULED | TAG_UNRECORDED, \
         .help = "Make no second job with this key") \
     /* NAME or NAME:N. A stored job has the batch's id instead. */ \
-    ROW(JOB_BATCH, "batch", FIELD_LABEL, batch, .flag = 'b', .tags = TAG_UNRECORDED, \
+    ROW(JOB_BATCH, "batch", FIELD_LABEL, batch, .flag = 'b', .tags = TAG_UNRECORDED | TAG_FILTER, \
         .help = "The batch to join") \
     ROW(JOB_AFTER, "after", FIELD_REFS, after, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
-        .help = "Ids or @batch that must succeed first") \
+        .help = "Ids, last or @batch that must succeed first") \
     ROW(JOB_AFTER_ANY, "after_any", FIELD_REFS, after_any, \
-        .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, .help = "Ids or @batch that must end first") \
+        .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
+        .help = "Ids, last or @batch that must end first") \
     ROW(JOB_HOLD, "hold", FIELD_BOOL, hold, .tags = TAG_UNSCHEDULED | TAG_UNRECORDED, \
         .help = "Wait for `release`") \
     /* In place of these two, a stored job has a due time. */ \
@@ -98,7 +100,15 @@
     ROW(JOB_LEFTOVERS, "leftovers", FIELD_CHOICE, leftovers, .fallback = "kill", \
         .choices = FIELD_CHOICES("kill", "wait", "keep"), \
         .help = "For processes that outlive the main one") \
-    NOTICE_FIELDS(POOL_ROW)
+    NOTICE_FIELDS(POOL_ROW) \
+    ROW(JOB_TTY, "tty", FIELD_BOOL, tty, .derived = true, \
+        .help = "Give it a terminal, which `attach` joins") \
+    ROW(JOB_TTY_ROWS, "tty_rows", FIELD_INT, tty_rows, .min = 1, .max = UINT16_MAX, \
+        .fallback = "24", .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
+        .help = "The height of its terminal, until a client is attached") \
+    ROW(JOB_TTY_COLUMNS, "tty_columns", FIELD_INT, tty_columns, .min = 1, .max = UINT16_MAX, \
+        .fallback = "80", .tags = TAG_NO_FLAG | TAG_UNRECORDED, \
+        .help = "The width of its terminal, until a client is attached")
 
 /* A batch has these too. */
 #define NOTICE_FIELDS(POOL_ROW) \

@@ -35,6 +35,9 @@
 #define LIMIT_NOTICE_MS 60000 /* for one try */
 #define LIMIT_NOTICE_TRIES 30
 #define LIMIT_NOTICE_OUTPUT_BYTES (64 << 10)
+#define LIMIT_ATTACHED 16                  /* clients of one job's terminal */
+#define LIMIT_TERMINAL_LAG_BYTES (1 << 20) /* how far one of them may fall behind */
+#define LIMIT_MATCHED_BYTES (16 << 10)     /* of a command, for a selector's `match` */
 #define LIMIT_GPUS 64
 #define LIMIT_NAMED_RESOURCES 100
 #define LIMIT_USES 8 /* named resources of one job */

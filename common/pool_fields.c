@@ -61,10 +61,11 @@ bool pool_settings_check_job(const struct pool_settings *settings, const struct 
         return error_set(error, ERROR_INVALID,
                          "the pool runs on Slurm, where a job cannot have cpus, memory, gpus or "
                          "uses; its keys under `slurm` make the request");
-    return (!spec->env_file.length && !spec->cwd_optional && spec->leftovers == LEFTOVERS_KILL) ||
+    return (!spec->tty && !spec->env_file.length && !spec->cwd_optional &&
+            spec->leftovers == LEFTOVERS_KILL) ||
            error_set(error, ERROR_INVALID,
-                     "the pool runs on Slurm, where a job cannot have env_file, cwd_optional, or "
-                     "other leftovers than kill");
+                     "the pool runs on Slurm, where a job cannot have tty, env_file, cwd_optional, "
+                     "or other leftovers than kill");
 }
 
 int64_t pool_cpu_count(void)

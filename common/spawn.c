@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -62,6 +63,8 @@ static const char *child_set_up(const struct child *child)
     for (int fd = 0; fd < 3; fd++)
         if (child->fds[fd] >= 0 && dup2(child->fds[fd], fd) < 0)
             return "connect the standard streams";
+    if (child->command->terminal && ioctl(STDOUT_FILENO, TIOCSCTTY, 0) < 0)
+        return "give the job its terminal";
     const char *action = host->prepare ? host->prepare(host->context) : NULL;
     if (action)
         return action;
@@ -204,7 +207,8 @@ pid_t spawn_command(const struct tree_command *command, const struct tree_host *
         .pwd = pwd,
         .command = command,
         .host = host,
-        .fds = {input, outputs[STREAM_STDOUT], outputs[STREAM_STDERR]},
+        .fds = {input < 0 && command->terminal ? command->terminal : input, outputs[STREAM_STDOUT],
+                outputs[STREAM_STDERR]},
         .argv = argv,
         .envp = envp,
         .parent = command->dies_with_parent ? getpid() : 0,

@@ -1,6 +1,6 @@
 /* A run only moves forward through its phases, each ended by a deadline:
  *
- *   running    the main process lives; the deadline is the timeout
+ *   running    the main process lives; the deadline is the timeout, which a pause moves
  *   lingering  it has ended, and what it left behind has a moment to finish
  *   ending     everything was sent TERM, and has kill_grace
  *   killing    everything is sent KILL, again and again, since a listing can miss a process
@@ -31,6 +31,10 @@
 #define PUT_BACK_GRACE_MS 1000
 /* How long short output is kept from those who follow it, in case the job is about to end. */
 #define HOLD_MS 50
+/* A paused tree is stopped again and again, since a listing can miss a process, and anyone with the
+ * right may continue one. */
+#define STOP_AGAIN_FIRST_MS 10
+#define STOP_AGAIN_MOST_MS 1000
 
 enum phase { PHASE_RUNNING, PHASE_LINGERING, PHASE_ENDING, PHASE_KILLING };
 enum { POLL_CHILDREN = STREAM_COUNT, POLL_HOST };
@@ -48,15 +52,56 @@ struct tree {
     int child_events;
     enum phase phase;
     int64_t deadline;
+    int64_t timeout, began_at;
+    int64_t paused_at, paused_for; /* the first is 0 unless it is paused */
+    int64_t stop_again_at;
     int64_t kills;
     bool unkillable;
 };
 
+static int64_t time_after(int64_t time, int64_t duration)
+{
+    return __builtin_add_overflow(time, duration, &time) ? UNBOUNDED : time;
+}
+
 static void enter(struct tree *tree, enum phase phase, int64_t duration)
 {
     tree->phase = phase;
-    if (__builtin_add_overflow(clock_monotonic_ms(), duration, &tree->deadline))
-        tree->deadline = UNBOUNDED;
+    tree->deadline = time_after(clock_monotonic_ms(), duration);
+}
+
+static void review_pause(struct tree *tree, bool paused)
+{
+    const int64_t now = clock_monotonic_ms();
+
+    if (paused && (!tree->paused_at || now >= tree->stop_again_at)) {
+        tree->paused_at = tree->paused_at ? tree->paused_at : now;
+        tree->stop_again_at =
+            now + MIN(MAX(now - tree->paused_at, STOP_AGAIN_FIRST_MS), STOP_AGAIN_MOST_MS);
+        descendants_stop(&tree->descendants);
+    } else if (!paused && tree->paused_at) {
+        tree->paused_for += now - tree->paused_at;
+        tree->paused_at = 0;
+        tree->stop_again_at = UNBOUNDED;
+        descendants_continue(&tree->descendants);
+    }
+}
+
+static void review_timing(struct tree *tree)
+{
+    const struct tree_timing *timing = tree->host->timing;
+
+    if (!timing || !timing->timeout || tree->descendants.all_ended)
+        return;
+    review_pause(tree, timing->paused && tree->phase == PHASE_RUNNING);
+    if (tree->phase != PHASE_RUNNING)
+        return;
+    const int64_t own = time_after(tree->began_at + tree->paused_for, timing->timeout);
+    const int64_t ceiling = time_after(tree->began_at, timing->ceiling);
+    const bool by_ceiling = tree->paused_at || ceiling < own;
+
+    tree->deadline = by_ceiling ? ceiling : own;
+    tree->timeout = by_ceiling ? timing->ceiling : timing->timeout;
 }
 
 static void reap(struct tree *tree)
@@ -97,6 +142,16 @@ void tree_stop(struct tree *tree, enum ending ending)
 void tree_signal(struct tree *tree, int number)
 {
     descendants_signal(&tree->descendants, number);
+}
+
+/* The pipe is empty, so it takes that much without blocking. */
+void tree_feed(struct tree *tree, const char *data, size_t length)
+{
+    for (size_t done = 0; done < length; done += PIPE_BUF) {
+        TEMP_FAILURE_RETRY(
+            write(tree->writing_ends[STREAM_STDOUT], data + done, MIN(length - done, PIPE_BUF)));
+        capture_drain(&tree->captures[STREAM_STDOUT]);
+    }
 }
 
 static void kill_all(struct tree *tree)
@@ -145,15 +200,20 @@ static void check_deadline(struct tree *tree)
     }
     tree_stop(tree, ENDING_TIMED_OUT);
     if (tree->outcome->ending == ENDING_TIMED_OUT)
-        outcome_add_reason(tree->outcome, "it ran past its timeout of %s",
-                           duration_format(tree->command->timeout).text);
+        outcome_add_reason(tree->outcome, "it ran past %s of %s",
+                           (tree->paused_at || tree->paused_for) &&
+                                   tree->timeout == tree->host->timing->ceiling
+                               ? "its pool's ceilings.timeout, which counts pauses,"
+                               : "its timeout",
+                           duration_format(tree->timeout).text);
 }
 
 static int wait_ms(const struct tree *tree)
 {
     if (tree->descendants.backlog)
         return 0;
-    const int64_t deadline = MIN(MIN(tree->deadline, tree->held_until), tree->tick_at);
+    const int64_t deadline =
+        MIN(MIN(tree->deadline, tree->held_until), MIN(tree->tick_at, tree->stop_again_at));
     if (deadline == UNBOUNDED)
         return -1;
     int64_t left = deadline - clock_monotonic_ms();
@@ -206,6 +266,7 @@ static void poll_once(struct tree *tree)
     if (fds[POLL_CHILDREN].revents || tree->descendants.backlog)
         reap(tree);
     notify_host(tree, fds + POLL_HOST, watched);
+    review_timing(tree);
     check_deadline(tree);
     check_tick(tree);
 }
@@ -223,7 +284,8 @@ static bool open_pipe(struct tree *tree, enum stream stream)
 
 static bool start(struct tree *tree)
 {
-    bool merged = tree->command->merge_output;
+    const int terminal = tree->command->terminal;
+    const bool merged = tree->command->merge_output || terminal;
 
     tree->child_events = descendants_begin(&tree->descendants, tree->host->dedicated);
     if (tree->child_events < 0) {
@@ -234,11 +296,14 @@ static bool start(struct tree *tree)
         outcome_add_reason(tree->outcome, "cannot make a pipe: %s", strerror(errno));
         return false;
     }
-    int outputs[] = {tree->writing_ends[STREAM_STDOUT],
-                     tree->writing_ends[merged ? STREAM_STDOUT : STREAM_STDERR]};
-    enter(tree, PHASE_RUNNING, tree->command->timeout);
+    const int out = terminal ? terminal : tree->writing_ends[STREAM_STDOUT];
+    const int outputs[] = {out, merged ? out : tree->writing_ends[STREAM_STDERR]};
+    tree->phase = PHASE_RUNNING;
+    tree->began_at = clock_monotonic_ms();
+    tree->deadline = time_after(tree->began_at, tree->timeout);
     tree->descendants.main = spawn_command(tree->command, tree->host, outputs, tree->outcome);
     tree->descendants.all_ended = !tree->descendants.main;
+    review_timing(tree);
     return tree->descendants.main != 0;
 }
 
@@ -271,6 +336,8 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
                      capture_begin(host, STREAM_STDERR, -1, command->max_output)},
         .writing_ends = {-1, -1},
         .held_until = UNBOUNDED,
+        .timeout = command->timeout,
+        .stop_again_at = UNBOUNDED,
         .tick_at = host->tick ? clock_monotonic_ms() + TREE_FIRST_TICK_MS : UNBOUNDED,
     };
 
@@ -284,6 +351,8 @@ void tree_run(const struct tree_command *command, const struct tree_host *host,
     while (!tree.descendants.all_ended && !tree.unkillable && !outcome->left_running)
         poll_once(&tree);
     outcome->finished_at = clock_wall_ms();
+    if (host->ended)
+        host->ended(host->context, &tree);
     capture_drain(&tree.captures[STREAM_STDOUT]);
     capture_drain(&tree.captures[STREAM_STDERR]);
     review_held(&tree);

@@ -19,3 +19,5 @@ void tree_stop(struct tree *tree, enum ending ending);
 /* The same, with no TERM and no grace. */
 void tree_kill(struct tree *tree, enum ending ending);
 void tree_signal(struct tree *tree, int number);
+/* Adds to its stdout. */
+void tree_feed(struct tree *tree, const char *data, size_t length);

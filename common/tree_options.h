@@ -9,11 +9,19 @@
 #include "common/buffer.h"
 #include "common/outcome.h"
 
-#define TREE_WATCH_MAX 4
+#define TREE_WATCH_MAX 20
 
 #define TREE_FIRST_TICK_MS 5
 
 struct tree;
+
+/* What may change while a command runs. */
+struct tree_timing {
+    int64_t
+        timeout; /* pauses do not count. It may be UNBOUNDED; 0 means that nothing has changed */
+    int64_t ceiling; /* the same, but pauses count */
+    int64_t paused;
+};
 
 struct tree_command {
     const struct buffer *words; /* the first is looked up on the PATH of `env` */
@@ -23,6 +31,9 @@ struct tree_command {
     const char *cwd;
     bool cwd_optional; /* if it cannot be entered, run in / */
     mode_t umask;
+    /* Unless 0, the slave of a terminal: its stdout, its stderr and, with no input, its stdin. The
+     * host reads the master, and passes that on with tree_feed(). */
+    int terminal;
     bool merge_output;
     bool dies_with_parent;                   /* the main process is killed if the caller dies */
     int64_t timeout, kill_grace, max_output; /* each may be UNBOUNDED */
@@ -49,6 +60,11 @@ struct tree_host {
     size_t (*watch)(void *context, struct pollfd *fds);
     /* After a wait in which any of them had an event. Timeouts stand still while this blocks. */
     void (*ready)(void *context, struct tree *tree, const struct pollfd *fds, size_t count);
+
+    /* Called once all the processes have ended, while tree_feed() still works. */
+    void (*ended)(void *context, struct tree *tree);
+    /* Read at the start, and after each `ready`. */
+    const struct tree_timing *timing;
 
     /* Called now and then, the first time just after the start. Returns the milliseconds until the
      * next call. */

@@ -10,6 +10,7 @@ SYSTEM_UNIT_DIR ?= $(PREFIX)/lib/systemd/system
 USER_UNIT_DIR ?= $(DATADIR)/systemd/user
 BASH_DIR ?= $(DATADIR)/bash-completion/completions
 ZSH_DIR ?= $(DATADIR)/zsh/site-functions
+FISH_DIR ?= $(DATADIR)/fish/vendor_completions.d
 
 VERSION := $(shell sed -n 's/.*POOLD_VERSION "\(.*\)"/\1/p' common/version.h)
 COMMANDS := poold poolctl
@@ -24,7 +25,7 @@ $(PAGES:%=$(BUILD)/man/%): docs/man.awk common/version.h | $(BUILD)/man
 $(BUILD)/man:
 	mkdir -p $@
 $(BUILD)/man/poolctl.1: docs/commands.md docs/map.md docs/notices.md docs/cron.md $(BUILD)/poolctl
-	$(BUILD)/poolctl --help | $(call page,poolctl,1,submit and watch jobs in poold) - \
+	$(BUILD)/poolctl help --all | $(call page,poolctl,1,submit and watch jobs in poold) - \
 		$(filter %.md,$^) >$@
 $(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md \
 		docs/sharing.md
@@ -65,6 +66,7 @@ install-data: man
 	done
 	install -Dm644 client/completion/poolctl.bash "$(DESTDIR)$(BASH_DIR)/poolctl"
 	install -Dm644 client/completion/poolctl.zsh "$(DESTDIR)$(ZSH_DIR)/_poolctl"
+	install -Dm644 -t "$(DESTDIR)$(FISH_DIR)" client/completion/poolctl.fish
 	install -Dm644 -t "$(DESTDIR)$(DATADIR)/poold" config/poold.schema.json config/alerts.yml
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)" docs/*.md docs/*.svg
 	install -Dm644 -t "$(DESTDIR)$(DOCDIR)/examples" config/*.yaml
@@ -81,6 +83,7 @@ uninstall:
 	$(call remove,$(MANDIR),$(foreach name,$(PAGES),man$(subst .,,$(suffix $(name)))/$(name)))
 	$(call remove,$(BASH_DIR),poolctl)
 	$(call remove,$(ZSH_DIR),_poolctl)
+	$(call remove,$(FISH_DIR),poolctl.fish)
 	$(call remove,$(DATADIR)/poold,poold.schema.json alerts.yml)
 	$(call remove,$(DOCDIR),$(notdir $(wildcard docs/*.md docs/*.svg)))
 	$(call remove,$(DOCDIR)/examples,$(notdir $(wildcard config/*.yaml)))

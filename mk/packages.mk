@@ -8,7 +8,7 @@ PACKAGES_demo := gcc $(foreach pair,$(LIBRARIES),$(firstword $(subst :, ,$(pair)
 PACKAGES_test := $(PACKAGES_demo) check libsubunit-dev procps python3-pytest python3-pytest-xdist \
 	python3-psutil python3-yaml python3-croniter tzdata strace keyutils \
 	python3-jsonschema systemd bash-completion zsh man-db tmux prometheus parallel libtext-csv-perl \
-	cron curl jq
+	cron curl jq fish less
 PACKAGES_timeline := $(PACKAGES_demo)
 PACKAGES_soak := $(PACKAGES_demo) python3-psutil python3-yaml
 PACKAGES_fixture := $(PACKAGES_soak)

@@ -1,6 +1,7 @@
 #include "client/bulk/job_graph.h"
 
 #include "client/io/json.h"
+#include "client/jobs/selector.h"
 #include "common/limits.h"
 #include "common/refs.h"
 
@@ -33,8 +34,8 @@ static json_t *index_names(const struct job_file *file)
 }
 
 /* A name in the file wins over what else the word could mean. */
-static bool resolve(const struct job_file *file, const json_t *names, json_t *list, size_t at,
-                    struct error *error)
+static bool resolve(struct conn *conn, const struct job_file *file, const json_t *names,
+                    json_t *list, size_t at, struct error *error)
 {
     const char *word = json_string_value(json_array_get(list, at));
     if (!word)
@@ -47,18 +48,21 @@ static bool resolve(const struct job_file *file, const json_t *names, json_t *li
                          file->jobs[json_int_at(indexes, 1)].line);
     if (indexes)
         return json_array_set(list, at, indexes) == 0;
+    if (strcmp(word, SELECTOR_LAST) == 0 && !file->incomplete)
+        return json_array_set_new(list, at, json_integer(selector_last(conn))) == 0;
     enum ref_kind kind = ref_parse(word).kind;
     return kind == REF_IDS || kind == REF_BATCH || file->incomplete ||
            error_set(error, ERROR_INVALID, "no job in the file is named \"%.80s\"", word);
 }
 
-static void resolve_job(struct job_file *file, const json_t *names, const struct file_job *job)
+static void resolve_job(struct conn *conn, struct job_file *file, const json_t *names,
+                        const struct file_job *job)
 {
     struct error error;
     size_t count = 0;
     for (size_t i = 0; i < JOB_FILE_LISTS; i++) {
         for (size_t at = 0; at < json_array_size(job->lists[i]); at++, count++) {
-            if (!resolve(file, names, job->lists[i], at, &error)) {
+            if (!resolve(conn, file, names, job->lists[i], at, &error)) {
                 error_prefix(&error, "%s: ", job_file_lists[i]);
                 job_file_report(file, job->line, &error);
             }
@@ -95,11 +99,11 @@ static const json_t *next_ref(const struct job_file *file, struct step *step)
     return at < first ? json_array_get(lists[0], at) : json_array_get(lists[1], at - first);
 }
 
-size_t *job_graph_sort(struct job_file *file)
+size_t *job_graph_sort(struct conn *conn, struct job_file *file)
 {
     json_auto_t *names = index_names(file);
     for (size_t i = 0; i < file->count; i++)
-        resolve_job(file, names, &file->jobs[i]);
+        resolve_job(conn, file, names, &file->jobs[i]);
 
     size_t *order = xcalloc(file->count + 1, sizeof *order), placed = 0, depth = 0;
     AUTO_FREE enum mark *marks = xcalloc(file->count + 1, sizeof *marks);

@@ -139,10 +139,10 @@ static void check_flags(const struct invocation *invocation, const char *path)
 int submit_file(struct invocation *invocation, const char *path)
 {
     check_flags(invocation, path);
-    const struct job_spec *defaults = submission_read_defaults();
+    const struct job_spec *defaults = submission_read_defaults(invocation->conn);
     struct plan plan;
     job_file_read(&plan.file, path);
-    AUTO_FREE size_t *order = job_graph_sort(&plan.file);
+    AUTO_FREE size_t *order = job_graph_sort(invocation->conn, &plan.file);
     job_file_die_of_problems(&plan.file);
     AUTO_FREE size_t *positions = xcalloc(plan.file.count + 1, sizeof *positions);
     for (size_t i = 0; i < plan.file.count; i++)

@@ -27,12 +27,27 @@ struct invocation {
     const struct command *command;
     char **operands;
     size_t operand_count;
+    size_t after_dashes; /* how many of them follow a -- */
     bool json;
     struct conn *conn;
 };
 
+/* The help lists the commands of each together. */
+enum command_topic {
+    TOPIC_EVERYDAY,
+    TOPIC_MANY,
+    TOPIC_RUNNING,
+    TOPIC_CHANGING,
+    TOPIC_WATCHING,
+    TOPIC_POOLS,
+    TOPIC_SCHEDULES,
+    TOPIC_DAEMON,
+    TOPIC_COUNT,
+};
+
 struct command {
-    const char *name;     /* "ls", or a parent and a subcommand: "pool set" */
+    const char *name; /* "ls", or a parent and a subcommand: "pool set" */
+    enum command_topic topic;
     const char *operands; /* as the usage line shows them */
     size_t min_operands, max_operands;
     const char *summary;

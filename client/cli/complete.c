@@ -6,6 +6,7 @@
 #include "client/io/json.h"
 #include "client/rpc/rpc.h"
 #include "common/clock.h"
+#include "common/job_fields.h"
 #include "common/text.h"
 
 #define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:-"
@@ -101,21 +102,36 @@ static void offer_listed(struct completion *completion, const char *order, json_
 
 static void offer_jobs(struct completion *completion)
 {
+    offer(completion, "last", "your latest job");
     offer_listed(completion, "run", json_pack("[s]", "unfinished"));
     offer_listed(completion, "newest", json_pack("[ss]", "succeeded", "unsuccessful"));
 }
 
+/* In a list, what is before the last comma stays. So does the - of a key to sort by. */
+static void skip_earlier_items(struct completion *completion)
+{
+    const char *value = completion->typed + completion->lead, *comma = strrchr(value, ',');
+    const char *item = comma ? comma + 1 : value;
+    if (strspn(value, PLAIN ",") == strlen(value))
+        completion->lead += (int)(item - value) + (*item == '-');
+}
+
 static void complete_value(struct completion *completion, const struct field *field)
 {
-    const bool is_file = field->value_name && strcmp(field->value_name, "FILE") == 0;
-    puts(field->type == FIELD_BYTES || is_file ? "files" : "words");
-    for (const char *const *choice = field->choices; choice && *choice; choice++)
-        offer(completion, *choice, "");
+    const char *kind = field->value_name ? field->value_name : "";
+    const char *const *choices = field->choices ? field->choices : field->offered;
+    puts(field->type == FIELD_BYTES || strcmp(kind, "FILE") == 0 ? "files" : "words");
+    if (field->offered || field->separators || field->type == FIELD_REFS)
+        skip_earlier_items(completion);
+    for (; choices && *choices; choices++)
+        offer(completion, *choices, "");
+    for (size_t i = 0; strcmp(kind, "FIELD") == 0 && i < job_fields.count; i++)
+        offer(completion, job_fields.fields[i].name, "");
     if (strcmp(field->name, "pool") == 0 || strcmp(field->name, "to_pool") == 0)
         offer_names(completion, "pool.list", "pools");
-    else if (strcmp(field->name, "batch") == 0)
+    else if (strcmp(field->name, "batch") == 0 || strcmp(field->name, "to_batch") == 0)
         offer_names(completion, "batch.list", "batches");
-    else if (field->value_name && text_starts_with(field->value_name, "USER"))
+    else if (text_starts_with(kind, "USER"))
         offer_users(completion);
     else if (field->automatic)
         offer(completion, "auto", "learn it from earlier jobs");
@@ -130,7 +146,9 @@ static void offer_operands(struct completion *completion, const struct invocatio
 {
     const struct command *command = invocation->command;
     const char *usage = command->operands ? command->operands : "";
-    if (invocation->operand_count >= command->max_operands || command->takes_command)
+    const bool takes_id = text_starts_with(usage, "ID");
+    if (invocation->operand_count >= (takes_id ? 1 : command->max_operands) ||
+        (command->takes_command && !takes_id))
         return;
     if (strstr(usage, "COMMAND"))
         offer_commands(completion, invocation->operand_count ? invocation->operands[0] : NULL);
@@ -140,7 +158,7 @@ static void offer_operands(struct completion *completion, const struct invocatio
         offer_names(completion, "batch.list", "batches");
     else if (strstr(usage, "POOL"))
         offer_names(completion, "pool.list", "pools");
-    else if (strstr(usage, "SELECTOR") || strstr(usage, "ID"))
+    else if (strstr(usage, "SELECTOR") || takes_id)
         offer_jobs(completion);
 }
 

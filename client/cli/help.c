@@ -2,15 +2,16 @@
 
 #include "client/cli/options.h"
 
-enum { HELP_WIDTH = 80, HELP_INDENT = 32 };
+enum { HELP_WIDTH = 80, HELP_INDENT = 32, NAME_WIDTH = 17, TOPIC_WIDTH = 15 };
 
-static const char overview_examples[] =
-    "poolctl submit gzip big.log            # prints the job's id\n"
-    "poolctl run -p build make -j4          # streams its output, and exits as it did\n"
-    "poolctl ls\n"
-    "poolctl logs -f 7\n"
-    "poolctl pool set default --core-size 4 --max-size 4\n"
-    "POOLD_HINTS=0 poolctl submit ./later   # no warnings of what may well be meant\n";
+#define USAGE "Usage: poolctl COMMAND [OPTIONS] ...\n"
+
+static const char *const topics[TOPIC_COUNT] = {
+    [TOPIC_EVERYDAY] = "Every day",   [TOPIC_MANY] = "Many jobs",
+    [TOPIC_RUNNING] = "Running jobs", [TOPIC_CHANGING] = "Changing jobs",
+    [TOPIC_WATCHING] = "Watching",    [TOPIC_POOLS] = "Pools",
+    [TOPIC_SCHEDULES] = "Schedules",  [TOPIC_DAEMON] = "The daemon",
+};
 
 static const char *value_name(const struct field *field)
 {
@@ -59,8 +60,9 @@ static void print_option(FILE *out, const struct option_group *group, size_t ind
 
     AUTO_BUFFER struct buffer text = {0};
     buffer_set_text(&text, field->help ? field->help : "");
-    for (size_t i = 0; field->choices && field->choices[i]; i++)
-        buffer_printf(&text, "%s%s", i ? ", " : ": ", field->choices[i]);
+    const char *const *choices = field->choices ? field->choices : field->offered;
+    for (size_t i = 0; choices && choices[i]; i++)
+        buffer_printf(&text, "%s%s", i ? ", " : ": ", choices[i]);
     if (field->fallback && field->type != FIELD_BOOL && field->type != FIELD_UMASK)
         buffer_printf(&text, " (default: %s)", field->fallback);
     print_wrapped(out, column, buffer_text(&text));
@@ -98,21 +100,62 @@ static void print_command(FILE *out, const struct command *command)
     print_indented(out, command->examples);
 }
 
-static void print_list(FILE *out, const struct command *const *commands, const char *parent)
+static void print_family(FILE *out, const struct command *const *commands, const char *parent)
 {
-    fprintf(out, "Usage: poolctl %s%sCOMMAND [OPTIONS] ...\n\nCommands:\n", parent ? parent : "",
-            parent ? " " : "");
+    fprintf(out, "Usage: poolctl %s COMMAND [OPTIONS] ...\n\nCommands:\n", parent);
     for (size_t i = 0; commands[i]; i++)
         if (command_name_within(commands[i], parent))
-            fprintf(out, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
+            fprintf(out, "  %-*s%s\n", NAME_WIDTH, commands[i]->name, commands[i]->summary);
     print_group(out, &global_group, 0);
     fputs("\nExamples:\n", out);
-    if (!parent)
-        print_indented(out, overview_examples);
-    for (size_t i = 0; parent && commands[i]; i++)
+    for (size_t i = 0; commands[i]; i++)
         if (command_name_within(commands[i], parent))
             print_indented(out, commands[i]->examples);
     fputs("\n'poolctl help COMMAND' shows a command's options and examples.\n", out);
+}
+
+static void print_summaries(FILE *out, const struct command *const *commands,
+                            enum command_topic topic, int width)
+{
+    for (size_t i = 0; commands[i]; i++)
+        if (commands[i]->topic == topic)
+            fprintf(out, "  %-*s%s\n", width, commands[i]->name, commands[i]->summary);
+}
+
+static void print_names(FILE *out, const struct command *const *commands, enum command_topic topic)
+{
+    int column = fprintf(out, "%s:", topics[topic]);
+    for (size_t i = 0, count = 0; commands[i]; i++) {
+        if (commands[i]->topic != topic)
+            continue;
+        column += count++ ? fprintf(out, ",") : 0;
+        if (column + 2 + (int)strlen(commands[i]->name) > HELP_WIDTH) {
+            fputc('\n', out);
+            column = 0;
+        }
+        column += fprintf(out, "%*s%s", column < TOPIC_WIDTH ? TOPIC_WIDTH - column : 1, "",
+                          commands[i]->name);
+    }
+    fputc('\n', out);
+}
+
+/* It fits a screen of 24 lines. */
+static void print_overview(FILE *out, const struct command *const *commands)
+{
+    fputs(USAGE, out);
+    print_summaries(out, commands, TOPIC_EVERYDAY, TOPIC_WIDTH - 2);
+    for (enum command_topic topic = TOPIC_EVERYDAY + 1; topic < TOPIC_COUNT; topic++)
+        print_names(out, commands, topic);
+}
+
+void help_print_all(FILE *out, const struct command *const *commands)
+{
+    fputs(USAGE, out);
+    for (enum command_topic topic = 0; topic < TOPIC_COUNT; topic++) {
+        fprintf(out, "\n%s:\n", topics[topic]);
+        print_summaries(out, commands, topic, NAME_WIDTH);
+    }
+    print_group(out, &global_group, 0);
 }
 
 void help_print(FILE *out, const struct command *const *commands, const char *parent,
@@ -120,6 +163,8 @@ void help_print(FILE *out, const struct command *const *commands, const char *pa
 {
     if (command)
         print_command(out, command);
+    else if (parent)
+        print_family(out, commands, parent);
     else
-        print_list(out, commands, parent);
+        print_overview(out, commands);
 }

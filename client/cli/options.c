@@ -205,6 +205,7 @@ void options_parse(struct command_line *line, const struct command *const *comma
                 keep_error(&parser);
         } else if (invocation->command) {
             invocation->operands[invocation->operand_count++] = word;
+            invocation->after_dashes += line->options_over;
             line->options_over |= invocation->command->takes_command &&
                                   invocation->operand_count > invocation->command->own_operands;
         } else if (!parse_command_word(&parser, word)) {

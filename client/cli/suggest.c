@@ -20,8 +20,11 @@ static const struct synonym command_synonyms[] = {
     {"rm", "cancel"},
     {"remove", "cancel"},
     {"clean", "prune"},
-    {"pause", "pool pause"},
-    {"resume", "pool resume"},
+    {"stash", "hold"},
+    {"enqueue", "release"},
+    {"unpause", "resume"},
+    {"fg", "attach"},
+    {"group", "pool"},
     {"reload", "daemon reload"},
     {"restart", "retry"},
     {"rerun", "retry"},
@@ -29,6 +32,9 @@ static const struct synonym command_synonyms[] = {
     {"batch ls", "batches"},
     {"batch list", "batches"},
     {"batch show", "batches"},
+    {"pool create", "pool add"},
+    {"pool new", "pool add"},
+    {"pool remove", "pool rm"},
     {"pool ls", "pools"},
     {"pool list", "pools"},
     {"schedule ls", "schedules"},
@@ -41,6 +47,7 @@ static const struct synonym command_synonyms[] = {
 
 /* --user is here so that it is not taken for a misspelt --uses. */
 static const struct synonym option_synonyms[] = {
+    {"-t", "tty"},
     {"-P", "jobs"},
     {"--max-procs", "jobs"},
     {"-k", "output"},

@@ -74,6 +74,7 @@ static int batches_run(struct invocation *invocation)
 
 const struct command command_batches = {
     .name = "batches",
+    .topic = TOPIC_MANY,
     ANY_OPERANDS("[BATCH...]"),
     .summary = "List batches and their totals",
     .details = "FAILED counts every job that ended without success. Pruned jobs still count.\n"
@@ -95,6 +96,7 @@ static int batch_new_run(struct invocation *invocation)
 
 const struct command command_batch_new = {
     .name = "batch new",
+    .topic = TOPIC_MANY,
     ONE_OPERAND("NAME"),
     .summary = "Open an empty batch and print its name",
     .details = "From then on NAME means this batch, which 'submit -b NAME' joins.\n",

@@ -228,6 +228,7 @@ static int daemon_resume_run(struct invocation *invocation)
 
 const struct command command_daemon_status = {
     .name = "daemon status",
+    .topic = TOPIC_DAEMON,
     .summary = "Show the daemon's state; exit 69 if none runs",
     .examples = "poolctl daemon status\n",
     .run = daemon_status_run,
@@ -235,6 +236,7 @@ const struct command command_daemon_status = {
 
 const struct command command_daemon_start = {
     .name = "daemon start",
+    .topic = TOPIC_DAEMON,
     .summary = "Start a daemon in the background, unless one runs",
     .details = "It logs to poold.log in its state folder.\n",
     .examples = "poolctl daemon start\n"
@@ -245,6 +247,7 @@ const struct command command_daemon_start = {
 
 const struct command command_daemon_stop = {
     .name = "daemon stop",
+    .topic = TOPIC_DAEMON,
     .summary = "Stop the daemon, and wait until it has exited",
     .details = "Queued jobs stay stored. Running ones are killed after stop_grace.\n",
     .examples = "poolctl daemon stop --drain\n",
@@ -254,6 +257,7 @@ const struct command command_daemon_stop = {
 
 const struct command command_daemon_restart = {
     .name = "daemon restart",
+    .topic = TOPIC_DAEMON,
     .summary = "Restart the daemon; running jobs go on",
     .details = "It executes its program anew, so this completes an upgrade.\n",
     .examples = "poolctl daemon restart\n",
@@ -262,6 +266,7 @@ const struct command command_daemon_restart = {
 
 const struct command command_daemon_reload = {
     .name = "daemon reload",
+    .topic = TOPIC_DAEMON,
     .summary = "Read the config file again",
     .details = "A file with errors changes nothing, and the exit code is 78.\n",
     .examples = "poolctl daemon reload\n",
@@ -270,8 +275,9 @@ const struct command command_daemon_reload = {
 
 const struct command command_daemon_backup = {
     .name = "daemon backup",
+    .topic = TOPIC_DAEMON,
     ONE_OPERAND("DIR"),
-    .summary = "Copy jobs, schedules and output to a new folder, while jobs run",
+    .summary = "Copy jobs, schedules and output to a folder, while jobs run",
     .details = "'poold --paused --state-dir DIR' opens the copy, and starts nothing.\n",
     .examples = "poolctl daemon backup /var/backups/poold-$(date +%F)\n",
     .run = daemon_backup_run,
@@ -279,6 +285,7 @@ const struct command command_daemon_backup = {
 
 const struct command command_daemon_resume = {
     .name = "daemon resume",
+    .topic = TOPIC_DAEMON,
     .summary = "Let a daemon that was started with --paused run jobs",
     .examples = "poolctl daemon resume\n",
     .run = daemon_resume_run,

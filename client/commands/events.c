@@ -43,6 +43,7 @@ static int events_run(struct invocation *invocation)
 
 const struct command command_events = {
     .name = "events",
+    .topic = TOPIC_WATCHING,
     ANY_OPERANDS("[SELECTOR]"),
     .summary = "Print a JSON line for each change of a job, pool or schedule",
     .details = SELECTOR_HELP "Lines of type \"missed\" and \"gap\" say that events were lost.\n",

@@ -65,6 +65,7 @@ static int logs_run(struct invocation *invocation)
 
 const struct command command_logs = {
     .name = "logs",
+    .topic = TOPIC_EVERYDAY,
     ANY_OPERANDS("SELECTOR"),
     .summary = "Print jobs' stdout and stderr",
     .details = SELECTOR_HELP

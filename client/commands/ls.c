@@ -6,42 +6,67 @@
 #include "client/io/report.h"
 #include "client/jobs/ids.h"
 #include "client/jobs/selector.h"
+#include "client/jobs/sorted.h"
+#include "client/view/csv.h"
 #include "client/view/job.h"
-#include "client/view/table.h"
-#include "client/view/timestamp.h"
+#include "client/view/job_columns.h"
 
 /* What a terminal gets unless it asks for more. */
 enum { SHOWN_UNFINISHED = 25, SHOWN_FINISHED = 15 };
-enum { REMARKED_MAX = 5 };
+enum { REMARKED_MAX = 5, COLUMNS_MAX = 64 };
+/* The first so many are shown unless others are asked for. */
+enum { USUAL_COLUMNS = 9 };
 
-enum { USER_COLUMN = 4 };
+static struct ls_options {
+    uint64_t given;
+    struct buffer columns, sort;
+    int64_t csv;
+} options;
 
-static const struct column all_columns[] = {
-    {"ID", .right = true},
-    {.title = "STATE"},
-    {"EXIT", .right = true},
-    {.title = "POOL"},
-    [USER_COLUMN] = {.title = "USER"},
-    {"NAME", .limit = 16},
-    {.title = "STARTED"},
-    {"TIME", .right = true},
-    {"COMMAND", .shrinks = true},
+#define AT(member) .offset = offsetof(struct ls_options, member)
+static const struct field ls_fields[] = {
+    {"columns", FIELD_LIST, AT(columns), .separators = ", ", .value_name = "LIST",
+     .offered = job_column_names, .help = "Show these, with commas between"},
+    {"sort", FIELD_LIST, AT(sort), .separators = ", ", .value_name = "KEY",
+     .offered = job_column_names, .help = "Sort by a column, or by -KEY for the greatest first"},
+    {"csv", FIELD_BOOL, AT(csv), .help = "Print CSV, for a spreadsheet"},
 };
 
 struct listing {
-    struct table *table;
-    struct column columns[COUNT_OF(all_columns)];
-    bool with_users;
-    json_t *remarked; /* the latest jobs that succeeded, yet have a reason */
+    const struct job_column *columns[COLUMNS_MAX];
+    struct column layout[COLUMNS_MAX];
+    size_t width, count;
+    bool json, with_users;
+    struct table *table; /* NULL until the first row */
+    json_t *remarked;    /* the latest jobs that succeeded, yet have a reason */
 };
 
-static void begin_table(struct listing *listing)
+static void add_column(struct listing *listing, const char *name)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(all_columns); i++)
-        if (i != USER_COLUMN || listing->with_users)
-            listing->columns[count++] = all_columns[i];
-    listing->table = table_new(listing->columns, count);
+    if (listing->width == COLUMNS_MAX)
+        report_die(EX_USAGE, "--columns takes up to %d", COLUMNS_MAX);
+    listing->columns[listing->width] = job_column_find(name);
+    listing->layout[listing->width] = job_column_layout(listing->columns[listing->width]);
+    listing->width++;
+}
+
+static void choose_columns(struct listing *listing)
+{
+    listing->width = 0;
+    WORDS_FOREACH (name, &options.columns)
+        add_column(listing, name);
+    for (size_t i = 0; !options.columns.length && i < USUAL_COLUMNS; i++)
+        if (listing->with_users || strcmp(job_column_names[i], "user") != 0)
+            add_column(listing, job_column_names[i]);
+}
+
+static void end_table(struct listing *listing)
+{
+    if (!listing->table)
+        return;
+    table_print(listing->table);
+    table_free(listing->table);
+    listing->table = NULL;
 }
 
 /* Only root is shown the jobs of others. The first page that has one begins a table with USER. */
@@ -51,69 +76,69 @@ static void note_users(struct listing *listing, const json_t *jobs)
         if (json_text_is(json_array_get(jobs, i), "user", "root") || geteuid() != 0)
             continue;
         listing->with_users = true;
-        table_free(listing->table);
-        begin_table(listing);
+        end_table(listing);
+        choose_columns(listing);
     }
 }
 
-/* When it started; or, in one word, why it has not. */
-static struct short_text start_of(const json_t *job)
+static void print_csv_row(const struct listing *listing, const json_t *job)
 {
-    if (json_text_is(job, "cause", "held"))
-        return (struct short_text){"held"};
-    if (json_text_is(job, "cause", "dependency"))
-        return (struct short_text){"dependent"};
-    if (json_text_is(job, "cause", "time"))
-        return (struct short_text){"delayed"};
-    if (json_text_is(job, "cause", "batch-limit"))
-        return (struct short_text){"batch-limit"};
-    return timestamp_brief(job, "started_at");
+    for (size_t i = 0; i < listing->width; i++) {
+        json_auto_t *value = job ? job_column_value(listing->columns[i], job)
+                                 : json_string(job_column_name(listing->columns[i]));
+        csv_print_cell(value, i + 1 == listing->width);
+    }
 }
 
-static void add_row(const struct listing *listing, json_t *job)
+static void add_table_row(struct listing *listing, json_t *job)
 {
     if (json_text_is(job, "state", "succeeded") && json_has(job, "reason"))
         json_array_append(listing->remarked, job);
     if (json_array_size(listing->remarked) > REMARKED_MAX)
         json_array_remove(listing->remarked, 0);
-    struct table *table = listing->table;
-    AUTO_BUFFER struct buffer command = job_command(job);
-    table_number(table, job, "id");
-    table_cell(table, job_colour(job), json_get_text(job, "state"));
-    table_cell(table, NULL, job_status(job).text);
-    table_cell(table, NULL, json_get_text(job, "pool"));
-    if (listing->with_users)
-        table_cell(table, NULL, json_get_text(job, "user"));
-    table_cell(table, NULL, json_get_text(job, "name"));
-    table_cell(table, NULL, start_of(job).text);
-    table_cell(table, NULL, job_run_time(job).text);
-    table_cell(table, NULL, buffer_text(&command));
+    if (!listing->table)
+        listing->table = table_new(listing->layout, listing->width);
+    for (size_t i = 0; i < listing->width; i++)
+        job_column_show(listing->columns[i], job, listing->table);
 }
 
-static void print_json(struct conn *conn, json_t *params)
+static void end_page(const struct listing *listing)
 {
-    size_t count = 0;
-    for (json_t *page = NULL; rpc_next_page(conn, "job.list", params, &page);) {
-        ARRAY_FOREACH (job, json_object_get(page, "jobs"))
-            output_json_element(count++, job);
-        output_flush();
-    }
-    output_json_end(count);
-}
-
-/* A page at a time. Returns how many there were. */
-static size_t show_all(struct conn *conn, json_t *params, struct listing *listing)
-{
-    size_t count = 0;
-    for (json_t *page = NULL; rpc_next_page(conn, "job.list", params, &page);) {
-        const json_t *jobs = json_object_get(page, "jobs");
-        note_users(listing, jobs);
-        ARRAY_FOREACH (job, jobs)
-            add_row(listing, job);
+    if (listing->table)
         table_print(listing->table);
-        count += json_array_size(jobs);
+    output_flush();
+}
+
+static void add_row(struct listing *listing, json_t *job)
+{
+    if (options.csv && listing->count == 0)
+        print_csv_row(listing, NULL);
+    if (listing->json)
+        output_json_element(listing->count, job);
+    else if (options.csv)
+        print_csv_row(listing, job);
+    else
+        add_table_row(listing, job);
+    listing->count++;
+}
+
+static void add_page(void *context, const json_t *jobs)
+{
+    struct listing *listing = context;
+    note_users(listing, jobs);
+    ARRAY_FOREACH (job, jobs)
+        add_row(listing, job);
+    end_page(listing);
+}
+
+static void show_all(struct conn *conn, json_t *selector, struct listing *listing)
+{
+    if (options.sort.length) {
+        sorted_visit(conn, selector, &options.sort, add_page, listing);
+        return;
     }
-    return count;
+    for (json_t *page = NULL; rpc_next_page(conn, "job.list", selector, &page);)
+        add_page(listing, json_object_get(page, "jobs"));
 }
 
 /* `states` is stolen, and may be NULL. */
@@ -147,7 +172,7 @@ static json_int_t count_matches(struct conn *conn, json_t *selector)
 
 /* The latest jobs, oldest first, and below them the unfinished in the order that they run. The
  * latest are read first, so that a job that ends meanwhile is not shown twice. */
-static size_t show_overview(struct conn *conn, json_t *selector, struct listing *listing)
+static void show_overview(struct conn *conn, json_t *selector, struct listing *listing)
 {
     bool by_state = json_has(selector, "state");
     json_auto_t *latest =
@@ -164,49 +189,61 @@ static size_t show_overview(struct conn *conn, json_t *selector, struct listing 
         add_row(listing, json_array_get(ended, i - 1));
     ARRAY_FOREACH (job, open)
         add_row(listing, job);
-    table_print(listing->table);
+    end_page(listing);
 
-    size_t shown = json_array_size(ended) + json_array_size(open);
     bool more = json_has(latest, "cursor") || json_has(unfinished, "cursor");
-    json_int_t left_out = more ? count_matches(conn, selector) - (json_int_t)shown : 0;
+    json_int_t left_out = more ? count_matches(conn, selector) - (json_int_t)listing->count : 0;
     if (left_out > 0)
         report_note("%lld more job%s not shown; add --all to list them", left_out,
                     report_plural(left_out));
-    return shown;
 }
 
 static int ls_run(struct invocation *invocation)
 {
-    json_auto_t *selector = selector_read(invocation, 0);
-    if (invocation->json) {
-        print_json(invocation->conn, selector);
-        return 0;
-    }
+    if (invocation->json && (options.csv || options.columns.length))
+        report_die(EX_USAGE,
+                   "--json prints whole records, so it goes with neither --csv nor --columns");
     json_auto_t *remarked = json_array();
-    struct listing listing = {.remarked = remarked};
-    begin_table(&listing);
-    bool brief = output_is_terminal() && !json_has(selector, "all") && !json_has(selector, "ids");
-    size_t count = brief ? show_overview(invocation->conn, selector, &listing)
-                         : show_all(invocation->conn, selector, &listing);
-    table_free(listing.table);
+    struct listing listing = {.json = invocation->json,
+                              .with_users =
+                                  invocation->json || options.csv || options.columns.length,
+                              .remarked = remarked};
+    choose_columns(&listing);
+    json_auto_t *selector = selector_read(invocation, 0);
+    const bool for_reader = output_is_terminal() && !listing.json && !options.csv;
+    if (for_reader && !options.sort.length && !json_has(selector, "all") &&
+        !json_has(selector, "ids"))
+        show_overview(invocation->conn, selector, &listing);
+    else
+        show_all(invocation->conn, selector, &listing);
+    end_table(&listing);
+    if (listing.json)
+        output_json_end(listing.count);
+    if (options.csv && listing.count == 0)
+        print_csv_row(&listing, NULL);
     ARRAY_FOREACH (job, remarked)
         job_hint_reason(job);
-    if (count == 0 && output_is_terminal())
+    if (listing.count == 0 && for_reader)
         report_note("no jobs");
+    if (listing.count == 0)
+        selector_hint_of_match(selector);
     return 0;
 }
 
 const struct command command_ls = {
     .name = "ls",
+    .topic = TOPIC_EVERYDAY,
     ANY_OPERANDS("[SELECTOR]"),
     .summary = "List jobs",
     .details =
         SELECTOR_HELP "Without ids or --all, a terminal gets the latest and the unfinished jobs.\n"
-                      "For a waiting job, STARTED says held, delayed, dependent or batch-limit.\n"
+                      "STARTED may say held, delayed, dependent, batch-limit or paused.\n"
                       "Root gets a USER column when another user's job is listed.\n",
     .examples = "poolctl ls\n"
                 "poolctl ls --pool build --state failed,timed-out\n"
+                "poolctl ls --match '*.wav*' --columns id,time,command --sort -time\n"
+                "poolctl ls --batch zip --csv >zip.csv\n"
                 "poolctl ls --json | jq -r '.[] | select(.cpu_seconds > 60) | .id'\n",
-    .groups = {&selector_group},
+    .groups = {OPTION_GROUP("Options", ls_fields, &options), &selector_group},
     .run = ls_run,
 };

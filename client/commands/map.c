@@ -223,6 +223,7 @@ static int map_run(struct invocation *invocation)
 
 const struct command command_map = {
     .name = "map",
+    .topic = TOPIC_MANY,
     ANY_OPERANDS(SUBMISSION_OPERANDS " [::: WORD... | :::: FILE...]..."),
     .summary = "Queue a job for each line of stdin, or other item, as a batch",
     .details = "Prints the batch's name, which is -b or the program's, and a number.\n"

@@ -81,7 +81,8 @@ static int metrics_run(struct invocation *invocation)
 
 const struct command command_metrics = {
     .name = "metrics",
-    .summary = "Print metrics of the daemon, its pools and schedules, for Prometheus",
+    .topic = TOPIC_WATCHING,
+    .summary = "Print metrics for Prometheus",
     .examples = "poolctl metrics\n"
                 "poolctl metrics --output /var/lib/prometheus/node-exporter/poold.prom\n",
     .groups = {OPTION_GROUP("Options", metrics_fields, &options)},

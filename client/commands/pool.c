@@ -58,15 +58,36 @@ static void warn_of_pitfalls(void)
         check_account(name);
 }
 
+static int send_settings(const struct invocation *invocation, const char *method)
+{
+    json_t *params = selector_of_pool(invocation->operands[0]);
+    fields_write_given(&pool_fields, &settings, params);
+    json_auto_t *pool = rpc_call(invocation->conn, method, params, RESEND_CHANGE);
+    warn_of_pitfalls();
+    return print_pool(invocation, pool);
+}
+
+static int pool_add_run(struct invocation *invocation)
+{
+    return send_settings(invocation, "pool.add");
+}
+
 static int pool_set_run(struct invocation *invocation)
 {
     if (fields_count_given(&pool_fields, &settings) == 0)
         report_die(EX_USAGE, "pool set needs a setting, such as --core-size 4");
-    json_t *params = selector_of_pool(invocation->operands[0]);
-    fields_write_given(&pool_fields, &settings, params);
-    json_auto_t *pool = rpc_call(invocation->conn, "pool.update", params, RESEND_CHANGE);
-    warn_of_pitfalls();
-    return print_pool(invocation, pool);
+    return send_settings(invocation, "pool.update");
+}
+
+static int pool_rm_run(struct invocation *invocation)
+{
+    json_auto_t *result = rpc_call(invocation->conn, "pool.remove",
+                                   selector_of_pool(invocation->operands[0]), RESEND_NEVER);
+    if (invocation->json)
+        output_json(result);
+    else
+        report_note("removed pool %s", invocation->operands[0]);
+    return 0;
 }
 
 static struct shutdown_options {
@@ -96,8 +117,31 @@ static int pool_shutdown_run(struct invocation *invocation)
     return EXIT_UNSUCCESSFUL;
 }
 
+const struct command command_pool_add = {
+    .name = "pool add",
+    .topic = TOPIC_POOLS,
+    ONE_OPERAND("NAME"),
+    .summary = "Add a pool, with no need for a config file",
+    .details = "It is kept across restarts. With no size, it has a worker for each CPU.\n",
+    .examples = "poolctl pool add downloads --max-size 2\n"
+                "poolctl pool add build --core-size 4 --defaults-timeout 1h\n",
+    .groups = {&settings_group},
+    .run = pool_add_run,
+};
+
+const struct command command_pool_rm = {
+    .name = "pool rm",
+    .topic = TOPIC_POOLS,
+    ONE_OPERAND("POOL"),
+    .summary = "Remove a pool that 'pool add' made",
+    .details = "It must have no unfinished job and no schedule. Its finished jobs stay.\n",
+    .examples = "poolctl pool rm downloads\n",
+    .run = pool_rm_run,
+};
+
 const struct command command_pool_set = {
     .name = "pool set",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Change a pool's settings while it runs",
     .details = "All change together or none does. They override the config file until\n"
@@ -110,14 +154,16 @@ const struct command command_pool_set = {
 
 const struct command command_pool_reset = {
     .name = "pool reset",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
-    .summary = "Drop a pool's live changes, and go by the config file",
+    .summary = "Drop a pool's live changes, and go by how it was defined",
     .examples = "poolctl pool reset build\n",
     .run = pool_plain_run,
 };
 
 const struct command command_pool_pause = {
     .name = "pool pause",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Start no more jobs in a pool; running ones go on",
     .examples = "poolctl pool pause build\n",
@@ -126,6 +172,7 @@ const struct command command_pool_pause = {
 
 const struct command command_pool_resume = {
     .name = "pool resume",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Let a paused pool start jobs again",
     .examples = "poolctl pool resume build\n",
@@ -134,6 +181,7 @@ const struct command command_pool_resume = {
 
 const struct command command_pool_prestart = {
     .name = "pool prestart",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Start a pool's core workers now",
     .examples = "poolctl pool prestart build\n",
@@ -142,6 +190,7 @@ const struct command command_pool_prestart = {
 
 const struct command command_pool_shutdown = {
     .name = "pool shutdown",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Close a pool to new jobs, and let it finish the rest",
     .details = "To drain a pool and keep it open, use 'poolctl wait --pool POOL'.\n",
@@ -153,6 +202,7 @@ const struct command command_pool_shutdown = {
 
 const struct command command_pool_start = {
     .name = "pool start",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Reopen a pool that was shut down",
     .examples = "poolctl pool start build\n",

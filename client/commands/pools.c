@@ -63,6 +63,7 @@ static int pools_run(struct invocation *invocation)
 
 const struct command command_pools = {
     .name = "pools",
+    .topic = TOPIC_POOLS,
     .summary = "List the pools",
     .details = "WORKERS is how many there are now, and in brackets core_size and max_size.\n",
     .examples = "poolctl pools\n"
@@ -183,6 +184,7 @@ static int pool_show_run(struct invocation *invocation)
 
 const struct command command_pool_show = {
     .name = "pool show",
+    .topic = TOPIC_POOLS,
     ONE_OPERAND("POOL"),
     .summary = "Show a pool's state, times, settings and workers",
     .examples = "poolctl pool show build\n",

@@ -35,7 +35,8 @@ static int resources_run(struct invocation *invocation)
 
 const struct command command_resources = {
     .name = "resources",
-    .summary = "Show the CPUs, memory, GPUs and named resources, and who holds them",
+    .topic = TOPIC_WATCHING,
+    .summary = "Show CPUs, memory, GPUs and other resources, and who has them",
     .details = "Only jobs with --cpus, --memory, --gpus or --uses hold any.\n",
     .examples = "poolctl resources\n",
     .run = resources_run,

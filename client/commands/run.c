@@ -1,3 +1,8 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "client/attach/attach.h"
 #include "client/io/interrupt.h"
 #include "client/io/json.h"
 #include "client/io/report.h"
@@ -30,6 +35,23 @@ static void follow_to_end(struct conn *conn, struct log_reader *reader)
 {
     conn->watch_stdout = true;
     enum conn_event event = conn->signal ? CONN_SIGNALLED : log_reader_run(conn, reader);
+    reader->writer.pipe_closed |= event == CONN_NO_READER;
+    if (event != CONN_READY)
+        cancel_job(conn, reader);
+}
+
+/* With a stdin of its own, the job has had ours, and keys come from the terminal itself. */
+static void attach_to_end(struct conn *conn, const struct job_spec *spec, struct log_reader *reader)
+{
+    const bool has_input = field_given(spec, JOB_STDIN) || field_given(spec, JOB_UPLOAD);
+    AUTO_CLOSE int own = has_input ? open("/dev/tty", O_RDONLY | O_CLOEXEC) : -1;
+    struct attachment attachment = {has_input ? own : STDIN_FILENO, .is_whole = true};
+    conn->watch_stdout = !isatty(STDOUT_FILENO);
+    const enum conn_event event =
+        conn->signal ? CONN_SIGNALLED : attach_run(conn, reader, &attachment);
+    if (attachment.detached)
+        report_die(EXIT_NO_STATUS, "job %lld goes on; `poolctl attach %lld` joins it again",
+                   reader->id, reader->id);
     reader->writer.pipe_closed |= event == CONN_NO_READER;
     if (event != CONN_READY)
         cancel_job(conn, reader);
@@ -70,6 +92,9 @@ static int run_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     const struct job_spec *spec = submission_read(invocation);
     interrupt_catch();
+    /* A job with a terminal of its own outlives ours. */
+    if (spec->tty && signal(SIGHUP, SIG_DFL) == SIG_IGN)
+        signal(SIGHUP, SIG_IGN);
     json_auto_t *accepted = submission_send(conn, spec);
     conn->store = json_incref(json_object_get(accepted, "store"));
     struct log_reader reader = {
@@ -83,12 +108,15 @@ static int run_run(struct invocation *invocation)
     json_auto_t *pages = json_pack("[[[II]]]", reader.id, reader.id);
     stall_watch(conn, json_has(accepted, "run") ? NULL : pages);
     submission_check_parameters(spec);
-    submission_check_stdin(spec);
+    if (!spec->tty)
+        submission_check_stdin(spec);
     if (json_has(accepted, "existing"))
         report_hint("the key names job %lld, so this is its output, and nothing was queued",
                     reader.id);
     if (json_text_is(accepted, "outcome", "caller-runs"))
         run_here(conn, spec, accepted, &reader);
+    else if (spec->tty && !json_has(accepted, "existing"))
+        attach_to_end(conn, spec, &reader);
     else
         follow_to_end(conn, &reader);
     int code = report_result(conn, &reader);
@@ -103,12 +131,15 @@ static bool always(void)
 
 const struct command command_run = {
     .name = "run",
+    .topic = TOPIC_EVERYDAY,
     ANY_OPERANDS(SUBMISSION_OPERANDS),
     .summary = "Submit a job, stream its output and exit as it did",
     .details = SUBMISSION_HELP
     "INT, TERM, HUP or a closed stdout cancels the job. The exit code is the job's,\n"
-    "128 + its signal, 124 if it timed out, or 125 for anything else.\n",
+    "128 + its signal, 124 if it timed out, or 125 for anything else.\n"
+    "With --tty it attaches, and Ctrl-] or a hangup leaves the job running.\n",
     .examples = "poolctl run -p gpu ./train.py --epochs 3\n"
+                "poolctl run --tty ssh backup.example.org\n"
                 "poolctl run --timeout 30s -c 'curl -s example.org | wc -c'\n",
     .groups = {&submission_job_group, &submission_env_group},
     .takes_command = true,

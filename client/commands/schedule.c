@@ -148,6 +148,7 @@ static int schedule_run_run(struct invocation *invocation)
 
 const struct command command_schedule_add = {
     .name = "schedule add",
+    .topic = TOPIC_SCHEDULES,
     ANY_OPERANDS("NAME " SUBMISSION_OPERANDS),
     .min_operands = 1,
     .summary = "Run a command again and again",
@@ -165,6 +166,7 @@ const struct command command_schedule_add = {
 
 const struct command command_schedule_rm = {
     .name = "schedule rm",
+    .topic = TOPIC_SCHEDULES,
     ONE_OPERAND("NAME"),
     .summary = "Remove a schedule; a run that has not ended goes on",
     .examples = "poolctl schedule rm mail\n",
@@ -173,6 +175,7 @@ const struct command command_schedule_rm = {
 
 const struct command command_schedule_pause = {
     .name = "schedule pause",
+    .topic = TOPIC_SCHEDULES,
     ONE_OPERAND("NAME"),
     .summary = "Start no more runs of a schedule",
     .examples = "poolctl schedule pause mail\n",
@@ -181,6 +184,7 @@ const struct command command_schedule_pause = {
 
 const struct command command_schedule_resume = {
     .name = "schedule resume",
+    .topic = TOPIC_SCHEDULES,
     ONE_OPERAND("NAME"),
     .summary = "Let a paused or stopped schedule go on",
     .details = "The runs in between are not made up.\n",
@@ -190,6 +194,7 @@ const struct command command_schedule_resume = {
 
 const struct command command_schedule_run = {
     .name = "schedule run",
+    .topic = TOPIC_SCHEDULES,
     ONE_OPERAND("NAME"),
     .summary = "Start an extra run now, and print its job's id",
     .examples = "poolctl logs -f \"$(poolctl schedule run backup)\"\n",
@@ -228,6 +233,7 @@ static int schedule_next_run(struct invocation *invocation)
 
 const struct command command_schedule_next = {
     .name = "schedule next",
+    .topic = TOPIC_SCHEDULES,
     ONE_OPERAND("NAME"),
     .summary = "Show when a schedule's coming runs start",
     .details = "The times are in your zone, and assume that runs take no time.\n",

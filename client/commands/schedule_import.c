@@ -266,6 +266,7 @@ static int import_run(struct invocation *invocation)
 
 const struct command command_schedule_import = {
     .name = "schedule import",
+    .topic = TOPIC_SCHEDULES,
     ANY_OPERANDS("FILE..."),
     .min_operands = 1,
     .summary = "Add the lines of a crontab as schedules",

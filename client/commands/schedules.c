@@ -82,6 +82,7 @@ static int schedules_run(struct invocation *invocation)
 
 const struct command command_schedules = {
     .name = "schedules",
+    .topic = TOPIC_SCHEDULES,
     .summary = "List the schedules",
     .details = "JOB is the run that has not ended, and LAST how the one before it did. MISSED\n"
                "counts the times that got no run. 'poolctl schedule show NAME' lists its runs.\n",
@@ -200,6 +201,7 @@ static int schedule_show_run(struct invocation *invocation)
 
 const struct command command_schedule_show = {
     .name = "schedule show",
+    .topic = TOPIC_SCHEDULES,
     ONE_OPERAND("NAME"),
     .summary = "Show a schedule's definition and its recent runs",
     .examples = "poolctl schedule show backup\n",

@@ -66,6 +66,9 @@ static void print_progress(const json_t *job)
     details_sentence(LABEL, "reason", json_get_text(job, "reason"));
     details_row(LABEL, json_has(job, "signal") ? "signal" : "exit code", NULL, "%s",
                 job_status(job).text);
+    details_row(LABEL, "paused", COLOUR_YELLOW, "%s", timestamp_format(job, "paused_at").text);
+    if (json_has(job, "pid"))
+        details_row(LABEL, "pid", NULL, "%lld", json_get_int(job, "pid"));
     if (json_has(job, "worker"))
         details_row(LABEL, "worker", NULL, "%lld", json_get_int(job, "worker"));
     if (json_has(job, "slot"))
@@ -127,8 +130,8 @@ static void print_environment(const json_t *job)
 
 static int show_run(struct invocation *invocation)
 {
-    json_t *params = json_pack("{sI sb}", "id", selector_parse_id(invocation->operands[0]), "env",
-                               options.env != 0);
+    json_t *params =
+        json_pack("{sI sb}", "id", selector_read_id(invocation), "env", options.env != 0);
     json_auto_t *job = rpc_read(invocation->conn, "job.get", params);
     if (invocation->json) {
         output_json(job);
@@ -152,6 +155,7 @@ static int show_run(struct invocation *invocation)
 
 const struct command command_show = {
     .name = "show",
+    .topic = TOPIC_EVERYDAY,
     ONE_OPERAND("ID"),
     .summary = "Show one job and its attempts",
     .examples = "poolctl show 7\n"

@@ -28,7 +28,7 @@ static bool is_dashed_signal(const char *word)
 /* The signal that an operand names, or 0. A bare number is a job's id. */
 static int signal_named(const char *word)
 {
-    if (word[0] != '-' && !isalpha((unsigned char)word[0]))
+    if ((word[0] != '-' && !isalpha((unsigned char)word[0])) || strcmp(word, SELECTOR_LAST) == 0)
         return 0;
     int number = 0;
     struct error error;
@@ -65,6 +65,7 @@ static int signal_run(struct invocation *invocation)
 
 const struct command command_signal = {
     .name = "signal",
+    .topic = TOPIC_RUNNING,
     ANY_OPERANDS("[NAME | -NAME] SELECTOR"),
     .summary = "Send a signal to running jobs",
     .details = SELECTOR_HELP,

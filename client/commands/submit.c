@@ -1,15 +1,8 @@
-#include <unistd.h>
-
 #include "client/bulk/bulk.h"
 #include "client/bulk/submit_file.h"
-#include "client/io/interrupt.h"
-#include "client/io/json.h"
-#include "client/io/output.h"
 #include "client/io/report.h"
-#include "client/submit/caller_runs.h"
 #include "client/submit/submission.h"
-#include "client/submit/submission_check.h"
-#include "client/view/job.h"
+#include "client/submit/submit_one.h"
 
 static struct submit_options {
     uint64_t given;
@@ -21,69 +14,18 @@ static const struct field submit_fields[] = {
      .help = "Submit the jobs in this file, or - for stdin: JSON Lines, or an array"},
 };
 
-/* Returns 0 or a negative errno. */
-static int print_result(const json_t *result, bool json)
-{
-    AUTO_BUFFER struct buffer line = {0};
-    if (json)
-        output_append_json(&line, result);
-    else
-        buffer_printf(&line, "%lld", json_get_int(result, "id"));
-    buffer_append(&line, "\n", 1);
-    return output_write(STDOUT_FILENO, line.data, line.length);
-}
-
-/* For a job that its key found, or that has dependencies, and so may have ended already. */
-static void check_state(struct conn *conn, json_int_t id, bool existing)
-{
-    AUTO_CALL struct call call = rpc_new("job.get", json_pack("{sI}", "id", id), RESEND_READ);
-    rpc_finish(conn, &call);
-    if (!call.result || !job_is_final(call.result) ||
-        json_text_is(call.result, "state", "succeeded"))
-        return;
-    if (existing)
-        report_hint("the key names job %lld, which ended as %s, so nothing was queued; `poolctl "
-                    "retry %lld` runs it again",
-                    id, json_get_text(call.result, "state"), id);
-    else if (json_text_is(call.result, "state", "skipped"))
-        job_hint_reason(call.result);
-}
-
 static int submit_run(struct invocation *invocation)
 {
     if (options.given)
         return submit_file(invocation, buffer_text(&options.file));
     if (bulk_flags->given)
         report_die(EX_USAGE, "--jobs, --halt, --rate, --append and --block go only with --file");
-    struct conn *conn = invocation->conn;
-    const struct job_spec *spec = submission_read(invocation);
-    json_auto_t *result = submission_send(conn, spec);
-    json_int_t id = json_get_int(result, "id");
-    bool ours = json_text_is(result, "outcome", "caller-runs");
-    if (ours)
-        interrupt_catch();
-    int failure = print_result(result, invocation->json);
-    submission_check_parameters(spec);
-    submission_check_stdin(spec);
-    if (!invocation->json)
-        submission_check_stdout("the job's id", "`run`");
-    if (json_has(result, "existing") || spec->after.length)
-        check_state(conn, id, json_has(result, "existing"));
-    if (!json_has(result, "existing"))
-        submission_check_program(spec);
-    if (ours)
-        json_decref(caller_runs_job(conn, spec, result, NULL));
-    if (conn->signal)
-        report_die(EXIT_SIGNAL_BASE + conn->signal, "stopped running job %lld on %s", id,
-                   signal_format(conn->signal).text);
-    if (failure)
-        report_die(EX_IOERR, "job %lld was submitted, but its id cannot be written to stdout: %s",
-                   id, strerror(-failure));
-    return 0;
+    return submit_one(invocation, submission_read(invocation), NULL);
 }
 
 const struct command command_submit = {
     .name = "submit",
+    .topic = TOPIC_EVERYDAY,
     ANY_OPERANDS(SUBMISSION_OPERANDS " | --file FILE"),
     .summary = "Queue a job and print its id",
     .details =

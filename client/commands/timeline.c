@@ -81,6 +81,7 @@ static int timeline_run(struct invocation *invocation)
 
 const struct command command_timeline = {
     .name = "timeline",
+    .topic = TOPIC_WATCHING,
     ANY_OPERANDS("[SELECTOR]"),
     .summary = "Chart which worker ran what, and when",
     .details = SELECTOR_HELP,

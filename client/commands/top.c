@@ -1,21 +1,32 @@
 #include "client/top/top.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "client/cli/command.h"
 #include "client/io/json.h"
+#include "client/io/program.h"
+#include "client/io/raw_mode.h"
 #include "client/io/report.h"
 #include "client/io/terminal.h"
 #include "client/top/screen.h"
 #include "common/clock.h"
 
-/* Counting through the running jobs and then the failures; 0 past the end. */
-static int64_t job_at(const struct top *top, size_t index)
+/* Counting through the running jobs, the queued ones that are shown, and the failures. NULL past
+ * the end. */
+static const json_t *record_at(const struct top *top, size_t index)
 {
     const size_t running = json_array_size(top->running);
-    return json_get_int(index < running ? json_array_get(top->running, index)
-                                        : json_array_get(top->failures, index - running),
-                        "id");
+    const size_t queued = MIN(top->queued_shown, json_array_size(top->queued));
+    if (index < running)
+        return json_array_get(top->running, index);
+    return index - running < queued ? json_array_get(top->queued, index - running)
+                                    : json_array_get(top->failures, index - running - queued);
+}
+
+static int64_t job_at(const struct top *top, size_t index)
+{
+    return json_get_int(record_at(top, index), "id");
 }
 
 /* If the selected job has gone, the selection starts again from the top. */
@@ -48,13 +59,58 @@ static void open_log(struct top *top)
         top_fetch_log(top);
 }
 
-static void cancel(struct top *top, json_int_t job)
+/* `done` is as in "Job 7 is paused", and `unfit` as in "Job 7 is not running". */
+static void change(struct top *top, const char *method, const char *done, const char *unfit)
 {
-    json_auto_t *result =
-        top_call(top, "job.cancel", json_pack("{s[I]}", "ids", job), &top->notice);
-    if (result)
-        snprintf(top->notice.message, sizeof top->notice.message, "Job %lld %s", job,
-                 json_get_int(result, "count") ? "is cancelled" : "had already ended");
+    const json_int_t job = top->selected;
+    json_auto_t *result = top_call(top, method, json_pack("{s[I]}", "ids", job), &top->notice);
+    if (json_get_int(result, "refused"))
+        error_set(&top->notice, ERROR_REJECTED, "%s", json_get_text(result, "reason"));
+    else if (result)
+        error_set(&top->notice, ERROR_REJECTED, "Job %lld %s", job,
+                  json_get_int(result, "count") ? done : unfit);
+    top->due = 0;
+}
+
+/* Another poolctl does it, which has the terminal until it ends. */
+static void attach(struct top *top, const json_t *job)
+{
+    const json_int_t id = json_get_int(job, "id");
+    if (!json_get_bool(job, "tty") || !json_text_is(job, "state", "running")) {
+        error_set(&top->notice, ERROR_REJECTED, "Job %lld %s", id,
+                  json_get_bool(job, "tty") ? "is not running"
+                                            : "has no terminal, which takes --tty");
+        return;
+    }
+    AUTO_BUFFER struct buffer words = {0};
+    buffer_printf(&words, "/proc/self/exe%cattach%c%lld%c--socket%c", 0, 0, id, 0, 0);
+    buffer_append_word(&words, conn_paths(top->conn)->socket);
+    raw_mode_end();
+    program_run(&words, STDOUT_FILENO);
+    screen_open();
+    top->due = 0;
+}
+
+static void act_on_selected(struct top *top, int key)
+{
+    if (!top->selected) {
+        error_set(&top->notice, ERROR_INVALID, "Select a job first, with the arrows");
+        return;
+    }
+    json_auto_t *job =
+        top_call(top, "job.get", json_pack("{sI}", "id", (json_int_t)top->selected), &top->notice);
+    if (!job)
+        return;
+    if (key == 'a')
+        attach(top, job);
+    else if (key == 'r')
+        change(top, "job.retry", "runs again", "has not ended");
+    else if (key == 's')
+        change(top, "job.start", "is started", "has started already");
+    else if (json_get_bool(job, "paused"))
+        change(top, "job.resume", "is resumed", "is not paused");
+    else
+        change(top, "job.pause", "is paused; p resumes it", "is not running");
 }
 
 /* False to quit. */
@@ -66,13 +122,15 @@ static bool take_key(struct top *top, int key)
     top->to_cancel = 0;
     if (to_cancel) {
         if (key == 'y' || key == 'Y')
-            cancel(top, to_cancel);
+            change(top, "job.cancel", "is cancelled", "had already ended");
     } else if (key == KEY_UP || key == 'k' || key == KEY_PAGE_UP) {
         move(top, key == KEY_PAGE_UP ? -page : -1);
     } else if (key == KEY_DOWN || key == 'j' || key == KEY_PAGE_DOWN) {
         move(top, key == KEY_PAGE_DOWN ? page : 1);
     } else if (key == '\n' || key == '\r' || key == 'l') {
         open_log(top);
+    } else if (key == 'a' || key == 'p' || key == 'r' || key == 's') {
+        act_on_selected(top, key);
     } else if (key == 'c') {
         top->to_cancel = top->selected;
     } else if (top->reading && (key == 'q' || key == KEY_ESCAPE)) {
@@ -91,13 +149,12 @@ static int top_run(struct invocation *invocation)
     json_decref(rpc_read(top.conn, "daemon.info", NULL));
     top.conn->never_autostart = top.conn->never_give_up = true;
     screen_open();
-    int64_t due = 0;
-    for (int key = KEY_NONE; key != KEY_END_OF_INPUT; key = screen_read_key(due)) {
+    for (int key = KEY_NONE; key != KEY_END_OF_INPUT; key = screen_read_key(top.due)) {
         if (key != KEY_NONE && !take_key(&top, key))
             break;
-        if (clock_monotonic_ms() >= due) {
+        if (clock_monotonic_ms() >= top.due) {
             top_fetch(&top);
-            due = clock_monotonic_ms() + TOP_PERIOD_MS;
+            top.due = clock_monotonic_ms() + TOP_PERIOD_MS;
         }
         top_draw(&top);
     }
@@ -107,6 +164,7 @@ static int top_run(struct invocation *invocation)
     json_decref(top.usages);
     json_decref(top.rates);
     json_decref(top.running);
+    json_decref(top.queued);
     json_decref(top.failures);
     buffer_free(&top.log);
     return 0;
@@ -114,8 +172,11 @@ static int top_run(struct invocation *invocation)
 
 const struct command command_top = {
     .name = "top",
-    .summary = "Watch the pools and running jobs on a full screen",
-    .details = "The arrows, or k and j, select a job. Enter shows its log, c cancels, q quits.\n",
+    .topic = TOPIC_WATCHING,
+    .summary = "Watch the pools and their jobs on a full screen",
+    .details = "The arrows, or k and j, select a job. Enter shows its log, and q quits.\n"
+               "a attaches to it, p pauses or resumes it, s starts it now, r retries it, and\n"
+               "c cancels it.\n",
     .examples = "poolctl top\n",
     .run = top_run,
 };

@@ -63,6 +63,7 @@ static int usage_run(struct invocation *invocation)
 
 const struct command command_usage = {
     .name = "usage",
+    .topic = TOPIC_WATCHING,
     .summary = "Add up what jobs have used, also pruned ones",
     .details = "WAIT, RUN, CPU and GPU are sums of time. GIB-HOURS is memory by time: what a job\n"
                "reserved, or else its peak. Only root sees other users' jobs.\n",

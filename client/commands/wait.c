@@ -116,6 +116,7 @@ static bool has_exit_code_flag(void)
 
 const struct command command_wait = {
     .name = "wait",
+    .topic = TOPIC_EVERYDAY,
     ANY_OPERANDS("[SELECTOR]"),
     .summary = "Wait until the jobs that match now have ended",
     .details =

@@ -20,7 +20,7 @@ static void print_stderr(const json_t *tail)
 
 static int why_run(struct invocation *invocation)
 {
-    json_t *params = json_pack("{sI}", "id", selector_parse_id(invocation->operands[0]));
+    json_t *params = json_pack("{sI}", "id", selector_read_id(invocation));
     json_auto_t *why = rpc_read(invocation->conn, "job.why", params);
     if (invocation->json) {
         output_json(why);
@@ -36,8 +36,9 @@ static int why_run(struct invocation *invocation)
 
 const struct command command_why = {
     .name = "why",
+    .topic = TOPIC_EVERYDAY,
     ONE_OPERAND("ID"),
-    .summary = "Say why a job has not started or has failed, and what would change that",
+    .summary = "Say why a job has not started or has failed, and what to do",
     .examples = "poolctl why 7\n"
                 "poolctl why 7 --json | jq -r .cause\n",
     .run = why_run,

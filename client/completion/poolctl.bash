@@ -1,4 +1,4 @@
-# bash completion for poolctl. client/complete.h describes what `poolctl __complete` prints.
+# bash completion for poolctl. client/cli/complete.h describes what `poolctl __complete` prints.
 # shellcheck shell=bash disable=SC2034
 
 _poolctl() {

@@ -1,5 +1,5 @@
 #compdef poolctl
-# client/complete.h describes what `poolctl __complete` prints.
+# client/cli/complete.h describes what `poolctl __complete` prints.
 
 local line program=${${(Q)words[1]}/#\~\//$HOME/}
 local -a lines described

@@ -80,7 +80,7 @@ void report_die(int code, const char *format, ...)
     print_message("poolctl: ", format, values);
     va_end(values);
     /* Not exit(): whatever stdout holds by now is part of a result that failed. */
-    _Exit(exits_as_job ? EXIT_NO_STATUS : code);
+    quick_exit(exits_as_job ? EXIT_NO_STATUS : code);
 }
 
 int report_exit_code(enum error_reason reason)

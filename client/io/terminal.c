@@ -59,6 +59,28 @@ void terminal_plain_line(struct buffer *out, const char *line, size_t length)
     }
 }
 
+/* `at` is just past its ESC. */
+static bool is_query(const char *at, const char *end)
+{
+    const size_t length = (size_t)(end - at);
+    if (length > 0 && *at == ']')
+        return memmem(at, length, ";?", 2) || (length > 3 && memcmp(at, "]52;", 4) == 0);
+    if (length < 2 || *at != '[')
+        return length > 0 && (*at == 'P' || *at == '_' || *at == 'Z');
+    const char final = end[-1];
+    return final == 'c' || final == 'n' || final == 't' || (final == 'p' && end[-2] == '$') ||
+           (final == 'q' && at[1] == '>') || ((final == 'u' || final == 'm') && at[1] == '?');
+}
+
+void terminal_drop_queries(struct buffer *out, const char *data, size_t length)
+{
+    for (const char *at = data, *end = data + length, *next; at < end; at = next) {
+        next = *at == '\033' ? skip_escape(at + 1, end) : at + 1;
+        if (*at != '\033' || !is_query(at + 1, next))
+            buffer_append(out, at, (size_t)(next - at));
+    }
+}
+
 void terminal_use_utf8(void)
 {
     setlocale(LC_CTYPE, "C.UTF-8");

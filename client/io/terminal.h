@@ -24,6 +24,10 @@ struct winsize terminal_size(int fd, unsigned short default_columns);
  * without what a carriage return drew over. It is yet to be escaped. */
 void terminal_plain_line(struct buffer *out, const char *line, size_t length);
 
+/* Appends old output without the sequences that a terminal answers, since their answers would reach
+ * the program as keys, and without those that set the clipboard. */
+void terminal_drop_queries(struct buffer *out, const char *data, size_t length);
+
 /* Has libc read text as UTF-8, which text_escape() yields whatever the user's locale. */
 void terminal_use_utf8(void);
 /* After that: cuts escaped text that is wider than `cells`, and ends it with an ellipsis. Returns

@@ -13,12 +13,16 @@
 
 static struct filters {
     uint64_t given;
-    struct buffer pool, batch, name, state, user;
+    struct buffer pool, batch, name, state, user, match;
     int64_t since, until, all;
 } filters;
 
 /* `usage` takes only the first so many. */
 enum { USAGE_FILTERS = 5 };
+
+static const char *const states[] = {
+    "waiting",   "queued",  "running",     "succeeded", "failed",     "timed-out",    "cancelled",
+    "discarded", "skipped", "interrupted", "lost",      "unfinished", "unsuccessful", NULL};
 
 #define AT(member) .offset = offsetof(struct filters, member)
 static const struct field filter_fields[] = {
@@ -30,8 +34,10 @@ static const struct field filter_fields[] = {
     {"until", FIELD_TIME, AT(until), .help = "The same, before this time"},
     {"batch", FIELD_LABEL, AT(batch), .flag = 'b',
      .help = "Jobs in this batch: NAME for the latest, or NAME:N"},
-    {"state", FIELD_WORDS, AT(state),
-     .help = "Jobs in these states, with commas between; also unfinished and unsuccessful"},
+    {"match", FIELD_LABEL, AT(match), .value_name = "GLOB",
+     .help = "Jobs whose name or whole command fits a pattern, such as '*.wav*'"},
+    {"state", FIELD_WORDS, AT(state), .offered = states,
+     .help = "Jobs in these states, with commas between"},
     {"all", FIELD_BOOL, AT(all), .flag = 'a', .help = "Every job"},
 };
 static const struct field_table filter_table = FIELD_TABLE(filter_fields);
@@ -71,9 +77,27 @@ const struct option_group selector_usage_group = {
     .read = read_filter,
 };
 
-/* Reads an id and moves past it; 0 if there is none. */
-static json_int_t scan_id(const char **text)
+json_int_t selector_last(struct conn *conn)
 {
+    static json_int_t id;
+    json_auto_t *result = id ? NULL : rpc_read(conn, "job.last", NULL);
+    return id = id ? id : json_get_int(result, "id");
+}
+
+bool selector_is_like_id(const char *word)
+{
+    const size_t length = strspn(word, "0123456789-");
+    return (length > 0 && *word != '-' && !word[length]) ||
+           strcmp(word + length, SELECTOR_LAST) == 0;
+}
+
+/* Reads an id and moves past it; 0 if there is none. */
+static json_int_t scan_id(struct conn *conn, const char **text)
+{
+    if (strcmp(*text, SELECTOR_LAST) == 0) {
+        *text += strlen(SELECTOR_LAST);
+        return selector_last(conn);
+    }
     if (!isdigit((unsigned char)**text))
         return 0;
     char *end;
@@ -83,20 +107,17 @@ static json_int_t scan_id(const char **text)
     return errno ? 0 : id;
 }
 
-json_int_t selector_parse_id(const char *word)
+json_int_t selector_read_id(const struct invocation *invocation)
 {
-    const char *rest = word;
-    json_int_t id = scan_id(&rest);
+    const char *word = invocation->operands[0], *rest = word;
+    json_int_t id = scan_id(invocation->conn, &rest);
     if (id == 0 || *rest)
-        report_die(EX_USAGE, "'%s' is not a job id, which is a number from 1", word);
+        report_die(EX_USAGE, "'%s' is not a job id, which is a number from 1, or last", word);
     return id;
 }
 
 static const char *advise_on(const char *word)
 {
-    static const char *const states[] = {"waiting",    "queued",       "running",
-                                         "succeeded",  "failed",       "cancelled",
-                                         "unfinished", "unsuccessful", NULL};
     if (*word == '@' || strchr(word, ':'))
         return "for a batch use --batch";
     if (strchr(word, ','))
@@ -105,14 +126,14 @@ static const char *advise_on(const char *word)
                                         : "for a name use --name, and for a batch --batch";
 }
 
-static json_t *parse_ids(const char *word)
+static json_t *parse_ids(struct conn *conn, const char *word)
 {
     const char *rest = word;
-    json_int_t first = scan_id(&rest);
+    json_int_t first = scan_id(conn, &rest);
     if (first && !*rest)
         return json_integer(first);
     if (first && *rest++ == '-') {
-        json_int_t last = scan_id(&rest);
+        json_int_t last = scan_id(conn, &rest);
         if (last >= first && !*rest)
             return json_pack("[II]", first, last);
     }
@@ -130,7 +151,7 @@ json_t *selector_read(const struct invocation *invocation, size_t skip)
         json_t *ids = json_array();
         json_object_set_new(selector, "ids", ids);
         for (size_t i = skip; i < invocation->operand_count; i++)
-            json_array_append_new(ids, parse_ids(invocation->operands[i]));
+            json_array_append_new(ids, parse_ids(invocation->conn, invocation->operands[i]));
     }
     return selector;
 }
@@ -140,10 +161,18 @@ json_t *selector_require(const struct invocation *invocation, size_t skip)
     json_t *selector = selector_read(invocation, skip);
     if (json_object_size(selector) == 0)
         report_die(EX_USAGE,
-                   "%s needs job ids, or one of --pool, --batch, --name, --state, --user,"
-                   " --since, --until and --all",
+                   "%s needs job ids, or one of --pool, --batch, --name, --match, --state,"
+                   " --user, --since, --until and --all",
                    invocation->command->name);
     return selector;
+}
+
+void selector_hint_of_match(const json_t *selector)
+{
+    const char *pattern = json_get_text(selector, "match");
+    if (*pattern && !strpbrk(pattern, "*?["))
+        report_hint("--match takes the whole name or command; for a part of it, write '*%s*'",
+                    pattern);
 }
 
 enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **pages)
@@ -165,6 +194,8 @@ enum conn_event selector_resolve(struct conn *conn, json_t *selector, json_t **p
     }
     if (json_array_size(*pages) == 0 && json_has(selector, "name"))
         report_note("no job matches --name (-n) '%s'", json_get_text(selector, "name"));
+    if (json_array_size(*pages) == 0)
+        selector_hint_of_match(selector);
     return CONN_READY;
 }
 

@@ -4,14 +4,23 @@
 #include "client/cli/command.h"
 #include "client/rpc/rpc.h"
 
-#define SELECTOR_HELP "SELECTOR is ids and ranges (7 9-12) and the filters; all must match.\n"
+#define SELECTOR_HELP "SELECTOR is ids, ranges (7 9-12) or last, and the filters; all must match.\n"
 
 extern const struct option_group selector_group;
 /* Only the filters that outlive a job: pool, name, user, since and until. */
 extern const struct option_group selector_usage_group;
 
-/* Exits if the word is not a job's id. */
-json_int_t selector_parse_id(const char *word);
+/* Stands for the id of the caller's latest job. */
+#define SELECTOR_LAST "last"
+
+/* That id. The daemon is asked only once, so the word means one job throughout a command. */
+json_int_t selector_last(struct conn *conn);
+/* The first operand, as a job's id. Exits if it is none. */
+json_int_t selector_read_id(const struct invocation *invocation);
+/* Whether the word is meant as an id or a range. */
+bool selector_is_like_id(const char *word);
+/* For a selector that found nothing: tells of a --match that can only match a whole command. */
+void selector_hint_of_match(const json_t *selector);
 /* The protocol's selector, from the filters and the operands after the first `skip`; {} if there
  * are none. */
 json_t *selector_read(const struct invocation *invocation, size_t skip);

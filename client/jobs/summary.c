@@ -116,10 +116,13 @@ bool summary_append_command(struct buffer *line, const struct conn *conn, const 
                             const json_t *selector, const json_t *pages)
 {
     begin_command(line, conn, verb);
-    if (!json_has(selector, "ids") && !json_has(selector, "state")) {
+    if (!json_has(selector, "ids") && !json_has(selector, "state") &&
+        !json_has(selector, "since") && !json_has(selector, "until")) {
         append_flag(line, "--pool", json_get_text(selector, "pool"));
         append_flag(line, "--batch", json_get_text(selector, "batch"));
         append_flag(line, "--name", json_get_text(selector, "name"));
+        append_flag(line, "--match", json_get_text(selector, "match"));
+        append_flag(line, "--user", json_get_text(selector, "user"));
         return true;
     }
     const json_t *ranges = json_array_get(pages, 0);

@@ -81,7 +81,8 @@ struct pattern pattern_read(const struct invocation *invocation, struct columns 
     struct pattern pattern = {.columns = columns,
                               .passes_item = columns.count && !map_options_hide_items()};
     take_options(&pattern);
-    pattern.spec = map_flags->commands ? submission_read_defaults() : submission_read(invocation);
+    pattern.spec = map_flags->commands ? submission_read_defaults(invocation->conn)
+                                       : submission_read(invocation);
     take_line(&pattern);
     WORDS_FOREACH (word, &pattern.spec->argv)
         pattern.passes_item &= !note_uses(&pattern, word);

@@ -9,8 +9,6 @@
 #include "client/io/report.h"
 #include "common/limits.h"
 
-#define CSV_FUNCTION(name) ((__typeof__(name) *)(uintptr_t)library_function("libcsv.so.3", #name))
-
 struct splitter {
     char *separator;
     __typeof__(csv_parse) *parse; /* NULL unless it is CSV */

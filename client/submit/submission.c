@@ -8,6 +8,8 @@
 #include "client/io/input.h"
 #include "client/io/json.h"
 #include "client/io/report.h"
+#include "client/io/terminal.h"
+#include "client/jobs/selector.h"
 #include "client/rpc/rpc.h"
 #include "client/submit/submission_check.h"
 #include "client/submit/upload.h"
@@ -83,6 +85,27 @@ const struct option_group submission_import_group = {
     .read = read_job_flag,
 };
 
+const struct option_group submission_set_group = {
+    .title = "New values",
+    .table = &job_fields,
+    .record = &job,
+    .hidden = TAG_NO_FLAG | TAG_FILTER,
+    .read = read_job_flag,
+};
+
+static struct unset_options {
+    uint64_t given;
+    struct buffer names;
+} unset_options;
+
+static const struct field unset_fields[] = {
+    {"unset", FIELD_LIST, offsetof(struct unset_options, names), .separators = ", ",
+     .value_name = "FIELD", .help = "Give these fields their defaults again, as in timeout,after"},
+};
+static const struct field_table unset_table = FIELD_TABLE(unset_fields);
+const struct option_group submission_unset_group = {.table = &unset_table,
+                                                    .record = &unset_options};
+
 static struct env_options {
     uint64_t given;
     int64_t clean_env;
@@ -95,14 +118,11 @@ static const struct field env_fields[] = {
 static const struct field_table env_table = FIELD_TABLE(env_fields);
 const struct option_group submission_env_group = {.table = &env_table, .record = &env_options};
 
-static void take_words(struct job_spec *spec, const struct invocation *invocation)
+static void take_words(struct job_spec *spec, char *const *words, size_t count)
 {
-    bool has_line = field_given(spec, JOB_COMMAND);
-    if (!has_line && invocation->operand_count == 0)
-        report_die(EX_USAGE, "%s needs %sa program to run, or -c LINE", invocation->command->name,
-                   invocation->command->own_operands ? "a name, and after it " : "");
-    for (size_t i = 0; i < invocation->operand_count; i++) {
-        buffer_append_word(has_line ? &spec->args : &spec->argv, invocation->operands[i]);
+    const bool has_line = field_given(spec, JOB_COMMAND);
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_word(has_line ? &spec->args : &spec->argv, words[i]);
         field_mark_given(spec, has_line ? JOB_ARGS : JOB_ARGV);
     }
 }
@@ -180,7 +200,49 @@ static void take_input(struct job_spec *spec, struct conn *conn)
     field_mark_given(spec, JOB_UPLOAD);
 }
 
-static void take_context(struct job_spec *spec, struct conn *conn)
+/* A program may ask for the size before a client has attached. */
+static void take_terminal_size(struct job_spec *spec)
+{
+    const int fd = isatty(STDIN_FILENO) ? STDIN_FILENO : STDERR_FILENO;
+    if (!isatty(fd))
+        return;
+    const struct winsize size = terminal_size(fd, 80);
+    spec->tty_rows = size.ws_row;
+    spec->tty_columns = size.ws_col;
+    field_mark_given(spec, JOB_TTY_ROWS);
+    field_mark_given(spec, JOB_TTY_COLUMNS);
+}
+
+static void resolve_last(struct conn *conn, struct buffer *refs)
+{
+    AUTO_BUFFER struct buffer typed = *refs;
+    *refs = (struct buffer){0};
+    WORDS_FOREACH (word, &typed) {
+        const int lead = (int)strspn(word, "0123456789-");
+        if (selector_is_like_id(word) && word[lead])
+            buffer_printf(refs, "%.*s%lld%c", lead, word, selector_last(conn), '\0');
+        else
+            buffer_append_word(refs, word);
+    }
+}
+
+void submission_resolve_last(struct conn *conn, struct job_spec *spec)
+{
+    resolve_last(conn, &spec->after);
+    resolve_last(conn, &spec->after_any);
+}
+
+/* What the flags leave to be looked up or read. */
+static void complete_flags(struct job_spec *spec, struct conn *conn, bool uploads)
+{
+    submission_resolve_last(conn, spec);
+    if (spec->tty)
+        take_terminal_size(spec);
+    if (field_given(spec, JOB_STDIN))
+        take_input(spec, uploads ? conn : NULL);
+}
+
+static void take_context(struct job_spec *spec)
 {
     if (!env_options.clean_env)
         take_environment(spec);
@@ -189,20 +251,51 @@ static void take_context(struct job_spec *spec, struct conn *conn)
         umask((mode_t)spec->umask);
         field_mark_given(spec, JOB_UMASK);
     }
-    if (field_given(spec, JOB_STDIN))
-        take_input(spec, conn);
 }
 
 const struct job_spec *submission_read(const struct invocation *invocation)
 {
-    take_words(&job, invocation);
+    if (!field_given(&job, JOB_COMMAND) && invocation->operand_count == 0)
+        report_die(EX_USAGE, "%s needs %sa program to run, or -c LINE", invocation->command->name,
+                   invocation->command->own_operands ? "a name, and after it " : "");
+    take_words(&job, invocation->operands, invocation->operand_count);
     take_directory(&job);
     struct error error;
     if (!job_spec_check(&job, &error))
         report_die_of(&error);
     submission_check_words(&job);
-    take_context(&job, invocation->command->uploads_stdin ? invocation->conn : NULL);
+    take_context(&job);
+    complete_flags(&job, invocation->conn, invocation->command->uploads_stdin);
     return &job;
+}
+
+struct job_changes submission_read_changes(const struct invocation *invocation, char *const *words,
+                                           size_t count)
+{
+    struct job_changes changes = {0};
+    struct buffer *names = &unset_options.names;
+    struct error error;
+    for (size_t i = 0; i < names->length; i++)
+        if (names->data[i] == '-')
+            names->data[i] = '_';
+    if (!job_changes_unset(&changes, names, &error))
+        report_die_of(&error);
+    if (env_options.clean_env)
+        field_mark_given(changes.unset, JOB_BASE_ENV);
+    take_words(&job, words, count);
+    if (field_given(&job, JOB_CWD))
+        take_directory(&job);
+    if (field_given(&job, JOB_ARGV) || field_given(&job, JOB_COMMAND)) {
+        if (!job_spec_check(&job, &error))
+            report_die_of(&error);
+        struct job_spec here = job;
+        char dot[] = ".";
+        here.cwd = job.cwd.length ? job.cwd : (struct buffer){dot, .length = 1};
+        submission_check_words(&here);
+    }
+    complete_flags(&job, invocation->conn, true);
+    changes.set = job;
+    return changes;
 }
 
 struct buffer submission_withdraw_flag(enum job_field field)
@@ -214,10 +307,11 @@ struct buffer submission_withdraw_flag(enum job_field field)
     return taken;
 }
 
-const struct job_spec *submission_read_defaults(void)
+const struct job_spec *submission_read_defaults(struct conn *conn)
 {
     take_directory(&job);
-    take_context(&job, NULL);
+    take_context(&job);
+    complete_flags(&job, conn, false);
     return &job;
 }
 

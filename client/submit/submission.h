@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
-#include "common/job_fields.h"
+#include "common/job_changes.h"
 
 #define SUBMISSION_OPERANDS "PROGRAM [ARG...] | -c LINE [ARG...]"
 #define SUBMISSION_HELP                                                                            \
@@ -14,6 +14,8 @@ extern const struct option_group submission_job_group, submission_env_group;
 extern const struct option_group submission_shared_group;
 /* The same without those that each line of a crontab has for itself. */
 extern const struct option_group submission_import_group;
+/* The same without those that are filters too; and --unset. */
+extern const struct option_group submission_set_group, submission_unset_group;
 /* What the flags say of the job. The two functions below complete it, and return it. */
 extern const struct job_spec *const submission_flags;
 
@@ -22,7 +24,12 @@ struct buffer submission_withdraw_flag(enum job_field field);
 /* Adds the job's words and the caller's context. */
 const struct job_spec *submission_read(const struct invocation *invocation);
 /* The same for jobs that bring their own words. */
-const struct job_spec *submission_read_defaults(void);
+const struct job_spec *submission_read_defaults(struct conn *conn);
+/* What the flags, and these words of a new command, change about a job that exists. It borrows. */
+struct job_changes submission_read_changes(const struct invocation *invocation, char *const *words,
+                                           size_t count);
+/* Puts the id in place of `last` among its dependencies. */
+void submission_resolve_last(struct conn *conn, struct job_spec *spec);
 /* If --at was a local time, says how it was read. */
 void submission_report_start(const struct job_spec *spec);
 /* The result of job.submit, with a warning for what the pool dropped. If a caught signal comes

@@ -10,7 +10,9 @@
 #include "client/view/timestamp.h"
 #include "common/clock.h"
 
-enum { ID = 7, WORKER = 13, AGE = 8, USAGE = 16 };
+#define JOB_KEYS "a attach  p pause  s start  r retry  c cancel"
+
+enum { ID = 7, WORKER = 13, AGE = 8, USAGE = 16, TITLE_ROWS = 2 };
 
 static json_int_t total(const struct top *top, const char *key)
 {
@@ -110,7 +112,8 @@ static void draw_running(struct screen *screen, struct top *top, int end)
     for (size_t i = 0; i < top->shown; i++) {
         const json_t *job = json_array_get(top->running, top->first_shown + i);
         AUTO_BUFFER struct buffer line = json_to_buffer(json_object_get(job, "last_line"));
-        begin_job(screen, top, job, job_run_time(job).text);
+        begin_job(screen, top, job,
+                  json_get_bool(job, "paused") ? "paused" : job_run_time(job).text);
         draw_usage(screen, json_object_get(job, "usage"));
         screen_put(screen, COLOUR_DIM, 0, "%s", buffer_text(&line));
         screen_end_line(screen);
@@ -120,6 +123,19 @@ static void draw_running(struct screen *screen, struct top *top, int end)
     else if (count == 0)
         screen_put(screen, COLOUR_DIM, 0, "%*snone", ID + 3, "");
     screen_skip_to(screen, end);
+}
+
+static void draw_queued(struct screen *screen, const struct top *top)
+{
+    draw_titles(screen, "QUEUED", "POOL", "AGE", "REASON");
+    for (size_t i = 0; i < top->queued_shown; i++) {
+        const json_t *job = json_array_get(top->queued, i);
+        const int64_t age = time(NULL) - json_get_time(job, "submitted_at") / 1000;
+        begin_job(screen, top, job, elapsed_format(age * 1000).text);
+        screen_put(screen, COLOUR_DIM, 0, "%s",
+                   json_has(job, "reason") ? json_get_text(job, "reason") : "waiting for its turn");
+        screen_end_line(screen);
+    }
 }
 
 static void draw_failures(struct screen *screen, const struct top *top)
@@ -167,15 +183,26 @@ static void draw_resources(struct screen *screen, const struct top *top)
     }
 }
 
+/* Queued jobs get what the running ones leave, or a third of the room. */
 static void draw_overview(struct screen *screen, struct top *top)
 {
     const int failures = (int)json_array_size(top->failures);
     draw_resources(screen, top);
     top_draw_pools(screen, top);
-    const int end = screen->rows - 1 - (failures + 2);
-    const bool with_failures = failures && end >= screen->row + 3;
-    draw_running(screen, top, with_failures ? end : screen->rows - 1);
-    if (with_failures)
+    const int room = screen->rows - 1 - screen->row - TITLE_ROWS;
+    const int failure_rows = failures && room > failures + TITLE_ROWS ? failures + TITLE_ROWS : 0;
+    const int shared = room - failure_rows - TITLE_ROWS;
+    const int spare = shared - MAX((int)json_array_size(top->running), 1);
+    const int queued = MIN((int)json_array_size(top->queued), MAX(MAX(spare, (shared + 1) / 3), 0));
+    top->queued_shown = (size_t)queued;
+    draw_running(screen, top,
+                 queued && spare >= queued
+                     ? screen->row + TITLE_ROWS + shared - spare
+                     : screen->rows - 1 - failure_rows - (queued ? queued + TITLE_ROWS : 0));
+    if (queued)
+        draw_queued(screen, top);
+    screen_skip_to(screen, screen->rows - 1 - failure_rows);
+    if (failure_rows)
         draw_failures(screen, top);
 }
 
@@ -207,8 +234,8 @@ static void draw_footer(struct screen *screen, const struct top *top)
         screen_put(screen, COLOUR_YELLOW, 0, "%s", top->notice.message);
     else
         screen_put(screen, COLOUR_DIM, 0, "%s",
-                   top->reading ? "↑↓ scroll   c cancel   q back"
-                                : "↑↓ select   enter log   c cancel   q quit");
+                   top->reading ? "↑↓ scroll  " JOB_KEYS "  q back"
+                                : "↑↓ select  enter log  " JOB_KEYS "  q quit");
 }
 
 static void draw_frame(struct screen *screen, struct top *top)

@@ -9,6 +9,7 @@ enum {
     ANSWER_MS = 3000,
     RECONNECT_MS = 300,
     RUNNING_JOBS = 500,
+    QUEUED_JOBS = 50,
     LOG_LINES = 1000,
     LINE_BYTES = 1024
 };
@@ -18,7 +19,8 @@ static const char *const failed_states[] = {"failed", "timed-out", "interrupted"
 json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal)
 {
     struct conn *conn = top->conn;
-    AUTO_CALL struct call call = rpc_new(method, params, RESEND_CHANGE);
+    const bool once = strcmp(method, "job.retry") == 0 || strcmp(method, "job.start") == 0;
+    AUTO_CALL struct call call = rpc_new(method, params, once ? RESEND_NEVER : RESEND_CHANGE);
     const int64_t limit = clock_monotonic_ms() + ANSWER_MS;
     /* In short steps, so that keys work while there is no daemon. */
     do {
@@ -144,7 +146,12 @@ void top_fetch(struct top *top)
     if (top->reading)
         top_fetch_log(top);
     else if (fetch_list(top, &top->running, "job.list",
-                        json_pack("{s[s] si}", "state", "running", "limit", RUNNING_JOBS), "jobs"))
+                        json_pack("{s[s] si}", "state", "running", "limit", RUNNING_JOBS),
+                        "jobs") &&
+             fetch_list(top, &top->queued, "job.list",
+                        json_pack("{s[ss] ss si}", "state", "queued", "waiting", "order", "run",
+                                  "limit", QUEUED_JOBS),
+                        "jobs"))
         fetch_failures(top, stats);
 }
 

@@ -1,14 +1,10 @@
 #include "client/top/screen.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "client/io/output.h"
-#include "client/io/report.h"
+#include "client/io/raw_mode.h"
 #include "client/io/terminal.h"
 #include "common/clock.h"
 #include "common/text.h"
@@ -19,87 +15,25 @@ static const char leaving[] = "\033[0m\033[?7h\033[?25h\033[?1049l";
 
 enum { SEQUENCE_MS = 25 };
 
-static struct termios original;
-static sigset_t while_waiting;
-static volatile sig_atomic_t entered;
-
-static void enter(void)
+static void on_entered(void)
 {
-    struct termios raw = original;
-    raw.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
-    raw.c_cc[VMIN] = 1;
-    raw.c_cc[VTIME] = 0;
-    tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-    entered = true;
     (void)!write(STDOUT_FILENO, entering, sizeof entering - 1);
 }
 
-static void leave(void)
+static void on_left(void)
 {
-    if (!entered)
-        return;
-    entered = false;
     (void)!write(STDOUT_FILENO, leaving, sizeof leaving - 1);
-    tcsetattr(STDIN_FILENO, TCSANOW, &original);
-}
-
-static void on_fatal(int number)
-{
-    leave();
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-/* These come only during the wait for a key, which they end. */
-static void on_nonfatal(int number)
-{
-    const int saved = errno;
-    if (number == SIGTSTP) {
-        leave();
-        raise(SIGSTOP);
-    }
-    if (number != SIGWINCH)
-        enter();
-    errno = saved;
-}
-
-static void catch_signals(void)
-{
-    static const int nonfatal[] = {SIGWINCH, SIGTSTP, SIGCONT};
-    static const int harmless[] = {SIGCHLD, SIGURG, SIGTTIN, SIGTTOU};
-    sigset_t held, fatal;
-    sigemptyset(&held);
-    sigfillset(&fatal);
-    for (size_t i = 0; i < COUNT_OF(harmless); i++)
-        sigdelset(&fatal, harmless[i]);
-    for (size_t i = 0; i < COUNT_OF(nonfatal); i++)
-        sigaddset(&held, nonfatal[i]);
-    sigprocmask(SIG_BLOCK, &held, &while_waiting);
-    for (int number = 1; number < NSIG; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) != 0 || action.sa_handler != SIG_DFL ||
-            !sigismember(&fatal, number))
-            continue;
-        action.sa_handler = sigismember(&held, number) ? on_nonfatal : on_fatal;
-        sigaction(number, &action, NULL);
-    }
 }
 
 void screen_open(void)
 {
     terminal_use_utf8();
-    tcgetattr(STDIN_FILENO, &original);
-    report_before_dying(leave);
-    atexit(leave);
-    catch_signals();
-    enter();
+    raw_mode_begin((struct raw_mode){STDIN_FILENO, .entered = on_entered, .left = on_left});
 }
 
 static int read_byte(int64_t ms)
 {
-    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
-    const struct timespec wait = {ms / 1000, ms % 1000 * 1000000};
-    if (ppoll(&input, 1, &wait, &while_waiting) <= 0)
+    if (raw_mode_poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, ms) <= 0)
         return KEY_NONE;
     unsigned char byte;
     return read(STDIN_FILENO, &byte, 1) == 1 ? byte : KEY_END_OF_INPUT;

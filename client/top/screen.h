@@ -1,5 +1,4 @@
-/* A full screen, drawn a line at a time. The terminal is restored at exit, on any signal that can
- * be caught and would end the process, and for as long as it is suspended. */
+/* A full screen, drawn a line at a time. raw_mode_end() gives the terminal back. */
 #pragma once
 
 #include <stdint.h>

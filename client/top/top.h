@@ -9,13 +9,16 @@ enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 
 struct top {
     struct conn *conn;
-    bool away;                 /* the daemon did not answer the last call */
-    json_t *daemon;            /* daemon.info */
-    json_t *pools;             /* pool.list */
-    json_t *resources;         /* resource.list */
-    json_t *usages;            /* an array of job.usage, from the look before this one */
-    json_t *rates;             /* by pool: {at, completed, history}, in attempts a minute */
-    json_t *running;           /* an array of records, which may have `last_line` and `usage` */
+    bool away;         /* the daemon did not answer the last call */
+    int64_t due;       /* when to ask it again, by the monotonic clock */
+    json_t *daemon;    /* daemon.info */
+    json_t *pools;     /* pool.list */
+    json_t *resources; /* resource.list */
+    json_t *usages;    /* an array of job.usage, from the look before this one */
+    json_t *rates;     /* by pool: {at, completed, history}, in attempts a minute */
+    json_t *running;   /* an array of records, which may have `last_line` and `usage` */
+    json_t *queued;    /* an array of records: the next to start, and then those that wait */
+    size_t queued_shown;
     json_t *failures;          /* an array of records */
     int64_t failure_count;     /* when `failures` was fetched; -1 to fetch them again */
     int64_t selected;          /* a job, or 0 */

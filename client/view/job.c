@@ -99,6 +99,20 @@ void job_hint_reason(const json_t *job)
     report_hint("%s", line.data);
 }
 
+const char *job_standstill(const json_t *job)
+{
+    static const struct {
+        const char *cause, *word;
+    } words[] = {{"held", "held"},
+                 {"dependency", "dependent"},
+                 {"time", "delayed"},
+                 {"batch-limit", "batch-limit"}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (json_text_is(job, "cause", words[i].cause))
+            return words[i].word;
+    return json_get_bool(job, "paused") ? "paused" : NULL;
+}
+
 const char *job_state_colour(const char *state)
 {
     static const struct {

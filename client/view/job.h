@@ -16,6 +16,9 @@ void job_report(const json_t *job);
 /* The same line as a hint, and only if the job has a reason. For a job that succeeded, say. */
 void job_hint_reason(const json_t *job);
 
+/* In one word, why it is not running, if that is its own doing; else NULL. */
+const char *job_standstill(const json_t *job);
+
 const char *job_state_colour(const char *state);
 /* These three also take one of its `attempts`. */
 const char *job_colour(const json_t *job);

@@ -16,6 +16,7 @@
 #include "daemon/api/schedule_record.h"
 #include "daemon/api/selection.h"
 #include "daemon/store/keyed_members.h"
+#include "daemon/store/match.h"
 
 /* Each stream adds to the work of every change, so it counts for much. */
 #define STREAM_BYTES (512 << 10)
@@ -70,7 +71,7 @@ static bool fits(const char *wanted, const char *value)
 static bool is_of_jobs_only(const struct selector *selector)
 {
     return selector->ranges || selector->batch || selector->states != STATES_ALL ||
-           selector->since || selector->until;
+           selector->since || selector->until || selector->match;
 }
 
 static bool fits_batch(struct store *store, int64_t batch, const struct job *job)
@@ -86,7 +87,8 @@ static bool fits_job(struct store *store, const struct selector *selector, const
                                                                       : job->submitted_at) &&
            selector_has_id(selector, job->id) && fits_batch(store, selector->batch, job) &&
            fits(selector->pool, buffer_text(&job->spec.pool)) &&
-           fits(selector->name, buffer_text(&job->spec.name));
+           fits(selector->name, buffer_text(&job->spec.name)) &&
+           (!selector->match || match_job(selector->match, &job->spec));
 }
 
 static void on_job(struct watch *watch, const struct job *job, enum job_state from)

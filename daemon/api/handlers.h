@@ -25,6 +25,13 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("job.release", job_release, CHANGES, USERS)                                                \
     ROW("job.retry", job_retry, CHANGES, USERS)                                                    \
     ROW("job.set", job_set, CHANGES, USERS)                                                        \
+    ROW("job.start", job_start, CHANGES, USERS)                                                    \
+    ROW("job.pause", job_pause, CHANGES, USERS)                                                    \
+    ROW("job.resume", job_resume, CHANGES, USERS)                                                  \
+    ROW("job.attach", job_attach, CONFIRMS, USERS)                                                 \
+    ROW("job.send", job_send, READS, USERS)                                                        \
+    ROW("job.spec", job_spec_method, READS, USERS)                                                 \
+    ROW("job.last", job_last, READS, USERS)                                                        \
     ROW("job.prune", job_prune, CHANGES, USERS)                                                    \
     ROW("job.why", job_why, READS, USERS)                                                          \
     ROW("job.usage", job_usage, READS, USERS)                                                      \
@@ -43,6 +50,8 @@ typedef bool method_handler(struct call *call, const json_t *params, struct erro
     ROW("job.report", job_report, CHANGES, USERS)                                                  \
     ROW("pool.list", pool_list_method, READS, USERS)                                               \
     ROW("pool.get", pool_get_method, READS, USERS)                                                 \
+    ROW("pool.add", pool_add_method, CHANGES, OWNER)                                               \
+    ROW("pool.remove", pool_remove_method, CHANGES, OWNER)                                         \
     ROW("pool.update", pool_update_method, CHANGES, OWNER)                                         \
     ROW("pool.reset", pool_reset_method, CHANGES, OWNER)                                           \
     ROW("pool.pause", pool_pause_method, CHANGES, OWNER)                                           \

@@ -1,4 +1,5 @@
 /* The methods that do one thing to each job of a selector, and count those that it applied to. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "common/clock.h"
@@ -10,6 +11,8 @@
 #include "daemon/engine/batches.h"
 #include "daemon/engine/ceilings.h"
 #include "daemon/engine/dependencies.h"
+#include "daemon/engine/forced_start.h"
+#include "daemon/engine/job_edit.h"
 #include "daemon/engine/jobs.h"
 #include "daemon/engine/prune.h"
 #include "daemon/engine/resources.h"
@@ -20,6 +23,7 @@ struct change_params {
     uint64_t given;
     int64_t signal, older_than;
     const json_t *set;
+    struct buffer unset;
 };
 
 struct change;
@@ -44,8 +48,8 @@ struct change {
     struct call *call;
     const struct change_kind *kind;
     struct change_params params;
-    struct job_spec settings;
-    json_t *set; /* those, as they were given */
+    struct job_changes changes;
+    json_t *set; /* those, as the audit has them */
     struct pruning pruning;
     int64_t began_at, count, refused;
     int64_t succeeded; /* those of `count` that had */
@@ -57,7 +61,8 @@ static void release(void *state)
 {
     struct change *change = state;
     sweep_free(&change->sweep);
-    fields_free(&job_fields, &change->settings);
+    fields_free(&job_fields, &change->changes.set);
+    buffer_free(&change->params.unset);
     json_decref(change->set);
     free(change);
 }
@@ -72,8 +77,10 @@ static void apply(struct change *change, struct job *job)
     json_auto_t *signal = details.signal ? json_string(signal_format(details.signal).text) : NULL;
     struct audit_entry *entry =
         audit_change(job, change->call->uid, kind->action, signal ? signal : change->set);
+    const enum job_event event =
+        details.signal == SIGCONT && job->paused_at ? EVENT_RESUME : kind->event;
     const bool applied =
-        kind->apply ? kind->apply(change, job, &error) : jobs_apply(job, kind->event, &details);
+        kind->apply ? kind->apply(change, job, &error) : jobs_apply(job, event, &details);
     if (!applied)
         audit_withdraw(entry);
     change->succeeded += applied && succeeded;
@@ -119,7 +126,8 @@ static void done(struct task *task, const struct error *failure)
         json_object_update_new(result,
                                json_pack("{sI so}", "refused", (json_int_t)change->refused,
                                          "reason", json_sentence(change->first_refusal.message)));
-    if (ceilings_caused(&change->first_refusal))
+    if (ceilings_caused(&change->first_refusal) ||
+        (change->kind->event == EVENT_FORCE && change->first_refusal.reason == ERROR_DENIED))
         json_object_set_new(result, "ceiling", json_true());
     if (change->kind->event == EVENT_RETRY && change->succeeded)
         json_object_set_new(result, "succeeded", json_integer(change->succeeded));
@@ -180,7 +188,7 @@ static bool retry(struct change *change, struct job *job, struct error *error)
 {
     const int64_t end = job->latest.finished_at;
     return (end <= change->began_at || end > clock_wall_ms()) &&
-           amend_retry(job, change->call->uid, &change->settings, error);
+           amend_retry(job, change->call->uid, &change->changes.set, error);
 }
 
 static bool is_reviving(const struct change *change)
@@ -202,25 +210,27 @@ static void count_revived(struct watch *watch, const struct job *job, enum job_s
     change->count += store_job_matches(engine->store, &selector, job->id);
 }
 
-/* Only a job that has yet to start can be given a pool or a priority. */
 static bool read_settings(struct change *change, struct error *error)
 {
-    struct job_spec *settings = &change->settings;
-    const bool unstarted = change->kind->event != EVENT_RETRY;
-    if (json_is_object(change->params.set) &&
-        !fields_read(change->params.set, &(struct field_target){&job_fields, settings}, 1, error))
+    const json_t *set = change->params.set;
+    if (set && !json_is_object(set))
+        return error_set(error, ERROR_INVALID, "set: must be an object of a job's fields");
+    if (!fields_read(set, &(struct field_target){&job_fields, &change->changes.set}, 1, error))
         return error_prefix(error, "set: ");
-    change->set = json_incref(json_iterable(change->params.set));
-    size_t settable =
-        unstarted ? field_given(settings, JOB_POOL) + field_given(settings, JOB_PRIORITY) : 0;
+    change->set = json_copy(json_iterable(set));
+    return resources_check(&change->changes.set, NULL, error);
+}
+
+static bool read_needs(struct change *change, struct error *error)
+{
+    if (!read_settings(change, error))
+        return false;
+    size_t needs = 0;
     for (size_t need = JOB_CPUS; need <= JOB_USES; need++)
-        settable += field_given(settings, need);
-    if (change->params.set && (!settable || fields_count_given(&job_fields, settings) > settable))
-        return error_set(error, ERROR_INVALID,
-                         "set: must be an object with any of %scpus, memory, gpus and uses",
-                         unstarted ? "priority, pool, " : "");
-    return resources_check(settings, NULL, error) &&
-           (!settings->pool.length || pools_require(settings->pool.data, error));
+        needs += field_given(&change->changes.set, need);
+    return !change->params.set || (needs && needs == job_changes_count(&change->changes)) ||
+           error_set(error, ERROR_INVALID,
+                     "set: must be an object with any of cpus, memory, gpus and uses");
 }
 
 bool job_retry(struct call *call, const json_t *params, struct error *error)
@@ -231,23 +241,68 @@ bool job_retry(struct call *call, const json_t *params, struct error *error)
                                             EVENT_RETRY,
                                             retry,
                                             FIELD_TABLE(fields),
-                                            .prepare = read_settings,
+                                            .prepare = read_needs,
                                             .conclude = is_reviving,
                                             .watch = count_revived};
     return change_jobs(&kind, call, params, error);
 }
 
+static bool read_changes(struct change *change, struct error *error)
+{
+    struct job_changes *changes = &change->changes;
+    const struct buffer *unset = &change->params.unset;
+    if (!read_settings(change, error) || !job_changes_unset(changes, unset, error))
+        return false;
+    if (job_changes_count(changes) == 0)
+        return error_set(error, ERROR_INVALID, "set: must be an object of a job's fields");
+    if (unset->length) {
+        change->set = change->set ? change->set : json_object();
+        json_object_set_new(change->set, "unset", json_words(unset));
+    }
+    change->sweep.selector.states &= job_edit_states(changes);
+    return !changes->set.pool.length || pools_require(changes->set.pool.data, error);
+}
+
 static bool set(struct change *change, struct job *job, struct error *error)
 {
-    return amend_job(job, change->call->uid, &change->settings, error);
+    return job_edit(job, change->call->uid, &change->changes, error);
 }
 
 bool job_set(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
-        {"set", FIELD_JSON, offsetof(struct change_params, set), .required = true}};
-    static const struct change_kind kind = {"set", EVENT_SET_POOL, set, FIELD_TABLE(fields),
-                                            .prepare = read_settings};
+        {"set", FIELD_JSON, .offset = offsetof(struct change_params, set)},
+        {"unset", FIELD_WORDS, .offset = offsetof(struct change_params, unset)}};
+    static const struct change_kind kind = {"set", EVENT_SET_IN_PLACE, set, FIELD_TABLE(fields),
+                                            .prepare = read_changes};
+    return change_jobs(&kind, call, params, error);
+}
+
+static bool start(struct change *change, struct job *job, struct error *error)
+{
+    return forced_start(job, change->call->uid, error);
+}
+
+bool job_start(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct change_kind kind = {"start", EVENT_FORCE, .apply = start};
+    return change_jobs(&kind, call, params, error);
+}
+
+static bool suspend(UNUSED struct change *change, struct job *job, struct error *error)
+{
+    return amend_pause(job, error);
+}
+
+bool job_pause(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct change_kind kind = {"pause", EVENT_PAUSE, .apply = suspend};
+    return change_jobs(&kind, call, params, error);
+}
+
+bool job_resume(struct call *call, const json_t *params, struct error *error)
+{
+    static const struct change_kind kind = {"resume", .event = EVENT_RESUME};
     return change_jobs(&kind, call, params, error);
 }
 

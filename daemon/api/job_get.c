@@ -1,4 +1,4 @@
-/* job.get and job.why */
+/* job.get, job.last and job.why */
 #include <sys/param.h>
 
 #include "common/json.h"
@@ -7,6 +7,7 @@
 #include "daemon/engine/job_logs.h"
 #include "daemon/engine/users.h"
 #include "daemon/engine/why.h"
+#include "daemon/store/users.h"
 
 #define TAIL_LINES 5
 #define TAIL_BYTES 2048
@@ -37,11 +38,21 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
     return call_reply(call, record);
 }
 
+bool job_last(struct call *call, const json_t *params, struct error *error)
+{
+    const json_int_t id = store_last_job(engine->store, call->uid);
+    return fields_read(params, NULL, 0, error) &&
+           (id ? call_reply(call, json_pack("{sI}", "id", id))
+               : error_set(error, ERROR_NOT_FOUND,
+                           "there is no last job: you have submitted none"));
+}
+
 /* The last few lines of its stderr, wherever that went. NULL if there are none. */
 static json_t *stderr_tail(const struct job *job)
 {
-    AUTO_JOB_LOG struct job_log log = job_log_find(
-        job, job->latest.number, job->spec.merge_output ? STREAM_STDOUT : STREAM_STDERR);
+    AUTO_JOB_LOG struct job_log log =
+        job_log_find(job, job->latest.number,
+                     job->spec.merge_output || job->spec.tty ? STREAM_STDOUT : STREAM_STDERR);
     AUTO_BUFFER struct buffer end = {0};
     job_log_read(&log, MAX(job_log_size(&log) - TAIL_BYTES, 0), TAIL_BYTES, &end);
     if (end.length == 0)

@@ -12,6 +12,7 @@
 #include "daemon/engine/links.h"
 #include "daemon/engine/submit.h"
 #include "daemon/engine/task.h"
+#include "daemon/store/users.h"
 
 #define SLICE_NS 20000000
 
@@ -239,6 +240,13 @@ static bool take_many(struct submit *submit, json_t **result, struct error *erro
     return true;
 }
 
+static int64_t last_id_of(const json_t *result)
+{
+    const json_t *ids = json_object_get(result, "ids");
+    return json_integer_value(ids ? json_array_get(ids, json_array_size(ids) - 1)
+                                  : json_object_get(result, "id"));
+}
+
 /* Leaves `text` empty if the submitter is now in line. */
 static bool attempt(struct submit *submit, struct buffer *text, struct error *error)
 {
@@ -250,8 +258,10 @@ static bool attempt(struct submit *submit, struct buffer *text, struct error *er
     if (result)
         json_append(text, result);
     /* A request without a job leaves nothing stored, since anyone who can connect may send it. */
-    if (result && (!submit->jobs || submit->ids[0]))
+    if (result && (!submit->jobs || submit->ids[0])) {
         receipt_keep(submit->call, &submit->receipt, text);
+        store_set_last_job(engine->store, submit->call->uid, last_id_of(result));
+    }
     return true;
 }
 

@@ -3,20 +3,28 @@
 #include "common/json.h"
 #include "daemon/api/handlers.h"
 #include "daemon/api/pool_record.h"
+#include "daemon/engine/added_pools.h"
 #include "daemon/engine/amend.h"
 #include "daemon/engine/engine.h"
 #include "daemon/engine/users.h"
 
 /* Reads `pool`, and the method's other parameters into `own`, which may be NULL. */
+static bool read_name(const json_t *params, const struct field_target *own, struct buffer *name,
+                      struct error *error)
+{
+    struct param read = {0};
+    const struct field_table table = {PARAM("pool", FIELD_NAME, .required = true), 1};
+    const struct field_target targets[] = {{&table, &read}, own ? *own : (struct field_target){0}};
+    const bool good = fields_read(params, targets, own ? 2 : 1, error);
+    *name = read.text;
+    return good;
+}
+
 static struct hosted_pool *read_pool(const json_t *params, const struct field_target *own,
                                      struct error *error)
 {
-    struct param name = {0};
-    const struct field_table table = {PARAM("pool", FIELD_NAME, .required = true), 1};
-    const struct field_target targets[] = {{&table, &name}, own ? *own : (struct field_target){0}};
-    const bool good = fields_read(params, targets, own ? 2 : 1, error);
-    AUTO_BUFFER struct buffer text = name.text;
-    return good ? pools_require(text.data, error) : NULL;
+    AUTO_BUFFER struct buffer name = {0};
+    return read_name(params, own, &name, error) ? pools_require(name.data, error) : NULL;
 }
 
 static bool is_defined(const struct hosted_pool *pool, struct error *error)
@@ -55,6 +63,35 @@ bool pool_get_method(struct call *call, const json_t *params, struct error *erro
     return call_reply(call, result);
 }
 
+static bool reply_with_warning(struct call *call, const struct hosted_pool *pool)
+{
+    json_t *result = record_after_change(call, pool);
+    enum pool_field culprit;
+    const char *warning = pool_settings_warning(&pool->settings, &culprit);
+    if (warning)
+        json_object_set_new(result, "warning", json_sentence(warning));
+    return call_reply(call, result);
+}
+
+bool pool_add_method(struct call *call, const json_t *params, struct error *error)
+{
+    struct pool_settings given = {0};
+    AUTO_BUFFER struct buffer name = {0};
+    const struct hosted_pool *pool =
+        read_name(params, &(struct field_target){&pool_fields, &given}, &name, error)
+            ? added_pools_add(name.data, &given, error)
+            : NULL;
+    fields_free(&pool_fields, &given);
+    return pool && reply_with_warning(call, pool);
+}
+
+bool pool_remove_method(struct call *call, const json_t *params, struct error *error)
+{
+    struct hosted_pool *pool = read_pool(params, NULL, error);
+    return is_defined(pool, error) && added_pools_remove(pool, error) &&
+           call_reply(call, json_pack("{ss}", "name", pool->name));
+}
+
 bool pool_update_method(struct call *call, const json_t *params, struct error *error)
 {
     struct pool_settings changes = {0};
@@ -62,14 +99,7 @@ bool pool_update_method(struct call *call, const json_t *params, struct error *e
         read_pool(params, &(struct field_target){&pool_fields, &changes}, error);
     const bool ok = is_defined(pool, error) && pools_set(pool, &changes, error);
     fields_free(&pool_fields, &changes);
-    if (!ok)
-        return false;
-    json_t *result = record_after_change(call, pool);
-    enum pool_field culprit;
-    const char *warning = pool_settings_warning(&pool->settings, &culprit);
-    if (warning)
-        json_object_set_new(result, "warning", json_sentence(warning));
-    return call_reply(call, result);
+    return ok && reply_with_warning(call, pool);
 }
 
 bool pool_reset_method(struct call *call, const json_t *params, struct error *error)

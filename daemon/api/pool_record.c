@@ -55,6 +55,7 @@ json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
     };
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         json_object_set_new(result, numbers[i].name, json_integer(numbers[i].value));
+    json_object_set_new(result, "source", json_string(pool->added ? "client" : "file"));
     json_object_set_new(result, "overrides", override_keys(pool));
     return result;
 }

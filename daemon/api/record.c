@@ -113,6 +113,9 @@ json_t *record_of_job(const struct job *job)
     put_spec(record, &job->spec);
     put(record, "submitted_at", json_time(job->submitted_at));
     put_attempt(record, &job->latest);
+    put(record, "pid", integer_or_null(workers_pid_of_job(job)));
+    put(record, "paused", json_boolean(job->paused_at));
+    put(record, "paused_at", json_time(job->paused_at));
     put(record, "held", json_boolean(job->spec.hold));
     put(record, "due_at", json_time(job->due_at));
     put(record, "cause", json_sentence(why_cause(job)));

@@ -7,6 +7,7 @@
 #include "daemon/api/schedule_record.h"
 #include "daemon/engine/definitions.h"
 #include "daemon/engine/users.h"
+#include "daemon/store/users.h"
 
 #define PAGE_SCHEDULES 200
 #define PAGE_BYTES (1 << 20)
@@ -134,6 +135,8 @@ bool schedule_resume_method(struct call *call, const json_t *params, struct erro
 bool schedule_run_method(struct call *call, const json_t *params, struct error *error)
 {
     struct hosted_schedule *schedule = read_schedule(call, params, NULL, error);
-    return schedule && schedules_run_now(schedule, error) &&
-           call_reply(call, json_pack("{sI}", "id", (json_int_t)schedule->row.job));
+    if (!schedule || !schedules_run_now(schedule, error))
+        return false;
+    store_set_last_job(engine->store, call->uid, schedule->row.job);
+    return call_reply(call, json_pack("{sI}", "id", (json_int_t)schedule->row.job));
 }

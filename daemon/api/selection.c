@@ -13,7 +13,7 @@
 struct selection {
     uint64_t given;
     const json_t *ids, *states;
-    struct buffer pool, name, batch, user;
+    struct buffer pool, name, batch, user, match;
     int64_t since, until, all;
 };
 
@@ -30,6 +30,7 @@ static const struct field fields[] = {
     {"ids", FIELD_JSON, .offset = AT(ids)},
     {"state", FIELD_JSON, .offset = AT(states)},
     {"batch", FIELD_LABEL, .offset = AT(batch)},
+    {"match", FIELD_LABEL, .offset = AT(match)},
     {"all", FIELD_BOOL, .offset = AT(all)},
 };
 static const struct field_table table = FIELD_TABLE(fields);
@@ -153,6 +154,8 @@ static bool convert(const struct call *call, const struct selection *selection,
         return false;
     if (selection->name.length)
         selector->name = xstrdup(selection->name.data);
+    if (selection->match.length)
+        selector->match = xstrdup(selection->match.data);
     if (selection->pool.length)
         selector->pool = xstrdup(selection->pool.data);
     /* A pool that has left the config still has its history. */
@@ -171,7 +174,8 @@ static bool is_empty(const struct selection *selection)
 {
     return !selection->ids && !selection->states && !selection->pool.length &&
            !selection->name.length && !selection->batch.length && !selection->all &&
-           !selection->user.length && !selection->since && !field_given(selection, SELECTION_UNTIL);
+           !selection->user.length && !selection->match.length && !selection->since &&
+           !field_given(selection, SELECTION_UNTIL);
 }
 
 /* A method's own parameter wins over a filter of the same name. */

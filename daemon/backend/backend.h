@@ -13,6 +13,7 @@
 #include "common/job_fields.h"
 #include "common/outcome.h"
 #include "common/pool_fields.h"
+#include "common/tree_options.h"
 
 struct executor;
 struct board;
@@ -105,8 +106,14 @@ struct backend {
      */
     void (*stop)(struct executor *executor, enum ending ending);
     void (*signal)(struct executor *executor, int number);
+    /* Optional, both. Pauses or resumes the attempt, and moves its timeout. Harmless if repeated.
+     */
+    bool (*can_adjust)(const struct executor *executor);
+    void (*adjust)(struct executor *executor, struct tree_timing timing);
     /* 0 if it has no local process. */
     pid_t (*pid)(const struct executor *executor);
+    /* Optional. The main process of the attempt, or of its hook; 0 if there is none now. */
+    pid_t (*job_pid)(const struct executor *executor, int64_t job, int64_t attempt);
     /* May append a sentence on the attempt's progress. Says whether it has begun. */
     bool (*describe)(const struct executor *executor, struct buffer *text);
     /* Optional. The attempt's end is committed, so what it left may go. */
@@ -129,7 +136,10 @@ struct backend {
     /* Forgets every executor but those that `keep` wants. */
     void (*forget_others)(bool (*keep)(int64_t serial));
 
-    /* Only in the local back end. Starts a notice's command, which can outlive the daemon. */
+    /* These three are only in the local back end. A new connection to an attempt's terminal (see
+     * common/terminal_packet.h), or -1 with errno set. */
+    int (*open_terminal)(int64_t job, int64_t attempt);
+    /* Starts a notice's command, which can outlive the daemon. */
     bool (*deliver)(struct delivery delivery, const struct launch *launch, struct error *error);
     /* Also for one that an earlier daemon began, or only meant to. Says why if it has failed. */
     enum delivery_state (*check_delivery)(struct delivery delivery, struct error *error);

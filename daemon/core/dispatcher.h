@@ -1,6 +1,7 @@
 /* Chooses the job of a pool that starts next, or says why a job waits. No job starts on a worker
- * unless dispatcher_next() has returned it, or dispatcher_is_certain() has passed it. Jobs come in
- * the order of turns.h. One that resources keep back is passed, as far as reservations.h allows.
+ * unless dispatcher_next() has returned it, dispatcher_is_certain() has passed it, or a user forces
+ * it. Jobs come in the order of turns.h. One that resources keep back is passed, as far as
+ * reservations.h allows.
  *
  * A new rule for starting jobs has one of three places, and a reason in wait_reason.h:
  *   - one about the pool's workers sets `supply.shortage`;

@@ -110,20 +110,23 @@ static struct job_step interrupt(struct job_facts job)
 {
     return job.cancelling || job.interrupting
                ? stay(job)
-               : with(to(STATE_RUNNING, CHANGE_INTERRUPTING, REASON_GIVEN), 0, DO_STOP);
+               : with(to(STATE_RUNNING, CHANGE_INTERRUPTING | CHANGE_RESUME, REASON_GIVEN), 0,
+                      DO_STOP);
 }
 
 static struct job_step put_back(struct job_facts job)
 {
     return job.cancelling || job.interrupting
                ? stay(job)
-               : with(to(STATE_RUNNING, CHANGE_PUTTING_BACK, REASON_GIVEN), 0, DO_STOP);
+               : with(to(STATE_RUNNING, CHANGE_PUTTING_BACK | CHANGE_RESUME, REASON_GIVEN), 0,
+                      DO_STOP);
 }
 
 static struct job_step stop(struct job_facts job)
 {
     return job.cancelling ? stay(job)
-                          : with(to(STATE_RUNNING, CHANGE_CANCELLING, REASON_GIVEN), 0, DO_STOP);
+                          : with(to(STATE_RUNNING, CHANGE_CANCELLING | CHANGE_RESUME, REASON_GIVEN),
+                                 0, DO_STOP);
 }
 
 static struct job_step cancel(__attribute__((unused)) struct job_facts job)
@@ -184,6 +187,35 @@ static struct job_step reorder(__attribute__((unused)) struct job_facts job)
     return to(STATE_QUEUED, CHANGE_SETTINGS, REASON_KEEP);
 }
 
+static struct job_step adjust(__attribute__((unused)) struct job_facts job)
+{
+    return with(to(STATE_RUNNING, CHANGE_SETTINGS, REASON_KEEP), 0, DO_ADJUST);
+}
+
+static struct job_step force(struct job_facts job)
+{
+    struct job_step step =
+        to(STATE_QUEUED, CHANGE_CLEAR_HOLD | CHANGE_CLEAR_DUE | CHANGE_NOT_EVICTABLE, REASON_CLEAR);
+    step.applies = !(job.waits & WAITS(WAIT_DEPENDENCY)) && !job.broken && !job.in_bulk_change &&
+                   !job.pool_stopped;
+    return step;
+}
+
+static struct job_step suspend(struct job_facts job)
+{
+    struct job_step step =
+        job.paused ? stay(job) : with(to(STATE_RUNNING, CHANGE_PAUSE, REASON_KEEP), 0, DO_ADJUST);
+    step.applies = !job.cancelling && !job.interrupting;
+    return step;
+}
+
+static struct job_step resume(struct job_facts job)
+{
+    struct job_step step = with(to(STATE_RUNNING, CHANGE_RESUME, REASON_KEEP), 0, DO_ADJUST);
+    step.applies = job.paused;
+    return step;
+}
+
 /* The final states share a column, but for `skipped`: such a job can still come back by itself. */
 enum column { NEW, WAITING, QUEUED, RUNNING, SKIPPED, ENDED, COLUMN_COUNT };
 
@@ -209,8 +241,11 @@ static transition *const transitions[EVENT_COUNT][COLUMN_COUNT] = {
     [EVENT_HOLD]         = {NULL,    hold,     hold,    NULL,      hold,    NULL},
     [EVENT_RELEASE]      = {NULL,    release,  NULL,    NULL,      release, NULL},
     [EVENT_RETRY]        = {NULL,    NULL,     NULL,    NULL,      retry,   retry},
-    [EVENT_SET_POOL]     = {NULL,    change,   change,  NULL,      NULL,    NULL},
-    [EVENT_SET_IN_PLACE] = {NULL,    change,   reorder, NULL,      NULL,    NULL},
+    [EVENT_SET]          = {NULL,    change,   change,  NULL,      NULL,    NULL},
+    [EVENT_SET_IN_PLACE] = {NULL,    change,   reorder, adjust,    NULL,    NULL},
+    [EVENT_FORCE]        = {NULL,    force,    force,   NULL,      NULL,    NULL},
+    [EVENT_PAUSE]        = {NULL,    NULL,     NULL,    suspend,   NULL,    NULL},
+    [EVENT_RESUME]       = {NULL,    NULL,     NULL,    resume,    NULL,    NULL},
 };
 /* clang-format on */
 

@@ -25,8 +25,11 @@ enum job_event {
     EVENT_HOLD,
     EVENT_RELEASE,
     EVENT_RETRY,
-    EVENT_SET_POOL,
-    EVENT_SET_IN_PLACE, /* its priority or its needs */
+    EVENT_SET,          /* its pool, its batch, or what it waits for */
+    EVENT_SET_IN_PLACE, /* its other fields */
+    EVENT_FORCE,        /* to the queue, from where it is started at once */
+    EVENT_PAUSE,
+    EVENT_RESUME,
     EVENT_COUNT,
 };
 
@@ -38,7 +41,7 @@ struct job_facts {
     bool in_bulk_change; /* a cancel or hold of many jobs has yet to reach it */
     bool user_has_room;  /* for one more unfinished job */
     /* Of a running job: */
-    bool by_caller;
+    bool by_caller, paused;
     bool cancelling, interrupting; /* it has been told to end so */
     bool may_requeue;              /* it asked for `requeue` */
     bool may_retry;                /* it has retries left, and its batch is not halted */
@@ -66,6 +69,8 @@ enum job_change {
     CHANGE_NOT_EVICTABLE = 1 << 13,
     CHANGE_FINISH = 1 << 14, /* it ends now, and not by an attempt's outcome */
     CHANGE_PUTTING_BACK = 1 << 15,
+    CHANGE_PAUSE = 1 << 16,
+    CHANGE_RESUME = 1 << 17,
 };
 
 /* What becomes of the sentence in the job's `reason`. */
@@ -86,6 +91,7 @@ enum job_action {
     DO_SIGNAL = 1 << 3,
     DO_REVIEW = 1 << 4,    /* follow with EVENT_REVIEW */
     DO_SET_ASIDE = 1 << 5, /* wake it for no time or limit: the bulk change will reach it */
+    DO_ADJUST = 1 << 6,    /* tell its executor of its pause and its timeout */
 };
 
 struct job_step {

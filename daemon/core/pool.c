@@ -341,6 +341,25 @@ struct pool_action pool_sponsor(const struct pool *pool, struct ticket ticket,
     return action;
 }
 
+enum wait_reason pool_obstacle(const struct pool *pool, struct ticket ticket,
+                               const struct need *need)
+{
+    const struct supply supply = supply_of(pool);
+    return supply.shortage ? supply.shortage
+                           : dispatcher_check(pool->dispatcher, &supply, ticket, need);
+}
+
+struct pool_action pool_force(const struct pool *pool, struct ticket ticket,
+                              const struct need *need)
+{
+    struct pool_action action = {ACTION_NONE, ticket, TAILQ_FIRST(&pool->idle),
+                                 .cards = choose_cards(pool, need)};
+    if (!pool->frozen && (action.worker || can_spawn(pool)) &&
+        (action.cards || !need || !need_amount(need, RESOURCE_GPUS)))
+        action.kind = ACTION_START;
+    return action;
+}
+
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower)
 {
     const struct pool_worker *owner = lender;

@@ -161,6 +161,13 @@ struct pool_action pool_lend(const struct pool *pool, struct pool_worker *lender
 struct pool_action pool_sponsor(const struct pool *pool, struct ticket ticket,
                                 const struct holding *const *holders, size_t count,
                                 struct pool_worker *lender);
+/* Why a job that is ready, queued or not, could not start now. `need` may be NULL. */
+enum wait_reason pool_obstacle(const struct pool *pool, struct ticket ticket,
+                               const struct need *need);
+/* The start of a job whatever the pool's size, pause and gate, and whatever is free. There is none
+ * if the pool is frozen or can get no worker, or if the job's GPUs are taken. */
+struct pool_action pool_force(const struct pool *pool, struct ticket ticket,
+                              const struct need *need);
 /* Makes a borrower of another busy worker, if that can be one. */
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower);
 

@@ -122,9 +122,10 @@ bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int6
     return true;
 }
 
-void ahead_note_claim(const struct hosted_pool *pool, int64_t job)
+void ahead_forget(const struct hosted_pool *pool, int64_t job)
 {
-    drop(pool->window, place_of(pool->window, job));
+    if (pool->window)
+        drop(pool->window, place_of(pool->window, job));
 }
 
 void ahead_note_end(const struct hosted_pool *pool, const struct job *job, int64_t finished_at)

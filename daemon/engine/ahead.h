@@ -15,8 +15,9 @@
  * worker at that time, and returns true. */
 bool ahead_start(struct hosted_pool *pool, const struct pool_action *start, int64_t at,
                  int64_t job_slot);
-/* A worker has taken the job from the board. */
-void ahead_note_claim(const struct hosted_pool *pool, int64_t job);
+/* Takes the job out of the window: a worker has claimed it, or it has changed since the commit that
+ * let it start ahead. */
+void ahead_forget(const struct hosted_pool *pool, int64_t job);
 void ahead_note_end(const struct hosted_pool *pool, const struct job *job, int64_t finished_at);
 
 /* Has workers' claims reported. The second also withdraws all offers. */

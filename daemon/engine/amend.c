@@ -9,10 +9,11 @@
 #include "daemon/engine/submit.h"
 #include "daemon/engine/uploads.h"
 #include "daemon/engine/users.h"
+#include "daemon/engine/workers.h"
 #include "daemon/store/batches.h"
 
-static bool pool_takes(const char *name, int64_t uid, const struct job_spec *spec,
-                       struct error *error)
+bool amend_check_pool(const char *name, int64_t uid, const struct job_spec *spec,
+                      struct error *error)
 {
     const struct hosted_pool *pool = pools_require(name, error);
     return pool && users_check_allowed(uid, pool, error) && submit_check_pool(pool, spec, error) &&
@@ -34,10 +35,8 @@ static bool check_dependencies(struct job *job, struct error *error)
                      "a job that it depends on did not succeed; retry that one");
 }
 
-/* A job takes its pool's defaults only at its submit, so here they play no part. One that `enters`
- * a pool meets its ceilings whole, but for those that it is lowered to. */
-static bool check_changed(const struct job *job, int64_t actor, const struct job_spec *settings,
-                          bool enters, struct error *error)
+bool amend_check_changed(const struct job *job, int64_t actor, const struct job_spec *settings,
+                         bool enters, struct error *error)
 {
     struct job_spec changed = job->spec;
     fields_borrow(&job_fields, &changed, settings);
@@ -54,8 +53,8 @@ static bool check_changed(const struct job *job, int64_t actor, const struct job
 
 bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, struct error *error)
 {
-    if (!pool_takes(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
-        !check_changed(job, actor, needs, true, error) ||
+    if (!amend_check_pool(buffer_text(&job->spec.pool), job->uid, &(struct job_spec){0}, error) ||
+        !amend_check_changed(job, actor, needs, true, error) ||
         !submit_check_room(job->uid, pools_of_job(job), error) ||
         !uploads_check_intact(job, error) || !check_dependencies(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
@@ -63,17 +62,11 @@ bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, s
     return jobs_apply(job, EVENT_RETRY, NULL);
 }
 
-bool amend_job(struct job *job, int64_t actor, const struct job_spec *settings, struct error *error)
+bool amend_pause(struct job *job, struct error *error)
 {
-    const bool moves =
-        field_given(settings, JOB_POOL) && strcmp(settings->pool.data, job->spec.pool.data) != 0;
-    if (!(moves ? pool_takes(settings->pool.data, job->uid, settings, error) &&
-                      ceilings_check_room(actor, pools_find(settings->pool.data), error)
-                : submit_check_pool(pools_of_job(job), settings, error)) ||
-        !check_changed(job, actor, settings, moves, error))
+    if (!workers_check_adjustable(job, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
-    return jobs_apply(job, moves ? EVENT_SET_POOL : EVENT_SET_IN_PLACE,
-                      &(struct event_details){.settings = settings});
+    return job->stop == ENDING_NATURAL && jobs_apply(job, EVENT_PAUSE, NULL);
 }
 
 void amend_batch(int64_t id, struct batch_rules rules)

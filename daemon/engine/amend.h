@@ -9,9 +9,16 @@ struct batch_rules {
 
 /* Each is false, with an error, if it is refused. The job is in a state for the event. */
 bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, struct error *error);
-/* Takes the pool, the priority and the needs of `settings`, where given. */
-bool amend_job(struct job *job, int64_t actor, const struct job_spec *settings,
-               struct error *error);
+bool amend_pause(struct job *job, struct error *error);
+
+/* Whether that pool takes a job of this user that gives the fields of `spec`. */
+bool amend_check_pool(const char *name, int64_t uid, const struct job_spec *spec,
+                      struct error *error);
+/* Whether the job may have these settings. It takes its pool's defaults only at its submit, so here
+ * they play no part. One that `enters` a pool meets its ceilings whole, but for those that it is
+ * lowered to. */
+bool amend_check_changed(const struct job *job, int64_t actor, const struct job_spec *settings,
+                         bool enters, struct error *error);
 
 /* A limit, a halt or a rate of 0 leaves the batch's as it is. An UNBOUNDED rate lifts it. */
 void amend_batch(int64_t id, struct batch_rules rules);

@@ -51,6 +51,8 @@ static enum recovery investigate(struct pool_worker *worker, struct job *job, bo
         jobs_apply(job, EVENT_NOT_STARTED, NULL);
     else if (job->stop)
         workers_stop(job);
+    else
+        workers_adjust(job); /* a crash may have come between the commit and the message */
     return found;
 }
 
@@ -83,7 +85,7 @@ static void note_claim(struct hosted_pool *pool, const struct worker_report *rep
     AUTO_JOB struct job job = {0};
     end_job(pool, worker->job, &report->outcome);
     pool_job_ended(&pool->core, worker, engine_now());
-    ahead_note_claim(pool, report->claimed);
+    ahead_forget(pool, report->claimed);
     if (!store_job_load(engine->store, report->claimed, &job))
         return;
     pool_started(&pool->core,

@@ -68,6 +68,12 @@ int64_t batches_unsuccessful(const struct batch *batch)
     return count;
 }
 
+static void widen(struct batch *batch, int64_t job)
+{
+    batch->first_job = batch->first_job ? MIN(batch->first_job, job) : job;
+    batch->last_job = MAX(batch->last_job, job);
+}
+
 void batches_add_keyed(int64_t id, const struct job *job)
 {
     if (id == job->batch || !store_keyed_add(engine->store, id, job, job_ids_last()))
@@ -76,8 +82,7 @@ void batches_add_keyed(int64_t id, const struct job *job)
     if (!batch)
         return;
     batch->keyed++;
-    batch->first_job = batch->first_job ? MIN(batch->first_job, job->id) : job->id;
-    batch->last_job = MAX(batch->last_job, job->id);
+    widen(batch, job->id);
 }
 
 int64_t batches_count(const struct batch *batch, int64_t by_state[STATE_COUNT])
@@ -114,8 +119,7 @@ void batches_note_move(const struct job *job, enum job_state from)
         batch->first_with_output = job->id;
     batch->had_failure |= to > STATE_SUCCEEDED;
     if (from == STATE_NEW) {
-        batch->first_job = batch->first_job ? batch->first_job : job->id;
-        batch->last_job = job->id;
+        widen(batch, job->id);
         return;
     }
     batch->counts[from]--;
@@ -123,6 +127,20 @@ void batches_note_move(const struct job *job, enum job_state from)
         batch_limits_note_start(job);
     else if (to != STATE_QUEUED)
         batch_limits_recheck(job->batch);
+}
+
+void batches_note_transfer(const struct job *job, int64_t from)
+{
+    if (from == job->batch)
+        return;
+    struct batch *batch = store_batch_edit(engine->store, from);
+    if (batch)
+        batch->counts[job_state(job)]--;
+    batch_limits_recheck(from);
+    if (!(batch = store_batch_edit(engine->store, job->batch)))
+        return;
+    batch->counts[job_state(job)]++;
+    widen(batch, job->id);
 }
 
 void batches_name_parent(int64_t parent, struct buffer *out)

@@ -30,3 +30,5 @@ bool batches_check_room(int64_t uid, struct error *error);
 /* A step of dropping batches with no job left, for users who have over half of that. False once
  * there are none. */
 bool batches_trim(void);
+/* The job was in that batch, and may be in another now. Either may be 0. */
+void batches_note_transfer(const struct job *job, int64_t from);

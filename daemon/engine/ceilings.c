@@ -92,6 +92,11 @@ int64_t ceilings_memory(int64_t uid, const struct hosted_pool *pool)
     return uid == 0 ? UNBOUNDED : pool->settings.ceilings.memory;
 }
 
+int64_t ceilings_time(const struct hosted_pool *pool, const struct job *job)
+{
+    return job->uid == 0 ? UNBOUNDED : MAX(pool->settings.ceilings.timeout, job->spec.timeout);
+}
+
 bool ceilings_caused(const struct error *error)
 {
     return error->reason == ERROR_DENIED && strstr(error->message, " the ceilings.");

@@ -117,6 +117,13 @@ static void unsettle(int64_t parent)
     task_start(&settling);
 }
 
+void dependencies_review_batch(int64_t id)
+{
+    const struct batch *batch = store_batch(engine->store, id);
+    if (batch && batch->watched)
+        unsettle(-id);
+}
+
 static void on_job_changed(UNUSED struct watch *watch, const struct job *job, enum job_state from)
 {
     if (state_is_final(from) == state_is_final(job_state(job)))
@@ -127,9 +134,7 @@ static void on_job_changed(UNUSED struct watch *watch, const struct job *job, en
     parents_note_change(job);
     if (job->watched)
         unsettle(job->id);
-    const struct batch *batch = store_batch(engine->store, job->batch);
-    if (batch && batch->watched)
-        unsettle(-job->batch);
+    dependencies_review_batch(job->batch);
     for (int64_t id = 0;
          job->spec.key.length && (id = store_keyed_next_batch(engine->store, job->id, id));)
         unsettle(-id);

@@ -18,6 +18,8 @@ void dependencies_refresh(struct job *job);
 /* A job whose success this one needed and did not get, and that is pruned; 0 if there is none. No
  * retry can revive a job that has one. */
 int64_t dependencies_pruned_failure(int64_t id);
+/* Has the dependants of a batch looked at, since its members have changed. */
+void dependencies_review_batch(int64_t id);
 /* Begins to watch jobs, and takes up what an earlier daemon left unsettled. */
 void dependencies_resume(void);
 /* Whether some job's end may have yet to reach all its dependants. */

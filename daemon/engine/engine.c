@@ -4,6 +4,7 @@
 
 #include "common/fault.h"
 #include "common/log.h"
+#include "daemon/engine/added_pools.h"
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/attempts.h"
 #include "daemon/engine/backup.h"
@@ -121,6 +122,7 @@ bool engine_reload(struct config_report *report)
     enforcement_apply_config();
     learning_refigure(0);
     pools_apply_config(&report->warnings);
+    added_pools_apply(&report->warnings);
     pools_update_frozen();
     definitions_apply_config(&report->warnings);
     excess_forget();

@@ -36,14 +36,11 @@ enum job_state job_record_state_after(const struct outcome *outcome)
     return STATE_LOST;
 }
 
-/* A job loses its priority in a pool that has none. */
-static void take_settings(struct job *job, const struct job_spec *settings)
+static void take_settings(struct job *job, struct job *edited)
 {
-    fields_overlay(&job_fields, &job->spec, settings);
-    if (field_given(settings, JOB_POOL))
-        ceilings_lower(pools_of_job(job), job);
-    if (field_given(settings, JOB_POOL) && pools_of_job(job)->settings.queue != QUEUE_PRIORITY)
-        job->spec.priority = 0;
+    const struct job before = *job;
+    *job = *edited;
+    *edited = before;
 }
 
 static void begin_attempt(struct job *job, const struct event_details *details)
@@ -143,8 +140,8 @@ static void change_attempt(struct job *job, const struct job_step *step,
     if (step->changes & CHANGE_UNDO_ATTEMPT)
         undo_attempt(&job->latest);
     if (leaves)
-        job->backend = job->serial = job->caller_pid = job->caller_ticks = job->stop = job->boot =
-            0;
+        job->backend = job->serial = job->caller_pid = job->caller_ticks = job->stop =
+            job->paused_at = job->boot = 0;
     if (step->changes & CHANGE_ARCHIVE_ATTEMPT)
         archive_attempt(job);
     if (step->changes & CHANGE_BACK_OFF)
@@ -161,6 +158,8 @@ static void change_flags(struct job *job, unsigned changes)
         job->stop = ENDING_PUT_BACK;
     if (changes & (CHANGE_HOLD | CHANGE_CLEAR_HOLD))
         job->spec.hold = !(changes & CHANGE_CLEAR_HOLD);
+    if (changes & (CHANGE_PAUSE | CHANGE_RESUME))
+        job->paused_at = changes & CHANGE_PAUSE ? clock_wall_ms() : 0;
     if (changes & CHANGE_CLEAR_DUE)
         job->due_at = job->due_boot = 0;
     if (changes & CHANGE_NOT_EVICTABLE)
@@ -198,7 +197,7 @@ void job_record_change(struct job *job, const struct job_step *step,
 {
     const int64_t now = job_state(job) == STATE_NEW ? job->submitted_at : clock_wall_ms();
     if (step->changes & CHANGE_SETTINGS)
-        take_settings(job, details->settings);
+        take_settings(job, details->edited);
     change_attempt(job, step, details);
     change_flags(job, step->changes);
     change_reason(job, step->reason, details->reason);

@@ -9,15 +9,15 @@
 
 /* What comes with an event. */
 struct event_details {
-    int64_t finished_at;             /* for EVENT_DISOWN, if not now */
-    const char *reason;              /* for a discard, a cancel, an interrupt or a disown */
-    const struct outcome *outcome;   /* for an end */
-    struct pool_worker *worker;      /* for a start, unless the job's caller runs it */
-    int64_t started_at;              /* for a start or a claim; 0 for now */
-    int64_t job_slot;                /* likewise; 0 has one chosen */
-    uint64_t cards;                  /* for a start */
-    bool ahead;                      /* for a start: it need not wait for the commit */
-    const struct job_spec *settings; /* for a new pool, priority or needs */
+    int64_t finished_at;           /* for EVENT_DISOWN, if not now */
+    const char *reason;            /* for a discard, a cancel, an interrupt or a disown */
+    const struct outcome *outcome; /* for an end */
+    struct pool_worker *worker;    /* for a start, unless the job's caller runs it */
+    int64_t started_at;            /* for a start or a claim; 0 for now */
+    int64_t job_slot;              /* likewise; 0 has one chosen */
+    uint64_t cards;                /* for a start */
+    bool ahead;                    /* for a start: it need not wait for the commit */
+    struct job *edited; /* for a set: a copy with the changes, which gets the old values */
     int signal;
 };
 

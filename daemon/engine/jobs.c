@@ -38,6 +38,7 @@ static struct job_facts facts_of(const struct job *job, const struct outcome *ou
             users_have_room(job->uid) &&
             (job_state(job) != STATE_SKIPPED || ceilings_have_room(job->uid, pools_of_job(job))),
         .by_caller = job->caller_pid != 0,
+        .paused = job->paused_at != 0,
         .cancelling = job->stop == ENDING_CANCELLED,
         .interrupting = job->stop == ENDING_INTERRUPTED,
         .may_requeue = job->spec.requeue,
@@ -113,6 +114,8 @@ static void act(struct job *job, enum job_state from, unsigned actions,
 {
     if (actions & DO_STOP)
         workers_stop(job);
+    if (actions & DO_ADJUST)
+        workers_adjust(job);
     if (actions & DO_SIGNAL && job->caller_pid)
         callers_signal(job->id, details->signal);
     else if (actions & DO_SIGNAL)
@@ -136,10 +139,14 @@ static struct job_step take_step(struct job *job, enum job_event event,
     if (facts.by_caller && step.state != STATE_RUNNING)
         callers_forget(job->id);
     job_record_change(job, &step, details);
-    if (facts.state == STATE_NEW)
+    if (facts.state == STATE_NEW) {
         store_job_insert(engine->store, job);
-    else
+    } else if (step.changes & CHANGE_SETTINGS) {
+        store_job_rewrite(engine->store, job, details->edited->blobs);
+        batches_note_transfer(job, details->edited->batch);
+    } else {
         store_job_update(engine->store, job);
+    }
     put_in(job, step.actions & DO_SET_ASIDE);
     if (facts.state == STATE_RUNNING || step.state == STATE_RUNNING) {
         account_for(job);

@@ -16,6 +16,7 @@ static void drop_job(struct launcher *launcher)
     lookup_abandon(launcher->lookup);
     launcher->lookup = NULL;
     launcher->signals = 0;
+    launcher->timing = (struct tree_timing){0};
     job_free(&launcher->job);
 }
 
@@ -104,6 +105,8 @@ static void launch(struct launcher *launcher, const struct account *account)
     launcher->backend->run(launcher->executor, &prepared.launch);
     prepared_free(&prepared);
     fault_point("after-start");
+    if (launcher->timing.timeout)
+        launcher->backend->adjust(launcher->executor, launcher->timing);
     for (; launcher->signals; launcher->signals &= launcher->signals - 1)
         launcher->backend->signal(launcher->executor, __builtin_ctzll(launcher->signals) + 1);
     drop_job(launcher);
@@ -169,6 +172,14 @@ void launcher_signal(struct launcher *launcher, int number)
         launcher->signals |= UINT64_C(1) << (number - 1);
     else if (launcher->executor)
         launcher->backend->signal(launcher->executor, number);
+}
+
+void launcher_adjust(struct launcher *launcher, struct tree_timing timing)
+{
+    if (launcher->lookup)
+        launcher->timing = timing;
+    else if (launcher->executor)
+        launcher->backend->adjust(launcher->executor, timing);
 }
 
 void launcher_release(struct launcher *launcher)

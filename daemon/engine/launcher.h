@@ -1,5 +1,5 @@
 /* Hands a job to an executor. A job that runs as another user waits here until that user has been
- * looked up, and so do a stop and the signals that come for it meanwhile. */
+ * looked up, and so do a stop, a pause and the signals that come for it meanwhile. */
 #pragma once
 
 #include "daemon/backend/backend.h"
@@ -17,6 +17,7 @@ struct launcher {
     struct lookup *lookup;
     struct job job;
     uint64_t signals; /* bit N - 1 for signal N */
+    struct tree_timing timing;
 };
 
 /* Writes a queued job's request in its place on the pool's board. False if it cannot start from
@@ -27,5 +28,6 @@ bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t
 void launcher_run(struct launcher *launcher, struct job *job, bool ahead);
 void launcher_stop(struct launcher *launcher, enum ending ending);
 void launcher_signal(struct launcher *launcher, int number);
+void launcher_adjust(struct launcher *launcher, struct tree_timing timing);
 /* Drops a job that waits here, and lets go of the executor. */
 void launcher_release(struct launcher *launcher);

@@ -10,8 +10,6 @@
 #include "daemon/engine/task.h"
 #include "daemon/engine/users.h"
 
-/* So many are looked up in about a millisecond, however large the jobs are. */
-#define PARENTS_AT_ONCE 512
 #define BLOCK_MOST 4096
 #define BLOCK_FACTOR 16
 

@@ -10,6 +10,9 @@
 #include "daemon/store/edges.h"
 #include "daemon/store/jobs.h"
 
+/* So many are looked up in about a millisecond, however large the jobs are. */
+#define PARENTS_AT_ONCE 512
+
 /* The jobs of a bulk request so far, for references by index. An id of 0 is yet to be given. */
 struct siblings {
     const int64_t *ids;

@@ -254,9 +254,10 @@ struct hosted_pool *pools_of_job(const struct job *job)
     return find_or_host(buffer_text(&job->spec.pool));
 }
 
-static void define(const struct pool_config *config, struct buffer *warnings)
+struct hosted_pool *pools_define(const char *name, const struct pool_settings *from_file,
+                                 struct buffer *warnings)
 {
-    struct hosted_pool *pool = find_or_host(config->name);
+    struct hosted_pool *pool = find_or_host(name);
     pool->defined = true;
     if (pool->core.frozen)
         pool->core.frozen = WAIT_STOPPING;
@@ -265,7 +266,7 @@ static void define(const struct pool_config *config, struct buffer *warnings)
     const size_t changes = json_object_size(pool->overrides.changes);
     struct pool_settings settings = {0};
     struct error error;
-    if (!overrides_rebase(&pool->overrides, &config->settings, &settings, &error))
+    if (!overrides_rebase(&pool->overrides, from_file, &settings, &error))
         buffer_printf(warnings,
                       "pool %s: its live changes no longer fit the file and are dropped: %s\n",
                       pool->name, error.message);
@@ -274,15 +275,16 @@ static void define(const struct pool_config *config, struct buffer *warnings)
     if (json_object_size(pool->overrides.changes) != changes)
         save(pool);
     configure(pool, &settings);
+    return pool;
 }
 
 void pools_apply_config(struct buffer *warnings)
 {
     struct hosted_pool *pool;
     POOLS_FOREACH (pool)
-        pool->defined = false;
+        pool->defined = pool->added = false;
     for (size_t i = 0; i < engine->config->pool_count; i++)
-        define(&engine->config->pools[i], warnings);
+        pools_define(engine->config->pools[i].name, &engine->config->pools[i].settings, warnings);
 }
 
 void pools_update_frozen(void)

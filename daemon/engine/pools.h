@@ -12,6 +12,7 @@ struct hosted_pool {
     struct pool core;
     char *name;
     bool defined; /* false once it has left the config: it then keeps its jobs and starts none */
+    bool added;   /* by a client, and not by the config */
     struct pool_settings settings;
     int64_t settings_changes;
     int64_t turns_as_of; /* see fairness.h */
@@ -56,7 +57,10 @@ void pools_reset_settings(struct hosted_pool *pool);
 void pools_set_paused(struct hosted_pool *pool, bool paused);
 void pools_set_shutdown(struct hosted_pool *pool, enum shutdown_mode mode);
 
-/* Brings the pools in line with the engine's config. New ones are frozen. */
+/* Hosts a pool with these resolved settings, under its live changes. A new one is frozen. */
+struct hosted_pool *pools_define(const char *name, const struct pool_settings *from_file,
+                                 struct buffer *warnings);
+/* Brings the pools in line with the engine's config. Others are left undefined. */
 void pools_apply_config(struct buffer *warnings);
 /* Freezes the pools that may start nothing, and lets the others go. */
 void pools_update_frozen(void);

@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "daemon/core/ordered_set.h"
+#include "daemon/engine/added_pools.h"
 #include "daemon/engine/ahead.h"
 #include "daemon/engine/ahead_recovery.h"
 #include "daemon/engine/attempts.h"
@@ -49,6 +50,7 @@ void recovery_load(void)
     resources_apply_config();
     enforcement_apply_config();
     pools_apply_config(&warnings);
+    added_pools_apply(&warnings);
     log_lines(log_warning, &warnings);
     struct hosted_pool *pool;
     POOLS_FOREACH (pool)

@@ -330,6 +330,15 @@ static void hold(const struct job *job, const struct pool_settings *pool, const 
         resources_measure_room();
 }
 
+/* Holdings are in the order of their ends. */
+static void move_end(struct holding *holding, int64_t duration)
+{
+    struct holding moved = *holding;
+    moved.need.duration = duration;
+    ledger_release(ledger, holding);
+    ledger_hold(ledger, &moved);
+}
+
 void resources_account_for(const struct job *job, const struct pool_settings *pool,
                            const void *queue)
 {
@@ -339,6 +348,8 @@ void resources_account_for(const struct job *job, const struct pool_settings *po
         ledger_release(ledger, holding);
     else if (!holding && holds)
         hold(job, pool, queue);
+    else if (holding && holding->need.duration != longest_run(&job->spec, pool))
+        move_end(holding, longest_run(&job->spec, pool));
     if (holds && job->stop && (holding = ledger_find(ledger, job->id)))
         holding->leaving = true;
 }

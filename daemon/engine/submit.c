@@ -150,6 +150,7 @@ static bool explain_rejection(const struct hosted_pool *pool, const struct job *
                      !wants_caller                   ? ""
                      : ceilings_bind(job->uid, pool) ? ", and no caller runs a job under ceilings"
                      : spec->upload.length ? ", and a caller cannot run a job with stdin this large"
+                     : spec->tty           ? ", and a caller cannot run a job with a terminal"
                      : spec->env_file.length ? ", and a caller cannot run a job with an env_file"
                                              : ", and this caller cannot run the job itself");
 }
@@ -205,7 +206,7 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
         .later = job->broken_edges || jobs_waits(job),
         .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
                           !job->spec.upload.length && !job->spec.env_file.length &&
-                          !throttle_is_set(&draft->pool->settings) &&
+                          !job->spec.tty && !throttle_is_set(&draft->pool->settings) &&
                           !ceilings_bind(job->uid, draft->pool),
         .need = resources_need_of(job, &draft->pool->settings, &need),
         .block = submission->block,

@@ -142,6 +142,14 @@ bool uploads_check_intact(const struct job *job, struct error *error)
                      "its stdin, %s in the state folder, is missing or has changed", path.text);
 }
 
+bool uploads_copy(const struct job *job, const char *name, struct error *error)
+{
+    return uploads_check_intact(job, error) &&
+           (link(path_of(job).text, uploads_path(job->uid, name).text) == 0 ||
+            error_set(error, ERROR_UNAVAILABLE, "cannot copy the job's stdin: %s",
+                      strerror(errno)));
+}
+
 struct removal {
     struct effect effect;
     struct upload_path path;

@@ -26,6 +26,8 @@ void uploads_discard(const struct upload_path *path);
 /* These do nothing for a job that has no upload. */
 void uploads_claim(const struct job *job);
 bool uploads_check_intact(const struct job *job, struct error *error);
+/* Gives its upload a second name, for another job. */
+bool uploads_copy(const struct job *job, const char *name, struct error *error);
 /* The file goes after the commit. */
 void uploads_release(const struct job *job);
 

@@ -131,8 +131,7 @@ static void explain_waiting(const struct job *job, struct explanation *why)
         buffer_printf(&why->reason, "%s is due at %s, in %s",
                       job->retries_used ? "its retry" : "it", time_format(job->due_at).text,
                       duration_format(left > 0 ? (left + 999) / 1000 * 1000 : 0).text);
-        buffer_printf(&why->advice, "to run it now, `poolctl cancel %lld` and `poolctl retry %lld`",
-                      id, id);
+        buffer_printf(&why->advice, "`poolctl start %lld` runs it now", id);
     }
     if (!why->cause)
         explain_batch(job, waits, why);
@@ -257,6 +256,8 @@ static void explain_queued(const struct job *job, int64_t viewer, struct explana
     } else if (reason != WAIT_NONE) {
         explain_busy_pool(pool, reason, why);
         explain_order(job, pool, why);
+        if (viewer == ANY_USER)
+            buffer_printf(&why->advice, "; `poolctl start %lld` runs it now", id);
     }
 }
 
@@ -268,6 +269,14 @@ static void explain_running(const struct job *job, struct explanation *why)
     if (begun)
         buffer_printf(&why->reason, "%sit has been running since %s",
                       why->reason.length ? "; " : "", time_format(job->latest.started_at).text);
+    if (job->paused_at) {
+        why->cause = "job-paused";
+        buffer_printf(&why->reason, ", and paused since %s", time_format(job->paused_at).text);
+        buffer_printf(&why->advice, "`poolctl resume %lld` lets it go on", (long long)job->id);
+    } else if (job->spec.tty) {
+        buffer_printf(&why->advice, "it may be waiting at a prompt; `poolctl attach %lld` joins it",
+                      (long long)job->id);
+    }
     if (worker && worker->lender)
         buffer_printf(&why->reason, ", in the place of job %lld", (long long)worker->lender->job);
     if (worker && worker->borrower)

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/process.h"
+#include "daemon/engine/ceilings.h"
 #include "daemon/engine/context.h"
 #include "daemon/engine/launcher.h"
 #include "daemon/engine/outbox.h"
@@ -33,9 +34,10 @@ struct queued_report {
 struct command {
     struct effect effect;
     struct worker *worker;
-    enum command_kind { RUN, STOP, SIGNAL, SETTLE, ERASE, DISMISS } kind;
+    enum command_kind { RUN, STOP, SIGNAL, ADJUST, SETTLE, ERASE, DISMISS } kind;
     int64_t argument; /* the worker's losses or completed jobs, the ending or the signal */
-    struct job job;   /* to run; for a stop or a signal, only its id */
+    struct job job;   /* to run; otherwise only its id */
+    struct tree_timing timing;
 };
 
 static LIST_HEAD(, worker) workers;
@@ -166,6 +168,8 @@ static void carry_out(struct command *command)
         launcher_stop(launcher, (enum ending)command->argument);
     } else if (command->kind == SIGNAL && same_job) {
         launcher_signal(launcher, (int)command->argument);
+    } else if (command->kind == ADJUST && same_job) {
+        launcher_adjust(launcher, command->timing);
     } else if (command->kind == SETTLE && launcher->executor) {
         backend->settle(launcher->executor);
     } else if (command->kind == ERASE && launcher->executor && !command->worker->core.job &&
@@ -338,6 +342,45 @@ void workers_signal(const struct job *job, int number)
     struct worker *worker = find(job->serial);
     if (worker)
         send_later(worker, SIGNAL, number)->job.id = job->id;
+}
+
+void workers_adjust(const struct job *job)
+{
+    struct worker *worker = find(job->serial);
+    if (!worker || !worker->launcher.backend->adjust)
+        return;
+    struct command *command = send_later(worker, ADJUST, 0);
+    command->job.id = job->id;
+    command->timing = (struct tree_timing){
+        job->spec.timeout, ceilings_time(worker->launcher.pool, job), job->paused_at != 0};
+}
+
+bool workers_check_adjustable(const struct job *job, struct error *error)
+{
+    const struct worker *worker = job->serial ? find(job->serial) : NULL;
+    const struct launcher *launcher = worker ? &worker->launcher : NULL;
+    if (!launcher || !launcher->backend->adjust)
+        return error_set(error, ERROR_REJECTED,
+                         "it runs %s, so it cannot be paused, nor its timeout moved",
+                         launcher ? "on Slurm" : "in the client that submitted it");
+    return (launcher->executor && launcher->backend->can_adjust(launcher->executor)) ||
+           error_set(error, ERROR_REJECTED,
+                     "its worker is of an earlier release, and can neither pause it nor move its "
+                     "timeout");
+}
+
+pid_t workers_pid_of_job(const struct job *job)
+{
+    const struct worker *worker = job->serial ? find(job->serial) : NULL;
+    return worker && worker->launcher.executor && worker->launcher.backend->job_pid
+               ? worker->launcher.backend->job_pid(worker->launcher.executor, job->id,
+                                                   job->latest.number)
+               : 0;
+}
+
+int workers_open_terminal(int64_t job, int64_t attempt)
+{
+    return backend_get(BACKEND_LOCAL)->open_terminal(job, attempt);
 }
 
 int64_t workers_serial(const struct pool_worker *core)

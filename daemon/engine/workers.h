@@ -49,6 +49,10 @@ void workers_assign(const struct pool_worker *core, struct job *job);
 void workers_run(struct pool_worker *core, struct job *job, bool ahead);
 void workers_stop(const struct job *job);
 void workers_signal(const struct job *job, int number);
+/* With its pause and its timeout. */
+void workers_adjust(const struct job *job);
+/* Whether that would have any effect; else why not. */
+bool workers_check_adjustable(const struct job *job, struct error *error);
 
 bool workers_have_reports(void);
 /* False if there are none. */
@@ -60,6 +64,10 @@ int64_t workers_serial(const struct pool_worker *core);
 bool workers_may_start_ahead(const struct pool_worker *core);
 /* 0 if it has no local process. */
 pid_t workers_pid(const struct pool_worker *core);
+/* The main process of a job, or of its hook; 0 if none runs on a local worker. */
+pid_t workers_pid_of_job(const struct job *job);
+/* See `open_terminal` in backend.h. */
+int workers_open_terminal(int64_t job, int64_t attempt);
 struct hosted_pool *workers_pool(const struct pool_worker *core);
 /* The worker of a running job, or NULL. */
 struct pool_worker *workers_of_job(int64_t job);

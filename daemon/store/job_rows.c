@@ -8,7 +8,7 @@
 /* Few sets of columns change together. Past this many, an update writes all that can change. */
 #define UPDATE_STATEMENTS 32
 
-/* Which statements use a column, besides the insert and the load. */
+/* Which statements use a column, besides the insert, the rewrite and the load. */
 enum column_use { FIXED = 0, CHANGES = 1, STARTUP = 2, ATTEMPT = 4, NEEDS = 8 };
 
 struct column {
@@ -90,6 +90,7 @@ static const struct column columns[] = {
     {"cards", AT(latest.cards), SQL_TEXT, CHANGES | ATTEMPT},
     {"job_slot", AT(latest.job_slot), SQL_NUMBER, CHANGES | ATTEMPT},
     {"items", AT(spec.items), SQL_BYTES, FIXED},
+    {"paused_at", AT(paused_at), SQL_NUMBER, CHANGES},
 };
 
 _Static_assert(COUNT_OF(columns) == JOB_COLUMNS, "set JOB_COLUMNS to the length of the table");
@@ -193,14 +194,27 @@ static struct column_list mark_stored(struct job *job)
     return changed;
 }
 
-void store_job_insert(struct store *store, struct job *job)
+static void write_whole(struct store *store, struct statement *statement, struct job *job)
 {
-    static struct statement insert = {"INSERT INTO jobs (", "id) VALUES (", "?)", .uses = FIXED};
     extra_fields_encode(&job->spec, FIRST_EXTRA_FIELD, &job->extra);
-    sql_change(store, bind_row(store, &insert, job));
+    sql_change(store, bind_row(store, statement, job));
     mark_stored(job);
     buffer_free(&job->extra);
     job_use_blobs(store, job, 1);
+}
+
+void store_job_insert(struct store *store, struct job *job)
+{
+    static struct statement insert = {"INSERT INTO jobs (", "id) VALUES (", "?)", .uses = FIXED};
+    write_whole(store, &insert, job);
+}
+
+void store_job_rewrite(struct store *store, struct job *job, struct job_blobs before)
+{
+    static struct statement rewrite = {"UPDATE jobs SET (", "room) = (", "NULL) WHERE id = ?",
+                                       .uses = FIXED};
+    write_whole(store, &rewrite, job);
+    job_use_blobs(store, &(struct job){.blobs = before}, -1);
 }
 
 static struct statement *update_statement(const struct column_list *changed)

@@ -8,7 +8,7 @@
 #include "daemon/store/store.h"
 
 /* The length of the table in job_rows.c. */
-#define JOB_COLUMNS 69
+#define JOB_COLUMNS 70
 
 struct attempt {
     int64_t number; /* 0 before the first */
@@ -55,6 +55,7 @@ struct job {
     int64_t backend, serial;          /* its executor, or */
     int64_t caller_pid, caller_ticks; /* the client that runs it */
     int64_t stop;                     /* the enum ending that it has been told to end with */
+    int64_t paused_at;                /* 0 unless it is paused */
 
     /* The store's own: */
     uint64_t stored[JOB_COLUMNS]; /* each column's number or hash, to find what has changed */
@@ -88,6 +89,8 @@ void store_job_put_blobs(struct store *store, const struct job_spec *spec, struc
 void store_job_insert(struct store *store, struct job *job);
 /* Writes what has changed since the job was loaded or last written. */
 void store_job_update(struct store *store, struct job *job);
+/* Writes all of it, since an edit may change what nothing else does. `before` are its old blobs. */
+void store_job_rewrite(struct store *store, struct job *job, struct job_blobs before);
 /* `job` is zeroed, or holds an earlier load. */
 bool store_job_load(struct store *store, int64_t id, struct job *job);
 /* False if there is no such job, or if it is not this user's; `uid` may be ANY_USER. */

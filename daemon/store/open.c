@@ -11,6 +11,7 @@
 #include "daemon/store/checkpoint.h"
 #include "daemon/store/extra_fields.h"
 #include "daemon/store/inspect.h"
+#include "daemon/store/match.h"
 #include "daemon/store/old_journal.h"
 #include "daemon/store/sql.h"
 
@@ -80,6 +81,7 @@ static bool set_up(struct store *store, int64_t version, struct error *error)
     chmod(DATABASE "-wal", 0600);
     chmod("logs", 0700);
     checkpoint_watch_log(store);
+    match_register(store);
     if (version == 0)
         sql_script(store, "PRAGMA auto_vacuum = INCREMENTAL");
     sql_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

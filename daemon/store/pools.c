@@ -51,3 +51,25 @@ bool store_pool_known(struct store *store, const char *name)
 {
     return sql_read(store, "SELECT 1 FROM pools WHERE name = ?", "t", name);
 }
+
+void store_added_pool_save(struct store *store, const char *name, const char *settings)
+{
+    if (settings)
+        sql_write(store, "REPLACE INTO added_pools VALUES (NULL, ?, ?)", "tt", name, settings);
+    else
+        sql_write(store, "DELETE FROM added_pools WHERE name = ?", "t", name);
+}
+
+int64_t store_added_pool_next(struct store *store, int64_t after, struct buffer *name,
+                              struct buffer *settings)
+{
+    sqlite3_stmt *row = sql_prepare(
+        store, "SELECT id, name, settings FROM added_pools WHERE id > ? ORDER BY id", "i", after);
+    if (!sql_step(store, row))
+        return 0;
+    const int64_t id = sqlite3_column_int64(row, 0);
+    sql_bytes(row, 1, name);
+    sql_bytes(row, 2, settings);
+    sqlite3_reset(row);
+    return id;
+}

@@ -5,11 +5,15 @@
 
 #include "daemon/store/sql.h"
 
+/* A pattern can take milliseconds for one long command. */
+#define MATCH_WINDOW 8
+
 void selector_free(struct selector *selector)
 {
     free(selector->ranges);
     free(selector->pool);
     free(selector->name);
+    free(selector->match);
     *selector = SELECTOR_ALL;
 }
 
@@ -94,6 +98,7 @@ static struct id_range take_window(struct store *store, const struct selector *s
 {
     const bool downward = scan->newest_first;
     const int64_t id = next_candidate(store, selector->states, scan);
+    const int64_t size = selector->match ? MATCH_WINDOW : SCAN_WINDOW;
     struct id_range window;
     if (!id || !next_range(selector, id, downward, &window)) {
         scan->last = scan->first - 1;
@@ -102,11 +107,11 @@ static struct id_range take_window(struct store *store, const struct selector *s
     window.first = MAX(window.first, downward ? scan->first : id);
     window.last = MIN(window.last, downward ? id : scan->last);
     if (downward) {
-        window.first = MAX(window.first, window.last - (SCAN_WINDOW - 1));
+        window.first = MAX(window.first, window.last - (size - 1));
         scan->last = window.first - 1;
     } else {
-        if (window.last - window.first >= SCAN_WINDOW)
-            window.last = window.first + (SCAN_WINDOW - 1);
+        if (window.last - window.first >= size)
+            window.last = window.first + (size - 1);
         scan->first = window.last + 1;
     }
     return window;
@@ -126,10 +131,11 @@ static sqlite3_stmt *match_window(struct store *store, const struct selector *se
         " AND (?6 IS NULL OR name = ?6) AND (?7 = 0 OR batch = ?7 OR NOT ?8 AND EXISTS"
         "  (SELECT 1 FROM keyed_members AS keyed WHERE job = jobs.id AND keyed.batch = ?7))"
         " AND (?9 + ?10 = 0 OR CASE WHEN state > 2 THEN finished_at ELSE submitted_at END"
-        "  BETWEEN ?9 AND ifnull(nullif(?10, 0) - 1, 1 << 62)) ORDER BY id",
-        "iiiittiiii", window.first, window.last, (int64_t)selector->states, selector->uid,
+        "  BETWEEN ?9 AND ifnull(nullif(?10, 0) - 1, 1 << 62))"
+        " AND (?11 IS NULL OR match_job(?11, name, command, args, argv)) ORDER BY id",
+        "iiiittiiiit", window.first, window.last, (int64_t)selector->states, selector->uid,
         selector->pool, selector->name, selector->batch, (int64_t)selector->without_keyed,
-        selector->since, selector->until);
+        selector->since, selector->until, selector->match);
 }
 
 size_t store_scan(struct store *store, const struct selector *selector, struct scan *scan,

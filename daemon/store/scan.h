@@ -16,8 +16,8 @@ struct id_range {
 struct selector {
     struct id_range *ranges; /* sorted and apart; NULL for any id */
     size_t range_count;
-    char *pool, *name; /* NULL for any */
-    int64_t batch;     /* 0 for any */
+    char *pool, *name, *match; /* NULL for any */
+    int64_t batch;             /* 0 for any */
     unsigned states;
     int64_t uid;
     int64_t since, until; /* 0 for any; see selector_has_time() */

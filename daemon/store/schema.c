@@ -141,6 +141,11 @@ static const char *const steps[] = {
     "CREATE TABLE pruned_usage (id INTEGER PRIMARY KEY, hour INT, uid INT, pool TEXT, name TEXT,"
     "  first_end INT, last_end INT, jobs INT, failures INT, wait INT, run INT, cpu INT, gpu INT,"
     "  memory INT, UNIQUE (hour, uid, pool, name));",
+
+    /* Format 9. See pools.h and users.h. */
+    "ALTER TABLE jobs ADD COLUMN paused_at INT;"
+    "CREATE TABLE added_pools (id INTEGER PRIMARY KEY, name TEXT UNIQUE, settings TEXT);"
+    "INSERT INTO meta SELECT 'last_job:' || uid, max(id) FROM jobs GROUP BY uid;",
 };
 
 int64_t schema_version(void)

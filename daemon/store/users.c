@@ -37,3 +37,13 @@ bool store_user_save(struct store *store, const struct user *user)
            sql_write(store, "REPLACE INTO users VALUES (?, ?, ?, ?)", "ibbb", user->uid,
                      &user->name, &user->home, &user->groups);
 }
+
+int64_t store_last_job(struct store *store, int64_t uid)
+{
+    return sql_read(store, "SELECT value FROM meta WHERE name = 'last_job:' || ?", "i", uid);
+}
+
+void store_set_last_job(struct store *store, int64_t uid, int64_t id)
+{
+    sql_write(store, "REPLACE INTO meta VALUES ('last_job:' || ?, ?)", "ii", uid, id);
+}

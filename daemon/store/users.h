@@ -16,3 +16,7 @@ bool store_user_load(struct store *store, int64_t uid, struct user *user);
 int64_t store_user_by_name(struct store *store, const struct buffer *name);
 /* Writes only if it differs, and says so. */
 bool store_user_save(struct store *store, const struct user *user);
+
+/* The job whose id the user was given last, by a submit or `schedule run`; or 0. */
+int64_t store_last_job(struct store *store, int64_t uid);
+void store_set_last_job(struct store *store, int64_t uid, int64_t id);

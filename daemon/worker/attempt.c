@@ -23,6 +23,7 @@
 #include "daemon/worker/hook.h"
 #include "daemon/worker/meter.h"
 #include "daemon/worker/settings.h"
+#include "daemon/worker/terminal.h"
 
 #define HOOK_UMASK 022
 #define HOOK_KILL_GRACE_MS 2000
@@ -41,13 +42,17 @@ struct attempt {
     struct record *record;
     enum part part;
     bool part_spawned;
-    bool forked;      /* for any part */
+    bool forked;      /* for any part; or it has failed in a way that is no shortage */
     enum ending stop; /* ENDING_NATURAL until the daemon or a signal asks for one */
     bool terminated;  /* a signal has told the worker to end */
     bool signalled;   /* the daemon had us signal the job */
     struct last_line hook_output;
     struct meter meter;
+    struct tree_timing timing;
+    struct terminal *terminal; /* while the job itself runs, if it has one */
 };
+
+enum { POLL_DAEMON, POLL_TERMINATION, POLL_TERMINAL };
 
 static size_t watch_descriptors(void *context, struct pollfd *fds)
 {
@@ -57,9 +62,12 @@ static size_t watch_descriptors(void *context, struct pollfd *fds)
     if (!attempt->part_spawned)
         fault_point(points[attempt->part]);
     attempt->part_spawned = true;
-    fds[0] = (struct pollfd){.fd = connection_descriptor(attempt->connection), .events = POLLIN};
-    fds[1] = (struct pollfd){.fd = attempt->connection->termination, .events = POLLIN};
-    return attempt->terminated ? 1 : 2;
+    fds[POLL_DAEMON] =
+        (struct pollfd){.fd = connection_descriptor(attempt->connection), .events = POLLIN};
+    fds[POLL_TERMINATION] = (struct pollfd){
+        .fd = attempt->terminated ? -1 : attempt->connection->termination, .events = POLLIN};
+    return POLL_TERMINAL +
+           (attempt->terminal ? terminal_watch(attempt->terminal, fds + POLL_TERMINAL) : 0);
 }
 
 static void stop_part(struct attempt *attempt, struct tree *tree, enum ending ending)
@@ -89,6 +97,8 @@ static void handle_request(struct attempt *attempt, struct tree *tree,
         tree_signal(tree, request->value);
     } else if (header->type == MESSAGE_STOP) {
         stop_part(attempt, tree, (enum ending)request->value);
+    } else if (header->type == MESSAGE_ADJUST) {
+        attempt->timing = request->timing;
     }
 }
 
@@ -98,12 +108,22 @@ static void on_readable(void *context, struct tree *tree, const struct pollfd *f
     AUTO_BUFFER struct buffer bytes = {0};
     struct request request;
 
-    if (count > 1 && fds[1].revents) {
+    if (count > POLL_TERMINAL)
+        terminal_serve(attempt->terminal, tree, fds + POLL_TERMINAL);
+    if (fds[POLL_TERMINATION].revents) {
         attempt->terminated = true;
         stop_part(attempt, tree, ENDING_INTERRUPTED);
     }
-    if (fds[0].revents && connection_receive(attempt->connection, &request, &bytes))
+    if (fds[POLL_DAEMON].revents && connection_receive(attempt->connection, &request, &bytes))
         handle_request(attempt, tree, &request);
+}
+
+static void on_ended(void *context, struct tree *tree)
+{
+    const struct attempt *attempt = context;
+
+    if (attempt->terminal)
+        terminal_drain(attempt->terminal, tree);
 }
 
 static int64_t sample(void *context, struct tree *tree)
@@ -178,9 +198,12 @@ static struct tree_host begin_part(struct attempt *attempt, enum part part)
         .keep = part == PART_JOB ? NULL : keep_hook_output,
         .open_log = open_job_log,
         /* The daemon hears of the outcome only after the hook. */
-        .holds_short_output = part == PART_JOB && attempt->run->after_hook.length == 0,
+        .holds_short_output =
+            part == PART_JOB && attempt->run->after_hook.length == 0 && !attempt->terminal,
         .watch = watch_descriptors,
         .ready = on_readable,
+        .ended = on_ended,
+        .timing = part == PART_JOB ? &attempt->timing : NULL,
         .tick = part == PART_JOB && attempt->run->needs.any ? sample : NULL,
         .kill = kill_group,
         .prepare = prepare_child,
@@ -207,16 +230,36 @@ static bool read_env(struct attempt *attempt, struct buffer *env, struct outcome
     return read && !attempt->stop;
 }
 
+static bool open_terminal(struct attempt *attempt, struct tree_command *command,
+                          struct outcome *outcome)
+{
+    attempt->terminal = terminal_open(attempt->run);
+    if (attempt->terminal) {
+        command->terminal = terminal_slave(attempt->terminal);
+        return true;
+    }
+    const char *cause = strerror(errno);
+
+    attempt->forked = true;
+    *outcome = outcome_without_status(ENDING_NOT_RUN);
+    outcome_add_reason(outcome, "cannot make the job's terminal: %s", cause);
+    return false;
+}
+
 static void run_job(struct attempt *attempt, struct outcome *outcome)
 {
     const struct request *run = attempt->run;
     AUTO_BUFFER struct buffer env = {0};
-    const struct tree_command command = command_of(run, &env);
+    struct tree_command command = command_of(run, &env);
 
-    if (!read_env(attempt, &env, outcome))
+    if (!read_env(attempt, &env, outcome) ||
+        (run->terminal.rows && !open_terminal(attempt, &command, outcome)))
         return;
     meter_begin(&attempt->meter, run, attempt->record);
     run_part(attempt, PART_JOB, &command, outcome);
+    if (attempt->terminal)
+        terminal_close(attempt->terminal);
+    attempt->terminal = NULL;
     meter_end(&attempt->meter, outcome);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
         if (outcome->streams[stream].kept == 0 && outcome->streams[stream].dropped > 0)
@@ -301,7 +344,8 @@ static bool record_start(const struct request *run, struct record *record)
     *record = (struct record){.header = {.job = run->header.job, .attempt = run->header.attempt},
                               .stage = RECORD_STARTED,
                               .worker = record->worker,
-                              .position = run->position};
+                              .position = run->position,
+                              .adjustable = true};
     errno = EIO;
     return !fault_point("worker-received") && record_write(WORKER_FD_RECORD, record);
 }

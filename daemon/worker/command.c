@@ -78,7 +78,11 @@ bool command_read_env(const struct request *run, const struct tree_host *host, s
                       struct outcome *outcome)
 {
     AUTO_BUFFER struct buffer from_files = {0};
-    const struct buffer *layers[] = {&run->base_env, &from_files, &run->job_env, &run->pool_env};
+    static char default_term[] = "TERM=xterm";
+    const struct buffer term = {default_term,
+                                .length = run->terminal.rows ? sizeof default_term : 0};
+    const struct buffer *layers[] = {&term, &run->base_env, &from_files, &run->job_env,
+                                     &run->pool_env};
 
     WORDS_FOREACH (file, &run->env_files)
         if (!read_file(run, host, file, &from_files, outcome))

@@ -3,7 +3,7 @@
  *
  *   daemon                      worker
  *   RUN                    ->                  once the start is committed, or on the board
- *   STOP, SIGNAL           ->
+ *   STOP, SIGNAL, ADJUST   ->
  *                          <-   MEASURED       if its memory is learned, whenever that has changed
  *                          <-   ENDED          unless it goes on with a job from the board
  *                          <-   DECLINED       instead, if it could start no process; then it exits
@@ -42,6 +42,7 @@ enum message_type {
     MESSAGE_ENDED,
     MESSAGE_DECLINED,
     MESSAGE_MEASURED,
+    MESSAGE_ADJUST,
 };
 
 /* Its memory is bounded by its pool, and not by a figure of its own. */
@@ -49,7 +50,8 @@ enum { NEEDS_ONLY_CEILING = 2 };
 
 struct request {
     struct wire_header header;
-    int32_t value; /* STOP: the ending. SIGNAL: its number. All other fields are for RUN */
+    int32_t value;             /* STOP: the ending. SIGNAL: its number */
+    struct tree_timing timing; /* ADJUST. All other fields are for RUN */
 
     struct buffer words, cwd, input;
     struct buffer base_env, job_env; /* the job's */
@@ -85,6 +87,9 @@ struct request {
     struct buffer scope;      /* the name of the one for its cgroup; empty to sample it instead */
     struct buffer input_file; /* its path, if the job reads that in place of `input` */
     struct buffer env_files;  /* words: paths, each after a - if it is optional */
+    struct {
+        uint16_t rows, columns; /* 0 if the job gets none */
+    } terminal;
 };
 
 static const struct wire_field request_fields[] = {
@@ -121,6 +126,8 @@ static const struct wire_field request_fields[] = {
     [31] = WIRE_BUFFER(struct request, env_files),
     [32] = WIRE_VALUE(struct request, command.leftovers),
     [33] = WIRE_VALUE(struct request, command.cwd_optional),
+    [34] = WIRE_VALUE(struct request, timing),
+    [35] = WIRE_VALUE(struct request, terminal),
 };
 
 static const struct wire_format request_format = {sizeof(struct request), request_fields,

@@ -9,6 +9,9 @@
 #pragma once
 
 #include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "common/hash.h"
@@ -35,6 +38,7 @@ struct record {
     uint32_t position;
     char group[RECORD_GROUP_BYTES]; /* the folder of the job's cgroup, while it has one */
     int64_t memory;                 /* what the job uses, as the daemon was last told */
+    int32_t adjustable;             /* the worker knows ADJUST */
 };
 
 static const struct wire_field record_fields[] = {
@@ -60,6 +64,7 @@ static const struct wire_field record_fields[] = {
     [20] = WIRE_STRING(struct record, group),
     [21] = WIRE_VALUE(struct record, memory),
     [22] = WIRE_VALUE(struct record, outcome.left_running),
+    [23] = WIRE_VALUE(struct record, adjustable),
 };
 
 static const struct wire_format record_format = {sizeof(struct record), record_fields,
@@ -74,6 +79,17 @@ static inline bool record_is_about(const struct record *record, int64_t job, int
 {
     return record->stage != RECORD_EMPTY && record->header.job == job &&
            record->header.attempt == attempt;
+}
+
+/* The socket of an attempt's terminal. It is named for the attempt and not for the worker, so that
+ * a client who is late cannot reach the worker's next job. */
+static inline struct sockaddr_un record_terminal_address(int64_t job, int64_t attempt)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+    snprintf(address.sun_path, sizeof address.sun_path, RECORD_FOLDER "/terminal-%lld.%lld",
+             (long long)job, (long long)attempt);
+    return address;
 }
 
 static inline uint32_t record_next_position(uint32_t position)

@@ -54,8 +54,9 @@ struct buffer codec_encode_control(uint16_t version, struct control control,
     struct buffer out = {0};
 
     if (version != V1_VERSION && control.type != MESSAGE_ADOPT)
-        return encode(
-            &(struct request){{version, old.type, 0, old.job, old.attempt}, .value = old.value});
+        return encode(&(struct request){{version, old.type, 0, old.job, old.attempt},
+                                        .value = old.value,
+                                        .timing = control.timing});
     buffer_append(&out, &old, sizeof old);
     return out;
 }
@@ -190,6 +191,10 @@ struct buffer codec_encode_run(const struct launch *launch, const struct run_con
         .gid = account->gid,
         .groups = {.data = (char *)account->groups, .length = account->group_count * sizeof(gid_t)},
     };
+    if (spec->tty) {
+        run.terminal.rows = (uint16_t)spec->tty_rows;
+        run.terminal.columns = (uint16_t)spec->tty_columns;
+    }
     if (run.before_hook.length > 0 || run.after_hook.length > 0)
         run.login_env = account->login_env;
     set_scheduling(&run, pool);

@@ -6,10 +6,11 @@
 #include "daemon/worker/messages.h"
 #include "daemon/worker/record.h"
 
-/* A STOP, SIGNAL or ADOPT. */
+/* A STOP, SIGNAL, ADJUST or ADOPT. */
 struct control {
     uint16_t type;
     int32_t value;
+    struct tree_timing timing;
 };
 
 /* What a RUN says of the worker that it goes to. It is zeroed for a job that any may claim. */

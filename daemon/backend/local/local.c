@@ -33,7 +33,7 @@ struct executor {
     pid_t pid;
     uint16_t version; /* of the messages that the worker reads */
     struct claim claim;
-    bool busy, stop_sent, outdated;
+    bool busy, stop_sent, outdated, adjustable;
     struct channel *channel; /* may be NULL while adopting */
     size_t waiting_signals;
     int64_t due; /* by the loop's clock: when the attempt should end. May be UNBOUNDED */
@@ -187,6 +187,7 @@ static void on_hello(struct executor *executor, const struct record *hello)
     executor->version = hello->header.version;
     executor->outdated =
         executor->version != WIRE_VERSION || !worker_runs_our_program(executor->pid);
+    executor->adjustable = hello->adjustable;
     executor->adopting = false;
     uv_timer_stop(&executor->timer);
     watch_for_overdue(executor);
@@ -255,6 +256,7 @@ static struct executor *local_spawn(const struct executor_setup *setup, struct e
     if (socket < 0)
         return NULL;
     struct executor *executor = executor_new(setup, pid);
+    executor->adjustable = true;
     executor->channel = channel_open(setup->loop, socket, on_input, executor);
     if (!executor->channel) {
         error_set(error, ERROR_UNAVAILABLE, "cannot watch a worker: %s", strerror(errno));
@@ -329,7 +331,7 @@ static void local_stop(struct executor *executor, enum ending ending)
         return;
     executor->stop_sent = true;
     fault_point("backend-stop");
-    send_control(executor, (struct control){MESSAGE_STOP, (int)ending});
+    send_control(executor, (struct control){MESSAGE_STOP, .value = (int)ending});
     expect_end(executor, OVERDUE_CHECK_MS);
 }
 
@@ -338,7 +340,33 @@ static void local_signal(struct executor *executor, int number)
     if (!executor->adopting && executor->channel && !channel_is_backed_up(executor->channel))
         executor->waiting_signals = 0;
     if (executor->busy && executor->waiting_signals++ < WAITING_SIGNALS_MAX)
-        send_control(executor, (struct control){MESSAGE_SIGNAL, number});
+        send_control(executor, (struct control){MESSAGE_SIGNAL, .value = number});
+}
+
+static bool local_can_adjust(const struct executor *executor)
+{
+    return executor->adjustable;
+}
+
+/* The timeout may now be sooner. Looking for a stopped worker too early does no harm. */
+static void local_adjust(struct executor *executor, struct tree_timing timing)
+{
+    if (!executor->busy || !executor->adjustable)
+        return;
+    send_control(executor, (struct control){MESSAGE_ADJUST, .timing = timing});
+    if (timing.timeout != UNBOUNDED && executor->due == UNBOUNDED)
+        expect_end(executor, timing.timeout);
+}
+
+static pid_t local_job_pid(const struct executor *executor, int64_t job, int64_t attempt)
+{
+    AUTO_CLOSE int fd = worker_files_open_record(executor->setup.serial);
+    struct record record;
+
+    return fd >= 0 && worker_files_find_record(fd, job, attempt, &record) == 0 &&
+                   record_is_about(&record, job, attempt)
+               ? record.leader
+               : 0;
 }
 
 static void local_erase(struct executor *executor)
@@ -373,14 +401,17 @@ static enum recovery local_recover(const struct executor_setup *setup, const str
     struct finding finding;
 
     recovery_inspect_worker(setup->serial, claim, &finding);
-    if (finding.recovery == RECOVERY_ENDED)
+    if (finding.recovery == RECOVERY_ENDED) {
         *outcome = finding.outcome;
+        unlink(record_terminal_address(claim->job, claim->attempt).sun_path);
+    }
     if (finding.recovery != RECOVERY_ALIVE)
         return finding.recovery;
 
     struct executor *executor = executor_new(setup, finding.worker);
     executor->claim = *claim;
     executor->busy = executor->adopting = true;
+    executor->adjustable = finding.adjustable;
     executor->adopting_since = uv_now(setup->loop);
     expect_end(executor, claim->timeout);
     try_adopt(executor);
@@ -394,7 +425,10 @@ const struct backend local_backend = {
     .run = local_run,
     .stop = local_stop,
     .signal = local_signal,
+    .can_adjust = local_can_adjust,
+    .adjust = local_adjust,
     .pid = local_pid,
+    .job_pid = local_job_pid,
     .erase = local_erase,
     .describe = local_describe,
     .is_outdated = local_is_outdated,
@@ -403,6 +437,7 @@ const struct backend local_backend = {
     .forget = worker_files_remove,
     .stop_others = worker_files_stop_others,
     .forget_others = worker_files_remove_others,
+    .open_terminal = worker_files_connect_terminal,
     .deliver = delivery_start,
     .check_delivery = delivery_check,
 };

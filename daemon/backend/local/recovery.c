@@ -192,6 +192,7 @@ static int examine(int64_t serial, const struct claim *claim, struct finding *fi
         return judge_past(result == 0 ? &record : NULL, claim, finding);
     if (alive) {
         finding->worker = result == 0 ? record.worker : 0;
+        finding->adjustable = result == 0 && record.adjustable;
         return 0;
     }
     if (result == -EBADMSG)

@@ -8,6 +8,7 @@ struct finding {
     /* For RECOVERY_ALIVE: */
     int obstacle; /* an errno that kept us from a verdict; 0 if the worker holds its lock */
     pid_t worker; /* 0 if unknown */
+    bool adjustable;
     /* For RECOVERY_ENDED: */
     struct outcome outcome;
 };

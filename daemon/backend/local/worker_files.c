@@ -124,15 +124,15 @@ bool worker_files_are_elsewhere(pid_t worker, int64_t serial)
            access(held.text, F_OK) == 0;
 }
 
-static int new_socket(void)
+static int new_socket(int type)
 {
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
 int worker_files_listen(int64_t serial)
 {
     struct sockaddr_un address = address_of(serial, SOCKET_SUFFIX);
-    int fd = new_socket();
+    int fd = new_socket(SOCK_STREAM);
 
     /* The file that bind() makes takes its mode from the socket. */
     if (fd >= 0 &&
@@ -142,14 +142,23 @@ int worker_files_listen(int64_t serial)
     return fd;
 }
 
-int worker_files_connect(int64_t serial)
+static int connect_to(struct sockaddr_un address, int type)
 {
-    struct sockaddr_un address = address_of(serial, SOCKET_SUFFIX);
-    int fd = new_socket();
+    int fd = new_socket(type);
 
     if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
         close_pointee(&fd);
     return fd;
+}
+
+int worker_files_connect(int64_t serial)
+{
+    return connect_to(address_of(serial, SOCKET_SUFFIX), SOCK_STREAM);
+}
+
+int worker_files_connect_terminal(int64_t job, int64_t attempt)
+{
+    return connect_to(record_terminal_address(job, attempt), SOCK_SEQPACKET);
 }
 
 void worker_files_remove(int64_t serial)

@@ -10,6 +10,7 @@ int worker_files_open_record(int64_t serial);
 int worker_files_open_deleted_record(int64_t serial); /* through the worker that holds it */
 int worker_files_listen(int64_t serial);
 int worker_files_connect(int64_t serial);
+int worker_files_connect_terminal(int64_t job, int64_t attempt);
 
 /* Each reads a record of any version. 0, or a negative errno: -EBADMSG if it is damaged. */
 int worker_files_read_record(int fd, uint32_t position, struct record *record);

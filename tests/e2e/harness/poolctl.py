@@ -45,8 +45,8 @@ class Poolctl:
 
     def commands(self) -> list[str]:
         """Their names, as the help lists them."""
-        listing = self("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
-        return [line.strip().split("  ")[0] for line in listing.splitlines()]
+        listing = self("help", "--all").stdout.split("Common options:")[0]
+        return [line.strip().split("  ")[0] for line in listing.splitlines() if line[:1] == " "]
 
     def spawn(self, *words: Word, **options: Any) -> "subprocess.Popen[Any]":
         return subprocess.Popen(self._argv(words), **self._settings(options))
