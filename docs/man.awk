@@ -63,6 +63,7 @@ function enter(kind) {
 
 BEGIN {
     PAGES["commands.md"] = "poolctl(1)"
+    PAGES["hands-on.md"] = "poolctl(1)"
     PAGES["configuration.md"] = "poold.yaml(5)"
     PAGES["schedules.md"] = "poold.yaml(5)"
     PAGES["sharing.md"] = "poold.yaml(5)"

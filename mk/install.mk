@@ -24,7 +24,8 @@ man: $(PAGES:%=$(BUILD)/man/%)
 $(PAGES:%=$(BUILD)/man/%): docs/man.awk common/version.h | $(BUILD)/man
 $(BUILD)/man:
 	mkdir -p $@
-$(BUILD)/man/poolctl.1: docs/commands.md docs/map.md docs/notices.md docs/cron.md $(BUILD)/poolctl
+$(BUILD)/man/poolctl.1: docs/commands.md docs/hands-on.md docs/map.md docs/notices.md \
+		docs/cron.md $(BUILD)/poolctl
 	$(BUILD)/poolctl help --all | $(call page,poolctl,1,submit and watch jobs in poold) - \
 		$(filter %.md,$^) >$@
 $(BUILD)/man/poold.yaml.5: docs/configuration.md docs/resources.md docs/schedules.md \

@@ -142,7 +142,7 @@ static void print_names(FILE *out, const struct command *const *commands, enum c
 /* It fits a screen of 24 lines. */
 static void print_overview(FILE *out, const struct command *const *commands)
 {
-    fputs(USAGE, out);
+    fprintf(out, USAGE "%s:\n", topics[TOPIC_EVERYDAY]);
     print_summaries(out, commands, TOPIC_EVERYDAY, TOPIC_WIDTH - 2);
     for (enum command_topic topic = TOPIC_EVERYDAY + 1; topic < TOPIC_COUNT; topic++)
         print_names(out, commands, topic);

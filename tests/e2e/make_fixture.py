@@ -126,6 +126,13 @@ def add_notices(daemon: Daemon) -> None:
     daemon.call("schedule.add", name="late", cron="0~30 3 29 2 *", jitter="1ms", command="true")
 
 
+def add_edited(daemon: Daemon) -> None:
+    daemon.call("pool.add", pool="added", max_size=3, defaults={"timeout": "1h"})
+    job = submit(daemon, "stty size", pool="added", hold=True)
+    daemon.call("job.set", ids=[job], set={"tty": True, "tty_rows": 9, "hold": False})
+    daemon.wait(job)
+
+
 def describe(daemon: Daemon) -> Json:
     ids = [job["id"] for job in daemon.call("job.list")["jobs"]]
     return {
@@ -166,7 +173,9 @@ def main() -> None:
         add_items(daemon)
         add_schedules(daemon)
         add_notices(daemon)
-        _, pid = start_sleeper(daemon)
+        add_edited(daemon)
+        job, pid = start_sleeper(daemon)
+        daemon.call("job.pause", ids=[job])
         expected = describe(daemon)
         worker = worker_of(pid)
         # This leaves the job running.

@@ -144,7 +144,7 @@ def test_changes_that_cannot_be_made_are_refused(daemon):
     ]:
         result = daemon.call(method, **params)
         assert (result["count"], result["refused"]) == (0, 1) and words in result["reason"]
-    for changes, reason in [({}, "invalid"), ({"name": "x"}, "invalid"), (3, "invalid"),
+    for changes, reason in [({}, "invalid"), ({"nmae": "x"}, "invalid"), (3, "invalid"),
                             ({"pool": "none"}, "not-found")]:
         assert daemon.rpc.error("job.set", all=True, set=changes).reason == reason
     for method in ("job.hold", "job.release", "job.retry", "job.prune"):

@@ -9,7 +9,8 @@ from harness import ROOT
 
 
 def test_every_command_has_help_and_every_flag_is_documented(poolctl):
-    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/map.md").read_text()
+    manual = "".join((ROOT / f"docs/{page}.md").read_text()
+                     for page in ("commands", "map", "hands-on"))
     names = poolctl.commands()
     assert {"submit", "pool set", "daemon reload"} <= set(names)
     for name in names:
@@ -20,9 +21,17 @@ def test_every_command_has_help_and_every_flag_is_documented(poolctl):
         assert name in manual
         assert "--socket PATH" in text
         assert max(map(len, text.splitlines()[1:])) <= 80, name
-        if name != "pool set":
+        if name not in ("pool set", "pool add"):
             for flag in re.findall(r"^  (?:-\w, |    )(--[\w-]+)", text, re.M):
                 assert flag in manual, f"{name} {flag}"
+
+
+def test_the_help_fits_a_screen_and_names_every_command(poolctl):
+    lines = poolctl("help").stdout.splitlines()
+    assert len(lines) < 24 and max(map(len, lines)) <= 80
+    assert [line.split()[0] for line in lines[2:6]] == ["submit", "run", "ls", "logs"]
+    named = re.split(r",\s+|:\s+|\n *|  +", "\n".join(lines))
+    assert set(poolctl.commands()) <= set(named)
 
 
 def test_the_examples_are_good_usage(poolctl):

@@ -1,4 +1,4 @@
-"""Completion, by pressing Tab in a real bash and a real zsh."""
+"""Completion, by pressing Tab in a real bash, zsh and fish."""
 
 import os
 import pty
@@ -26,19 +26,29 @@ SETUP = {
         zle -N dump; bindkey -e; bindkey '^T' dump
         PS1='ready> '
     """,
+    "fish": f"""
+        source {SCRIPTS}/poolctl.fish
+        function dump; commandline >>lines; commandline ''; end
+        bind \\ct dump
+        function fish_prompt; echo 'ready> '; end
+    """,
 }
+RC_FILES = {"bash": ".bashrc", "zsh": ".zshrc", "fish": "config/fish/config.fish"}
 
 
 class Shell:
     def __init__(self, name, sandbox):
         folder = sandbox.folder
-        (folder / f".{name}rc").write_text(SETUP[name])
+        for needed in "config/fish", "data/fish/generated_completions":
+            (folder / needed).mkdir(parents=True)
+        (folder / RC_FILES[name]).write_text(SETUP[name])
         (folder / "functions").mkdir()
         (folder / "functions/_poolctl").symlink_to(SCRIPTS / "poolctl.zsh")
         self.lines = folder / "lines"
         self.screen = b""
         self.terminal, side = pty.openpty()
-        env = {**sandbox.env, "PATH": f"{sandbox.build}:/usr/bin:/bin", "TERM": "xterm"}
+        env = {**sandbox.env, "PATH": f"{sandbox.build}:/usr/bin:/bin", "TERM": "xterm",
+               "XDG_CONFIG_HOME": f"{folder}/config", "XDG_DATA_HOME": f"{folder}/data"}
         self.process = subprocess.Popen(["setsid", "--ctty", name, "-i"], cwd=folder, env=env,
                                         stdin=side, stdout=side, stderr=side)
         os.close(side)
@@ -66,7 +76,7 @@ class Shell:
         os.close(self.terminal)
 
 
-@pytest.fixture(params=["bash", "zsh"])
+@pytest.fixture(params=list(SETUP))
 def shell(request, sandbox):
     opened = Shell(request.param, sandbox)
     yield opened
@@ -77,7 +87,9 @@ def shell(request, sandbox):
 def test_tab_completes_commands_flags_names_ids_and_the_jobs_own_line(shell, daemon, folder):
     daemon.start({"pools": {"build": {}},
                   "schedules": {"seldom": {"cron": SELDOM, "command": "true"}}})
-    job = daemon.run(["true"])["id"]
+    daemon.submit_many([{"argv": ["true"], "hold": True}] * 10)
+    daemon.call("job.cancel", ids=[1])
+    daemon.call("job.prune", ids=[1])
     daemon.call("batch.open", name="nightly")
     (folder / "input.txt").touch()
     for typed, added in [
@@ -92,7 +104,15 @@ def test_tab_completes_commands_flags_names_ids_and_the_jobs_own_line(shell, dae
         ("ls --pool=bu", "ild"),
         ("submit -b nig", "htly:1"),
         ("submit -b nightly:", "1"),
-        ("logs ", f"{job}"),
+        ("logs 1", "0"),
+        ("attach la", "st"),
+        ("again 1 sha256s", "um"),
+        ("submit --after 1,la", "st"),
+        ("ls --state failed,timed", "-out"),
+        ("ls --columns=id,subm", "itted"),
+        ("ls --sort -prio", "rity"),
+        ("set 1 --unset kill_", "grace"),
+        ("pool rm bu", "ild"),
         ("daemon start --config inp", "ut.txt"),
         ("daemon start --config=inp", "ut.txt"),
         ("run -e K=V sha256s", "um"),

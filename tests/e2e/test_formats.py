@@ -56,6 +56,7 @@ def test_work_goes_on(daemon, fixture):
     [last] = daemon.call("job.list", name="last", state=["waiting"])["jobs"]
     assert daemon.call("job.release", name="held")["count"] == 1
     assert daemon.wait(last["id"])["state"] == "succeeded"
+    assert daemon.call("job.last")["id"] == expected["jobs"][-1]["id"]
     assert daemon.submit("echo out; echo err >&2", key="once") == 1
     assert daemon.run(["true"])["id"] == expected["jobs"][-1]["id"] + 1
     run = daemon.wait(daemon.call("schedule.run", name="cron")["id"])

@@ -120,18 +120,40 @@ def test_a_script_that_is_safe_to_run_twice(recipe, work):
     assert steps(work) == ["backup", "backup"]
 
 
+TASK_SPOOLER = "-K -C -l -S -t -c -p -o -i -s -r -w -k -u -U -B -h -V -n -E -g -f -m -d -D -L -N"
+PUEUE = ("add remove switch stash enqueue start restart pause kill send edit env group status log "
+         "follow wait clean reset shutdown parallel completions help")
+# The exit codes that a command may also give, since its job has ended.
+OF_AN_ENDED_JOB = {
+    **dict.fromkeys("hold release set edit start pause resume wait".split(), [1]),
+    "send": [75], "attach": [1, 125],
+}
+
+
 def test_coming_from_another_tool(daemon, section):
     """Each command of the last column is good usage."""
     daemon.start({"resources": {"cpus": 4}})
-    daemon.run("true")
-    cells = [row.split("|")[-2] for row in section.splitlines() if row.startswith("| ")][1:-1]
+    cells = [row.split("|")[-2] for row in section.splitlines() if row.startswith("| ")][1:]
     lines = [line for cell in cells for line in re.findall("`(.*?)`", cell)]
     assert len(lines) >= len(cells) > 10
-    for line in lines:
-        words = [{"CMD": "true", "ID": "1", "NAME": "default"}.get(w, w) for w in line.split()]
-        changes_nothing = words[0] in ("hold", "release", "set", "cancel")
-        done = daemon.ctl(*words, input="item\n", code=None)
-        assert done.returncode in ((0, 1) if changes_nothing else (0,)), done
+    for line in lines[:-1]:
+        job = daemon.run("true", tty=True)["id"] if "ID" in line else 0
+        names = {"CMD": "true", "ID": job, "NAME": "name", "POOL": "added", "LINE": "true"}
+        words = [names.get(word, word) for word in line.split()]
+        words[1:1] = ["--notify-on", "missed"] if "--mail" in words else []
+        done = daemon.ctl(*words, input="item\n", env={"EDITOR": "true"}, code=None)
+        assert done.returncode in (0, *OF_AN_ENDED_JOB.get(words[0], ())), done
+        daemon.call("pool.reset", pool="default")
+        daemon.call("job.cancel", all=True)
+    daemon.ctl(*lines[-1].split())
+
+
+def test_the_table_has_all_of_task_spooler_and_pueue():
+    rows = [row.split("|") for row in SECTIONS["test_coming_from_another_tool"].splitlines()
+            if row.startswith("| ")]
+    for column, words in (2, TASK_SPOOLER), (3, PUEUE):
+        named = {word for row in rows for word in re.findall(r"`([\w-]+)", row[column])}
+        assert set(words.split()) <= named
 
 
 # What each command prints, and then each file that it leaves in out/ or as *.gz.

@@ -1,56 +1,24 @@
 """poolctl top, in tmux."""
 
-import re
 import signal
-import subprocess
 
 import psutil
 import pytest
 
 from harness import wait_for
 from harness.processes import wait_status
-
-
-class Terminal:
-    """A shell that runs top, and then says whether the terminal's modes are as they were."""
-
-    def __init__(self, daemon):
-        self.daemon = daemon
-        line = (f"echo before; modes=$(stty -g); ulimit -c 0; {daemon.ctl.program} top; code=$?; "
-                '[ "$(stty -g)" = "$modes" ] && echo "restored $code"; exec cat')
-        self.tmux("new-session", "-d", "-x", "80", "-y", "24", "/bin/sh", "-c", line)
-
-    def tmux(self, *words):
-        socket = self.daemon.folder / "tmux.sock"
-        return subprocess.run(["tmux", "-u", "-f", "/dev/null", "-S", socket, *words], check=True,
-                              env=self.daemon.env, capture_output=True, text=True).stdout
-
-    def expect(self, pattern):
-        try:
-            return wait_for(lambda: re.search(pattern, self.tmux("capture-pane", "-p"), re.M))
-        except AssertionError:
-            raise AssertionError(f"no {pattern} in\n{self.tmux('capture-pane', '-p')}") from None
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def value(self, text):
-        return self.tmux("display-message", "-p", text).strip()
-
-    def expect_restored(self, code):
-        self.expect(rf"\Abefore\n(.*\n)?restored {code}$")
-        assert self.value("#{alternate_on} #{cursor_flag} #{wrap_flag}") == "0 1 1"
+from harness.tmux import Tmux
 
 
 @pytest.fixture
 def terminal(daemon):
     daemon.start({"pools": {"p": {"core_size": 1, "max_size": 2, "queue_capacity": 1}}})
-    opened = Terminal(daemon)
+    opened = Tmux(daemon, "top")
     try:
         opened.expect("q quit")
         yield opened
     finally:
-        opened.tmux("kill-server")
+        opened.close()
 
 
 def test_what_jobs_hold_and_use_is_shown(daemon, terminal):
@@ -85,6 +53,36 @@ def test_it_shows_the_work_and_its_keys_read_and_cancel(daemon, terminal):
     assert daemon.job(job)["state"] == "running"
     terminal.press("q")
     terminal.expect_restored(0)
+
+
+def test_it_shows_queued_jobs_and_its_keys_start_pause_and_retry(daemon, terminal):
+    failed = daemon.run("exit 7")["id"]
+    job = daemon.submit(["sleep", "99"], name="later", hold=True)
+    terminal.expect(rf"QUEUED .*\n +{job} +default .* later +held until(.*\n)+ +FAILED")
+    terminal.press("j", "p")
+    terminal.expect(f"Job {job} is not running")
+    terminal.press("s", "p")
+    terminal.expect(rf"> +{job} +default/1 +paused +later")
+    terminal.press("a")
+    terminal.expect("has no terminal")
+    terminal.press("p")
+    wait_for(lambda: not daemon.job(job)["paused"])
+    terminal.press("j", "r")
+    wait_for(lambda: daemon.job(failed)["attempt"] == 2)
+
+
+def test_it_attaches_and_comes_back(daemon, terminal):
+    job = daemon.submit('printf "name? "; read -r name; echo "hi $name"; read -r _', tty=True)
+    terminal.expect(r"name\?$")
+    terminal.press("j", "a")
+    terminal.expect(r"\Abefore\n.*Ctrl-\].*\nname\?")
+    terminal.press("you", "Enter")
+    terminal.expect("^hi you")
+    terminal.press("C-]")
+    terminal.expect("q quit")
+    terminal.press("q")
+    terminal.expect_restored(0, lines_between=4)
+    assert daemon.job(job)["state"] == "running"
 
 
 def test_it_follows_resizes_and_outlives_the_daemon(daemon, terminal):

@@ -5,7 +5,7 @@ import re
 import resource
 import stat
 
-from harness import ROOT, SELDOM
+from harness import ROOT, SELDOM, wait_for
 from harness.machine import POOLS
 
 IDLE = ("--cron", SELDOM)
@@ -125,15 +125,20 @@ def attempts_on(ids, one):
         "job.timeline": [({}, {"rows": []})],
         "event.subscribe": [({"ids": [one]}, "not-found")],
         "daemon.info": [({}, {})],
+        "job.last": [({}, "not-found")],
+        "job.send": [({"id": each, "text": "x"}, "not-found") for each in ids],
     }
-    for verb in ("get", "wait", "output", "why", "attend", "usage"):
+    for verb in ("get", "wait", "output", "why", "attend", "usage", "attach", "spec"):
         tries[f"job.{verb}"] = [({"id": each}, "not-found") for each in ids]
     for verb, more in [("cancel", {}), ("hold", {}), ("release", {}), ("retry", {}), ("prune", {}),
+                       ("start", {}), ("pause", {}), ("resume", {}),
                        ("signal", {"signal": "KILL"}), ("set", {"set": {"priority": 9}})]:
         tries[f"job.{verb}"] = [({"ids": [one], **more}, "not-found"),
                                 ({"ids": [[1, 99]], **more}, {"count": 0}),
+                                ({"match": "*", **more}, {"count": 0}),
                                 ({"all": True, **more}, {"count": 0})]
-    for verb in ("update", "reset", "pause", "resume", "prestart", "start", "shutdown"):
+    for verb in ("add", "remove", "update", "reset", "pause", "resume", "prestart", "start",
+                 "shutdown"):
         tries[f"pool.{verb}"] = [(pool, "denied")]
     tries["schedule.add"] = [({**job, "name": "x", "every": 9, "user": "first"}, "denied"),
                              ({**job, "name": "x", "every": 9, "pool": "solo"}, "denied"),
@@ -161,7 +166,8 @@ def test_no_method_lets_a_second_user_at_the_firsts_jobs(machine, daemon):
     words = ("-p", "shared", "-b", "theirs", "-n", "private", "--key")
     ended = machine.submit("first", *words, "a", "-c", "echo private; exit 1")
     daemon.wait(ended)
-    running = machine.submit("first", *words, "b", "sleep", "1000")
+    running = machine.submit("first", *words, "b", "--tty", "sleep", "1000")
+    wait_for(lambda: daemon.job(running)["pid"])
     held = machine.submit("first", *words, "c", "--hold", "true")
     machine.ctl("first", "schedule", "add", "private", "-p", "shared", *IDLE, "true")
     machine.connect("first").call("upload.append", upload="theirs", offset=0, data="private")

@@ -61,7 +61,7 @@ def test_the_causes_of_a_waiting_job(daemon, gate):
     assert why["waits_for"] == ["@h:1"]
     again = daemon.submit("false", retries=1, retry_delay="1h")
     expect(daemon, again, "time", f"is due at {wait_for(lambda: daemon.job(again)['due_at'])}",
-           "to run it now")
+           f"poolctl start {again}")
     daemon.call("batch.open", name="b", limit=1)
     second = daemon.submit_many([{}] * 2, argv=gate().argv, batch="b")[1]
     expect(daemon, second, "batch-limit", "b:1 may have only 1", "earlier jobs")

@@ -5,7 +5,7 @@
 
 #define STEP(event, ...) lifecycle_step(event, &(struct job_facts){__VA_ARGS__})
 #define LEADS_TO(next, event, ...) ck_assert_int_eq(applied(STEP(event, __VA_ARGS__)).state, next)
-#define FLAGS 13
+#define FLAGS 14
 
 static struct job_step applied(struct job_step step)
 {
@@ -52,6 +52,22 @@ START_TEST(a_skipped_job_comes_back_if_it_fits)
     LEADS_TO(STATE_CANCELLED, EVENT_DEPENDENCY, STATE_CANCELLED, .user_has_room = true);
 }
 
+START_TEST(a_forced_start_passes_all_but_dependencies)
+{
+    const unsigned own = WAITS(WAIT_HELD) | WAITS(WAIT_TIME) | WAITS(WAIT_BATCH_LIMIT);
+    LEADS_TO(STATE_QUEUED, EVENT_FORCE, STATE_WAITING, .waits = own);
+    ck_assert(!STEP(EVENT_FORCE, STATE_WAITING, .waits = WAITS(WAIT_DEPENDENCY)).applies);
+}
+
+START_TEST(a_paused_job_stays_running)
+{
+    LEADS_TO(STATE_RUNNING, EVENT_PAUSE, STATE_RUNNING, .paused = false);
+    LEADS_TO(STATE_RUNNING, EVENT_RESUME, STATE_RUNNING, .paused = true);
+    ck_assert_uint_eq(STEP(EVENT_PAUSE, STATE_RUNNING, .paused = true).changes, 0);
+    ck_assert(!STEP(EVENT_PAUSE, STATE_RUNNING, .cancelling = true).applies);
+    ck_assert(!STEP(EVENT_RESUME, STATE_RUNNING, .paused = false).applies);
+}
+
 static struct job_facts facts_for(enum job_state state, unsigned flags)
 {
     static const enum job_state endings[] = {STATE_SUCCEEDED, STATE_FAILED, STATE_INTERRUPTED,
@@ -69,6 +85,7 @@ static struct job_facts facts_for(enum job_state state, unsigned flags)
         .may_requeue = flags >> 10 & 1,
         .may_retry = flags >> 11 & 1,
         .in_stop = flags >> 12 & 1,
+        .paused = flags >> 13 & 1,
     };
 }
 
@@ -93,8 +110,10 @@ static const char *broken_rule(enum job_event event, struct job_facts job, struc
         return "only a retry undoes an end";
     if (job.state == STATE_WAITING && step.state == STATE_QUEUED &&
         (job.broken || job.in_bulk_change ||
-         (job.waits & WAITS(WAIT_HELD) && event != EVENT_RELEASE)))
+         (job.waits & WAITS(WAIT_HELD) && event != EVENT_RELEASE && event != EVENT_FORCE)))
         return "a job that is kept back is not queued";
+    if (step.actions & DO_STOP && !(step.changes & CHANGE_RESUME))
+        return "a job that is told to end is paused no more";
     return NULL;
 }
 
@@ -125,6 +144,8 @@ int main(void)
     tcase_add_test(tests, a_failure_is_retried_unless_the_job_was_cancelled);
     tcase_add_test(tests, only_a_stop_requeues_and_that_uses_no_retry);
     tcase_add_test(tests, a_skipped_job_comes_back_if_it_fits);
+    tcase_add_test(tests, a_forced_start_passes_all_but_dependencies);
+    tcase_add_test(tests, a_paused_job_stays_running);
     tcase_add_loop_test(tests, the_rules_hold_for_all_facts, 0, EVENT_COUNT);
     suite_add_tcase(suite, tests);
     return run_suite(suite);

@@ -128,9 +128,9 @@ START_TEST(a_message_of_each_version_is_read_once_it_is_whole)
 
 START_TEST(a_stop_is_written_in_each_version)
 {
-    AUTO_BUFFER struct buffer bytes =
-        codec_encode_control((uint16_t)(_i + 1), (struct control){MESSAGE_STOP, ENDING_CANCELLED},
-                             &(struct claim){.job = 7, .attempt = 2});
+    AUTO_BUFFER struct buffer bytes = codec_encode_control(
+        (uint16_t)(_i + 1), (struct control){MESSAGE_STOP, .value = ENDING_CANCELLED},
+        &(struct claim){.job = 7, .attempt = 2});
 
     check_bytes(&bytes, golden_stops[_i]);
 }

@@ -353,6 +353,7 @@ static void local_adjust(struct executor *executor, struct tree_timing timing)
 {
     if (!executor->busy || !executor->adjustable)
         return;
+    fault_point("backend-adjust");
     send_control(executor, (struct control){MESSAGE_ADJUST, .timing = timing});
     if (timing.timeout != UNBOUNDED && executor->due == UNBOUNDED)
         expect_end(executor, timing.timeout);
