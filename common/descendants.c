@@ -14,9 +14,6 @@
 /* Limits one round of reaping, so that an endless stream of orphans cannot delay the timeout. */
 #define REAP_BATCH 256
 #define DESCRIBED_MAX 5
-/* How long one pause waits, in all, for parents to stop before their children. */
-#define STOP_WAITS 100
-#define STOP_WAIT_US 500
 
 static int child_events = -1;
 /* Set only in a dedicated process, between runs: it is a subreaper and has no child. */
@@ -55,6 +52,7 @@ void descendants_end(struct descendants *descendants)
     if (!descendants->dedicated)
         prctl(PR_SET_CHILD_SUBREAPER, 0);
     process_list_free(&descendants->unrelated);
+    process_list_free(&descendants->suspended);
 }
 
 static struct process *find_unrelated(const struct descendants *descendants, pid_t pid)
@@ -76,6 +74,12 @@ static int list_roots(const struct descendants *descendants, struct process_list
             roots->items[kept++] = roots->items[i];
     roots->count = kept;
     return result;
+}
+
+static void list_all(const struct descendants *descendants, struct process_list *processes)
+{
+    list_roots(descendants, processes);
+    process_list_descend(processes);
 }
 
 static int64_t microseconds(struct timeval time)
@@ -130,8 +134,7 @@ void descendants_describe(const struct descendants *descendants, struct buffer *
     AUTO_PROCESSES struct process_list processes = {0};
     size_t count = 0;
 
-    list_roots(descendants, &processes);
-    process_list_descend(&processes);
+    list_all(descendants, &processes);
     for (size_t i = 0; i < processes.count; i++)
         if (!processes.items[i].dead && count++ < DESCRIBED_MAX)
             buffer_printf(out, "%s%s (pid %d)", count > 1 ? ", " : "", processes.items[i].name,
@@ -144,8 +147,7 @@ bool descendants_signal(struct descendants *descendants, int number)
 {
     AUTO_PROCESSES struct process_list processes = {0};
 
-    list_roots(descendants, &processes);
-    process_list_descend(&processes);
+    list_all(descendants, &processes);
     /* Even if /proc could not be read, the main process's group is known. */
     if (descendants->main)
         process_list_add(&processes,
@@ -153,40 +155,62 @@ bool descendants_signal(struct descendants *descendants, int number)
     return process_list_signal(&processes, number);
 }
 
-static bool is_yet_to_stop(pid_t pid)
+/* A shell puts each of its jobs in a group of its own. */
+static bool would_be_seen_to_stop(const struct process *process)
 {
-    struct process process;
+    struct process parent;
 
-    return pid != getpid() && process_read(pid, &process) == 0 && !process.stopped;
+    return process->parent != getpid() && process_read(process->parent, &parent) == 0 &&
+           !parent.stopped && parent.group != process->group;
 }
 
-/* The list has parents before their children. A shell's job leads a group of its own. */
-void descendants_stop(struct descendants *descendants)
+void descendants_note_stopped(struct descendants *descendants)
 {
     AUTO_PROCESSES struct process_list processes = {0};
-    int waits = 0;
 
-    list_roots(descendants, &processes);
-    process_list_descend(&processes);
+    list_all(descendants, &processes);
+    descendants->suspended.count = 0;
+    for (size_t i = 0; i < processes.count; i++)
+        if (processes.items[i].stopped && processes.items[i].group != descendants->main)
+            process_list_add(&descendants->suspended, &processes.items[i]);
+}
+
+void descendants_stop(struct descendants *descendants, bool patient)
+{
+    AUTO_PROCESSES struct process_list processes = {0};
+    bool all = true;
+
+    list_all(descendants, &processes);
     for (size_t i = 0; i < processes.count; i++) {
         const struct process *process = &processes.items[i];
 
         if (process->stopped || process->dead)
             continue;
-        while (process->group == process->pid && waits < STOP_WAITS &&
-               is_yet_to_stop(process->parent) && ++waits)
-            usleep(STOP_WAIT_US);
-        process_signal(process->pid, SIGSTOP);
+        if (patient && would_be_seen_to_stop(process))
+            all = false;
+        else
+            process_signal(process->pid, SIGSTOP);
     }
-    process_list_signal(&processes, SIGSTOP);
+    if (all) /* through their groups, it reaches those forked since the listing */
+        process_list_signal(&processes, SIGSTOP);
 }
 
+static bool is_listed(const struct process_list *list, const struct process *process)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i].pid == process->pid &&
+            list->items[i].start_ticks == process->start_ticks)
+            return true;
+    return false;
+}
+
+/* The list has parents before their children. */
 void descendants_continue(struct descendants *descendants)
 {
     AUTO_PROCESSES struct process_list processes = {0};
 
-    list_roots(descendants, &processes);
-    process_list_descend(&processes);
+    list_all(descendants, &processes);
     for (size_t i = processes.count; i-- > 0;)
-        process_signal(processes.items[i].pid, SIGCONT);
+        if (!is_listed(&descendants->suspended, &processes.items[i]))
+            process_signal(processes.items[i].pid, SIGCONT);
 }

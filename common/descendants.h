@@ -11,6 +11,7 @@
 struct descendants {
     pid_t main; /* 0 once it is reaped */
     struct process_list unrelated;
+    struct process_list suspended; /* before the pause, as by Ctrl-Z in a shell */
     bool dedicated, watching;
     bool all_ended;
     bool backlog; /* more children may be waiting to be reaped */
@@ -25,7 +26,10 @@ void descendants_reap(struct descendants *descendants, struct outcome *outcome);
 void descendants_describe(const struct descendants *descendants, struct buffer *out);
 /* False if all that remain are beyond our rights, as after sudo. */
 bool descendants_signal(struct descendants *descendants, int number);
-/* STOP and CONT, in such an order that no shell among them sees its job stop. */
-void descendants_stop(struct descendants *descendants);
+/* Call before a pause, so that what the job itself has stopped stays so after it. */
+void descendants_note_stopped(struct descendants *descendants);
+/* STOP and CONT, in such an order that no shell among them sees its job stop. If `patient`, such a
+ * job is left for a later call until its shell has stopped. */
+void descendants_stop(struct descendants *descendants, bool patient);
 void descendants_continue(struct descendants *descendants);
 void descendants_end(struct descendants *descendants);

@@ -32,6 +32,14 @@ size_t job_changes_count(const struct job_changes *changes)
     return count;
 }
 
+bool job_changes_suit_running(const struct job_changes *changes)
+{
+    const size_t live =
+        job_changes_touch(changes, JOB_NAME) + job_changes_touch(changes, JOB_TIMEOUT);
+
+    return job_changes_count(changes) == live;
+}
+
 /* To a user, an upload is the job's stdin. */
 static bool is_dropped(const struct job_changes *changes, size_t field)
 {

@@ -19,6 +19,8 @@ bool job_changes_unset(struct job_changes *changes, const struct buffer *names,
                        struct error *error);
 /* How many fields they touch. */
 size_t job_changes_count(const struct job_changes *changes);
+/* Whether they can be made to a job that runs. */
+bool job_changes_suit_running(const struct job_changes *changes);
 /* What is unset takes its value from `defaults`. So does a field that a new one rules out, as
  * `argv` does `command`. */
 void job_changes_apply(const struct job_changes *changes, const struct job_spec *defaults,

@@ -35,6 +35,8 @@
  * right may continue one. */
 #define STOP_AGAIN_FIRST_MS 10
 #define STOP_AGAIN_MOST_MS 1000
+/* For a shell to stop before its jobs. One that we may not signal never does. */
+#define STOP_PATIENCE_MS 2000
 
 enum phase { PHASE_RUNNING, PHASE_LINGERING, PHASE_ENDING, PHASE_KILLING };
 enum { POLL_CHILDREN = STREAM_COUNT, POLL_HOST };
@@ -75,10 +77,13 @@ static void review_pause(struct tree *tree, bool paused)
     const int64_t now = clock_monotonic_ms();
 
     if (paused && (!tree->paused_at || now >= tree->stop_again_at)) {
-        tree->paused_at = tree->paused_at ? tree->paused_at : now;
+        if (!tree->paused_at) {
+            descendants_note_stopped(&tree->descendants);
+            tree->paused_at = now;
+        }
         tree->stop_again_at =
             now + MIN(MAX(now - tree->paused_at, STOP_AGAIN_FIRST_MS), STOP_AGAIN_MOST_MS);
-        descendants_stop(&tree->descendants);
+        descendants_stop(&tree->descendants, now - tree->paused_at < STOP_PATIENCE_MS);
     } else if (!paused && tree->paused_at) {
         tree->paused_for += now - tree->paused_at;
         tree->paused_at = 0;
@@ -199,13 +204,12 @@ static void check_deadline(struct tree *tree)
         return;
     }
     tree_stop(tree, ENDING_TIMED_OUT);
+    const bool by_pause =
+        (tree->paused_at || tree->paused_for) && tree->timeout == tree->host->timing->ceiling;
     if (tree->outcome->ending == ENDING_TIMED_OUT)
-        outcome_add_reason(tree->outcome, "it ran past %s of %s",
-                           (tree->paused_at || tree->paused_for) &&
-                                   tree->timeout == tree->host->timing->ceiling
-                               ? "its pool's ceilings.timeout, which counts pauses,"
-                               : "its timeout",
-                           duration_format(tree->timeout).text);
+        outcome_add_reason(tree->outcome, "it ran past its %s of %s%s",
+                           by_pause ? "limit" : "timeout", duration_format(tree->timeout).text,
+                           by_pause ? ", which under ceilings.timeout counts pauses" : "");
 }
 
 static int wait_ms(const struct tree *tree)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/io/interrupt.h"
@@ -80,6 +81,13 @@ static size_t length_before_detach(const char *keys, size_t length)
     return before;
 }
 
+/* With /dev/null for keys, the job's prompts wait for someone to attach. */
+static bool is_device(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) < 0 || S_ISCHR(status.st_mode);
+}
+
 static int read_keys(struct session *session, bool from_terminal)
 {
     char keys[TERMINAL_KEYS_BYTES];
@@ -87,15 +95,14 @@ static int read_keys(struct session *session, bool from_terminal)
     if (got < 0 && (errno == EINTR || errno == EAGAIN))
         return GOES_ON;
     if (got <= 0) {
-        if (session->ends_input && session->has_typed && !from_terminal)
-            buffer_append(&session->typed, "\004\004", session->last_key == '\n' ? 1 : 2);
+        if (session->ends_input && !is_device(session->keys))
+            buffer_append(&session->typed, "\004\004", session->typed_half_a_line ? 2 : 1);
         session->keys = -1;
         return from_terminal ? SESSION_DETACHED : GOES_ON;
     }
-    const size_t length = length_before_detach(keys, (size_t)got);
+    const size_t length = from_terminal ? length_before_detach(keys, (size_t)got) : (size_t)got;
     buffer_append(&session->typed, keys, length);
-    session->has_typed = true;
-    session->last_key = keys[got - 1];
+    session->typed_half_a_line = keys[got - 1] != '\n';
     return length < (size_t)got ? SESSION_DETACHED : GOES_ON;
 }
 

@@ -23,8 +23,7 @@ struct session {
     struct log_writer *writer;
     /* Its own: */
     struct buffer typed; /* yet to be sent */
-    char last_key;
-    bool has_typed, is_watching;
+    bool typed_half_a_line, is_watching;
     unsigned short rows, columns; /* as last sent */
 };
 

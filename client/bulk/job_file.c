@@ -25,7 +25,7 @@ const char *const job_file_lists[JOB_FILE_LISTS] = {"after", "after_any"};
 
 struct reader {
     struct job_file *file;
-    const char *at, *end;
+    const char *at, *end, *job_end;
     size_t line;
     int64_t now;
     char *here; /* the current directory, once it is needed */
@@ -144,6 +144,15 @@ static void warn_of_pitfalls(struct reader *reader, const struct job_spec *spec)
     }
 }
 
+static size_t line_of_key(const struct reader *reader, const char *key)
+{
+    AUTO_FREE char *quoted = xasprintf("\"%s\":", key);
+    const char *found = strstr(reader->at, quoted);
+    struct reader ahead = *reader;
+    move_to(&ahead, found && found < reader->job_end ? found : reader->at);
+    return ahead.line;
+}
+
 /* Field by field, so that all of a job's errors are told. */
 static bool check_job(struct reader *reader, json_t *job)
 {
@@ -161,7 +170,7 @@ static bool check_job(struct reader *reader, json_t *job)
             fields_unknown(&target, 1, "", key, &error);
             error_prefix(&error, "unknown field ");
         }
-        job_file_report(reader->file, reader->line, &error);
+        job_file_report(reader->file, line_of_key(reader, key), &error);
     }
     if (reader->file->problems == before &&
         !(job_spec_check(&spec, &error) && pitfalls_check_assignment(&spec, "`env`", &error)))
@@ -219,8 +228,9 @@ static bool read_job(struct reader *reader, const char *limit)
     if (!json_is_object(job))
         return refuse_syntax(reader, reader->line,
                              "a job is an object, such as {\"argv\": [\"date\"]}");
+    reader->job_end = reader->at + problem.position;
     add_job(reader, job);
-    move_to(reader, reader->at + problem.position);
+    move_to(reader, reader->job_end);
     return true;
 }
 

@@ -58,6 +58,7 @@ struct command {
     size_t own_operands;
     bool uploads_stdin;    /* if that is too large for a request */
     unsigned refused_tags; /* the tags of the job fields that it refuses, which help leaves out */
+    const char *acts_on;   /* the state of the jobs that completion offers; NULL for any */
     /* Whether a word that looks like an option is an operand. */
     bool (*is_operand)(const char *word);
     /* Whether the exit code is a job's. Every error of our own then exits with 125. */

@@ -100,11 +100,12 @@ static void offer_listed(struct completion *completion, const char *order, json_
     }
 }
 
-static void offer_jobs(struct completion *completion)
+static void offer_jobs(struct completion *completion, const char *state)
 {
     offer(completion, "last", "your latest job");
-    offer_listed(completion, "run", json_pack("[s]", "unfinished"));
-    offer_listed(completion, "newest", json_pack("[ss]", "succeeded", "unsuccessful"));
+    offer_listed(completion, "run", json_pack("[s]", state ? state : "unfinished"));
+    if (!state)
+        offer_listed(completion, "newest", json_pack("[ss]", "succeeded", "unsuccessful"));
 }
 
 /* In a list, what is before the last comma stays. So does the - of a key to sort by. */
@@ -138,7 +139,7 @@ static void complete_value(struct completion *completion, const struct field *fi
     else if (field->type == FIELD_COUNTS && !field->value_name)
         offer_names(completion, "resource.list", "resources");
     else if (field->type == FIELD_REFS)
-        offer_jobs(completion);
+        offer_jobs(completion, NULL);
 }
 
 /* The usage line tells what the operands are. */
@@ -159,7 +160,7 @@ static void offer_operands(struct completion *completion, const struct invocatio
     else if (strstr(usage, "POOL"))
         offer_names(completion, "pool.list", "pools");
     else if (strstr(usage, "SELECTOR") || takes_id)
-        offer_jobs(completion);
+        offer_jobs(completion, command->acts_on);
 }
 
 /* `position` is that of the word being typed. */

@@ -74,7 +74,7 @@ static bool flag_at(struct command_line *line, size_t n, struct flag *flag)
 static bool flag_store(const struct flag *flag, const char *text, struct error *error)
 {
     /* Other flags are often repeated on purpose, to override those of an alias. */
-    static const char *const taken_for_lists[] = {"cron", "command", "at", "notify", NULL};
+    static const char *const taken_for_lists[] = {"cron", "command", "at", "notify", "match", NULL};
     if (field_given(flag->group->record, flag->index) &&
         text_is_one_of(flag->field->name, taken_for_lists))
         report_hint("--%s is given twice, and only the last counts", flag->field->name);

@@ -26,7 +26,7 @@ static const struct synonym command_synonyms[] = {
     {"fg", "attach"},
     {"group", "pool"},
     {"reload", "daemon reload"},
-    {"restart", "retry"},
+    {"restart", "again"},
     {"rerun", "retry"},
     {"cat", "logs"},
     {"batch ls", "batches"},
@@ -48,6 +48,9 @@ static const struct synonym command_synonyms[] = {
 /* --user is here so that it is not taken for a misspelt --uses. */
 static const struct synonym option_synonyms[] = {
     {"-t", "tty"},
+    {"-j", "max-size"},
+    {"--size", "max-size"},
+    {"--parallel", "max-size"},
     {"-P", "jobs"},
     {"--max-procs", "jobs"},
     {"-k", "output"},

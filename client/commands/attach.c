@@ -26,10 +26,12 @@ static void greet(const json_t *job)
     if (!isatty(STDERR_FILENO))
         return;
     if (!json_text_is(job, "state", "running"))
-        report_note("waiting for job %lld to start; once it has, Ctrl-] leaves it running", id);
+        report_note("waiting for job %lld to start; Ctrl-C leaves until then, and Ctrl-] after",
+                    id);
+    else if (json_get_bool(job, "paused"))
+        report_note("job %lld is paused until `poolctl resume %lld`; Ctrl-] leaves", id, id);
     else
-        report_note("job %lld%s; Ctrl-] leaves it running", id,
-                    json_get_bool(job, "paused") ? " is paused" : "");
+        report_note("job %lld; Ctrl-] leaves it running", id);
 }
 
 static int attach_command_run(struct invocation *invocation)
@@ -67,6 +69,7 @@ const struct command command_attach = {
                "Ctrl-] leaves the job running. If the job ends, the exit code is the job's.\n",
     .examples = "poolctl submit --tty ./install.sh\n"
                 "poolctl attach last\n",
+    .acts_on = "running",
     .run = attach_command_run,
 };
 
@@ -110,9 +113,12 @@ const struct command command_send = {
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .summary = "Type a line at a running job's terminal",
-    .details = "The job needs --tty. Exits 75 if it is not running.\n",
+    .details = "The job needs --tty. Options go before TEXT. Exits 75 if it is not running.\n",
     .examples = "poolctl send 7 yes\n"
                 "poolctl send --stdin last <password.txt\n",
     .groups = {OPTION_GROUP("Options", send_fields, &options)},
+    .takes_command = true,
+    .own_operands = 1,
+    .acts_on = "running",
     .run = send_run,
 };

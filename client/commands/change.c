@@ -9,8 +9,9 @@
 
 static int cancel_run(struct invocation *invocation)
 {
+    json_auto_t *selector = selector_require(invocation, 0);
     json_auto_t *result =
-        rpc_call(invocation->conn, "job.cancel", selector_require(invocation, 0), RESEND_CHANGE);
+        rpc_call(invocation->conn, "job.cancel", json_incref(selector), RESEND_CHANGE);
     json_int_t count = json_get_int(result, "count");
     if (invocation->json)
         output_json(result);
@@ -18,6 +19,8 @@ static int cancel_run(struct invocation *invocation)
         report_note("no unfinished job matches");
     else
         report_note("cancelled %lld job%s", count, report_plural(count));
+    if (count == 0)
+        selector_hint_of_match(selector);
     return 0;
 }
 
@@ -30,6 +33,7 @@ const struct command command_cancel = {
     .examples = "poolctl cancel 7 9-12\n"
                 "poolctl cancel --pool build --state queued\n",
     .groups = {&selector_group},
+    .acts_on = "unfinished",
     .run = cancel_run,
 };
 
@@ -93,6 +97,7 @@ const struct command command_hold = {
     .examples = "poolctl hold 7 9-12\n"
                 "poolctl hold --batch zip\n",
     .groups = {&selector_group},
+    .acts_on = "unfinished",
     .run = hold_run,
 };
 
@@ -111,6 +116,7 @@ const struct command command_release = {
     .examples = "poolctl release 7\n"
                 "poolctl release --batch zip\n",
     .groups = {&selector_group},
+    .acts_on = "waiting",
     .run = release_run,
 };
 
@@ -132,6 +138,7 @@ const struct command command_start = {
     .examples = "poolctl start 7\n"
                 "poolctl start last\n",
     .groups = {&selector_group},
+    .acts_on = "unfinished",
     .run = start_run,
 };
 
@@ -152,6 +159,7 @@ const struct command command_pause = {
     .examples = "poolctl pause 7\n"
                 "poolctl pause --pool build\n",
     .groups = {&selector_group},
+    .acts_on = "running",
     .run = pause_run,
 };
 
@@ -170,6 +178,7 @@ const struct command command_resume = {
     .examples = "poolctl resume 7\n"
                 "poolctl resume --all\n",
     .groups = {&selector_group},
+    .acts_on = "running",
     .run = resume_run,
 };
 

@@ -128,6 +128,17 @@ static void await_exit(struct conn *conn, int process)
         continue;
 }
 
+static void name_paused_jobs(struct conn *conn)
+{
+    json_auto_t *params = json_pack("{s[s]}", "state", "running");
+    for (json_t *page = NULL; rpc_next_page(conn, "job.list", params, &page);)
+        ARRAY_FOREACH (job, json_object_get(page, "jobs"))
+            if (json_get_bool(job, "paused"))
+                report_note("job %lld is paused, and the drain waits until it is resumed or "
+                            "cancelled",
+                            json_get_int(job, "id"));
+}
+
 static int daemon_stop_run(struct invocation *invocation)
 {
     struct conn *conn = invocation->conn;
@@ -142,6 +153,8 @@ static int daemon_stop_run(struct invocation *invocation)
         conn_connect(conn);
     }
     AUTO_CLOSE int process = pid == conn_peer(conn) ? process_open(pid) : -1;
+    if (stop_options.drain)
+        name_paused_jobs(conn);
     json_auto_t *result = rpc_call(conn, "daemon.stop",
                                    json_pack("{sb sb}", "drain", stop_options.drain != 0,
                                              "keep_jobs", stop_options.keep_jobs != 0),

@@ -14,11 +14,13 @@
 static struct edit_options {
     uint64_t given;
     struct buffer file;
-    int64_t edit;
+    int64_t release, edit;
 } options;
 
 #define AT(member) .offset = offsetof(struct edit_options, member)
+/* `edit` takes the first two, and `again` the last two. */
 static const struct field fields[] = {
+    {"release", FIELD_BOOL, AT(release), .help = "Release the job once it is changed"},
     {"file", FIELD_BYTES, AT(file), .value_name = "FILE",
      .help = "Edit this text, which was kept when it was refused"},
     {"edit", FIELD_BOOL, AT(edit), .help = "Open the copy in $EDITOR first"},
@@ -36,12 +38,15 @@ static json_int_t call_on_job(struct conn *conn, const char *method, json_int_t 
     return json_get_int(result, "count");
 }
 
+/* A job that the user has tried to correct must not run as it is. */
 static void release_held(void)
 {
     const json_int_t id = held.id;
     held.id = 0;
     interrupt_take();
-    if (id)
+    if (id && draft_is_changed())
+        report_note("job %lld stays held; `poolctl release %lld` lets it start as it is", id, id);
+    else if (id)
         call_on_job(held.conn, "job.release", id);
 }
 
@@ -75,14 +80,13 @@ static int edit_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     const json_int_t id = selector_read_id(invocation);
     json_auto_t *job = fetch_and_hold(conn, id);
-    AUTO_FREE char *retype = xasprintf("edit %lld", id);
+    AUTO_FREE char *retype =
+        xasprintf("edit %lld%s", id, held.id || options.release ? " --release" : "");
     struct job_changes changes = {0};
     draft_edit(conn,
                (struct draft_request){json_object_get(job, "spec"), options.file.data, retype},
                &changes);
-    const size_t live =
-        job_changes_touch(&changes, JOB_NAME) + job_changes_touch(&changes, JOB_TIMEOUT);
-    if (json_text_is(job, "state", "running") && job_changes_count(&changes) > live)
+    if (json_text_is(job, "state", "running") && !job_changes_suit_running(&changes))
         report_die(EXIT_UNSUCCESSFUL,
                    "job %lld is running, so only its name and its timeout can change", id);
     int code = 0;
@@ -98,6 +102,8 @@ static int edit_run(struct invocation *invocation)
     }
     if (code == 0)
         draft_discard();
+    if (code == 0 && options.release && !changes.set.hold && !held.id)
+        call_on_job(conn, "job.release", id);
     held.id = code == 0 && changes.set.hold ? 0 : held.id;
     release_held();
     fields_free(&job_fields, &changes.set);
@@ -110,11 +116,13 @@ const struct command command_edit = {
     ONE_OPERAND("ID"),
     .summary = "Change a job that has yet to start, in $EDITOR",
     .details = "The text is the job as a job file has it. The job is held meanwhile.\n"
-               "If the text is refused, the job stays as it was, and the text is kept.\n",
+               "If the text is refused, it is kept, and the job stays held.\n"
+               "Of a job that runs, only the name and the timeout can change.\n",
     .examples = "poolctl edit 7\n"
                 "poolctl edit last\n",
-    .groups = {&(const struct option_group){"Options", &(const struct field_table){fields, 1},
+    .groups = {&(const struct option_group){"Options", &(const struct field_table){fields, 2},
                                             .record = &options}},
+    .acts_on = "unfinished",
     .run = edit_run,
 };
 
@@ -165,8 +173,9 @@ const struct command command_again = {
     .examples = "poolctl again last\n"
                 "poolctl again 7 --timeout 2h -e DEBUG=1\n"
                 "poolctl again --edit 7\n",
-    .groups = {OPTION_GROUP("Options", fields, &options), &submission_job_group,
-               &submission_env_group, &submission_unset_group},
+    .groups = {&(const struct option_group){"Options", &(const struct field_table){fields + 1, 2},
+                                            .record = &options},
+               &submission_job_group, &submission_env_group, &submission_unset_group},
     .takes_command = true,
     .own_operands = 1,
     .run = again_run,

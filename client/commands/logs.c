@@ -31,6 +31,7 @@ static bool print_logs(struct conn *conn, const json_t *pages)
                 .tail = field_given(&options, LOGS_TAIL) ? options.tail : UNBOUNDED,
                 .wait = options.follow,
                 .later_attempts = options.follow && !options.attempt,
+                .writer.guards_terminal = output_is_terminal(),
             },
         .tag = options.tag,
         .headed = !options.tag && ids_count(pages) > 1 && output_is_terminal(),

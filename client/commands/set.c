@@ -53,15 +53,13 @@ static void take_new_values(json_t *params)
     }
 }
 
-/* Ids may follow the -- too. */
+/* What follows the -- is a command, unless it is all ids. */
 static size_t count_words(const struct invocation *invocation)
 {
-    size_t count = invocation->after_dashes;
-    while (count > 0 &&
-           selector_is_like_id(invocation->operands[invocation->operand_count - count]) &&
-           !field_given(submission_flags, JOB_COMMAND))
-        count--;
-    return count;
+    bool are_ids = !field_given(submission_flags, JOB_COMMAND);
+    for (size_t i = 1; i <= invocation->after_dashes; i++)
+        are_ids &= selector_is_like_id(invocation->operands[invocation->operand_count - i]);
+    return are_ids ? 0 : invocation->after_dashes;
 }
 
 static int set_run(struct invocation *invocation)
@@ -77,10 +75,7 @@ static int set_run(struct invocation *invocation)
     if (json_object_size(set) == 0 && !json_has(params, "unset"))
         report_die(EX_USAGE, "set needs a new value, such as --priority N, --timeout 1h or "
                              "--to-pool NAME");
-    const bool is_live = json_has(set, "name") || json_object_get(set, "timeout");
-    const struct change change = {"job.set", RESEND_CHANGE, "changed",
-                                  is_live && json_object_size(set) == 1 ? "unfinished job"
-                                                                        : "unstarted job"};
+    static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
     const int code = change_apply(invocation, &change, json_incref(params));
     if (code && json_has(params, "ids") && (json_has(params, "name") || json_has(params, "batch")))
         report_hint("here --name and --batch are filters; --to-name and --to-batch set them");
@@ -106,5 +101,6 @@ const struct command command_set = {
     .groups = {&submission_set_group, &submission_unset_group,
                &(const struct option_group){.table = &set_table, .record = &options},
                &selector_group},
+    .acts_on = "unfinished",
     .run = set_run,
 };

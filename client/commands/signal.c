@@ -74,5 +74,6 @@ const struct command command_signal = {
                 "poolctl signal -s USR1 --name indexer\n",
     .groups = {OPTION_GROUP("Options", signal_fields, &options), &selector_group},
     .is_operand = is_dashed_signal,
+    .acts_on = "running",
     .run = signal_run,
 };

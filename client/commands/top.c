@@ -12,21 +12,16 @@
 #include "client/top/screen.h"
 #include "common/clock.h"
 
-/* Counting through the running jobs, the queued ones that are shown, and the failures. NULL past
- * the end. */
-static const json_t *record_at(const struct top *top, size_t index)
-{
-    const size_t running = json_array_size(top->running);
-    const size_t queued = MIN(top->queued_shown, json_array_size(top->queued));
-    if (index < running)
-        return json_array_get(top->running, index);
-    return index - running < queued ? json_array_get(top->queued, index - running)
-                                    : json_array_get(top->failures, index - running - queued);
-}
-
+/* Counting through the lists that are on the screen. 0 past the end. */
 static int64_t job_at(const struct top *top, size_t index)
 {
-    return json_get_int(record_at(top, index), "id");
+    for (const struct top_list *list = top->lists; list < top->lists + TOP_SECTIONS; list++) {
+        const size_t count = list->shown ? json_array_size(list->jobs) : 0;
+        if (index < count)
+            return json_get_int(json_array_get(list->jobs, index), "id");
+        index -= count;
+    }
+    return 0;
 }
 
 /* If the selected job has gone, the selection starts again from the top. */
@@ -116,7 +111,7 @@ static void act_on_selected(struct top *top, int key)
 /* False to quit. */
 static bool take_key(struct top *top, int key)
 {
-    const int page = top->reading ? top->page : (int)top->shown + 1;
+    const int page = top->reading ? top->page : (int)top->lists[TOP_RUNNING].shown + 1;
     const int64_t to_cancel = top->to_cancel;
     top->notice.message[0] = '\0';
     top->to_cancel = 0;
@@ -163,9 +158,8 @@ static int top_run(struct invocation *invocation)
     json_decref(top.resources);
     json_decref(top.usages);
     json_decref(top.rates);
-    json_decref(top.running);
-    json_decref(top.queued);
-    json_decref(top.failures);
+    for (size_t i = 0; i < TOP_SECTIONS; i++)
+        json_decref(top.lists[i].jobs);
     buffer_free(&top.log);
     return 0;
 }

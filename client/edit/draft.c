@@ -41,10 +41,16 @@ void draft_discard(void)
     path = NULL;
 }
 
+bool draft_is_changed(void)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    return path && read_text(path, &text) && text.length && !buffer_equal(&text, &first_text);
+}
+
 static void keep_if_changed(void)
 {
-    AUTO_BUFFER struct buffer text = {0}, quoted = {0};
-    if (!path || !read_text(path, &text) || !text.length || buffer_equal(&text, &first_text)) {
+    AUTO_BUFFER struct buffer quoted = {0};
+    if (!draft_is_changed()) {
         draft_discard();
         return;
     }
@@ -127,7 +133,8 @@ static json_t *read_job(void)
     if (file.problems == 0 && file.count == 0)
         report_die(EXIT_UNSUCCESSFUL, "the text is empty; nothing was changed");
     if (file.problems > 0 || file.count > 1)
-        report_die(EX_USAGE, "the text must be one job; nothing was changed");
+        report_die(EX_USAGE, "%snothing was changed",
+                   file.problems ? "" : "the text must be one job; ");
     json_t *job = json_loads(file.texts.data, JSON_ALLOW_NUL, NULL);
     for (size_t i = 0; i < JOB_FILE_LISTS; i++)
         if (file.jobs[0].lists[i])

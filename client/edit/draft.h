@@ -15,3 +15,5 @@ struct draft_request {
  * not a job. */
 void draft_edit(struct conn *conn, struct draft_request request, struct job_changes *changes);
 void draft_discard(void);
+/* Whether there is a file that would be kept. */
+bool draft_is_changed(void);

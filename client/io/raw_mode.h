@@ -14,7 +14,7 @@ struct raw_mode {
     void (*left)(void);
 };
 
-void raw_mode_begin(struct raw_mode mode);
+void raw_mode_begin(struct raw_mode wanted);
 void raw_mode_end(void);
 /* As poll(), for up to so long; UNBOUNDED for ever. It also ends, with -1, when the window changes
  * its size, and when the process goes on after a suspension. */

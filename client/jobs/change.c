@@ -3,15 +3,35 @@
 #include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
+#include "client/jobs/selector.h"
+
+/* What state it is in, and what would help. */
+static void explain_job(struct conn *conn, json_int_t id)
+{
+    AUTO_CALL struct call call = rpc_new("job.why", json_pack("{sI}", "id", id), RESEND_READ);
+    if (rpc_advance(conn, &call, 1) != CONN_READY || !call.result)
+        return;
+    const char *advice = json_get_text(call.result, "advice");
+    if (json_text_is(call.result, "cause", "ended"))
+        report_note("job %lld has ended%s%s", id, *advice ? "; " : "", advice);
+    else
+        report_note("job %lld is %s%s%s", id,
+                    json_text_is(call.result, "cause", "job-paused")
+                        ? "paused"
+                        : json_get_text(call.result, "state"),
+                    *advice ? "; " : "", advice);
+}
 
 int change_apply(const struct invocation *invocation, const struct change *change, json_t *params)
 {
     /* A filter may match nothing, but an id that cannot be changed is a failure. */
     bool named =
         json_has(params, "ids") && !json_has(params, "state") && !json_has(params, "older_than");
+    json_auto_t *asked = json_incref(params);
     const json_t *ids = json_object_get(params, "ids");
-    bool chosen = json_has(params, "state") ||
-                  (json_array_size(ids) == 1 && json_is_integer(json_array_get(ids, 0)));
+    const json_int_t only =
+        json_array_size(ids) == 1 ? json_integer_value(json_array_get(ids, 0)) : 0;
+    bool chosen = json_has(params, "state") || only;
     json_auto_t *result = rpc_call(invocation->conn, change->method, params, change->resend);
     json_int_t count = json_get_int(result, "count"), refused = json_get_int(result, "refused");
     if (invocation->json)
@@ -26,6 +46,10 @@ int change_apply(const struct invocation *invocation, const struct change *chang
                     change->done, json_get_text(result, "reason"));
     else if (count == 0)
         report_note("no %s matches", change->eligible);
+    if (count + refused == 0 && only && named)
+        explain_job(invocation->conn, only);
+    else if (count + refused == 0)
+        selector_hint_of_match(asked);
     if (json_get_bool(result, "ceiling"))
         return EX_NOPERM;
     return count == 0 && (refused > 0 || named) ? EXIT_UNSUCCESSFUL : 0;

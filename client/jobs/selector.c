@@ -122,8 +122,9 @@ static const char *advise_on(const char *word)
         return "for a batch use --batch";
     if (strchr(word, ','))
         return "put blanks between ids";
-    return text_is_one_of(word, states) ? "for a state use --state"
-                                        : "for a name use --name, and for a batch --batch";
+    return text_is_one_of(word, states)
+               ? "for a state use --state"
+               : "for a name use --name, for a batch --batch, and for a pool --pool";
 }
 
 static json_t *parse_ids(struct conn *conn, const char *word)

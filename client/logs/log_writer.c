@@ -4,10 +4,25 @@
 
 #include "client/io/output.h"
 #include "client/io/report.h"
+#include "client/io/terminal.h"
 
 enum { TAGGED_BYTES = 64 << 10, HELD_BYTES = 1 << 20 };
 
 const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
+
+/* The log of a full-screen program must not leave the terminal to it, nor have that answer. */
+static int write_harmlessly(struct terminal_modes *modes, const char *data, size_t length)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    terminal_drop_queries(&text, data, length);
+    terminal_modes_feed(modes, data, length);
+    if (terminal_modes_on_other_screen(modes)) {
+        buffer_commit(
+            &text, terminal_modes_text(modes, true, buffer_reserve(&text, TERMINAL_MODES_BYTES)));
+        *modes = (struct terminal_modes){0};
+    }
+    return output_write(STDOUT_FILENO, buffer_text(&text), text.length);
+}
 
 static void put(struct log_writer *writer, enum stream stream, const char *data, size_t length)
 {
@@ -15,7 +30,9 @@ static void put(struct log_writer *writer, enum stream stream, const char *data,
     if (stream == STREAM_STDERR && length > 0)
         report_status(NULL);
     if (!writer->failure)
-        writer->failure = -output_write(fd, data, length);
+        writer->failure = stream == STREAM_STDOUT && writer->guards_terminal
+                              ? -write_harmlessly(&writer->modes, data, length)
+                              : -output_write(fd, data, length);
 }
 
 static void put_tagged(struct log_writer *writer, enum stream stream, const char *data,

@@ -6,11 +6,14 @@
 
 #include "common/buffer.h"
 #include "common/outcome.h"
+#include "common/terminal_modes.h"
 
 struct log_writer {
     const char *tag;  /* if set, it and a tab lead each line */
     bool whole_lines; /* with a tag: a line waits in `held` for its end, or for log_writer_finish()
                        */
+    bool guards_terminal; /* stdout is one, and the output may be a record of another */
+    struct terminal_modes modes;
     struct buffer held[STREAM_COUNT];
     bool mid_line[STREAM_COUNT];
     int failure;      /* the errno of the write that failed; nothing is written after it */

@@ -12,7 +12,7 @@
 
 #define JOB_KEYS "a attach  p pause  s start  r retry  c cancel"
 
-enum { ID = 7, WORKER = 13, AGE = 8, USAGE = 16, TITLE_ROWS = 2 };
+enum { ID = 7, WORKER = 13, AGE = 8, USAGE = 16, FRAME_ROWS = 2 /* a title, and a line below */ };
 
 static json_int_t total(const struct top *top, const char *key)
 {
@@ -49,16 +49,6 @@ static int job_width(const struct screen *screen)
     return width > 8 ? width : 8;
 }
 
-static void draw_titles(struct screen *screen, const char *title, const char *where,
-                        const char *when, const char *last)
-{
-    screen_end_line(screen);
-    screen_put(screen, COLOUR_BOLD, 0, "%*s ", ID + 1, title);
-    screen_put(screen, COLOUR_DIM, 0, " %-*s%*s  %-*s  %s", WORKER, where, AGE, when,
-               job_width(screen), "JOB", last);
-    screen_end_line(screen);
-}
-
 /* All but its last column. */
 static void begin_job(struct screen *screen, const struct top *top, const json_t *job,
                       const char *when)
@@ -78,22 +68,6 @@ static void begin_job(struct screen *screen, const struct top *top, const json_t
     screen_put(screen, NULL, 0, "  ");
 }
 
-static void scroll_to_selected(struct top *top, size_t room)
-{
-    const size_t count = json_array_size(top->running);
-    top->shown = count < room ? count : room;
-    if (top->first_shown > count - top->shown)
-        top->first_shown = count - top->shown;
-    for (size_t i = 0; i < count; i++) {
-        if (json_get_int(json_array_get(top->running, i), "id") != top->selected)
-            continue;
-        if (i < top->first_shown)
-            top->first_shown = i;
-        else if (i >= top->first_shown + room)
-            top->first_shown = i + 1 - room;
-    }
-}
-
 static void draw_usage(struct screen *screen, const json_t *usage)
 {
     if (json_has(usage, "memory_bytes"))
@@ -103,56 +77,96 @@ static void draw_usage(struct screen *screen, const json_t *usage)
         screen_put(screen, NULL, 0, "%*s", USAGE, "");
 }
 
-static void draw_running(struct screen *screen, struct top *top, int end)
+static void draw_running(struct screen *screen, const struct top *top, const json_t *job)
 {
-    draw_titles(screen, "RUNNING", "WORKER", "AGE", "  CPU   MEMORY  LAST OUTPUT");
-    const size_t count = json_array_size(top->running);
-    const size_t room = end > screen->row ? (size_t)(end - screen->row) : 1;
-    scroll_to_selected(top, count > room && room > 1 ? room - 1 : room);
-    for (size_t i = 0; i < top->shown; i++) {
-        const json_t *job = json_array_get(top->running, top->first_shown + i);
-        AUTO_BUFFER struct buffer line = json_to_buffer(json_object_get(job, "last_line"));
-        begin_job(screen, top, job,
-                  json_get_bool(job, "paused") ? "paused" : job_run_time(job).text);
-        draw_usage(screen, json_object_get(job, "usage"));
-        screen_put(screen, COLOUR_DIM, 0, "%s", buffer_text(&line));
+    AUTO_BUFFER struct buffer line = json_to_buffer(json_object_get(job, "last_line"));
+    begin_job(screen, top, job, json_get_bool(job, "paused") ? "paused" : job_run_time(job).text);
+    draw_usage(screen, json_object_get(job, "usage"));
+    screen_put(screen, COLOUR_DIM, 0, "%s", buffer_text(&line));
+}
+
+static void draw_queued(struct screen *screen, const struct top *top, const json_t *job)
+{
+    const int64_t age = time(NULL) - json_get_time(job, "submitted_at") / 1000;
+    begin_job(screen, top, job, elapsed_format(age * 1000).text);
+    screen_put(screen, COLOUR_DIM, 0, "%s",
+               json_has(job, "reason") ? json_get_text(job, "reason") : "waiting for its turn");
+}
+
+static void draw_failed(struct screen *screen, const struct top *top, const json_t *job)
+{
+    const int64_t ago = time(NULL) - json_get_time(job, "finished_at") / 1000;
+    begin_job(screen, top, job, elapsed_format(ago * 1000).text);
+    if (json_text_is(job, "state", "failed") && job_status(job).text[0])
+        screen_put(screen, COLOUR_RED, 0, "%s%s", json_has(job, "signal") ? "" : "exit ",
+                   job_status(job).text);
+    else
+        screen_put(screen, COLOUR_RED, 0, "%s", json_get_text(job, "state"));
+    if (json_has(job, "reason"))
+        screen_put(screen, COLOUR_DIM, 0, ": %s", json_get_text(job, "reason"));
+}
+
+static const struct section {
+    const char *title, *where, *when, *last;
+    void (*draw)(struct screen *screen, const struct top *top, const json_t *job);
+} sections[TOP_SECTIONS] = {
+    {"RUNNING", "WORKER", "AGE", "  CPU   MEMORY  LAST OUTPUT", draw_running},
+    {"QUEUED", "POOL", "AGE", "REASON", draw_queued},
+    {"FAILED", "WORKER", "AGO", "RESULT", draw_failed},
+};
+
+/* The lists take rows in turn. That of the running jobs has its frame even if it is empty. */
+static void share_rows(struct top *top, int room)
+{
+    const size_t most = (size_t)MAX(room, 0);
+    room -= FRAME_ROWS;
+    for (size_t i = 0; i < TOP_SECTIONS; i++)
+        top->lists[i].shown = 0;
+    for (size_t row = 0; room > 0 && row < most; row++) {
+        for (size_t i = 0; i < TOP_SECTIONS; i++) {
+            struct top_list *list = &top->lists[i];
+            const int cost = 1 + (row == 0 && i != TOP_RUNNING ? FRAME_ROWS : 0);
+            if (list->shown == row && row < json_array_size(list->jobs) && cost <= room) {
+                list->shown++;
+                room -= cost;
+            }
+        }
+    }
+}
+
+static void scroll_to(struct top_list *list, int64_t selected)
+{
+    const size_t count = json_array_size(list->jobs);
+    list->first = MIN(list->first, count - list->shown);
+    for (size_t i = 0; i < count && list->shown; i++) {
+        if (json_get_int(json_array_get(list->jobs, i), "id") != selected)
+            continue;
+        if (i < list->first)
+            list->first = i;
+        else if (i >= list->first + list->shown)
+            list->first = i + 1 - list->shown;
+    }
+}
+
+static void draw_list(struct screen *screen, const struct top *top, enum top_section index)
+{
+    const struct section *section = &sections[index];
+    const struct top_list *list = &top->lists[index];
+    const size_t count = json_array_size(list->jobs);
+    screen_put(screen, COLOUR_BOLD, 0, "%*s ", ID + 1, section->title);
+    screen_put(screen, COLOUR_DIM, 0, " %-*s%*s  %-*s  %s", WORKER, section->where, AGE,
+               section->when, job_width(screen), "JOB", section->last);
+    screen_end_line(screen);
+    for (size_t i = 0; i < list->shown; i++) {
+        section->draw(screen, top, json_array_get(list->jobs, list->first + i));
         screen_end_line(screen);
     }
-    if (count > top->shown && room > 1)
-        screen_put(screen, COLOUR_DIM, 0, "%*s%zu more", ID + 3, "", count - top->shown);
+    if (count > list->shown)
+        screen_put(screen, COLOUR_DIM, 0, "%*s%zu%s more", ID + 3, "", count - list->shown,
+                   list->is_cut ? " or" : "");
     else if (count == 0)
         screen_put(screen, COLOUR_DIM, 0, "%*snone", ID + 3, "");
-    screen_skip_to(screen, end);
-}
-
-static void draw_queued(struct screen *screen, const struct top *top)
-{
-    draw_titles(screen, "QUEUED", "POOL", "AGE", "REASON");
-    for (size_t i = 0; i < top->queued_shown; i++) {
-        const json_t *job = json_array_get(top->queued, i);
-        const int64_t age = time(NULL) - json_get_time(job, "submitted_at") / 1000;
-        begin_job(screen, top, job, elapsed_format(age * 1000).text);
-        screen_put(screen, COLOUR_DIM, 0, "%s",
-                   json_has(job, "reason") ? json_get_text(job, "reason") : "waiting for its turn");
-        screen_end_line(screen);
-    }
-}
-
-static void draw_failures(struct screen *screen, const struct top *top)
-{
-    draw_titles(screen, "FAILED", "WORKER", "AGO", "RESULT");
-    ARRAY_FOREACH (job, top->failures) {
-        const int64_t ago = time(NULL) - json_get_time(job, "finished_at") / 1000;
-        begin_job(screen, top, job, elapsed_format(ago * 1000).text);
-        if (json_text_is(job, "state", "failed") && job_status(job).text[0])
-            screen_put(screen, COLOUR_RED, 0, "%s%s", json_has(job, "signal") ? "" : "exit ",
-                       job_status(job).text);
-        else
-            screen_put(screen, COLOUR_RED, 0, "%s", json_get_text(job, "state"));
-        if (json_has(job, "reason"))
-            screen_put(screen, COLOUR_DIM, 0, ": %s", json_get_text(job, "reason"));
-        screen_end_line(screen);
-    }
+    screen_end_line(screen);
 }
 
 static bool is_any(const json_t *resource, const char *key)
@@ -183,27 +197,17 @@ static void draw_resources(struct screen *screen, const struct top *top)
     }
 }
 
-/* Queued jobs get what the running ones leave, or a third of the room. */
 static void draw_overview(struct screen *screen, struct top *top)
 {
-    const int failures = (int)json_array_size(top->failures);
     draw_resources(screen, top);
     top_draw_pools(screen, top);
-    const int room = screen->rows - 1 - screen->row - TITLE_ROWS;
-    const int failure_rows = failures && room > failures + TITLE_ROWS ? failures + TITLE_ROWS : 0;
-    const int shared = room - failure_rows - TITLE_ROWS;
-    const int spare = shared - MAX((int)json_array_size(top->running), 1);
-    const int queued = MIN((int)json_array_size(top->queued), MAX(MAX(spare, (shared + 1) / 3), 0));
-    top->queued_shown = (size_t)queued;
-    draw_running(screen, top,
-                 queued && spare >= queued
-                     ? screen->row + TITLE_ROWS + shared - spare
-                     : screen->rows - 1 - failure_rows - (queued ? queued + TITLE_ROWS : 0));
-    if (queued)
-        draw_queued(screen, top);
-    screen_skip_to(screen, screen->rows - 1 - failure_rows);
-    if (failure_rows)
-        draw_failures(screen, top);
+    screen_end_line(screen);
+    share_rows(top, screen->rows - 1 - screen->row);
+    for (enum top_section i = 0; i < TOP_SECTIONS; i++) {
+        scroll_to(&top->lists[i], top->selected);
+        if (top->lists[i].shown || i == TOP_RUNNING)
+            draw_list(screen, top, i);
+    }
 }
 
 static void draw_log(struct screen *screen, struct top *top)

@@ -46,6 +46,15 @@ static bool fetch_list(struct top *top, json_t **list, const char *method, json_
     return true;
 }
 
+static bool fetch_jobs(struct top *top, enum top_section section, json_t *params, size_t limit)
+{
+    struct top_list *list = &top->lists[section];
+    json_set_int(params, "limit", (json_int_t)limit);
+    const bool fetched = fetch_list(top, &list->jobs, "job.list", params, "jobs");
+    list->is_cut = json_array_size(list->jobs) >= limit;
+    return fetched;
+}
+
 static void note_rates(struct top *top)
 {
     const json_int_t now = clock_monotonic_ms();
@@ -79,12 +88,13 @@ static int64_t count_failed_attempts(const json_t *stats)
 /* False if one of those that are shown was retried or pruned. */
 static bool failures_are_current(struct top *top, json_t *states)
 {
-    const size_t count = json_array_size(top->failures);
+    const json_t *failures = top->lists[TOP_FAILED].jobs;
+    const size_t count = json_array_size(failures);
     if (count == 0)
         return true;
     json_auto_t *ids = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append(ids, json_object_get(json_array_get(top->failures, i), "id"));
+        json_array_append(ids, json_object_get(json_array_get(failures, i), "id"));
     json_auto_t *found = top_call(
         top, "job.select", json_pack("{so sO}", "ids", ids_as_ranges(ids), "state", states), NULL);
     return !found || json_get_int(found, "count") == (json_int_t)count;
@@ -99,9 +109,8 @@ static void fetch_failures(struct top *top, const json_t *stats)
     const int64_t count = count_failed_attempts(stats);
     if (count == top->failure_count && failures_are_current(top, states))
         return;
-    json_t *params =
-        json_pack("{sO ss si}", "state", states, "order", "newest", "limit", TOP_FAILURES);
-    if (fetch_list(top, &top->failures, "job.list", params, "jobs"))
+    if (fetch_jobs(top, TOP_FAILED, json_pack("{sO ss}", "state", states, "order", "newest"),
+                   TOP_FAILURES))
         top->failure_count = count;
 }
 
@@ -109,7 +118,7 @@ static void keep_usages(struct top *top)
 {
     json_decref(top->usages);
     top->usages = json_array();
-    ARRAY_FOREACH (job, top->running)
+    ARRAY_FOREACH (job, top->lists[TOP_RUNNING].jobs)
         json_array_append(top->usages, json_object_get(job, "usage"));
 }
 
@@ -145,13 +154,10 @@ void top_fetch(struct top *top)
     keep_usages(top);
     if (top->reading)
         top_fetch_log(top);
-    else if (fetch_list(top, &top->running, "job.list",
-                        json_pack("{s[s] si}", "state", "running", "limit", RUNNING_JOBS),
-                        "jobs") &&
-             fetch_list(top, &top->queued, "job.list",
-                        json_pack("{s[ss] ss si}", "state", "queued", "waiting", "order", "run",
-                                  "limit", QUEUED_JOBS),
-                        "jobs"))
+    else if (fetch_jobs(top, TOP_RUNNING, json_pack("{s[s]}", "state", "running"), RUNNING_JOBS) &&
+             fetch_jobs(top, TOP_QUEUED,
+                        json_pack("{s[ss] ss}", "state", "queued", "waiting", "order", "run"),
+                        QUEUED_JOBS))
         fetch_failures(top, stats);
 }
 
@@ -172,9 +178,10 @@ static json_t *fetch_tail(struct top *top, json_int_t job, int lines, struct err
 
 bool top_fetch_details(struct top *top)
 {
+    const struct top_list *running = &top->lists[TOP_RUNNING];
     bool any = false;
-    for (size_t i = 0; i < top->shown && !top->away; i++) {
-        json_t *job = json_array_get(top->running, top->first_shown + i);
+    for (size_t i = 0; i < running->shown && !top->away; i++) {
+        json_t *job = json_array_get(running->jobs, running->first + i);
         if (!job || json_has(job, "last_line"))
             continue;
         json_auto_t *tail = fetch_tail(top, json_get_int(job, "id"), 1, NULL);

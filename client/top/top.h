@@ -7,6 +7,14 @@
 
 enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
 
+enum top_section { TOP_RUNNING, TOP_QUEUED, TOP_FAILED, TOP_SECTIONS };
+
+struct top_list {
+    json_t *jobs;        /* an array of records. Running ones may have `last_line` and `usage` */
+    bool is_cut;         /* the daemon has more */
+    size_t first, shown; /* those on the screen */
+};
+
 struct top {
     struct conn *conn;
     bool away;         /* the daemon did not answer the last call */
@@ -16,19 +24,15 @@ struct top {
     json_t *resources; /* resource.list */
     json_t *usages;    /* an array of job.usage, from the look before this one */
     json_t *rates;     /* by pool: {at, completed, history}, in attempts a minute */
-    json_t *running;   /* an array of records, which may have `last_line` and `usage` */
-    json_t *queued;    /* an array of records: the next to start, and then those that wait */
-    size_t queued_shown;
-    json_t *failures;          /* an array of records */
-    int64_t failure_count;     /* when `failures` was fetched; -1 to fetch them again */
-    int64_t selected;          /* a job, or 0 */
-    size_t first_shown, shown; /* of `running` */
-    int64_t reading;           /* the job whose log is shown, or 0 */
-    struct buffer log;         /* words: a line each, led by 'o' or 'e' for its stream */
-    int scrolled;              /* lines up from the end of the log */
-    int page;                  /* lines of it on the screen */
-    int64_t to_cancel;         /* the job that the next key may cancel, or 0 */
-    struct error notice;       /* until the next key */
+    struct top_list lists[TOP_SECTIONS];
+    int64_t failure_count; /* when the failures were fetched; -1 to fetch them again */
+    int64_t selected;      /* a job, or 0 */
+    int64_t reading;       /* the job whose log is shown, or 0 */
+    struct buffer log;     /* words: a line each, led by 'o' or 'e' for its stream */
+    int scrolled;          /* lines up from the end of the log */
+    int page;              /* lines of it on the screen */
+    int64_t to_cancel;     /* the job that the next key may cancel, or 0 */
+    struct error notice;   /* until the next key */
 };
 
 /* NULL if it is refused, with the reason in `refusal`, or if the daemon is away. */

@@ -23,6 +23,7 @@
     ROW("pid", "PID", "pid", PLAIN, .right = true) \
     ROW("node", "NODE", "node", PLAIN, ) \
     ROW("paused", "PAUSED", "paused", PLAIN, ) \
+    ROW("tty", "TTY", "tty", PLAIN, ) \
     ROW("submitted", "SUBMITTED", "submitted_at", TIME, ) \
     ROW("due", "DUE", "due_at", TIME, ) \
     ROW("finished", "FINISHED", "finished_at", TIME, ) \

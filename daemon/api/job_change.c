@@ -259,7 +259,8 @@ static bool read_changes(struct change *change, struct error *error)
         change->set = change->set ? change->set : json_object();
         json_object_set_new(change->set, "unset", json_words(unset));
     }
-    change->sweep.selector.states &= job_edit_states(changes);
+    change->sweep.selector.states &=
+        STATES_UNSTARTED | (job_changes_suit_running(changes) ? STATES(STATE_RUNNING) : 0);
     return !changes->set.pool.length || pools_require(changes->set.pool.data, error);
 }
 
@@ -289,9 +290,9 @@ bool job_start(struct call *call, const json_t *params, struct error *error)
     return change_jobs(&kind, call, params, error);
 }
 
-static bool suspend(UNUSED struct change *change, struct job *job, struct error *error)
+static bool suspend(struct change *change, struct job *job, struct error *error)
 {
-    return amend_pause(job, error);
+    return amend_pause(job, change->call->uid, error);
 }
 
 bool job_pause(struct call *call, const json_t *params, struct error *error)

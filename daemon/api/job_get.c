@@ -64,6 +64,26 @@ static json_t *stderr_tail(const struct job *job)
     return json_bytes(tail + start, end.length - start);
 }
 
+/* By what sudo, ssh, git, Python and others print when they have nowhere to ask. */
+static void advise_terminal(const struct job *job, const json_t *tail, struct buffer *advice)
+{
+    static const char *const signs[] = {"terminal is required",
+                                        "not a terminal",
+                                        "not a tty",
+                                        "no tty",
+                                        "/dev/tty",
+                                        "Inappropriate ioctl for device",
+                                        "could not read Username",
+                                        "EOFError"};
+    const char *text = json_string_value(tail);
+    bool found = false;
+    for (size_t i = 0; text && i < COUNT_OF(signs); i++)
+        found = found || strcasestr(text, signs[i]);
+    if (found && !job->spec.tty && advice->length)
+        buffer_printf(advice, "; if it wanted to prompt, `poolctl again %lld --tty` lets it",
+                      (long long)job->id);
+}
+
 bool job_why(struct call *call, const json_t *params, struct error *error)
 {
     AUTO_JOB struct job job = {0};
@@ -71,18 +91,19 @@ bool job_why(struct call *call, const json_t *params, struct error *error)
         return false;
     struct explanation why __attribute__((cleanup(explanation_free))) = {0};
     why_explain(&job, users_scope(call->uid), &why);
+    json_t *tail = state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL;
+    advise_terminal(&job, tail, &why.advice);
     json_t *waits_for = why.waits_for.count ? json_array() : NULL;
     for (size_t i = 0; i < why.waits_for.count; i++)
         json_array_append_new(waits_for, record_of_parent(why.waits_for.items[i].parent));
-    return call_reply(
-        call, json_pack("{sI ss ss so so ss* so* so* so* so*}", "id", (json_int_t)job.id, "state",
-                        state_name(job_state(&job)), "cause", why.cause, "reason",
-                        json_sentence(why.reason.data), "advice", json_sentence(why.advice.data),
-                        "resource", why.resource, "position",
-                        why.position ? json_integer(why.position) : NULL, "waits_for", waits_for,
-                        "stderr_tail", state_is_retried(job_state(&job)) ? stderr_tail(&job) : NULL,
-                        "notices",
-                        job_spec_has_notices(&job.spec)
-                            ? record_of_notices((struct subject){SUBJECT_JOB, job.id})
-                            : NULL));
+    return call_reply(call,
+                      json_pack("{sI ss ss so so ss* so* so* so* so*}", "id", (json_int_t)job.id,
+                                "state", state_name(job_state(&job)), "cause", why.cause, "reason",
+                                json_sentence(why.reason.data), "advice",
+                                json_sentence(why.advice.data), "resource", why.resource,
+                                "position", why.position ? json_integer(why.position) : NULL,
+                                "waits_for", waits_for, "stderr_tail", tail, "notices",
+                                job_spec_has_notices(&job.spec)
+                                    ? record_of_notices((struct subject){SUBJECT_JOB, job.id})
+                                    : NULL));
 }

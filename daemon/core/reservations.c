@@ -74,6 +74,15 @@ struct obstacle reservations_obstacle(struct ledger *ledger, struct ticket ticke
     return (struct obstacle){NO_RESOURCE, 0};
 }
 
+int64_t reservations_passed_by(struct ledger *ledger, struct ticket ticket, const struct need *need)
+{
+    plan(ledger);
+    FOREACH_BEFORE (entry, ledger, ticket)
+        if (entry->in_force && entry->spare.at != NEVER_ENDS && need_amount(need, entry->resource))
+            return entry->ticket.id;
+    return 0;
+}
+
 static void drop(struct ledger *ledger, struct reservation *reservation)
 {
     TAILQ_REMOVE(&ledger->reservations, reservation, link);

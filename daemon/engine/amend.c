@@ -62,9 +62,20 @@ bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, s
     return jobs_apply(job, EVENT_RETRY, NULL);
 }
 
-bool amend_pause(struct job *job, struct error *error)
+bool amend_check_later_end(const struct job *job, int64_t actor, struct error *error)
 {
-    if (!workers_check_adjustable(job, error))
+    const struct holding *holding = users_is_owner(actor) ? NULL : ledger_find(ledger, job->id);
+    const struct ticket ticket =
+        dispatcher_seniority(pools_of_job(job)->core.dispatcher, job_ticket(job));
+    return !holding || !reservations_passed_by(ledger, ticket, &holding->need) ||
+           error_set(error, ERROR_REJECTED,
+                     "it has passed a job that waits for what it holds, so only root may put off "
+                     "its end");
+}
+
+bool amend_pause(struct job *job, int64_t actor, struct error *error)
+{
+    if (!workers_check_adjustable(job, error) || !amend_check_later_end(job, actor, error))
         return error_prefix(error, "job %lld: ", (long long)job->id);
     return job->stop == ENDING_NATURAL && jobs_apply(job, EVENT_PAUSE, NULL);
 }

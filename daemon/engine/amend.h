@@ -9,7 +9,9 @@ struct batch_rules {
 
 /* Each is false, with an error, if it is refused. The job is in a state for the event. */
 bool amend_retry(struct job *job, int64_t actor, const struct job_spec *needs, struct error *error);
-bool amend_pause(struct job *job, struct error *error);
+bool amend_pause(struct job *job, int64_t actor, struct error *error);
+/* Whether the actor may have a running job end later than its timeout said. */
+bool amend_check_later_end(const struct job *job, int64_t actor, struct error *error);
 
 /* Whether that pool takes a job of this user that gives the fields of `spec`. */
 bool amend_check_pool(const char *name, int64_t uid, const struct job_spec *spec,

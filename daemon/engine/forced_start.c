@@ -55,7 +55,16 @@ static bool start(struct job *job, int64_t actor, struct error *error)
     return workers_of_job(job->id) || explain_trouble(pool, error);
 }
 
+/* A worker that has just become free is no room: it goes to whoever has the next turn. */
+static bool has_its_turn(struct job *job)
+{
+    dispatch_all(false);
+    return store_job_load(engine->store, job->id, job) && job_state(job) >= STATE_RUNNING;
+}
+
 bool forced_start(struct job *job, int64_t actor, struct error *error)
 {
+    if (!users_is_owner(actor) && has_its_turn(job))
+        return true;
     return start(job, actor, error) || error_prefix(error, "job %lld: ", (long long)job->id);
 }

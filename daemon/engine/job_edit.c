@@ -50,13 +50,6 @@ static bool moves(const struct edit *edit)
     return edit->pool != pools_of_job(edit->job);
 }
 
-unsigned job_edit_states(const struct job_changes *changes)
-{
-    const size_t live =
-        job_changes_touch(changes, JOB_NAME) + job_changes_touch(changes, JOB_TIMEOUT);
-    return STATES_UNSTARTED | (job_changes_count(changes) == live ? STATES(STATE_RUNNING) : 0);
-}
-
 static bool find_pool(struct edit *edit, struct error *error)
 {
     const struct job_spec *set = &edit->changes->set;
@@ -205,7 +198,9 @@ static bool check_copy(struct edit *edit, struct error *error)
 {
     if (job_state(edit->job) == STATE_RUNNING)
         return check_ceilings(edit, error) &&
-               (!touches(edit, JOB_TIMEOUT) || workers_check_adjustable(edit->job, error));
+               (!touches(edit, JOB_TIMEOUT) || workers_check_adjustable(edit->job, error)) &&
+               (edit->copy.spec.timeout <= edit->job->spec.timeout ||
+                amend_check_later_end(edit->job, edit->actor, error));
     return job_spec_check(&edit->copy.spec, error) && check_ceilings(edit, error) &&
            amend_check_changed(&edit->copy, edit->actor, &edit->changes->set, moves(edit), error) &&
            check_key(edit, error) && check_input(edit, error) && find_batch(edit, error) &&
@@ -218,7 +213,7 @@ static void store_input(struct edit *edit)
     struct job_blobs *blobs = &copy->blobs;
     blobs->base_env = touches(edit, JOB_BASE_ENV) ? 0 : blobs->base_env;
     blobs->env = touches(edit, JOB_ENV) ? 0 : blobs->env;
-    blobs->input = touches(edit, JOB_STDIN) || touches(edit, JOB_UPLOAD) ? 0 : blobs->input;
+    blobs->input = touches(edit, JOB_STDIN) || copy->spec.upload.length ? 0 : blobs->input;
     store_job_put_blobs(engine->store, &copy->spec, blobs);
     if (has_new_upload(edit)) {
         uploads_release(edit->job);
@@ -246,6 +241,24 @@ static void set_due_time(struct job *copy)
         copy->due_at = copy->spec.at;
 }
 
+/* Its pool's notices were its old batch's. As at a submit, they go to its batch, or else to it. */
+static void pass_notices_on(struct edit *edit)
+{
+    struct job *copy = &edit->copy;
+    const struct batch *old = store_batch(engine->store, edit->job->batch);
+    if (!old || !old->took_defaults || notice_spec_of_job(&copy->spec).given)
+        return;
+    if (copy->batch) {
+        batches_inherit_notices(copy->batch, &edit->pool->settings);
+        return;
+    }
+    const struct notice_spec notices =
+        notice_spec_inherit(&(const struct notice_spec){0}, &edit->pool->settings, false);
+    struct job_spec borrowed = {0};
+    notice_spec_put_in_job(&notices, &borrowed);
+    fields_overlay(&job_fields, &copy->spec, &borrowed);
+}
+
 /* It may have been all that its old batch was waiting for. */
 static void leave_batch(const struct job *old, int64_t joined)
 {
@@ -271,6 +284,8 @@ static void carry_out(struct edit *edit, struct job *job)
     if (copy->spec.batch.length && !copy->batch)
         copy->batch =
             store_batch_open(engine->store, copy->uid, copy->spec.batch.data, clock_wall_ms());
+    if (copy->batch != job->batch)
+        pass_notices_on(edit);
     ahead_forget(pools_of_job(job), job->id);
     jobs_apply(job, in_place ? EVENT_SET_IN_PLACE : EVENT_SET,
                &(struct event_details){.edited = copy});

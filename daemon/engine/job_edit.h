@@ -4,8 +4,6 @@
 #include "common/job_changes.h"
 #include "daemon/store/jobs.h"
 
-/* The states of the jobs that can take these changes. */
-unsigned job_edit_states(const struct job_changes *changes);
-/* Makes all the changes, or none. The job is in one of those states. */
+/* Makes all the changes, or none. The job has not started, unless job_changes_suit_running(). */
 bool job_edit(struct job *job, int64_t actor, const struct job_changes *changes,
               struct error *error);

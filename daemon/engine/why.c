@@ -231,8 +231,10 @@ static void explain_queued(const struct job *job, int64_t viewer, struct explana
                   (long long)why->position, (long long)pool_queued(&pool->core), pool->name);
     if (reason == WAIT_POOL_MISSING) {
         buffer_printf(&why->reason, ", which has left the config");
-        buffer_printf(&why->advice,
-                      "put the pool back and reload, or `poolctl set %lld --to-pool NAME`", id);
+        buffer_printf(
+            &why->advice,
+            "put the pool back, by a reload or `pool add`; or `poolctl set %lld --to-pool NAME`",
+            id);
     } else if (reason == WAIT_STOPPING) {
         buffer_printf(&why->reason, ", and %s",
                       engine->failure ? engine->failure->message : "the daemon is stopping");

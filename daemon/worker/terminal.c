@@ -19,6 +19,10 @@
 #define READS_AT_ONCE 16
 /* More than a terminal holds, but a bound on what a process that is left behind adds. */
 #define READS_AT_END 256
+/* Of keys that the job has yet to take: past the first, a client that has typed is not read until
+ * it leaves, and past the second no client is let in. */
+#define KEYS_READ_AHEAD (64 << 10)
+#define KEYS_MOST (1 << 20)
 
 enum { POLL_MASTER, POLL_LISTENER, POLL_CLIENTS };
 
@@ -26,8 +30,10 @@ _Static_assert(2 + POLL_CLIENTS + LIMIT_ATTACHED <= TREE_WATCH_MAX, "the tree ca
 
 struct client {
     int socket;
-    bool watching;
+    bool watching, is_gone; /* the second: it can be sent no more */
+    bool has_typed, has_typed_stop;
     int64_t offset; /* of the next byte to send it */
+    uint16_t rows, columns;
 };
 
 struct terminal {
@@ -37,7 +43,7 @@ struct terminal {
     struct buffer latest; /* the end of the output: at least LIMIT_TERMINAL_LAG_BYTES of it */
     int64_t written;      /* all of it */
     struct terminal_modes modes;
-    struct buffer keys; /* that the terminal has yet to take. No client is read meanwhile */
+    struct buffer keys; /* that the terminal has yet to take */
     size_t count;
     struct client clients[LIMIT_ATTACHED]; /* the earliest first, so that lines keep their order */
 };
@@ -96,24 +102,27 @@ int terminal_slave(const struct terminal *terminal)
 
 static bool is_owed_output(const struct terminal *terminal, const struct client *client)
 {
-    return client->watching && client->offset < terminal->written;
+    return client->watching && !client->is_gone && client->offset < terminal->written;
+}
+
+static bool may_read(const struct terminal *terminal, const struct client *client)
+{
+    return !client->has_typed || terminal->keys.length < KEYS_READ_AHEAD;
 }
 
 size_t terminal_watch(const struct terminal *terminal, struct pollfd *fds)
 {
-    const bool takes_keys = terminal->keys.length == 0;
+    const bool has_room = terminal->count < LIMIT_ATTACHED && terminal->keys.length < KEYS_MOST;
 
-    fds[POLL_MASTER] =
-        (struct pollfd){terminal->master, .events = takes_keys ? POLLIN : POLLIN | POLLOUT};
-    fds[POLL_LISTENER] = (struct pollfd){terminal->count < LIMIT_ATTACHED ? terminal->listener : -1,
-                                         .events = POLLIN};
+    fds[POLL_MASTER] = (struct pollfd){terminal->master,
+                                       .events = terminal->keys.length ? POLLIN | POLLOUT : POLLIN};
+    fds[POLL_LISTENER] = (struct pollfd){has_room ? terminal->listener : -1, .events = POLLIN};
     for (size_t i = 0; i < terminal->count; i++) {
         const struct client *client = &terminal->clients[i];
-        const int events =
-            (takes_keys ? POLLIN : 0) | (is_owed_output(terminal, client) ? POLLOUT : 0);
+        const int events = (may_read(terminal, client) ? POLLIN : 0) |
+                           (is_owed_output(terminal, client) ? POLLOUT : 0);
 
-        fds[POLL_CLIENTS + i] =
-            (struct pollfd){events ? client->socket : -1, .events = (short)events};
+        fds[POLL_CLIENTS + i] = (struct pollfd){client->socket, .events = (short)events};
     }
     return POLL_CLIENTS + terminal->count;
 }
@@ -187,7 +196,7 @@ static void send_output(const struct terminal *terminal, struct client *client)
 {
     while (is_owed_output(terminal, client)) {
         if (!send_next(terminal, client)) {
-            client->watching = errno == EAGAIN;
+            client->is_gone = errno != EAGAIN;
             return;
         }
     }
@@ -204,14 +213,31 @@ static void write_keys(struct terminal *terminal)
         buffer_clear(keys);
 }
 
-/* A Ctrl-S that it typed must not hold the job up once it has gone. */
-static void drop_client(const struct terminal *terminal, struct client *client)
+/* A Ctrl-S that it typed must not hold the job up once it has gone. The kernel may not have come to
+ * that key yet, so a Ctrl-Q follows it too. */
+static void restart_output(struct terminal *terminal)
 {
-    if (client->watching) {
-        tcflow(terminal->slave, TCOOFF);
-        tcflow(terminal->slave, TCOON);
-    }
+    struct termios modes;
+
+    tcflow(terminal->slave, TCOOFF);
+    tcflow(terminal->slave, TCOON);
+    if (tcgetattr(terminal->slave, &modes) == 0 && (modes.c_iflag & IXON))
+        buffer_append(&terminal->keys, (const char *)&modes.c_cc[VSTART], 1);
+}
+
+/* The terminal takes the size of the latest client that is left. */
+static void drop_client(struct terminal *terminal, struct client *client)
+{
+    const struct client *latest = NULL;
+
     close_pointee(&client->socket);
+    if (client->watching && client->has_typed_stop)
+        restart_output(terminal);
+    for (size_t i = 0; client->rows && i < terminal->count; i++)
+        if (terminal->clients[i].socket >= 0 && terminal->clients[i].rows)
+            latest = &terminal->clients[i];
+    if (latest)
+        set_size(terminal, latest->rows, latest->columns);
 }
 
 static void read_packet(struct terminal *terminal, struct client *client)
@@ -223,9 +249,13 @@ static void read_packet(struct terminal *terminal, struct client *client)
     if (length < 0) {
         drop_client(terminal, client);
     } else if (header.kind == TERMINAL_KEYS) {
+        client->has_typed = true;
+        client->has_typed_stop |= memchr(data, CSTOP, (size_t)length) != NULL;
         buffer_append(&terminal->keys, data, (size_t)length);
         write_keys(terminal);
     } else if (header.kind == TERMINAL_SIZE && header.rows && header.columns) {
+        client->rows = header.rows;
+        client->columns = header.columns;
         set_size(terminal, header.rows, header.columns);
     } else if (header.kind == TERMINAL_WATCH) {
         client->watching = true;
@@ -251,15 +281,14 @@ void terminal_serve(struct terminal *terminal, struct tree *tree, const struct p
         read_output(terminal, tree, READS_AT_ONCE);
         write_keys(terminal);
     }
+    for (size_t i = 0; i < terminal->count; i++)
+        if (fds[POLL_CLIENTS + i].revents & ~POLLOUT)
+            read_packet(terminal, &terminal->clients[i]);
     for (size_t i = 0; i < terminal->count; i++) {
-        struct client *client = &terminal->clients[i];
-
-        if ((fds[POLL_CLIENTS + i].revents & ~POLLOUT) && terminal->keys.length == 0)
-            read_packet(terminal, client);
-        if (client->socket < 0)
+        if (terminal->clients[i].socket < 0)
             continue;
-        send_output(terminal, client);
-        terminal->clients[kept++] = *client;
+        send_output(terminal, &terminal->clients[i]);
+        terminal->clients[kept++] = terminal->clients[i];
     }
     terminal->count = kept;
     if (fds[POLL_LISTENER].revents)

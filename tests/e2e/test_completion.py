@@ -124,6 +124,16 @@ def test_tab_completes_commands_flags_names_ids_and_the_jobs_own_line(shell, dae
         shell.expect(f"poolctl {typed}", added)
 
 
+def test_only_jobs_that_suit_the_command_are_offered(poolctl, daemon):
+    daemon.start()
+    daemon.run("true")
+    daemon.submit("true", hold=True)
+    daemon.submit(["sleep", "99"])
+    for command, ids in ("attach", {"3"}), ("release", {"2"}), ("logs", {"1", "2", "3"}):
+        lines = poolctl("__complete", command, "").stdout.splitlines()[1:]
+        assert {line.split("\t")[0] for line in lines} == ids | {"last"}
+
+
 def test_the_text_of_jobs_is_never_evaluated(shell, daemon, folder):
     text = "$(touch made) `touch made` \x1b]0;title\x07 a:b\\"
     daemon.start()

@@ -68,8 +68,8 @@ def test_set_takes_a_command_variables_and_stdin(daemon, poolctl, folder):
     (folder / "sub").mkdir()
     job = poolctl.submit("--hold", "-e", "A=1", "-e", "B=2", "--timeout", "1s", "-i", "ehco",
                          input=LARGE)
-    poolctl("set", job, "--", "echo", "-n", "7")
-    assert daemon.job(job)["argv"] == ["echo", "-n", "7"]
+    poolctl("set", job, "--", "last", "-n", "7")
+    assert daemon.job(job)["argv"] == ["last", "-n", "7"]
     poolctl("set", "last", "-c", 'echo "$A$B$1 ${PWD##*/}"; cat', "-e", "B=3", "-C", "sub", "-i",
             "--unset", "timeout", "--hold=false", "--", "4", input="new")
     assert daemon.wait(job)["timeout"] == 3600 and daemon.output(job) == b"134 sub\nnew"
@@ -140,6 +140,17 @@ def test_a_job_that_changes_its_batch_counts_for_the_new_one_alone(daemon, poolc
     assert daemon.wait(after_new)["state"] == "succeeded"
 
 
+def test_a_pools_notices_follow_a_job_out_of_its_batch(daemon, poolctl, folder):
+    daemon.start({"pools": {"default": {"defaults": {"notify": "echo >>told"}}}})
+    moved, loose = (daemon.submit("true", batch=name, hold=True) for name in "ab")
+    poolctl("set", moved, "--batch", "c")
+    poolctl("set", loose, "--unset", "batch")
+    poolctl("release", "--all")
+    daemon.call("job.await", ids=[moved, loose])
+    wait_told(daemon)
+    assert (folder / "told").read_text() == "\n\n"
+
+
 def test_a_queued_job_runs_as_it_was_last_set(daemon, gate):
     daemon.start({"pools": {"default": {"max_size": 1}}})
     held = gate()
@@ -170,7 +181,8 @@ def test_edit_holds_the_job_meanwhile_and_changes_what_was_changed(daemon, poolc
 
 
 @pytest.mark.parametrize("script, code, words", [
-    ("s/1h/soon/", 64, "timeout"), ("s/,$//", 64, "not JSON"), ("s/default/none/", 66, "no pool"),
+    ("s/1h/soon/", 64, "json:5: timeout"), ("s/,$//", 64, "not JSON"),
+    ("s/default/none/", 66, "no pool"),
     ('s/"pool"/"after": [9], &/', 1, "no job 9"),
 ])
 def test_a_text_that_is_refused_is_kept_to_go_on_with(daemon, poolctl, script, code, words):
@@ -180,11 +192,11 @@ def test_a_text_that_is_refused_is_kept_to_go_on_with(daemon, poolctl, script, c
     before = spec(daemon, job)
     refusal = poolctl("edit", job, code=code,
                       env=editing(daemon, f"""sed -i -e s/old/new/ -e '{script}' "$1" """)).stderr
-    kept = Path(re.search(rf"poolctl edit {job} --file (.*)", refusal)[1])
+    kept = Path(re.search(rf"poolctl edit {job} --release --file (.*)", refusal)[1])
     assert words in refusal and "echo new" in kept.read_text()
-    assert (spec(daemon, job), daemon.job(job)["state"]) == (before, "queued")
+    assert spec(daemon, job) == {**before, "hold": True} and "stays held" in refusal
     mend = """grep -q 'echo new' "$1" && echo '{"command": "echo new"}' >"$1" """
-    poolctl("edit", job, "--file", kept, env=editing(daemon, mend))
+    poolctl("edit", job, "--release", "--file", kept, env=editing(daemon, mend))
     assert spec(daemon, job) == {"command": "echo new", "pool": "default"}
 
 

@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from harness import given_time, ms, wait_for
+from harness import DEADLINE, given_time, ms, wait_for
 from harness.crashing import fault, one_worker, wait_killed, worker_of
 from harness.processes import wait_status
 
@@ -63,6 +63,50 @@ def test_a_shell_does_not_see_its_job_stop(daemon, poolctl):
         poolctl("resume", job)
     poolctl("send", job, "line")
     assert daemon.wait(job)["exit_code"] == 0 and b"<line>" in daemon.output(job)
+
+
+def test_what_a_shell_has_suspended_stays_so(daemon, poolctl):
+    daemon.start()
+    job = poolctl.submit("--tty", "bash", "--norc", "-i")
+    poolctl("send", job, "sh -c 'echo rea\"\"dy; exec sleep 99'")
+    shell, child = processes_of(daemon, job)
+    poolctl("send", "--raw", job, "\x1a")
+    wait_for(lambda: b"Stopped" in daemon.output(job))
+    poolctl("pause", job)
+    wait_status(shell.pid, psutil.STATUS_STOPPED)
+    poolctl("resume", job)
+    wait_status(shell.pid, psutil.STATUS_SLEEPING)
+    assert child.status() == psutil.STATUS_STOPPED
+
+
+def test_a_command_that_does_not_suit_a_job_says_what_does(daemon, poolctl):
+    daemon.start()
+    held, paused = daemon.submit("true", hold=True), daemon.submit(["sleep", "99"])
+    poolctl("pause", paused)
+    assert f"poolctl release {held}" in poolctl("resume", held, code=1).stderr
+    assert f"is paused; `poolctl resume {paused}`" in poolctl("start", paused, code=1).stderr
+    stop = poolctl.spawn("daemon", "stop", "--drain")
+    assert f"job {paused} is paused" in stop.stderr.readline()
+    daemon.call("job.cancel", ids=[paused])
+    stop.communicate(timeout=DEADLINE)
+
+
+def test_a_job_that_passed_another_keeps_to_its_timeout(machine, daemon):
+    cpus = next(each["total"] for each in daemon.call("resource.list")["resources"]
+                if each["name"] == "cpus")
+    daemon.call("pool.update", pool="shared", core_size=4, max_size=4)
+    earlier = machine.submit("first", "-p", "shared", "--cpus", cpus / 2, "--timeout", "1h",
+                             "sleep", "99")
+    large = daemon.submit("true", pool="shared", cpus=cpus)
+    job = machine.submit("first", "-p", "shared", "--cpus", cpus / 2, "--timeout", "10m",
+                         "sleep", "99")
+    for words in ["set", job, "--timeout", "2h"], ["pause", job]:
+        assert "has passed a job" in machine.ctl("first", *words, code=1).stderr
+    machine.ctl("first", "set", job, "--timeout", "9m")
+    machine.ctl("first", "set", earlier, "--timeout", "2h")
+    daemon.ctl("set", job, "--timeout", "20m")
+    daemon.call("job.cancel", ids=[large])
+    machine.ctl("first", "set", job, "--timeout", "2h")
 
 
 def test_the_timeout_stands_still_also_through_a_crash(daemon):
@@ -218,3 +262,11 @@ def test_on_a_shared_daemon_only_root_passes_a_limit(machine, daemon):
         assert daemon.job(job)["held"]
         daemon.ctl("start", job)
         assert daemon.job(job)["state"] == "running"
+
+
+def test_start_is_no_way_to_take_a_worker_that_has_just_become_free(machine, daemon):
+    daemon.submit_many([{"argv": ["sleep", "0.01"], "pool": "solo"}] * 1000
+                       + [{"argv": ["sleep", "99"], "pool": "solo"}])
+    user = machine.connect("first")
+    user.pipeline("job.submit", [{"argv": ["true"], "pool": "solo", "name": "late"}] * 3000)
+    assert [user.call("job.start", name="late")["count"] for _ in range(5)] == [0] * 5

@@ -200,8 +200,61 @@ def test_a_dropped_client_leaves_the_job_running_even_after_ctrl_s(daemon, poolc
     assert b"<back>" in attach.read()
 
 
-def test_run_leaves_the_job_on_ctrl_bracket_and_cancels_it_on_term(daemon, client):
+def test_ctrl_s_does_not_outlast_a_client_that_was_behind_or_leaves_at_once(daemon):
     daemon.start()
+    job = daemon.submit("while :; do seq 3000; echo >>rounds; done", tty=True)
+    rounds = daemon.folder / "rounds"
+
+    def goes_on(count):
+        before = wait_for(lambda: rounds.exists() and rounds.stat().st_size)
+        wait_for(lambda: rounds.stat().st_size > before + count, "the job to go on")
+
+    for behind in [True] + [False] * 10:
+        with connect(daemon, job) as terminal:
+            terminal.send(packet(WATCH, offset=-1))
+            goes_on(40 if behind else 0)
+            terminal.send(packet(KEYS, b"\x13"))
+        goes_on(3)
+
+
+def test_the_size_goes_back_when_a_client_leaves(daemon, client):
+    daemon.start()
+    run = client("run", "--tty", "-c", "while read -r _; do stty size; done")
+    attach = client("attach", wait_for(daemon.count), size=(12, 50))
+    attach.type(b"\r")
+    run.expect(b"12 50")
+    attach.type(DETACH)
+    attach.expect_restored(0)
+    wait_for(lambda: run.type(b"\r") or b"30 100" in run.read().rpartition(b"12 50")[2])
+
+
+def test_unread_lines_keep_no_client_out(daemon, client):
+    daemon.start()
+    job = daemon.submit("stty raw -echo; echo ready; exec sleep 99", tty=True)
+    wait_output(daemon, job, b"ready")
+    for _ in range(40):
+        daemon.call("job.send", id=job, text="k" * 4000)
+    client("attach", job).expect(b"ready")
+
+
+def test_the_log_of_a_full_screen_program_leaves_a_terminal_as_it_was(daemon, poolctl, client):
+    daemon.start()
+    job = daemon.run(r"printf '\033[?1049h\033[?1000h\033[6ntext'", tty=True)["id"]
+    logs = client("logs", job)
+    logs.expect_restored(0)
+    assert logs.read() == b"\x1b[?1049h\x1b[?1000htext\x1b[?1000l\x1b[?1049l"
+    assert poolctl("logs", job).stdout == "\x1b[?1049h\x1b[?1000h\x1b[6ntext"
+
+
+def test_why_names_the_terminal_that_a_prompt_lacked(daemon, poolctl):
+    daemon.start()
+    asked, other = daemon.run(ASKS)["id"], daemon.run("echo no >&2; exit 1")["id"]
+    assert f"again {asked} --tty" in poolctl.json("why", asked)["advice"]
+    assert "--tty" not in poolctl.json("why", other)["advice"]
+
+
+def test_run_leaves_the_job_on_ctrl_bracket_and_cancels_it_on_term(daemon, client):
+    daemon.start({"pools": {"default": {"max_size": 2}}})
     left, ended = client("run", "--tty", "-c", ECHOES), client("run", "--tty", "-c", ECHOES)
     left.type(DETACH)
     left.expect_restored(125)
@@ -304,6 +357,8 @@ def test_attach_waits_for_the_start(daemon, poolctl, client):
 def test_stdin_is_either_stored_or_typed(daemon, poolctl, client, folder):
     daemon.start()
     assert "<a>\n<b>\n" in poolctl("run", "--tty", "-c", ECHOES, input="a\nb\n").stdout
+    assert poolctl("run", "--tty", "cat", input="").stdout == ""
+    assert "<a\x1db>" in poolctl("run", "--tty", "-c", ECHOES, input="a\x1db\n").stdout
     (folder / "words").write_text("stored\n")
     with open(folder / "words") as words:
         run = client("run", "--tty", "-i", "-c", 'cat; read -r x </dev/tty; echo "<$x>"',
@@ -322,10 +377,11 @@ def test_send_types_lines_in_order_from_the_moment_of_the_start(daemon, poolctl)
         daemon.call("job.send", id=job, text=str(number))
     poolctl("send", "--stdin", job, input="secret\r\n")
     poolctl("send", job, "")
+    poolctl("send", job, "rm", "-i", "--json")
     poolctl("send", "--raw", job, "\x04")
     daemon.wait(job)
-    assert (daemon.folder / "heard").read_text().split() == [
-        f"<{line}>" for line in ["first", *range(40), "secret", ""]]
+    assert (daemon.folder / "heard").read_text().splitlines() == [
+        f"<{line}>" for line in ["first", *range(40), "secret", "", "rm -i --json"]]
     assert "has ended" in poolctl("send", job, "x", code=75).stderr
     assert "text" in poolctl("send", job, "x" * 4096, code=64).stderr
 

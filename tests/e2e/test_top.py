@@ -71,6 +71,15 @@ def test_it_shows_queued_jobs_and_its_keys_start_pause_and_retry(daemon, termina
     wait_for(lambda: daemon.job(failed)["attempt"] == 2)
 
 
+def test_each_list_has_its_share_of_the_screen_and_scrolls(daemon, terminal):
+    for _ in range(5):
+        daemon.run("exit 7")
+    jobs = daemon.submit_many([{"argv": ["true"], "hold": True}] * 20)
+    terminal.expect(r"QUEUED .*\n( +\d+ +default .*\n){3,} +\d+ more\n +FAILED")
+    terminal.press(*"j" * 20)
+    terminal.expect(rf"> +{jobs[-1]} +default .* held")
+
+
 def test_it_attaches_and_comes_back(daemon, terminal):
     job = daemon.submit('printf "name? "; read -r name; echo "hi $name"; read -r _', tty=True)
     terminal.expect(r"name\?$")
