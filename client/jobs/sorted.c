@@ -12,7 +12,7 @@ struct key {
     int sign;
 };
 
-/* A record is kept as text, which takes a tenth of the memory. */
+/* A record is kept as text, which is far smaller than its objects. */
 struct row {
     json_t *values;
     char *record;
