@@ -8,6 +8,7 @@ static const char *const reason_names[] = {
     [ERROR_INVALID] = "invalid",     [ERROR_NOT_FOUND] = "not-found",
     [ERROR_REJECTED] = "rejected",   [ERROR_DENIED] = "denied",
     [ERROR_TOO_LARGE] = "too-large", [ERROR_UNAVAILABLE] = "unavailable",
+    [ERROR_CEILING] = "denied",
 };
 
 bool error_set(struct error *error, enum error_reason reason, const char *format, ...)

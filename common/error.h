@@ -12,6 +12,7 @@ enum error_reason {
     ERROR_DENIED,
     ERROR_TOO_LARGE,
     ERROR_UNAVAILABLE,
+    ERROR_CEILING, /* by a limit that only root may pass. To a client it is ERROR_DENIED */
 };
 
 struct error {

@@ -17,8 +17,8 @@ struct tree;
 
 /* What may change while a command runs. */
 struct tree_timing {
-    int64_t
-        timeout; /* pauses do not count. It may be UNBOUNDED; 0 means that nothing has changed */
+    /* Pauses do not count. It may be UNBOUNDED; 0 means that nothing has changed. */
+    int64_t timeout;
     int64_t ceiling; /* the same, but pauses count */
     int64_t paused;
 };

@@ -63,12 +63,12 @@ static json_t *fetch_spec(struct conn *conn, json_int_t id)
 static json_t *fetch_and_hold(struct conn *conn, json_int_t id)
 {
     json_auto_t *job = fetch_spec(conn, id);
+    held.conn = conn;
     if (json_text_is(job, "state", "running") || json_has(json_object_get(job, "spec"), "hold"))
         return json_incref(job);
     interrupt_catch_for_cleanup();
     if (call_on_job(conn, "job.hold", id) == 0)
         return fetch_spec(conn, id);
-    held.conn = conn;
     held.id = id;
     report_before_dying(release_held);
     return json_incref(job);
@@ -80,8 +80,8 @@ static int edit_run(struct invocation *invocation)
     struct conn *conn = invocation->conn;
     const json_int_t id = selector_read_id(invocation);
     json_auto_t *job = fetch_and_hold(conn, id);
-    AUTO_FREE char *retype =
-        xasprintf("edit %lld%s", id, held.id || options.release ? " --release" : "");
+    const bool releases = held.id || options.release;
+    AUTO_FREE char *retype = xasprintf("edit %lld%s", id, releases ? " --release" : "");
     struct job_changes changes = {0};
     draft_edit(conn,
                (struct draft_request){json_object_get(job, "spec"), options.file.data, retype},
@@ -100,11 +100,10 @@ static int edit_run(struct invocation *invocation)
     } else {
         report_note("nothing was changed");
     }
-    if (code == 0)
+    if (code == 0) {
         draft_discard();
-    if (code == 0 && options.release && !changes.set.hold && !held.id)
-        call_on_job(conn, "job.release", id);
-    held.id = code == 0 && changes.set.hold ? 0 : held.id;
+        held.id = releases && !changes.set.hold ? id : 0;
+    }
     release_held();
     fields_free(&job_fields, &changes.set);
     return code;

@@ -60,9 +60,15 @@ static int metrics_run(struct invocation *invocation)
     json_auto_t *measured = rpc_read(invocation->conn, "pool.stats", NULL);
     const json_t *pools = json_object_get(list, "pools"),
                  *stats = json_object_get(measured, "pools");
+    const bool to_file = options.given && strcmp(options.output.data, "-") != 0;
+    if (invocation->json)
+        attach_stats(pools, stats);
+    if (invocation->json && !to_file) {
+        output_json(pools);
+        return 0;
+    }
     AUTO_BUFFER struct buffer text = {0};
     if (invocation->json) {
-        attach_stats(pools, stats);
         output_append_json(&text, pools);
         buffer_append(&text, "\n", 1);
     } else {
@@ -70,10 +76,8 @@ static int metrics_run(struct invocation *invocation)
         metrics_of_pools(&text, pools, stats);
         metrics_of_schedules(&text, invocation->conn);
     }
-    if (options.given && strcmp(options.output.data, "-") != 0)
+    if (to_file)
         replace_file(options.output.data, &text);
-    else if (invocation->json)
-        output_json(pools);
     else
         fputs(text.data, stdout);
     return 0;

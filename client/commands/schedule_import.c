@@ -65,10 +65,7 @@ static void read_file(struct crontab *crontab, const char *path)
     AUTO_CLOSE int fd =
         is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer text = {0};
-    ssize_t got = fd < 0 ? -1 : 1;
-    while (got > 0 && text.length <= LIMIT_CRONTAB_BYTES)
-        got = input_read(fd, &text);
-    if (got < 0)
+    if (fd < 0 || !input_read_at_least(fd, &text, LIMIT_CRONTAB_BYTES + 1))
         report_die(EX_NOINPUT, "cannot read %s: %s", label, strerror(errno));
     if (text.length > LIMIT_CRONTAB_BYTES)
         report_die(EX_USAGE, "%s is past the limit of %s", label,

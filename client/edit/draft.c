@@ -27,10 +27,7 @@ static char *retype;
 static bool read_text(const char *file, struct buffer *text)
 {
     AUTO_CLOSE int fd = open(file, O_RDONLY | O_CLOEXEC);
-    ssize_t got = fd < 0 ? -1 : 1;
-    while (got > 0 && text->length <= LIMIT_REQUEST_BYTES)
-        got = input_read(fd, text);
-    return got >= 0;
+    return fd >= 0 && input_read_at_least(fd, text, LIMIT_REQUEST_BYTES + 1);
 }
 
 void draft_discard(void)

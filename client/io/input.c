@@ -20,9 +20,16 @@ ssize_t input_read(int fd, struct buffer *into)
     }
 }
 
+bool input_read_at_least(int fd, struct buffer *into, size_t least)
+{
+    ssize_t length = 1;
+    while (length > 0 && into->length < least)
+        length = input_read(fd, into);
+    return length >= 0;
+}
+
 void input_fill(struct buffer *into, size_t least)
 {
-    for (ssize_t length = 1; length > 0 && into->length < least;)
-        if ((length = input_read(STDIN_FILENO, into)) < 0)
-            report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
+    if (!input_read_at_least(STDIN_FILENO, into, least))
+        report_die(EX_IOERR, "cannot read stdin: %s", strerror(errno));
 }

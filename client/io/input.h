@@ -7,7 +7,9 @@
 
 /* Waits for more and appends it. Returns how much: 0 at the end, or -1 with errno. */
 ssize_t input_read(int fd, struct buffer *into);
-/* Reads stdin to its end, or until the buffer has at least so much. Exits if it cannot. */
+/* Reads to the end, or until the buffer has at least so much. False, with errno set, on failure. */
+bool input_read_at_least(int fd, struct buffer *into, size_t least);
+/* The same for stdin. Exits if it cannot. */
 void input_fill(struct buffer *into, size_t least);
 
 #define INPUT_UTF16_ADVICE                                                                         \

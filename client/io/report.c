@@ -89,6 +89,7 @@ int report_exit_code(enum error_reason reason)
         [ERROR_INVALID] = EX_USAGE,     [ERROR_NOT_FOUND] = EX_NOINPUT,
         [ERROR_REJECTED] = EX_TEMPFAIL, [ERROR_DENIED] = EX_NOPERM,
         [ERROR_TOO_LARGE] = EX_USAGE,   [ERROR_UNAVAILABLE] = EX_UNAVAILABLE,
+        [ERROR_CEILING] = EX_NOPERM,
     };
     return codes[reason];
 }

@@ -134,6 +134,7 @@ void call_format_error(struct buffer *out, const json_t *id, int code, const str
     static const int codes[] = {
         [ERROR_INVALID] = -32602, [ERROR_NOT_FOUND] = -32001, [ERROR_REJECTED] = -32002,
         [ERROR_DENIED] = -32003,  [ERROR_TOO_LARGE] = -32004, [ERROR_UNAVAILABLE] = -32005,
+        [ERROR_CEILING] = -32003,
     };
     json_t *details = data ? data : json_object();
     json_object_set_new(details, "reason", json_string(error_reason_name(error->reason)));

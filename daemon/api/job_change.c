@@ -9,7 +9,6 @@
 #include "daemon/engine/amend.h"
 #include "daemon/engine/audit.h"
 #include "daemon/engine/batches.h"
-#include "daemon/engine/ceilings.h"
 #include "daemon/engine/dependencies.h"
 #include "daemon/engine/forced_start.h"
 #include "daemon/engine/job_edit.h"
@@ -49,7 +48,7 @@ struct change {
     const struct change_kind *kind;
     struct change_params params;
     struct job_changes changes;
-    json_t *set; /* those, as the audit has them */
+    json_t *audited; /* those, or the signal, as the audit has them */
     struct pruning pruning;
     int64_t began_at, count, refused;
     int64_t succeeded; /* those of `count` that had */
@@ -63,7 +62,7 @@ static void release(void *state)
     sweep_free(&change->sweep);
     fields_free(&job_fields, &change->changes.set);
     buffer_free(&change->params.unset);
-    json_decref(change->set);
+    json_decref(change->audited);
     free(change);
 }
 
@@ -74,9 +73,7 @@ static void apply(struct change *change, struct job *job)
                                           .signal = (int)change->params.signal};
     const bool succeeded = job_state(job) == STATE_SUCCEEDED;
     struct error error = {0};
-    json_auto_t *signal = details.signal ? json_string(signal_format(details.signal).text) : NULL;
-    struct audit_entry *entry =
-        audit_change(job, change->call->uid, kind->action, signal ? signal : change->set);
+    struct audit_entry *entry = audit_change(job, change->call->uid, kind->action, change->audited);
     const enum job_event event =
         details.signal == SIGCONT && job->paused_at ? EVENT_RESUME : kind->event;
     const bool applied =
@@ -126,8 +123,7 @@ static void done(struct task *task, const struct error *failure)
         json_object_update_new(result,
                                json_pack("{sI so}", "refused", (json_int_t)change->refused,
                                          "reason", json_sentence(change->first_refusal.message)));
-    if (ceilings_caused(&change->first_refusal) ||
-        (change->kind->event == EVENT_FORCE && change->first_refusal.reason == ERROR_DENIED))
+    if (change->first_refusal.reason == ERROR_CEILING)
         json_object_set_new(result, "ceiling", json_true());
     if (change->kind->event == EVENT_RETRY && change->succeeded)
         json_object_set_new(result, "succeeded", json_integer(change->succeeded));
@@ -162,11 +158,18 @@ bool job_cancel(struct call *call, const json_t *params, struct error *error)
     return change_jobs(&kind, call, params, error);
 }
 
+static bool name_signal(struct change *change, UNUSED struct error *error)
+{
+    change->audited = json_string(signal_format((int)change->params.signal).text);
+    return true;
+}
+
 bool job_signal(struct call *call, const json_t *params, struct error *error)
 {
     static const struct field fields[] = {
         {"signal", FIELD_SIGNAL, offsetof(struct change_params, signal), .required = true}};
-    static const struct change_kind kind = {"signal", EVENT_SIGNAL, .params = FIELD_TABLE(fields)};
+    static const struct change_kind kind = {"signal", EVENT_SIGNAL, .params = FIELD_TABLE(fields),
+                                            .prepare = name_signal};
     return change_jobs(&kind, call, params, error);
 }
 
@@ -217,7 +220,7 @@ static bool read_settings(struct change *change, struct error *error)
         return error_set(error, ERROR_INVALID, "set: must be an object of a job's fields");
     if (!fields_read(set, &(struct field_target){&job_fields, &change->changes.set}, 1, error))
         return error_prefix(error, "set: ");
-    change->set = json_copy(json_iterable(set));
+    change->audited = json_copy(json_iterable(set));
     return resources_check(&change->changes.set, NULL, error);
 }
 
@@ -256,8 +259,8 @@ static bool read_changes(struct change *change, struct error *error)
     if (job_changes_count(changes) == 0)
         return error_set(error, ERROR_INVALID, "set: must be an object of a job's fields");
     if (unset->length) {
-        change->set = change->set ? change->set : json_object();
-        json_object_set_new(change->set, "unset", json_words(unset));
+        change->audited = change->audited ? change->audited : json_object();
+        json_object_set_new(change->audited, "unset", json_words(unset));
     }
     change->sweep.selector.states &=
         STATES_UNSTARTED | (job_changes_suit_running(changes) ? STATES(STATE_RUNNING) : 0);

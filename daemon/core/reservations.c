@@ -74,13 +74,13 @@ struct obstacle reservations_obstacle(struct ledger *ledger, struct ticket ticke
     return (struct obstacle){NO_RESOURCE, 0};
 }
 
-int64_t reservations_passed_by(struct ledger *ledger, struct ticket ticket, const struct need *need)
+bool reservations_passed_by(struct ledger *ledger, struct ticket ticket, const struct need *need)
 {
     plan(ledger);
     FOREACH_BEFORE (entry, ledger, ticket)
         if (entry->in_force && entry->spare.at != NEVER_ENDS && need_amount(need, entry->resource))
-            return entry->ticket.id;
-    return 0;
+            return true;
+    return false;
 }
 
 static void drop(struct ledger *ledger, struct reservation *reservation)

@@ -18,9 +18,8 @@ struct obstacle {
 /* What keeps this job from starting now. */
 struct obstacle reservations_obstacle(struct ledger *ledger, struct ticket ticket,
                                       const struct need *need);
-/* An earlier job that may be counting on this running one to end by its timeout, or 0. */
-int64_t reservations_passed_by(struct ledger *ledger, struct ticket ticket,
-                               const struct need *need);
+/* Whether an earlier job may be counting on this running one to end by its timeout. */
+bool reservations_passed_by(struct ledger *ledger, struct ticket ticket, const struct need *need);
 /* For a job that this resource keeps back. `need` must last while the job is queued. */
 void reservations_consider(struct ledger *ledger, const void *queue, struct ticket ticket,
                            const struct need *need, int64_t resource);

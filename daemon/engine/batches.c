@@ -92,6 +92,12 @@ int64_t batches_count(const struct batch *batch, int64_t by_state[STATE_COUNT])
            (batch->keyed ? store_keyed_count(engine->store, batch->id, by_state) : 0);
 }
 
+void batches_open_for(struct job *job, int64_t now)
+{
+    if (job->spec.batch.length && !job->batch)
+        job->batch = store_batch_open(engine->store, job->uid, job->spec.batch.data, now);
+}
+
 void batches_inherit_notices(int64_t id, const struct pool_settings *pool)
 {
     struct batch *batch = store_batch_edit(engine->store, id);

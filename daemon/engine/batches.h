@@ -17,6 +17,8 @@ int64_t batches_unsuccessful(const struct batch *batch);
 /* Fills in its jobs by state, those that joined by their key too. Returns how many are pruned. */
 int64_t batches_count(const struct batch *batch, int64_t by_state[STATE_COUNT]);
 
+/* Opens the batch that the job names, unless it is in one. */
+void batches_open_for(struct job *job, int64_t now);
 /* Only the first call for a batch counts. */
 void batches_inherit_notices(int64_t id, const struct pool_settings *pool);
 void batches_note_move(const struct job *job, enum job_state from);

@@ -39,12 +39,12 @@ bool ceilings_check(int64_t uid, const struct hosted_pool *pool, const struct jo
     for (size_t i = 0; uid != 0 && i < COUNT_OF(rows); i++) {
         const char *name = job_fields.fields[rows[i].field].name;
         if (field_given(spec, rows[i].field) && rows[i].asked > rows[i].most)
-            return error_set(error, ERROR_DENIED,
+            return error_set(error, ERROR_CEILING,
                              "%s: only root may ask for more than %s, the ceilings.%s of pool %s",
                              name, rows[i].format(rows[i].most).text, name, pool->name);
     }
     return uid == 0 || spec->leftovers != LEFTOVERS_KEEP || !ceiling_against_keep(settings) ||
-           error_set(error, ERROR_DENIED,
+           error_set(error, ERROR_CEILING,
                      "leftovers: kept processes would escape the ceilings.%s of pool %s; use "
                      "--leftovers wait, or kill",
                      ceiling_against_keep(settings), pool->name);
@@ -62,7 +62,7 @@ bool ceilings_have_room(int64_t uid, const struct hosted_pool *pool)
 bool ceilings_check_room(int64_t uid, const struct hosted_pool *pool, struct error *error)
 {
     return ceilings_have_room(uid, pool) ||
-           error_set(error, ERROR_DENIED,
+           error_set(error, ERROR_CEILING,
                      "one user may have only %lld queued or waiting at once, the "
                      "ceilings.queued_per_user of pool %s",
                      (long long)pool->settings.ceilings.queued_per_user, pool->name);
@@ -95,9 +95,4 @@ int64_t ceilings_memory(int64_t uid, const struct hosted_pool *pool)
 int64_t ceilings_time(const struct hosted_pool *pool, const struct job *job)
 {
     return job->uid == 0 ? UNBOUNDED : MAX(pool->settings.ceilings.timeout, job->spec.timeout);
-}
-
-bool ceilings_caused(const struct error *error)
-{
-    return error->reason == ERROR_DENIED && strstr(error->message, " the ceilings.");
 }

@@ -18,7 +18,5 @@ void ceilings_lower(const struct hosted_pool *pool, struct job *job);
 /* For a job that has named no figure for its memory; UNBOUNDED if there is none. */
 int64_t ceilings_memory(int64_t uid, const struct hosted_pool *pool);
 
-/* Whether a refusal is one of this file's. */
-bool ceilings_caused(const struct error *error);
 /* How long a job may keep its worker, with its pauses. Root may have given it a longer timeout. */
 int64_t ceilings_time(const struct hosted_pool *pool, const struct job *job);

@@ -96,6 +96,14 @@ void delays_set(struct job *job, int64_t delay)
     job->boot = engine->boot;
 }
 
+void delays_set_from_spec(struct job *job, int64_t now)
+{
+    if (job->spec.delay > 0)
+        delays_set(job, job->spec.delay);
+    else if (job->spec.at > now)
+        job->due_at = job->spec.at;
+}
+
 /* The boot clock of an earlier boot means nothing, so such a job goes by the wall clock. */
 struct deadline delays_deadline_of(const struct job *job)
 {

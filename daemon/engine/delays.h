@@ -30,6 +30,8 @@ int64_t delays_clock_changes(void);
 
 /* Sets the job's due time to `delay` from now. */
 void delays_set(struct job *job, int64_t delay);
+/* The same by its `delay`, or by its `at` if that is later than `now`. */
+void delays_set_from_spec(struct job *job, int64_t now);
 struct deadline delays_deadline_of(const struct job *job);
 
 void delays_add(struct deadline deadline, int64_t id);

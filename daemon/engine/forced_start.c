@@ -48,7 +48,7 @@ static bool start(struct job *job, int64_t actor, struct error *error)
         return explain_trouble(pool, error);
     const char *limit = users_is_owner(actor) ? NULL : limit_for(job, &pool->core, need);
     if (limit)
-        return error_set(error, ERROR_DENIED, "only root may start a job past %s", limit);
+        return error_set(error, ERROR_CEILING, "only root may start a job past %s", limit);
     if (!jobs_apply(job, EVENT_FORCE, NULL))
         return error_set(error, ERROR_REJECTED, "it is about to be held or cancelled");
     dispatch_action(pool, action);

@@ -235,10 +235,7 @@ static void set_due_time(struct job *copy)
 {
     copy->due_at = copy->due_boot = 0;
     buffer_free(&copy->latest.reason); /* which may tell when its retry is due */
-    if (copy->spec.delay > 0)
-        delays_set(copy, copy->spec.delay);
-    else if (copy->spec.at > clock_wall_ms())
-        copy->due_at = copy->spec.at;
+    delays_set_from_spec(copy, clock_wall_ms());
 }
 
 /* Its pool's notices were its old batch's. As at a submit, they go to its batch, or else to it. */
@@ -281,9 +278,7 @@ static void carry_out(struct edit *edit, struct job *job)
         store_edges(edit);
     if (delays)
         set_due_time(copy);
-    if (copy->spec.batch.length && !copy->batch)
-        copy->batch =
-            store_batch_open(engine->store, copy->uid, copy->spec.batch.data, clock_wall_ms());
+    batches_open_for(copy, clock_wall_ms());
     if (copy->batch != job->batch)
         pass_notices_on(edit);
     ahead_forget(pools_of_job(job), job->id);

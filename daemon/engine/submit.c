@@ -91,10 +91,7 @@ static bool draft_job(const struct submission *submission, struct draft *draft, 
                         .submitted_at = clock_wall_ms()};
     attempt_clear(&job->latest);
     job->latest.state = STATE_NEW;
-    if (spec->delay > 0)
-        delays_set(job, spec->delay);
-    else if (spec->at > job->submitted_at)
-        job->due_at = spec->at;
+    delays_set_from_spec(job, job->submitted_at);
     draft->pool = pools_require(buffer_text(&spec->pool), error);
     if (!draft->pool || !users_check_allowed(job->uid, draft->pool, error) ||
         !submit_check_pool(draft->pool, spec, error) || !check_upload(job, error) ||
@@ -155,13 +152,6 @@ static bool explain_rejection(const struct hosted_pool *pool, const struct job *
                                              : ", and this caller cannot run the job itself");
 }
 
-static void open_batch(struct job *job)
-{
-    if (job->spec.batch.length && !job->batch)
-        job->batch =
-            store_batch_open(engine->store, job->uid, job->spec.batch.data, job->submitted_at);
-}
-
 static void store_new(const struct submission *submission, struct draft *draft,
                       enum verdict verdict)
 {
@@ -170,7 +160,7 @@ static void store_new(const struct submission *submission, struct draft *draft,
                                             [VERDICT_CALLER_RUNS] = EVENT_START};
     struct job *job = &draft->job;
     job->id = job_ids_next();
-    open_batch(job);
+    batches_open_for(job, job->submitted_at);
     if (draft->batch_tells)
         batches_inherit_notices(job->batch, &draft->pool->settings);
     struct job_blobs *blobs = submission->blobs ? submission->blobs : &job->blobs;
@@ -221,7 +211,7 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
     }
     /* Its turn and its learned memory go by its batch, which it may be the first of. */
     if (job->spec.batch.length && !job->batch && pool_judge(core, &offer) == VERDICT_ACCEPTED) {
-        open_batch(job);
+        batches_open_for(job, job->submitted_at);
         offer.ticket = job_ticket(job);
         resources_need_of(job, &draft->pool->settings, &need);
     }

@@ -200,7 +200,7 @@ static void write_whole(struct store *store, struct statement *statement, struct
     sql_change(store, bind_row(store, statement, job));
     mark_stored(job);
     buffer_free(&job->extra);
-    job_use_blobs(store, job, 1);
+    job_use_blobs(store, job->blobs, 1);
 }
 
 void store_job_insert(struct store *store, struct job *job)
@@ -214,7 +214,7 @@ void store_job_rewrite(struct store *store, struct job *job, struct job_blobs be
     static struct statement rewrite = {"UPDATE jobs SET (", "room) = (", "NULL) WHERE id = ?",
                                        .uses = FIXED};
     write_whole(store, &rewrite, job);
-    job_use_blobs(store, &(struct job){.blobs = before}, -1);
+    job_use_blobs(store, before, -1);
 }
 
 static struct statement *update_statement(const struct column_list *changed)

@@ -31,11 +31,11 @@ void store_job_put_blobs(struct store *store, const struct job_spec *spec, struc
     blobs->input = blobs->input ? blobs->input : blob_put(store, &spec->input);
 }
 
-void job_use_blobs(struct store *store, const struct job *job, int64_t change)
+void job_use_blobs(struct store *store, struct job_blobs blobs, int64_t change)
 {
-    blob_use(store, job->blobs.base_env, change);
-    blob_use(store, job->blobs.env, change);
-    blob_use(store, job->blobs.input, change);
+    blob_use(store, blobs.base_env, change);
+    blob_use(store, blobs.env, change);
+    blob_use(store, blobs.input, change);
 }
 
 bool store_job_state(struct store *store, int64_t id, int64_t uid, enum job_state *state)
@@ -62,7 +62,7 @@ void store_job_delete(struct store *store, const struct job *job)
     sql_write(store, "DELETE FROM jobs WHERE id = ?", "i", job->id);
     if (job->latest.number > (job->latest.started_at != 0))
         sql_write(store, "DELETE FROM attempts WHERE job = ?", "i", job->id);
-    job_use_blobs(store, job, -1);
+    job_use_blobs(store, job->blobs, -1);
     store->has_deleted = true;
 }
 

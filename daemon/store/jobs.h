@@ -102,7 +102,7 @@ size_t store_job_states(struct store *store, int64_t first, size_t count, int64_
 void store_job_delete(struct store *store, const struct job *job);
 void store_job_load_blobs(struct store *store, struct job *job);
 /* Changes the reference counts of its blobs. For the store's own files. */
-void job_use_blobs(struct store *store, const struct job *job, int64_t change);
+void job_use_blobs(struct store *store, struct job_blobs blobs, int64_t change);
 int64_t store_job_by_key(struct store *store, int64_t uid, const char *key);
 
 /* The bytes that all its attempts have kept. */

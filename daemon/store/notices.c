@@ -14,20 +14,13 @@ void notice_free(struct notice *notice)
     fields_free(&job_fields, &notice->spec);
 }
 
-static void use_blobs(struct store *store, struct job_blobs blobs, int64_t change)
-{
-    blob_use(store, blobs.base_env, change);
-    blob_use(store, blobs.env, change);
-    blob_use(store, blobs.input, change);
-}
-
 void store_notice_add(struct store *store, const struct notice *notice)
 {
     const struct job_blobs blobs = {
         notice->blobs.base_env ? notice->blobs.base_env : blob_put(store, &notice->spec.base_env),
         notice->blobs.env ? notice->blobs.env : blob_put(store, &notice->spec.env),
         blob_put(store, &notice->spec.input)};
-    use_blobs(store, blobs, 1);
+    job_use_blobs(store, blobs, 1);
     json_auto_t *object = json_object();
     job_spec_write_part(&notice->spec, false, object);
     AUTO_BUFFER struct buffer spec = {0};
@@ -89,7 +82,7 @@ void store_notice_update(struct store *store, const struct notice *notice)
               notice->lane, notice->token, &notice->reason, notice->id);
     if (notice->state < NOTICE_SENT)
         return;
-    use_blobs(store, notice->blobs, -1);
+    job_use_blobs(store, notice->blobs, -1);
     if (notice->subject.id)
         sql_write(store,
                   "UPDATE notices SET (base_env, env, stdin, variables, spec) ="
@@ -104,7 +97,7 @@ void store_notices_withdraw(struct store *store, struct subject subject, int64_t
     AUTO_NOTICE struct notice notice = {.id = INT64_MAX};
     while (store_notice_load(store, store_notice_of(store, subject, notice.id), &notice)) {
         if (notice.state == NOTICE_OWED && notice.tries <= tries) {
-            use_blobs(store, notice.blobs, -1);
+            job_use_blobs(store, notice.blobs, -1);
             delete_notice(store, notice.id);
         }
     }
