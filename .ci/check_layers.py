@@ -13,7 +13,8 @@ CLIENT = [f"client/{name}" for name in
            "commands").split()]
 
 BACKEND_SHARED = ["daemon/backend/backend.h", "daemon/backend/channel.h",
-                  "daemon/backend/subprocess.h", "common/", "<uv>"]
+                  "daemon/backend/run_request.h", "daemon/backend/subprocess.h",
+                  "daemon/backend/worker_program.h", "common/", "<uv>"]
 
 # What a folder may include besides itself and libc: prefixes of paths, and <libraries>.
 USES: dict[str, list[str]] = {
@@ -22,10 +23,10 @@ USES: dict[str, list[str]] = {
                    "<uv>", "<jansson>"],
     "daemon/engine": ["daemon/core/", "daemon/store/", "daemon/backend/", "daemon/config/",
                       "common/", "<uv>", "<jansson>"],
-    "daemon/backend": ["common/", "<uv>"],
+    "daemon/backend": ["daemon/worker/messages.h", "common/", "<uv>"],
     "daemon/backend/local": [*BACKEND_SHARED, "daemon/backend/board.h", "daemon/worker/messages.h",
                              "daemon/worker/record.h", "daemon/worker/board_layout.h"],
-    "daemon/backend/slurm": BACKEND_SHARED,
+    "daemon/backend/slurm": [*BACKEND_SHARED, "daemon/worker/spool.h"],
     "daemon/worker": ["common/"],
     "daemon/store": ["daemon/core/", "common/", "<sqlite3>"],
     "daemon/config": ["daemon/core/", "common/", "<yaml>", "<jansson>"],

@@ -1,8 +1,10 @@
 #include "common/pool_fields.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "common/hash.h"
 #include "common/limits.h"
 #include "common/outcome.h"
 
@@ -52,20 +54,58 @@ void pool_settings_fill_job(const struct pool_settings *settings, struct job_spe
     JOB_FIELDS(FIELD_SKIP, FILL)
 }
 
+static bool check_fit(const struct pool_settings *settings, const struct job_spec *spec,
+                      struct error *error)
+{
+    const int64_t cpus = MAX(settings->slurm.cpus, 1) * AMOUNT_ONE;
+    const char *lack = spec->cpus > cpus                                ? "cpus"
+                       : spec->memory > settings->slurm.memory          ? "memory"
+                       : spec->gpus > settings->slurm.gpus * AMOUNT_ONE ? "gpus"
+                                                                        : NULL;
+    /* Slurm counts whole minutes. */
+    const int64_t time = (settings->slurm.time + 59999) / 60000 * 60000;
+
+    if (lack)
+        return error_set(error, ERROR_INVALID,
+                         "%s: the pool reuses allocations, and its slurm.%s gives them less than "
+                         "the job needs",
+                         lack, lack);
+    return !time || spec->timeout == UNBOUNDED || spec->timeout < time ||
+           error_set(error, ERROR_INVALID,
+                     "timeout: the pool reuses allocations, so it must be less than their "
+                     "slurm.time of %s",
+                     duration_format(time).text);
+}
+
 bool pool_settings_check_job(const struct pool_settings *settings, const struct job_spec *spec,
                              struct error *error)
 {
     if (settings->backend != BACKEND_SLURM)
         return true;
-    if (job_spec_has_needs(spec))
-        return error_set(error, ERROR_INVALID,
-                         "the pool runs on Slurm, where a job cannot have cpus, memory, gpus or "
-                         "uses; its keys under `slurm` make the request");
-    return (!spec->tty && !spec->env_file.length && !spec->cwd_optional &&
-            spec->leftovers == LEFTOVERS_KILL) ||
-           error_set(error, ERROR_INVALID,
-                     "the pool runs on Slurm, where a job cannot have tty, env_file, cwd_optional, "
-                     "or other leftovers than kill");
+    const char *barred = spec->uses.length                   ? "uses"
+                         : spec->memory == AUTOMATIC         ? "memory: auto"
+                         : spec->tty                         ? "tty"
+                         : spec->leftovers == LEFTOVERS_KEEP ? "leftovers: keep"
+                                                             : NULL;
+    if (barred)
+        return error_set(error, ERROR_INVALID, "the pool runs on Slurm, where a job cannot have %s",
+                         barred);
+    return !settings->slurm.reuse || check_fit(settings, spec, error);
+}
+
+int64_t pool_settings_worker_kind(const struct pool_settings *settings)
+{
+    const struct buffer *texts[] = {&settings->slurm.partition, &settings->slurm.account,
+                                    &settings->slurm.args,      &settings->slurm.spool,
+                                    &settings->slurm.worker,    &settings->worker.user};
+    int64_t parts[4 + COUNT_OF(texts)] = {settings->slurm.cpus, settings->slurm.memory,
+                                          settings->slurm.gpus, settings->slurm.time};
+
+    if (!pool_settings_reuse(settings))
+        return settings->backend;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        parts[4 + i] = (int64_t)hash_bytes(texts[i]->data, texts[i]->length);
+    return (int64_t)hash_bytes(parts, sizeof parts);
 }
 
 int64_t pool_cpu_count(void)
@@ -143,9 +183,13 @@ static void check_slurm(const struct pool_settings *settings, struct pool_confli
                   word);
         break;
     }
-    if (settings->ceilings.memory != UNBOUNDED)
-        error_set(blame(conflicts, POOL_CEILING_MEMORY), ERROR_INVALID,
-                  "ceilings.memory: Slurm sets a job's resources; use slurm.memory");
+    if (field_given(settings, POOL_SLURM_WORKER) && settings->slurm.worker.data[0] != '/')
+        error_set(blame(conflicts, POOL_SLURM_WORKER), ERROR_INVALID,
+                  "slurm.worker: the nodes cannot find a relative path; use an absolute one");
+    if (settings->slurm.reuse && settings->allow.length && !settings->worker.user.length)
+        error_set(blame(conflicts, POOL_SLURM_REUSE), ERROR_INVALID,
+                  "slurm.reuse: an allocation is one user's, and `allow` names others; set "
+                  "worker.user, or remove either");
     if (settings->rejection == REJECTION_CALLER_RUNS)
         error_set(
             blame(conflicts, POOL_REJECTION), ERROR_INVALID,

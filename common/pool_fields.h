@@ -119,17 +119,23 @@ enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
     ROW(POOL_SLURM_ACCOUNT, "slurm.account", FIELD_LABEL, slurm.account, \
         .help = "The Slurm account to charge") \
     ROW(POOL_SLURM_CPUS, "slurm.cpus", FIELD_INT, slurm.cpus, .min = 1, .max = INT16_MAX, \
-        .help = "The CPUs to ask Slurm for, for each job") \
+        .help = "The CPUs to ask Slurm for, for each allocation") \
     ROW(POOL_SLURM_MEMORY, "slurm.memory", FIELD_SIZE, slurm.memory, .min = 1, \
-        .help = "The memory to ask Slurm for, for each job") \
+        .help = "The memory to ask Slurm for, for each allocation") \
     ROW(POOL_SLURM_GPUS, "slurm.gpus", FIELD_INT, slurm.gpus, .max = INT16_MAX, \
-        .help = "The GPUs to ask Slurm for, for each job") \
+        .help = "The GPUs to ask Slurm for, for each allocation") \
     ROW(POOL_SLURM_TIME, "slurm.time", FIELD_DURATION, slurm.time, .min = 1000, \
-        .help = "Slurm's time limit for each job") \
+        .help = "Slurm's time limit for each allocation") \
     ROW(POOL_SLURM_ARGS, "slurm.args", FIELD_WORDS, slurm.args, \
         .help = "Another option for sbatch, as --name=value") \
     ROW(POOL_SLURM_SPOOL, "slurm.spool", FIELD_LABEL, slurm.spool, \
-        .help = "A folder that this machine and the nodes share")
+        .help = "A folder that this machine and the nodes share") \
+    ROW(POOL_SLURM_REUSE, "slurm.reuse", FIELD_BOOL, slurm.reuse, .fallback = "false", \
+        .help = "Each worker is an allocation that runs job after job") \
+    ROW(POOL_SLURM_POLL, "slurm.poll", FIELD_DURATION, slurm.poll, .min = 1000, .max = 3600000, \
+        .fallback = "30s", .help = "How often to ask squeue") \
+    ROW(POOL_SLURM_WORKER, "slurm.worker", FIELD_LABEL, slurm.worker, \
+        .help = "A poold-worker on the nodes, if they cannot run a copy of this machine's")
 /* clang-format on */
 
 #define POOL_DEFAULT_ID(id, ...) POOL_DEFAULT_##id,
@@ -169,12 +175,22 @@ struct pool_settings {
     } defaults;
     struct {
         struct buffer partition, account;
-        int64_t cpus, memory, gpus, time;
-        struct buffer args, spool;
-    } slurm; /* each applies only if given */
+        int64_t cpus, memory, gpus, time, reuse, poll;
+        struct buffer args, spool, worker;
+    } slurm; /* each but `poll` applies only if given */
 };
 
 extern const struct field_table pool_fields;
+
+/* Whether its workers are allocations on Slurm, which take long to start and last a limited time.
+ */
+static inline bool pool_settings_reuse(const struct pool_settings *settings)
+{
+    return settings->backend == BACKEND_SLURM && settings->slurm.reuse;
+}
+
+/* A worker that was started under other settings will do only if this is the same. */
+int64_t pool_settings_worker_kind(const struct pool_settings *settings);
 
 /* The CPUs that this process may use, as nproc(1) counts them. */
 int64_t pool_cpu_count(void);

@@ -1,5 +1,6 @@
 /* Looking at pools. pool.c changes them. */
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "client/io/json.h"
 #include "client/io/output.h"
@@ -8,6 +9,7 @@
 #include "client/view/details.h"
 #include "client/view/table.h"
 #include "client/view/timestamp.h"
+#include "common/clock.h"
 #include "common/pool_fields.h"
 
 enum { LABEL = 26 };
@@ -152,14 +154,29 @@ static void add_worker(struct table *table, const json_t *worker)
     table_number(table, worker, "completed");
 }
 
+static void add_allocation(struct table *table, const json_t *worker)
+{
+    const int64_t left = json_get_time(worker, "ends_at") - clock_wall_ms();
+    add_worker(table, worker);
+    table_number(table, worker, "backend_id");
+    table_cell(table, NULL, json_get_text(worker, "node"));
+    table_cell(table, NULL, json_has(worker, "ends_at") ? elapsed_format(MAX(left, 0)).text : "");
+}
+
 static void print_workers(const json_t *workers)
 {
+    enum { LOCAL_COLUMNS = 5 };
     static const struct column columns[] = {
         {"SLOT", .right = true}, {"PID", .right = true},       {.title = "STATE"},
-        {"JOB", .right = true},  {"COMPLETED", .right = true},
+        {"JOB", .right = true},  {"COMPLETED", .right = true}, {"SLURM JOB", .right = true},
+        {.title = "NODE"},       {"TIME LEFT", .right = true},
     };
+    bool on_slurm = false;
+    ARRAY_FOREACH (worker, workers)
+        on_slurm |= json_has(worker, "backend_id");
     details_heading("Workers");
-    table_print_array(columns, COUNT_OF(columns), workers, add_worker);
+    table_print_array(columns, on_slurm ? COUNT_OF(columns) : LOCAL_COLUMNS, workers,
+                      on_slurm ? add_allocation : add_worker);
 }
 
 static int pool_show_run(struct invocation *invocation)

@@ -60,13 +60,27 @@ json_t *pool_record(const struct call *call, const struct hosted_pool *pool)
     return result;
 }
 
+static void describe_allocation(json_t *record, struct placement place)
+{
+    json_object_set_new(record, "backend_id", json_integer(place.id));
+    json_object_set_new(record, "node", json_sentence(*place.node ? place.node : NULL));
+    json_object_set_new(record, "ends_at", json_time(place.ends_at));
+}
+
 static json_t *describe_worker(const struct pool_worker *worker)
 {
-    return json_pack("{si so ss so sI so*}", "slot", (int)worker->slot, "pid",
-                     integer_or_null(workers_pid(worker)), "state", worker->job ? "busy" : "idle",
-                     "job", integer_or_null(worker->job), "completed",
-                     (json_int_t)worker->completed, "lent_by",
-                     worker->lender ? json_integer(worker->lender->job) : NULL);
+    const struct placement place = workers_locate(worker);
+    json_t *record =
+        json_pack("{si so ss so sI so*}", "slot", (int)worker->slot, "pid",
+                  integer_or_null(workers_pid(worker)), "state",
+                  worker->job        ? "busy"
+                  : worker->starting ? "pending"
+                                     : "idle",
+                  "job", integer_or_null(worker->job), "completed", (json_int_t)worker->completed,
+                  "lent_by", worker->lender ? json_integer(worker->lender->job) : NULL);
+    if (place.id)
+        describe_allocation(record, place);
+    return record;
 }
 
 json_t *pool_record_workers(const struct pool *core)

@@ -23,11 +23,15 @@ struct placement {
     int64_t id;         /* the job's number there */
     int64_t started_at; /* epoch milliseconds; 0 while it waits there */
     char node[128];
+    int64_t ends_at; /* of its allocation, in epoch milliseconds; 0 if none is known */
 };
 
 struct executor_events {
-    /* More is known of where the attempt is. An adopted executor may repeat it. */
+    /* More is known of where the attempt is, or the allocation. An adopted one may repeat it. */
     void (*placed)(void *owner, const struct placement *placement);
+    /* Its allocation can take jobs for `left` more milliseconds, of `span` in all. Either may be
+     * UNBOUNDED. It is raised again if they change. */
+    void (*ready)(void *owner, int64_t left, int64_t span);
     /* An attempt whose memory is learned uses this much now. */
     void (*measured)(void *owner, int64_t memory);
     /* The attempt ended, and the executor is idle. */
@@ -35,8 +39,9 @@ struct executor_events {
     /* The attempt ended, and at that time the executor took this job from its board. */
     void (*claimed)(void *owner, const struct outcome *outcome, int64_t job, int64_t at);
     /* Contact is lost, as by its death. The owner calls release(), then recover() if it was
-     * running an attempt. Raised again for an adopted executor only when something has changed. */
-    void (*gone)(void *owner);
+     * running an attempt. Raised again for an adopted executor only when something has changed.
+     * `why` is NULL for a death. Otherwise it left of its own accord, as when it was refused. */
+    void (*gone)(void *owner, const char *why);
 };
 
 /* Whose an executor is, and where its events go. */
@@ -61,10 +66,11 @@ struct launch {
     struct board *board;    /* the pool's, or NULL. It outlasts the executor */
     bool ahead;             /* the start is on that board, and not committed */
     /* For a job with needs: */
-    const char *cards;    /* their ids, parted by commas */
+    const char *cards;    /* their ids, parted by commas; NULL if another scheduler gives them */
     int64_t memory_limit; /* 0 for none */
     bool limit_is_ceiling;
     const char *scope;              /* the systemd scope for its cgroup, or NULL */
+    int64_t stop_time;              /* as in struct claim */
     const struct buffer *variables; /* for a notice, in place of those that say which job it is */
 };
 
@@ -79,11 +85,12 @@ enum delivery_state { DELIVERY_UNDER_WAY, DELIVERY_SENT, DELIVERY_FAILED };
 struct claim {
     int64_t job, attempt;
     bool same_boot;
-    bool other_pids;    /* it began in another pid namespace */
-    const char *socket; /* the daemon's, as jobs are told it */
-    int64_t timeout;    /* what is left of it; may be UNBOUNDED, or below 0 */
-    bool superseded;    /* its executor has since claimed another job */
-    bool forgotten;     /* the store has lost commits, so it may have ended long ago */
+    bool other_pids;               /* it began in another pid namespace */
+    const char *socket;            /* the daemon's, as jobs are told it */
+    int64_t timeout;               /* what is left of it; may be UNBOUNDED, or below 0 */
+    int64_t max_output, stop_time; /* the second is the longest that a stop may take */
+    bool superseded;               /* its executor has since claimed another job */
+    bool forgotten;                /* the store has lost commits, so it may have ended long ago */
 };
 
 enum recovery {
@@ -100,6 +107,10 @@ struct backend {
     /* Starts an idle executor. Once this returns, recover() can tell whether it began an attempt.
      * NULL on failure, with nothing left behind. */
     struct executor *(*spawn)(const struct executor_setup *setup, struct error *error);
+    /* Only for a pool with slurm.reuse. Asks for the new executor's allocation, and `ready`
+     * follows. If run() comes first, it does this too. */
+    void (*allocate)(struct executor *executor, const struct pool_settings *settings,
+                     const struct account *account);
     /* Called once the start is committed, or on the board. Copies what it needs. */
     void (*run)(struct executor *executor, const struct launch *launch);
     /* Ends the attempt as cancelled, interrupted or (if local) put back. Harmless if it has ended.
@@ -114,16 +125,18 @@ struct backend {
     pid_t (*pid)(const struct executor *executor);
     /* Optional. The main process of the attempt, or of its hook; 0 if there is none now. */
     pid_t (*job_pid)(const struct executor *executor, int64_t job, int64_t attempt);
-    /* May append a sentence on the attempt's progress. Says whether it has begun. */
+    /* Optional. Zeroed while it has no place with the other scheduler. */
+    struct placement (*locate)(const struct executor *executor);
+    /* May append a sentence on the progress of its attempt, or else of its allocation. Says whether
+     * that has begun. */
     bool (*describe)(const struct executor *executor, struct buffer *text);
     /* Optional. The attempt's end is committed, so what it left may go. */
     void (*settle)(struct executor *executor);
     /* Optional. It is idle and all its results are committed, so their output is to be erased. */
     void (*erase)(struct executor *executor);
-    /* Optional, and asked after `ended`. True for an adopted executor that runs another program
-     * than a new one would, and for one whose job left processes running. The owner then replaces
-     * it, rather than give it another attempt. */
-    bool (*is_outdated)(const struct executor *executor);
+    /* Optional, and asked after `ended`. True for an executor that differs from a new one of these
+     * settings, as by its program, and for one that can run nothing more. The owner replaces it. */
+    bool (*is_outdated)(const struct executor *executor, const struct pool_settings *settings);
     /* Lets go and frees it: an idle executor exits, a busy one finishes. No event follows. */
     void (*release)(struct executor *executor);
     /* Sets *executor for RECOVERY_ALIVE and *outcome for RECOVERY_ENDED. */

@@ -49,7 +49,8 @@ void dispatcher_give_up_reservations(struct dispatcher *dispatcher)
 
 bool dispatcher_configure(struct dispatcher *dispatcher, const struct turn_rules *rules)
 {
-    if (turns_are_divided(rules) || turns_are_divided(&dispatcher->turns.rules))
+    if (turns_are_divided(rules) || turns_are_divided(&dispatcher->turns.rules) ||
+        rules->ignores_needs)
         dispatcher_give_up_reservations(dispatcher);
     const bool emptied = turns_configure(&dispatcher->turns, rules);
     if (emptied)

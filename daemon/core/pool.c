@@ -1,8 +1,13 @@
 #include "daemon/core/pool.h"
+
 #include <sys/param.h>
+
+#include "daemon/core/lineup.h"
 
 #define SPAWN_DELAY_FIRST 50
 #define SPAWN_DELAY_MOST 5000
+/* So many jobs are tried behind one that outlasts every ready worker. */
+#define PASSING_MOST 64
 
 void pool_init(struct pool *pool, const struct pool_rules *rules, struct ledger *ledger)
 {
@@ -69,7 +74,11 @@ static void link_worker(struct pool *pool, struct pool_worker *worker)
 {
     mark_slot(pool, worker->slot, true);
     pool->running += worker->job != 0;
-    TAILQ_INSERT_HEAD(worker->job ? &pool->busy : &pool->idle, worker, link);
+    pool->starting += worker->starting && !worker->job;
+    if (worker->starting && !worker->job)
+        TAILQ_INSERT_TAIL(&pool->idle, worker, link);
+    else
+        TAILQ_INSERT_HEAD(worker->job ? &pool->busy : &pool->idle, worker, link);
     if (++pool->workers > pool->counters.largest)
         pool->counters.largest = pool->workers;
 }
@@ -78,6 +87,7 @@ static void unlink_worker(struct pool *pool, struct pool_worker *worker)
 {
     mark_slot(pool, worker->slot, false);
     pool->running -= worker->job != 0;
+    pool->starting -= worker->starting && !worker->job;
     TAILQ_REMOVE(worker->job ? &pool->busy : &pool->idle, worker, link);
     pool->workers--;
 }
@@ -115,18 +125,52 @@ static bool below_core(const struct pool *pool)
     return pool_size(pool) < pool->rules.core_size || pool_size(pool) == 0;
 }
 
-/* Why no queued job can have a worker now. */
-static enum wait_reason shortage(const struct pool *pool)
+static bool has_ready_worker(const struct pool *pool)
 {
-    if (pool_standstill(pool) || !TAILQ_EMPTY(&pool->idle))
-        return pool_standstill(pool);
+    return pool->workers - pool->running > pool->starting;
+}
+
+/* The queued jobs beyond one for each worker that is starting. */
+static int64_t backlog(const struct pool *pool)
+{
+    return pool_queued(pool) - pool->starting;
+}
+
+/* Why the pool adds no worker. */
+static enum wait_reason growth_limit(const struct pool *pool)
+{
     if (pool->spawning.retry_at)
         return WAIT_NO_WORKER;
     if (pool_size(pool) >= pool->rules.max_size || !can_spawn(pool))
         return WAIT_MAX_SIZE;
     const bool grows = below_core(pool) || pool->rules.eager || pool->spawning.owed > 0 ||
-                       pool_queued(pool) > pool->rules.capacity;
+                       backlog(pool) > pool->rules.capacity;
     return grows ? WAIT_NONE : WAIT_CORE_SIZE;
+}
+
+/* Why no queued job can have a worker now. */
+static enum wait_reason shortage(const struct pool *pool)
+{
+    if (pool_standstill(pool) || has_ready_worker(pool))
+        return pool_standstill(pool);
+    return pool->starting && (backlog(pool) <= 0 || growth_limit(pool)) ? WAIT_ALLOCATION
+                                                                        : growth_limit(pool);
+}
+
+/* The idle worker for a job, or NULL. One that was too short for it even when new gets it too, and
+ * fails it, since no other would do better. */
+static struct pool_worker *worker_for(const struct pool *pool, int64_t job, int64_t now)
+{
+    struct pool_worker *worker = TAILQ_FIRST(&pool->idle);
+    if (!pool->rules.allocates || !worker)
+        return worker;
+    const int64_t timeout = worker->starting || worker->ends_at == POOL_NEVER
+                                ? 0
+                                : pool->timeout_of(pool->gate.context, job);
+    while (worker && !worker->starting &&
+           (worker->ends_at <= now || (timeout > worker->ends_at - now && timeout <= worker->span)))
+        worker = TAILQ_NEXT(worker, link);
+    return worker && !worker->starting ? worker : NULL;
 }
 
 bool pool_is_steady(const struct pool *pool)
@@ -154,7 +198,8 @@ static uint64_t choose_cards(const struct pool *pool, const struct need *need)
 enum wait_reason pool_why(const struct pool *pool, struct ticket ticket)
 {
     const struct supply supply = supply_of(pool);
-    return dispatcher_why(pool->dispatcher, &supply, ticket);
+    const enum wait_reason reason = dispatcher_why(pool->dispatcher, &supply, ticket);
+    return !reason && pool->starting ? WAIT_ALLOCATION : reason;
 }
 
 static bool wants_idle_worker(const struct pool *pool)
@@ -162,9 +207,43 @@ static bool wants_idle_worker(const struct pool *pool)
     return !pool->shutdown && !pool->frozen && pool_size(pool) < pool->rules.core_size;
 }
 
+static struct pool_action pass_first_job(struct pool *pool, const struct supply *supply,
+                                         int64_t now)
+{
+    AUTO_LINEUP struct lineup lineup = {0};
+    for (int tried = 0; tried < PASSING_MOST; tried++) {
+        const struct ticket next = lineup_next(&lineup, dispatcher_turns(pool->dispatcher));
+        struct pool_worker *worker = next.id ? worker_for(pool, next.id, now) : NULL;
+        if (worker && !dispatcher_check(pool->dispatcher, supply, next, NULL))
+            return (struct pool_action){ACTION_START, next, .worker = worker};
+    }
+    return (struct pool_action){ACTION_NONE};
+}
+
+/* For a job that could start, but that no ready worker will outlast. One of those makes way for a
+ * new worker. The others take later jobs, and make way too if there are none for them. */
+static struct pool_action next_without_worker(struct pool *pool, const struct supply *supply,
+                                              int64_t now)
+{
+    if (!has_ready_worker(pool))
+        return (struct pool_action){.kind = ACTION_SPAWN};
+    const bool may_replace = can_spawn(pool) && backlog(pool) > 0;
+    const struct pool_action passing = pool->starting || !may_replace
+                                           ? pass_first_job(pool, supply, now)
+                                           : (struct pool_action){ACTION_NONE};
+    if (passing.kind || !may_replace)
+        return passing;
+    struct pool_worker *shortest = TAILQ_FIRST(&pool->idle), *worker;
+    TAILQ_FOREACH (worker, &pool->idle, link)
+        if (!worker->starting && worker->ends_at < shortest->ends_at)
+            shortest = worker;
+    retire(pool, shortest);
+    return (struct pool_action){.kind = ACTION_SPAWN};
+}
+
 /* Two rules here are the JDK's. A worker that a submit makes available goes to that very job, even
  * past a full queue. And below core_size a new job gets a new worker, even if another is idle. */
-static struct pool_action next_start(struct pool *pool)
+static struct pool_action next_start(struct pool *pool, int64_t now)
 {
     if (pool_standstill(pool))
         dispatcher_give_up_reservations(pool->dispatcher);
@@ -172,11 +251,15 @@ static struct pool_action next_start(struct pool *pool)
     const struct ticket next = dispatcher_next(pool->dispatcher, &supply);
     pool->newcomer = (struct ticket){0};
     pool->arrivals &= next.id != 0;
-    const bool spawns = pool->arrivals && below_core(pool) && can_spawn(pool);
+    const bool spawns =
+        !pool->rules.allocates && pool->arrivals && below_core(pool) && can_spawn(pool);
+    struct pool_worker *worker = spawns || !next.id ? NULL : worker_for(pool, next.id, now);
+    if (next.id && !worker && pool->rules.allocates)
+        return next_without_worker(pool, &supply, now);
     return (struct pool_action){
         .kind = next.id ? ACTION_START : ACTION_NONE,
         .ticket = next,
-        .worker = spawns ? NULL : TAILQ_FIRST(&pool->idle),
+        .worker = worker,
         .cards = choose_cards(pool, dispatcher_need(pool->dispatcher, next)),
     };
 }
@@ -185,14 +268,14 @@ struct pool_action pool_next(struct pool *pool, int64_t now)
 {
     if (pool->spawning.retry_at <= now)
         pool->spawning.retry_at = 0;
-    const struct pool_action start = next_start(pool);
+    const struct pool_action start = next_start(pool, now);
     if (start.kind)
         return start;
     if (pool->spawning.owed > 0 && wants_idle_worker(pool) && can_spawn(pool))
         return (struct pool_action){.kind = ACTION_SPAWN};
     if (!pool->spawning.retry_at)
         pool->spawning.owed = 0;
-    if (pool->shutdown || pool->frozen)
+    if (pool->frozen || (pool->shutdown && !(pool->rules.allocates && pool_queued(pool))))
         pool_retire_idle(pool);
     struct pool_worker *retired = TAILQ_FIRST(&pool->retired);
     if (retired)
@@ -205,6 +288,30 @@ void pool_add_worker(struct pool *pool, struct pool_worker *worker, int64_t now)
     worker->idle_since = now;
     link_worker(pool, worker);
     pool->spawning.owed -= pool->spawning.owed > 0;
+    if (pool->spawning.refused)
+        pool_spawn_failed(pool, now);
+}
+
+void pool_set_refused(struct pool *pool, bool refused, int64_t now)
+{
+    if (refused && !pool->spawning.retry_at)
+        pool_spawn_failed(pool, now);
+    if (!refused && pool->spawning.refused)
+        pool->spawning.retry_at = 0;
+    pool->spawning.refused = refused;
+}
+
+void pool_worker_ready(struct pool *pool, struct pool_worker *worker, int64_t ends_at, int64_t span,
+                       int64_t now)
+{
+    worker->ends_at = ends_at;
+    worker->span = span;
+    if (!worker->starting)
+        return;
+    unlink_worker(pool, worker);
+    worker->starting = false;
+    worker->idle_since = now;
+    link_worker(pool, worker);
 }
 
 void pool_spawn_failed(struct pool *pool, int64_t now)
@@ -234,7 +341,7 @@ void pool_enqueue(struct pool *pool, struct ticket ticket, const struct need *ne
 /* Whether one more job would get a worker or a place in the queue. */
 static bool has_room(const struct pool *pool, const struct offer *offer)
 {
-    const int64_t excess = pool_queued(pool) - pool->rules.capacity;
+    const int64_t excess = backlog(pool) - pool->rules.capacity;
     const int64_t vacancies = pool->rules.max_size - pool_size(pool);
     if (excess < 0 || pool_standstill(pool))
         return excess < 0;
@@ -242,7 +349,7 @@ static bool has_room(const struct pool *pool, const struct offer *offer)
     if (dispatcher_check(pool->dispatcher, &supply, offer->ticket, offer->need) >= WAIT_RESOURCES)
         return false;
     /* While no worker will start, the queue holds one job for each that is missing. */
-    return !TAILQ_EMPTY(&pool->idle) || vacancies > (pool->spawning.retry_at ? excess : 0);
+    return has_ready_worker(pool) || vacancies > (pool->spawning.retry_at ? excess : 0);
 }
 
 static enum verdict apply_policy(const struct pool *pool, enum policy policy,
@@ -328,7 +435,7 @@ struct pool_action pool_sponsor(const struct pool *pool, struct ticket ticket,
     const bool borrows = shortage(pool) || dispatcher_is_at_limit(pool->dispatcher, ticket);
     struct pool_action action = {ACTION_NONE, ticket, TAILQ_FIRST(&pool->idle),
                                  borrows ? lender : NULL, choose_cards(pool, need)};
-    if ((borrows && !(lender && pool_can_lend(pool, lender))) ||
+    if (pool->rules.allocates || (borrows && !(lender && pool_can_lend(pool, lender))) ||
         check_beside_workers(pool, ticket, NULL))
         return action;
     for (size_t i = 0; i < count; i++)
@@ -350,9 +457,9 @@ enum wait_reason pool_obstacle(const struct pool *pool, struct ticket ticket,
 }
 
 struct pool_action pool_force(const struct pool *pool, struct ticket ticket,
-                              const struct need *need)
+                              const struct need *need, int64_t now)
 {
-    struct pool_action action = {ACTION_NONE, ticket, TAILQ_FIRST(&pool->idle),
+    struct pool_action action = {ACTION_NONE, ticket, worker_for(pool, ticket.id, now),
                                  .cards = choose_cards(pool, need)};
     if (!pool->frozen && (action.worker || can_spawn(pool)) &&
         (action.cards || !need || !need_amount(need, RESOURCE_GPUS)))
@@ -402,7 +509,9 @@ void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, i
     pool->counters.completed += ran;
     unlink_worker(pool, worker);
     worker->removed = true;
-    pool->spawning.owed += !leave_shared_place(pool, worker);
+    /* An allocation that would only be given back again is not replaced. */
+    const bool is_idle = pool->rules.allocates && pool->rules.core_timeout && !pool_queued(pool);
+    pool->spawning.owed += !leave_shared_place(pool, worker) && !is_idle;
     /* It may be that no worker can live: do not spin. */
     if (!ran && worker->completed == 0 && !pool->spawning.retry_at)
         pool_spawn_failed(pool, now);
@@ -433,9 +542,18 @@ void pool_retire_idle(struct pool *pool)
         retire(pool, TAILQ_FIRST(&pool->idle));
 }
 
+/* Those that are starting are not idle while jobs wait for them. */
+static struct pool_worker *next_to_expire(const struct pool *pool)
+{
+    struct pool_worker *last = TAILQ_LAST(&pool->idle, pool_workers);
+    while (last && last->starting && backlog(pool) >= 0)
+        last = TAILQ_PREV(last, pool_workers, link);
+    return last;
+}
+
 static int64_t keep_alive_deadline(const struct pool *pool)
 {
-    const struct pool_worker *oldest = TAILQ_LAST(&pool->idle, pool_workers);
+    const struct pool_worker *oldest = next_to_expire(pool);
     const bool may_retire = pool_size(pool) > pool->rules.core_size || pool->rules.core_timeout;
     if (!oldest || !may_retire || pool->rules.keep_alive > POOL_NEVER - oldest->idle_since)
         return POOL_NEVER;
@@ -444,8 +562,8 @@ static int64_t keep_alive_deadline(const struct pool *pool)
 
 void pool_expire_idle(struct pool *pool, int64_t now)
 {
-    while (TAILQ_LAST(&pool->idle, pool_workers) && keep_alive_deadline(pool) <= now)
-        retire(pool, TAILQ_LAST(&pool->idle, pool_workers));
+    while (next_to_expire(pool) && keep_alive_deadline(pool) <= now)
+        retire(pool, next_to_expire(pool));
 }
 
 int64_t pool_deadline(const struct pool *pool)

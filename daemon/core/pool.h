@@ -25,6 +25,9 @@ struct pool_rules {
     bool core_timeout;
     bool eager;
     bool slow_rate; /* see struct supply */
+    /* A worker takes long to start, and lasts a limited time. So it is not started for one job:
+     * jobs stay queued, and each goes to the first worker that is ready and will outlast it. */
+    bool allocates;
     enum policy policy;
 };
 
@@ -54,6 +57,9 @@ struct pool_worker {
     bool removed; /* retired or dead: the pool no longer counts it */
     int64_t idle_since;
     int64_t completed;
+    /* If the pool `allocates`: */
+    bool starting;
+    int64_t ends_at, span; /* may be POOL_NEVER. `span` is all the time that it had when new */
 };
 
 struct pool_counters {
@@ -63,8 +69,9 @@ struct pool_counters {
 TAILQ_HEAD(pool_workers, pool_worker);
 
 struct pool {
-    /* The owner may set these five: */
+    /* The owner may set these six: */
     struct gate gate;
+    int64_t (*timeout_of)(void *gate_context, int64_t job); /* 0 for none. Needed to allocate */
     enum shutdown_mode shutdown;
     bool paused;             /* by a user */
     enum wait_reason frozen; /* by the daemon; such a pool keeps no idle worker either */
@@ -76,16 +83,18 @@ struct pool {
     struct ticket newcomer; /* from its submit until the next pool_next() */
     bool arrivals;          /* jobs were queued since pool_next() last had none to start */
     struct pool_workers busy;
-    struct pool_workers idle;    /* the most recently idle first */
+    struct pool_workers idle; /* the most recently idle first, and those that are starting last */
     struct pool_workers retired; /* no longer counted, and yet to be handed to the owner */
     int64_t workers, running;
     int64_t borrowers; /* among those */
+    int64_t starting;  /* among the idle ones */
     struct pool_counters counters;
     uint64_t slots[POOL_MAX_WORKERS / 64];
     struct {
         int64_t owed;     /* workers that died, or that a prestart asked for */
         int64_t retry_at; /* 0 unless backing off */
         int64_t delay, failed_at;
+        bool refused; /* so only one worker is tried after each delay */
     } spawning;
 };
 
@@ -144,6 +153,11 @@ uint32_t pool_highest_slot(const struct pool *pool);
 uint32_t pool_free_slot(const struct pool *pool);
 void pool_add_worker(struct pool *pool, struct pool_worker *worker, int64_t now);
 void pool_spawn_failed(struct pool *pool, int64_t now);
+/* A worker was turned away by what it runs on, or such a refusal has ended. */
+void pool_set_refused(struct pool *pool, bool refused, int64_t now);
+/* One that was starting can take jobs, or its end has moved. */
+void pool_worker_ready(struct pool *pool, struct pool_worker *worker, int64_t ends_at, int64_t span,
+                       int64_t now);
 void pool_started(struct pool *pool, const struct pool_action *action);
 
 void pool_job_ended(struct pool *pool, struct pool_worker *worker, int64_t now);
@@ -167,7 +181,7 @@ enum wait_reason pool_obstacle(const struct pool *pool, struct ticket ticket,
 /* The start of a job whatever the pool's size, pause and gate, and whatever is free. There is none
  * if the pool is frozen or can get no worker, or if the job's GPUs are taken. */
 struct pool_action pool_force(const struct pool *pool, struct ticket ticket,
-                              const struct need *need);
+                              const struct need *need, int64_t now);
 /* Makes a borrower of another busy worker, if that can be one. */
 bool pool_adopt_loan(struct pool *pool, struct pool_worker *lender, struct pool_worker *borrower);
 

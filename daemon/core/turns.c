@@ -113,7 +113,8 @@ static void reorder(struct turns *turns, struct party *party)
 bool turns_configure(struct turns *turns, const struct turn_rules *rules)
 {
     const bool divides_anew = turns_are_divided(rules) != turns_are_divided(&turns->rules) ||
-                              (rules->kind == TURNS_BATCH) != (turns->rules.kind == TURNS_BATCH);
+                              (rules->kind == TURNS_BATCH) != (turns->rules.kind == TURNS_BATCH) ||
+                              rules->ignores_needs != turns->rules.ignores_needs;
     if (divides_anew)
         drop_parties(turns);
     turns->rules = *rules;

@@ -19,6 +19,7 @@ struct turn_rules {
     enum turn_kind kind;
     int64_t half_life;
     int64_t running_most; /* of one user other than root; 0 for no limit */
+    bool ignores_needs;   /* another scheduler sees to them, so jobs are added without */
 };
 
 struct pool_user {

@@ -105,33 +105,52 @@ static void note_end(struct hosted_pool *pool, struct pool_worker *worker,
         remove_worker(pool, worker, true);
 }
 
-static void note_gone(struct hosted_pool *pool, struct pool_worker *worker)
+/* `why` is NULL if it died, and empty if it only gave up a job that was stopped. */
+static void note_gone(struct hosted_pool *pool, struct pool_worker *worker, const char *why)
 {
     AUTO_JOB struct job job = {0};
     const bool busy = worker->job && store_job_load(engine->store, worker->job, &job);
     const enum recovery found = busy ? investigate(worker, &job, false) : RECOVERY_NOT_STARTED;
     if (found == RECOVERY_ALIVE)
         return;
-    log_warning("pool %s: worker %u is gone", pool->name, worker->slot);
-    AUTO_FREE char *trouble = xasprintf("worker %u died", worker->slot);
-    pools_set_trouble(pool, trouble);
+    if (!why)
+        log_warning("pool %s: worker %u is gone", pool->name, worker->slot);
+    else if (*why && !pool->core.spawning.refused)
+        log_warning("pool %s: %s", pool->name, why);
+    AUTO_FREE char *death = xasprintf("worker %u died", worker->slot);
+    if (!why || *why)
+        pools_set_trouble(pool, why ? why : death);
+    if (why && *why)
+        pool_set_refused(&pool->core, true, engine_now());
     remove_worker(pool, worker, found == RECOVERY_ENDED);
+}
+
+/* A worker that had its place already says nothing of whether there is one for another. */
+static void note_placed(struct hosted_pool *pool, const struct worker_report *report)
+{
+    if (!report->worker->completed && !report->placement.started_at)
+        pool_set_refused(&pool->core, false, engine_now());
+    if (report->worker->job)
+        note_placement(report->worker->job, &report->placement);
 }
 
 static void note_report(const struct worker_report *report)
 {
     struct pool_worker *worker = report->worker;
     struct hosted_pool *pool = workers_pool(worker);
-    if (report->kind == REPORT_PLACED && worker->job)
-        note_placement(worker->job, &report->placement);
+    if (report->kind == REPORT_PLACED)
+        note_placed(pool, report);
+    else if (report->kind == REPORT_READY && !worker->removed)
+        pool_worker_ready(&pool->core, worker, report->ready.ends_at, report->ready.span,
+                          engine_now());
     else if (report->kind == REPORT_MEASURED && worker->job)
         put_back_note_memory(worker->job, report->memory);
     else if (report->kind == REPORT_ENDED && worker->job)
         note_end(pool, worker, &report->outcome);
     else if (report->kind == REPORT_CLAIMED && worker->job)
         note_claim(pool, report);
-    else if (report->kind == REPORT_GONE && !worker->removed)
-        note_gone(pool, worker);
+    else if (report->kind >= REPORT_GONE && !worker->removed)
+        note_gone(pool, worker, report->kind == REPORT_LEFT ? report->outcome.reason : NULL);
 }
 
 static bool note_reports(void)

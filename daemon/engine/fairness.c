@@ -27,7 +27,8 @@ static bool configure(struct hosted_pool *pool)
     const struct pool_settings *settings = &pool->settings;
     const int64_t running = settings->ceilings.running_per_user;
     const struct turn_rules rules = {kinds[settings->fair], settings->fair_half_life,
-                                     running == UNBOUNDED ? 0 : running};
+                                     running == UNBOUNDED ? 0 : running,
+                                     settings->backend != BACKEND_LOCAL};
     const struct turns *turns = dispatcher_turns(pool->core.dispatcher);
     struct pool_user *user;
     LIST_FOREACH (user, &turns->users, link) {

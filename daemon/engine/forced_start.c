@@ -38,7 +38,7 @@ static bool start(struct job *job, int64_t actor, struct error *error)
     struct hosted_pool *pool = pools_of_job(job);
     struct need room;
     const struct need *need = resources_need_of(job, &pool->settings, &room);
-    const struct pool_action action = pool_force(&pool->core, job_ticket(job), need);
+    const struct pool_action action = pool_force(&pool->core, job_ticket(job), need, engine_now());
     if (job->pending_edges || job->broken_edges)
         return error_set(error, ERROR_REJECTED,
                          "it waits for other jobs; `poolctl set %lld --unset after,after_any` ends "

@@ -45,6 +45,12 @@ static int64_t memory_limit(const struct hosted_pool *pool, const struct job *jo
     return job->spec.memory || ceiling == UNBOUNDED ? job->spec.memory : ceiling;
 }
 
+int64_t launcher_stop_time(const struct hosted_pool *pool, const struct job *job)
+{
+    const int64_t hook = pool->settings.hooks.after.length ? pool->settings.hooks.timeout : 0;
+    return MIN(job->spec.kill_grace, UNBOUNDED - hook) + hook;
+}
+
 static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
                     const struct job *job, const struct account *account)
 {
@@ -70,6 +76,7 @@ static void prepare(struct prepared *prepared, const struct hosted_pool *pool,
         .input_file = prepared->input_file.text,
         .board = pool->board,
         .cards = buffer_text(&job->latest.cards),
+        .stop_time = launcher_stop_time(pool, job),
         .memory_limit = memory,
         .limit_is_ceiling = job->spec.memory <= 0 && memory == ceilings_memory(job->uid, pool),
         .scope = job_spec_has_needs(&job->spec) || memory ? enforcement_scope() : NULL,
@@ -144,13 +151,43 @@ static void look_up_user(struct launcher *launcher)
                                     on_user_found, launcher);
 }
 
+/* Its pool's settings may have changed since its submit. */
+static bool check_backend(const struct launcher *launcher, struct error *error)
+{
+    return launcher->backend == backend_get(BACKEND_LOCAL) ||
+           pool_settings_check_job(&launcher->pool->settings, &launcher->job.spec, error);
+}
+
+/* Had worker.user changed meanwhile, the worker would have been retired. */
+static void on_worker_user_found(void *context, const struct lookup *lookup)
+{
+    struct launcher *launcher = context;
+    launcher->lookup = NULL;
+    if (!lookup->found)
+        launcher->gone(launcher, lookup->error.message);
+    else if (pool_settings_reuse(&launcher->pool->settings))
+        launcher->backend->allocate(launcher->executor, &launcher->pool->settings, &lookup->other);
+}
+
+void launcher_allocate(struct launcher *launcher)
+{
+    const struct pool_settings *settings = &launcher->pool->settings;
+    if (settings->worker.user.length)
+        launcher->lookup = lookup_begin(engine->account.uid, settings->worker.user.data,
+                                        on_worker_user_found, launcher);
+    else
+        launcher->backend->allocate(launcher->executor, settings, &engine->account);
+}
+
 void launcher_run(struct launcher *launcher, struct job *job, bool ahead)
 {
+    lookup_abandon(launcher->lookup);
+    launcher->lookup = NULL;
     launcher->ahead = ahead;
     launcher->job = *job;
     *job = (struct job){0};
     struct error error;
-    if (!uploads_check_intact(&launcher->job, &error))
+    if (!uploads_check_intact(&launcher->job, &error) || !check_backend(launcher, &error))
         end_unstarted(launcher, ENDING_NOT_RUN, error.message);
     else if (runs_as_owner(launcher->pool, &launcher->job))
         launch(launcher, &engine->account);

@@ -12,6 +12,8 @@ struct launcher {
     struct hosted_pool *pool;
     /* Reports an attempt that has ended before it reached the executor. */
     void (*ended)(void *launcher, const struct outcome *outcome);
+    /* Reports that the executor can have no allocation. */
+    void (*gone)(void *launcher, const char *why);
     /* While the user is looked up: */
     bool ahead;
     struct lookup *lookup;
@@ -24,6 +26,11 @@ struct launcher {
  * there, as when its user must be looked up first. */
 bool launcher_fill_board(const struct hosted_pool *pool, struct job *job, size_t place);
 
+/* The longest that a stop of the job may take. */
+int64_t launcher_stop_time(const struct hosted_pool *pool, const struct job *job);
+
+/* For a new executor of a pool that reuses allocations. */
+void launcher_allocate(struct launcher *launcher);
 /* Takes the job. */
 void launcher_run(struct launcher *launcher, struct job *job, bool ahead);
 void launcher_stop(struct launcher *launcher, enum ending ending);

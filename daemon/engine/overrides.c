@@ -24,6 +24,16 @@ static void keep_other_size(const struct pool_settings *from_file, struct pool_s
     field_mark_given(settings, POOL_MAX_SIZE);
 }
 
+/* Allocations that nobody asked to keep would use up a budget. */
+static void give_back_core(struct pool_settings *settings)
+{
+    if (!pool_settings_reuse(settings) || field_given(settings, POOL_CORE_SIZE) ||
+        field_given(settings, POOL_CORE_TIMEOUT))
+        return;
+    settings->core_timeout = true;
+    field_mark_given(settings, POOL_CORE_TIMEOUT);
+}
+
 static bool compose(const struct pool_settings *from_file, json_t *overrides,
                     struct pool_settings *settings, struct error *error)
 {
@@ -36,6 +46,7 @@ static bool compose(const struct pool_settings *from_file, json_t *overrides,
                              settings, error))
             return false;
     }
+    give_back_core(settings);
     keep_other_size(from_file, settings);
     enum pool_field culprit;
     return pool_settings_resolve(settings, &culprit, error);

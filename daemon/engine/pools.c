@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/text.h"
 #include "daemon/engine/context.h"
@@ -104,6 +105,18 @@ static enum wait_reason check_gate(void *context, int64_t job)
     return filling || sweeps_will_stop(job) ? WAIT_BULK_CHANGE : WAIT_NONE;
 }
 
+/* As the ceiling will leave it at the start. */
+static int64_t timeout_of(void *context, int64_t id)
+{
+    const struct hosted_pool *pool = context;
+    AUTO_JOB struct job job = {0};
+    if (!store_job_load(engine->store, id, &job))
+        return 0;
+    const int64_t timeout =
+        MIN(job.spec.timeout, job.uid == 0 ? UNBOUNDED : pool->settings.ceilings.timeout);
+    return timeout == UNBOUNDED ? 0 : timeout;
+}
+
 const char *pools_trouble(const struct hosted_pool *pool)
 {
     if (!pool->defined)
@@ -137,6 +150,7 @@ static struct pool_rules rules_of(const struct pool_settings *settings)
         .core_timeout = settings->core_timeout,
         .eager = settings->growth == GROWTH_EAGER,
         .slow_rate = settings->rate < RATE_SLOW,
+        .allocates = pool_settings_reuse(settings),
         .policy = policies[settings->rejection],
     };
 }
@@ -160,7 +174,7 @@ static void configure(struct hosted_pool *pool, const struct pool_settings *sett
 {
     if (observers_exist() && settings_differ(&pool->settings, settings))
         ((struct entry *)pool)->announced.outdated_settings = true;
-    if (settings->backend != pool->settings.backend)
+    if (pool_settings_worker_kind(settings) != pool_settings_worker_kind(&pool->settings))
         pool_retire_idle(&pool->core);
     openings++;
     fields_free(&pool_fields, &pool->settings);
@@ -221,6 +235,7 @@ static struct hosted_pool *host(const char *name)
     pool_init(&pool->core, &rules, ledger);
     throttle_load(&pool->throttle, name);
     pool->core.gate = (struct gate){check_gate, entry};
+    pool->core.timeout_of = timeout_of;
     pool->core.frozen = WAIT_POOL_MISSING;
     AUTO_BUFFER struct buffer changes = {0};
     const bool known = store_pool_load(engine->store, name, &pool->core, &changes);

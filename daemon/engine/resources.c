@@ -243,7 +243,8 @@ const struct need *resources_need_of(const struct job *job, const struct pool_se
                                      struct need *need)
 {
     const struct job_spec *spec = &job->spec;
-    if (!job_spec_has_needs(spec))
+    const int64_t backend = job_state(job) == STATE_RUNNING ? job->backend : pool->backend;
+    if (!job_spec_has_needs(spec) || backend != BACKEND_LOCAL)
         return NULL;
     *need = (struct need){.duration = longest_run(spec, pool)};
     list_parts(spec, need, true);
@@ -302,7 +303,7 @@ bool resources_check(const struct job_spec *spec, const struct pool_settings *po
         pool_settings_fill_job(pool, &whole);
     if (pool && !pool_settings_check_job(pool, &whole, error))
         return false;
-    if (!job_spec_has_needs(&whole))
+    if (!job_spec_has_needs(&whole) || (pool && pool->backend != BACKEND_LOCAL))
         return true;
     return check_amounts(spec, error) &&
            (check_amounts(&whole, error) || error_prefix(error, "the pool's defaults."));

@@ -7,6 +7,7 @@
 #include "daemon/engine/job_counts.h"
 #include "daemon/engine/job_ids.h"
 #include "daemon/engine/jobs.h"
+#include "daemon/engine/launcher.h"
 #include "daemon/engine/notice_queue.h"
 #include "daemon/engine/pools.h"
 #include "daemon/engine/predecessor.h"
@@ -36,9 +37,7 @@ static void interrupt(int64_t id)
     if (!store_job_load(engine->store, id, &job))
         return;
     jobs_apply(&job, EVENT_INTERRUPT, &details);
-    const struct pool_settings *settings = &pools_of_job(&job)->settings;
-    const int64_t wait = job.spec.kill_grace + PATIENCE +
-                         (settings->hooks.after.length ? settings->hooks.timeout : 0);
+    const int64_t wait = launcher_stop_time(pools_of_job(&job), &job) + PATIENCE;
     if (!uv_is_active((uv_handle_t *)&timer) || (uint64_t)wait > uv_timer_get_due_in(&timer))
         timer_start(&timer, on_out_of_patience, wait);
 }

@@ -30,6 +30,7 @@ static const struct {
     [WAIT_NO_WORKER] = {"no-worker"},
     [WAIT_MAX_SIZE] = {"queue"},
     [WAIT_CORE_SIZE] = {"queue"},
+    [WAIT_ALLOCATION] = {"backend"},
     [WAIT_BULK_CHANGE] = {"queue"},
     [WAIT_RESOURCES] = {"resources"},
     [WAIT_CEILING] = {"ceiling"},
@@ -63,6 +64,9 @@ const char *why_in_brief(const struct job *job)
     const struct hosted_pool *pool = pools_of_job(job);
     if (job_state(job) == STATE_QUEUED && !pools_trouble(pool) && why_resources_keep_back(job))
         return "waiting for resources";
+    if (job_state(job) == STATE_QUEUED && !pools_trouble(pool) && pool->core.starting &&
+        pool->core.starting == pool->core.workers)
+        return "waiting for an allocation on Slurm";
     if (job_state(job) == STATE_QUEUED || !pool->defined)
         return pools_trouble(pool);
     const enum wait_reason reason = first_wait(job);
@@ -249,6 +253,10 @@ static void explain_queued(const struct job *job, int64_t viewer, struct explana
     } else if (reason == WAIT_NO_WORKER) {
         buffer_printf(&why->reason, ", which cannot start a worker: %s", pools_trouble(pool));
         buffer_printf(&why->advice, "the start is tried again until it works");
+    } else if (reason == WAIT_ALLOCATION) {
+        buffer_printf(&why->reason, ", which waits for an allocation: ");
+        workers_describe_start(pool, &why->reason);
+        buffer_printf(&why->advice, "`poolctl pool show %s` lists the allocations", pool->name);
     } else if (reason == WAIT_BULK_CHANGE) {
         buffer_printf(&why->reason, ", and a change to many jobs is under way");
     } else if (reason == WAIT_RESOURCES) {

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/outcome_reason.h"
 #include "common/process.h"
 #include "daemon/engine/ceilings.h"
 #include "daemon/engine/context.h"
@@ -70,6 +71,13 @@ static void on_placed(void *launcher, const struct placement *placement)
     add_report(launcher, REPORT_PLACED)->placement = *placement;
 }
 
+static void on_ready(void *launcher, int64_t left, int64_t span)
+{
+    struct worker_report *report = add_report(launcher, REPORT_READY);
+    report->ready.ends_at = left == UNBOUNDED ? POOL_NEVER : engine_now() + left;
+    report->ready.span = span;
+}
+
 static void on_measured(void *launcher, int64_t memory)
 {
     add_report(launcher, REPORT_MEASURED)->memory = memory;
@@ -95,11 +103,12 @@ static void on_claimed(void *launcher, const struct outcome *outcome, int64_t jo
     report->claimed_at = at;
 }
 
-static void on_gone(void *launcher)
+static void on_gone(void *launcher, const char *why)
 {
     launcher_release(launcher);
     CONTAINER_OF(launcher, struct worker, launcher)->losses++;
-    add_report(launcher, REPORT_GONE);
+    outcome_add_reason(&add_report(launcher, why ? REPORT_LEFT : REPORT_GONE)->outcome, "%s",
+                       why ? why : "");
 }
 
 bool workers_have_reports(void)
@@ -134,7 +143,8 @@ static struct worker *worker_new(struct hosted_pool *pool, int64_t slot, int64_t
     worker->core.slot = (uint32_t)slot;
     worker->kind = (enum backend_kind)kind;
     worker->launcher = (struct launcher){
-        .backend = backend_get(worker->kind), .pool = pool, .ended = on_unstarted};
+        .backend = backend_get(worker->kind), .pool = pool, .ended = on_unstarted, .gone = on_gone};
+    worker->core.starting = pool_settings_reuse(&pool->settings);
     worker->serial = serial;
     last_serial = MAX(last_serial, serial);
     LIST_INSERT_HEAD(&workers, worker, link);
@@ -204,6 +214,7 @@ static struct command *send_later(struct worker *worker, enum command_kind kind,
 static struct executor_setup setup_of(struct worker *worker)
 {
     static const struct executor_events events = {.placed = on_placed,
+                                                  .ready = on_ready,
                                                   .measured = on_measured,
                                                   .ended = on_ended,
                                                   .claimed = on_claimed,
@@ -226,7 +237,10 @@ struct pool_worker *workers_spawn(struct hosted_pool *pool)
     struct error error;
     worker->launcher.executor = worker->launcher.backend->spawn(&setup, &error);
     if (worker->launcher.executor) {
-        pools_set_trouble(pool, "");
+        if (!pool->core.spawning.refused)
+            pools_set_trouble(pool, "");
+        if (worker->core.starting)
+            launcher_allocate(&worker->launcher);
         return &worker->core;
     }
     if (!pools_set_trouble(pool, error.message))
@@ -253,6 +267,8 @@ static struct claim claim_of(const struct job *job)
         .other_pids = predecessor->other_pids,
         .socket = engine->paths->socket,
         .timeout = job->spec.timeout == UNBOUNDED ? UNBOUNDED : job->spec.timeout - ran,
+        .max_output = job->spec.max_output,
+        .stop_time = launcher_stop_time(pools_of_job(job), job),
         .forgotten = predecessor->forgotten,
     };
 }
@@ -288,7 +304,7 @@ bool workers_reuse(struct pool_worker *core)
     const struct launcher *launcher = &worker->launcher;
     if (worker->kind != launcher->pool->settings.backend ||
         (launcher->executor && launcher->backend->is_outdated &&
-         launcher->backend->is_outdated(launcher->executor)))
+         launcher->backend->is_outdated(launcher->executor, &launcher->pool->settings)))
         return false;
     if (launcher->backend->settle)
         send_later(worker, SETTLE, 0);
@@ -397,6 +413,24 @@ pid_t workers_pid(const struct pool_worker *core)
 {
     const struct launcher *launcher = &((const struct worker *)core)->launcher;
     return launcher->executor ? launcher->backend->pid(launcher->executor) : 0;
+}
+
+struct placement workers_locate(const struct pool_worker *core)
+{
+    const struct launcher *launcher = &((const struct worker *)core)->launcher;
+    return launcher->executor && launcher->backend->locate
+               ? launcher->backend->locate(launcher->executor)
+               : (struct placement){0};
+}
+
+void workers_describe_start(const struct hosted_pool *pool, struct buffer *text)
+{
+    const struct pool_worker *core = TAILQ_FIRST(&pool->core.idle);
+    while (core && !core->starting)
+        core = TAILQ_NEXT(core, link);
+    const struct launcher *launcher = core ? &((const struct worker *)core)->launcher : NULL;
+    if (launcher && launcher->executor)
+        launcher->backend->describe(launcher->executor, text);
 }
 
 struct hosted_pool *workers_pool(const struct pool_worker *core)

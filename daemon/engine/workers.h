@@ -13,13 +13,18 @@ struct worker_report {
     struct pool_worker *worker;
     enum report_kind {
         REPORT_PLACED,
+        REPORT_READY,
         REPORT_MEASURED,
         REPORT_ENDED,
         REPORT_CLAIMED,
-        REPORT_GONE
+        REPORT_GONE,
+        REPORT_LEFT /* it is gone of its own accord, and the outcome's reason says why */
     } kind;
     union {
         struct placement placement;
+        struct {
+            int64_t ends_at, span;
+        } ready;
         int64_t memory;
         struct outcome outcome; /* for a claim, that of the job before */
     };
@@ -64,6 +69,10 @@ int64_t workers_serial(const struct pool_worker *core);
 bool workers_may_start_ahead(const struct pool_worker *core);
 /* 0 if it has no local process. */
 pid_t workers_pid(const struct pool_worker *core);
+/* Zeroed unless it has a place with another scheduler. */
+struct placement workers_locate(const struct pool_worker *core);
+/* Appends what the back end says of the pool's first worker that is starting. */
+void workers_describe_start(const struct hosted_pool *pool, struct buffer *text);
 /* The main process of a job, or of its hook; 0 if none runs on a local worker. */
 pid_t workers_pid_of_job(const struct job *job);
 /* See `open_terminal` in backend.h. */

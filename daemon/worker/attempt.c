@@ -174,8 +174,10 @@ static struct log_name log_of(const struct request *run, enum stream stream)
 static int open_job_log(void *context, enum stream stream)
 {
     const struct attempt *attempt = context;
+    struct stand_in *stand_in = attempt->connection->stand_in;
 
-    return log_file_create(log_of(attempt->run, stream));
+    return stand_in ? stand_in->open_log(stand_in, stream)
+                    : log_file_create(log_of(attempt->run, stream));
 }
 
 static size_t keep_hook_output(void *context, UNUSED enum stream stream, const char *data,
@@ -198,8 +200,8 @@ static struct tree_host begin_part(struct attempt *attempt, enum part part)
         .keep = part == PART_JOB ? NULL : keep_hook_output,
         .open_log = open_job_log,
         /* The daemon hears of the outcome only after the hook. */
-        .holds_short_output =
-            part == PART_JOB && attempt->run->after_hook.length == 0 && !attempt->terminal,
+        .holds_short_output = part == PART_JOB && attempt->run->after_hook.length == 0 &&
+                              !attempt->terminal && !attempt->connection->stand_in,
         .watch = watch_descriptors,
         .ready = on_readable,
         .ended = on_ended,
@@ -351,8 +353,13 @@ static bool record_start(const struct request *run, struct record *record)
 }
 
 /* If the write fails, the daemon still hears the result; without a daemon the attempt is lost. */
-static bool record_end(struct record *record, const struct outcome *result)
+static bool record_end(const struct attempt *attempt, const struct outcome *result)
 {
+    struct record *record = attempt->record;
+    struct stand_in *stand_in = attempt->connection->stand_in;
+
+    if (stand_in)
+        stand_in->ended(stand_in, result);
     record->stage = RECORD_ENDED;
     record->outcome = *result;
     return !fault_point("worker-recording") && record_write(WORKER_FD_RECORD, record);
@@ -389,11 +396,11 @@ bool attempt_run(const struct request *run, struct connection *connection, struc
         return false;
     }
     note_termination(&attempt, &result);
-    bool recorded = record_end(record, &result);
+    bool recorded = record_end(&attempt, &result);
     fault_point("worker-ended");
     if (run->after_hook.length > 0) {
         run_hook(&attempt, PART_AFTER, &result);
-        recorded = record_end(record, &result);
+        recorded = record_end(&attempt, &result);
     }
     return recorded && !attempt.terminated && !result.left_running;
 }

@@ -48,6 +48,8 @@ bool connection_receive(struct connection *connection, struct request *request,
 {
     struct buffer *inbox = &connection->inbox;
 
+    if (connection->stand_in)
+        return connection->stand_in->receive(connection->stand_in, request);
     if (connection->socket < 0) {
         accept_daemon(connection);
         return false;

@@ -4,6 +4,15 @@
 #include "daemon/worker/messages.h"
 #include "daemon/worker/record.h"
 
+/* On a Slurm node, what takes the place of the socket, the log files and the record. */
+struct stand_in {
+    /* Called when the `listener` is readable. The request has no buffers. */
+    bool (*receive)(struct stand_in *stand_in, struct request *request);
+    int (*open_log)(struct stand_in *stand_in, enum stream stream);
+    /* Called again after the hook. */
+    void (*ended)(struct stand_in *stand_in, const struct outcome *result);
+};
+
 struct connection {
     int socket;   /* -1 while there is no daemon */
     int listener; /* watched only while there is no socket */
@@ -12,6 +21,7 @@ struct connection {
     /* A signalfd for TERM, HUP and INT, as when a shutdown signals every process. The worker then
      * ends its attempt as interrupted, and exits. It is never read, so it stays readable. */
     int termination;
+    struct stand_in *stand_in; /* NULL for a local worker */
 };
 
 /* The descriptor to poll before connection_receive(). */

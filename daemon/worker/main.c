@@ -19,7 +19,10 @@
 #include "common/fault.h"
 #include "daemon/worker/attempt.h"
 #include "daemon/worker/claim.h"
+#include "daemon/worker/node.h"
 #include "daemon/worker/notifier.h"
+#include "daemon/worker/spool.h"
+#include "daemon/worker/visits.h"
 
 /* Memory above this is handed back to the kernel as soon as it is freed. */
 #define LARGE_BYTES (64 << 10)
@@ -160,6 +163,10 @@ int main(int argc, char **argv)
 
     if (argc == 2 && strcmp(argv[1], WORKER_NOTICE_OPTION) == 0)
         return notifier_run();
+    if (argc == 2 && strcmp(argv[1], WORKER_VISITS_OPTION) == 0)
+        return visits_serve();
+    if (argc == 5 && strcmp(argv[1], WORKER_NODE_OPTION) == 0)
+        return node_run(argv + 2);
     if (!started_by_daemon()) {
         fputs("poold-worker: only poold starts this program; use poolctl to run jobs\n", stderr);
         return EX_USAGE;

@@ -6,7 +6,8 @@
  *
  * A reader skips a tag that it does not know, and takes a missing field for zero. So a new field
  * needs only a new tag, and no new version. Never reuse a tag, or change its type. Numbers are in
- * the machine's byte order. Nothing here allocates, so a vfork child may call it. */
+ * the machine's byte order. Only wire_encode_new() allocates, so a vfork child may call the rest.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -91,6 +92,21 @@ static inline size_t wire_encode(const struct wire_format *format, const void *m
     if (out && size <= capacity)
         memcpy(out, &header, sizeof header);
     return size;
+}
+
+/* The encoding, to be freed. No field is longer than its member, or than its buffer with a NUL, so
+ * one pass is enough. */
+static inline struct buffer wire_encode_new(const struct wire_format *format, const void *message)
+{
+    size_t room = format->size + format->count * sizeof(struct wire_tag);
+    struct buffer out = {0};
+    const char *data;
+
+    for (size_t i = 0; i < format->count; i++)
+        if (format->fields[i].is_buffer)
+            room += wire_get(&format->fields[i], message, &data) + 1;
+    buffer_commit(&out, wire_encode(format, message, buffer_reserve(&out, room), room));
+    return out;
 }
 
 /* The header at the start of `bytes`; all zeros until the whole of it is there. */

@@ -1,4 +1,4 @@
-"""What a job costs on the test cluster, through poold and through bare sbatch."""
+"""What a job costs on the test cluster, through bare sbatch and through poold in both modes."""
 
 import os
 import statistics
@@ -9,6 +9,7 @@ from harness import Sandbox, wait_for
 from harness.cluster import Cluster
 
 ROUNDS = 15
+JOBS = 2000
 
 
 def run_bare(cluster: Cluster) -> None:
@@ -22,16 +23,36 @@ def timed(action: Callable[[], object]) -> float:
     return time.monotonic() - began
 
 
+def measure_rate(cluster: Cluster, reuse: bool) -> float:
+    """From the first submit, so the wait for the allocations counts."""
+    daemon = cluster.daemon
+    daemon.reload(cluster.config({"reuse": reuse, "poll": "30s"}))
+    before = {command: len(cluster.calls(command)) for command in ("sbatch", "squeue")}
+    began = time.monotonic()
+    jobs = daemon.submit_many([{"argv": ["true"]}] * JOBS)
+    while daemon.count(state=["queued", "running"]):
+        time.sleep(0.02)
+    seconds = time.monotonic() - began
+    assert daemon.count(ids=jobs, state=["succeeded"]) == JOBS
+    calls = ", ".join(f"{len(cluster.calls(command)) - count} {command}"
+                      for command, count in before.items())
+    print(f"{JOBS} jobs in a pool of 8, reuse {str(reuse).lower()}: {seconds:.1f} s, "
+          f"{JOBS / seconds:.1f} jobs/s, {calls}")
+    return JOBS / seconds
+
+
 def measure(cluster: Cluster) -> None:
-    daemon = cluster.serve()
+    for command in "sbatch", "squeue":
+        cluster.stand_in(command, 'real "$@"')
+    daemon = cluster.serve({"poll": "30s"})
     bare = [timed(lambda: run_bare(cluster)) for _ in range(ROUNDS)]
     through = [timed(lambda: daemon.run("true")) for _ in range(ROUNDS)]
     print(f"one job, bare sbatch:   {statistics.median(bare):.2f} s")
     print(f"one job, through poold: {statistics.median(through):.2f} s")
-    batch = timed(lambda: [daemon.wait(job) for job in daemon.submit_many(
-        [{"argv": ["true"]}] * 100)])
-    print(f"100 jobs in a pool of 8: {batch:.1f} s")
-    assert daemon.count(state=["succeeded"]) == ROUNDS + 100
+    single, reused = measure_rate(cluster, False), measure_rate(cluster, True)
+    print(f"reuse is {reused / single:.0f} times as fast")
+    warm = [timed(lambda: daemon.run("true")) for _ in range(ROUNDS)]
+    print(f"one job, in an allocation that is ready: {statistics.median(warm) * 1000:.0f} ms")
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} CPUs")
 
 

@@ -307,12 +307,6 @@ def test_a_config_that_asks_for_too_much_says_so(daemon, poolctl):
     wait_for(lambda: daemon.count(name="s", state=["succeeded"]))
 
 
-def test_a_slurm_pool_refuses_needs(daemon, poolctl):
-    daemon.start({"pools": {"default": {"backend": "slurm"}}})
-    poolctl("submit", "--hold", "--uses", "db=0", "--cpus", "0", "true")
-    assert "runs on Slurm" in poolctl("submit", "--cpus", "1", "true", code=64).stderr
-
-
 @pytest.mark.parametrize("text, code, message", [
     ("{gpus: [0, 0]}", 78, "0 is listed twice"),
     ('{gpus: "0,1"}', 78, "list their ids as in [0, 1]"),

@@ -136,11 +136,3 @@ def test_a_cancel_ends_even_what_would_be_kept(daemon, folder):
     [orphan] = wait_for(lambda: lines(folder / "orphan"))
     daemon.call("job.cancel", ids=[job])
     wait_gone(int(orphan))
-
-
-@pytest.mark.parametrize("field", [
-    {"leftovers": "keep"}, {"env_file": "x"}, {"cwd_optional": True}])
-def test_a_slurm_pool_refuses_them(daemon, field):
-    daemon.start({"pools": {"far": {"backend": "slurm"}}})
-    with pytest.raises(RpcError, match="runs on Slurm"):
-        daemon.submit(["true"], pool="far", **field)

@@ -16,7 +16,8 @@ FUZZED := $(filter-out $(call objects,daemon/*.c daemon/backend/*.c daemon/backe
 	client/map/lines.c client/map/sheet.c client/map/splitter.c client/map/placeholders.c \
 	client/map/line_pattern.c client/crontab/crontab.c client/crontab/syntax.c \
 	client/crontab/names.c \
-	daemon/backend/slurm/report.c daemon/backend/local/codec.c daemon/backend/local/board.c)
+	daemon/backend/slurm/report.c daemon/backend/slurm/listing.c daemon/backend/run_request.c \
+	daemon/backend/local/codec.c daemon/backend/local/board.c)
 
 $(BUILD)/libfuzzed.a: $(FUZZED)
 	$(RM) $@ && $(AR) qcs $@ $^

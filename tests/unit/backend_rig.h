@@ -31,7 +31,7 @@ static void on_ended(void *owner, const struct outcome *result)
     event = EVENT_ENDED;
 }
 
-static void on_gone(void *owner)
+static void on_gone(void *owner, UNUSED const char *why)
 {
     (void)owner;
     event = EVENT_GONE;

@@ -234,7 +234,7 @@ static void kill_worker(int64_t job, enum recovery found)
     const struct executor_setup setup = attempts[job].executor->setup;
     attempts[job].found = found;
     attempts[job].outcome = (struct outcome){.ending = ENDING_LOST, .exit_code = -1};
-    setup.events->gone(setup.owner);
+    setup.events->gone(setup.owner, NULL);
     settle();
 }
 

@@ -28,7 +28,7 @@ struct rig {
 static inline struct pool_worker *rig_spawn(struct rig *rig)
 {
     const uint32_t slot = pool_free_slot(&rig->pool);
-    REQUIRE(slot >= 1 && slot <= RIG_SLOTS && !rig->workers[slot]);
+    REQUIRE(slot >= 1 && slot <= RIG_SLOTS && (!rig->workers[slot] || rig->workers[slot]->removed));
     REQUIRE(rig->pool.workers < rig->pool.rules.max_size);
     rig->spawns_tried++;
     if (rig->spawning_fails) {
@@ -37,6 +37,7 @@ static inline struct pool_worker *rig_spawn(struct rig *rig)
     }
     struct pool_worker *worker = calloc(1, sizeof(*worker));
     worker->slot = slot;
+    worker->starting = rig->pool.rules.allocates;
     pool_add_worker(&rig->pool, worker, rig->now);
     return rig->workers[slot] = worker;
 }
@@ -178,4 +179,23 @@ static inline void rig_advance(struct rig *rig, int64_t milliseconds)
 static inline struct ticket rig_head(const struct rig *rig)
 {
     return dispatcher_after(rig->pool.dispatcher, TICKET_START);
+}
+
+/* Each worker's job by slot, - if it is idle or ? if it is starting, and then the queue: "1 - | 3
+ * 4". */
+static inline const char *rig_picture(const struct rig *rig)
+{
+    static char text[256];
+    FILE *out = fmemopen(text, sizeof text, "w");
+
+    for (int slot = 1; slot <= RIG_SLOTS; slot++)
+        if (rig->workers[slot] && rig->workers[slot]->job)
+            fprintf(out, "%ld ", (long)rig->workers[slot]->job);
+        else if (rig->workers[slot])
+            fputs(rig->workers[slot]->starting ? "? " : "- ", out);
+    fputc('|', out);
+    for (struct ticket at = rig_head(rig); at.id; at = dispatcher_after(rig->pool.dispatcher, at))
+        fprintf(out, " %ld", (long)at.id);
+    fclose(out);
+    return text;
 }

@@ -240,7 +240,7 @@ START_TEST(a_worker_that_dies_as_it_is_retired_is_counted_out_once)
     const struct executor_setup setup = attempts[1].executor->setup;
     finish(1, 0);
     finish(2, 0);
-    setup.events->gone(setup.owner);
+    setup.events->gone(setup.owner, NULL);
     struct pool *pool = &pools_find("default")->core;
     pool_retire_idle(pool);
     settle();

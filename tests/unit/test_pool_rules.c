@@ -8,26 +8,8 @@ static struct pool *const pool = &rig.pool;
 
 #define OPEN(core, max, room, ...)                                                                 \
     rig_open(&rig, (struct pool_rules){core, max, KEEP_ALIVE, room, __VA_ARGS__})
-#define EXPECT(text) ck_assert_str_eq(picture(), text)
+#define EXPECT(text) ck_assert_str_eq(rig_picture(&rig), text)
 #define SUBMIT(priority, verdict) ck_assert_int_eq(rig_submit(&rig, priority), VERDICT_##verdict)
-
-/* Each worker's job by slot, or - if it is idle, and then the queue: "1 - | 3 4". */
-static const char *picture(void)
-{
-    static char text[256];
-    FILE *out = fmemopen(text, sizeof text, "w");
-
-    for (int slot = 1; slot <= RIG_SLOTS; slot++)
-        if (rig.workers[slot] && rig.workers[slot]->job)
-            fprintf(out, "%ld ", (long)rig.workers[slot]->job);
-        else if (rig.workers[slot])
-            fputs("- ", out);
-    fputc('|', out);
-    for (struct ticket at = rig_head(&rig); at.id; at = dispatcher_after(pool->dispatcher, at))
-        fprintf(out, " %ld", (long)at.id);
-    fclose(out);
-    return text;
-}
 
 static void accept_jobs(int count)
 {

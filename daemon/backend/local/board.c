@@ -11,6 +11,7 @@
 #include "daemon/backend/local/board_seat.h"
 #include "daemon/backend/local/codec.h"
 #include "daemon/backend/local/worker_files.h"
+#include "daemon/backend/run_request.h"
 #include "daemon/worker/board_layout.h"
 
 _Static_assert(BOARD_PLACE_COUNT == BOARD_PLACES, "the engine numbers the places");
@@ -90,7 +91,7 @@ void board_assign(struct board *board, size_t place, int64_t job)
 
 bool board_fill(struct board *board, size_t place, const struct launch *launch)
 {
-    AUTO_BUFFER struct buffer request = codec_encode_run(launch, &(struct run_context){0});
+    AUTO_BUFFER struct buffer request = run_request_encode(launch, &(struct run_context){0});
     board->has_requests = true;
     board->filled[place].attempt = launch->attempt;
     board->filled[place].timeout = launch->spec->timeout;

@@ -13,14 +13,7 @@ struct control {
     struct tree_timing timing;
 };
 
-/* What a RUN says of the worker that it goes to. It is zeroed for a job that any may claim. */
-struct run_context {
-    uint32_t slot, position;
-    const char *board; /* NULL unless it may claim jobs from there */
-};
-
-/* Each result is to be freed. */
-struct buffer codec_encode_run(const struct launch *launch, const struct run_context *context);
+/* To be freed. */
 struct buffer codec_encode_control(uint16_t version, struct control control,
                                    const struct claim *claim);
 /* Decodes the first message from a worker. Returns its size, 0 if it is not whole yet, or -1. */

@@ -13,6 +13,7 @@
 #include "common/text.h"
 #include "daemon/backend/local/codec.h"
 #include "daemon/backend/local/spawn.h"
+#include "daemon/backend/run_request.h"
 
 #define FOLDER "notices"
 #define LANE_PATH FOLDER "/%lld"
@@ -33,7 +34,7 @@ static int create_result(struct delivery delivery)
 
 bool delivery_start(struct delivery delivery, const struct launch *launch, struct error *error)
 {
-    AUTO_BUFFER struct buffer run = codec_encode_run(launch, &(struct run_context){0});
+    AUTO_BUFFER struct buffer run = run_request_encode(launch, &(struct run_context){0});
     AUTO_CLOSE int result = create_result(delivery);
     AUTO_CLOSE int request = result < 0 ? -1 : memfd_create("notice", MFD_CLOEXEC);
 

@@ -20,6 +20,7 @@
 #include "daemon/backend/local/recovery.h"
 #include "daemon/backend/local/spawn.h"
 #include "daemon/backend/local/worker_files.h"
+#include "daemon/backend/run_request.h"
 
 #define ADOPT_PAUSE_MAX_MS 1000
 #define SILENCE_WARNING_MS 3000
@@ -170,7 +171,7 @@ static void on_adopt_timer(uv_timer_t *timer)
     recovery_inspect_worker(executor->setup.serial, &executor->claim, &finding);
     if (finding.recovery != RECOVERY_ALIVE) {
         hang_up(executor);
-        executor->setup.events->gone(executor->setup.owner);
+        executor->setup.events->gone(executor->setup.owner, NULL);
         return;
     }
     warn_of_silence(executor, finding.obstacle);
@@ -220,7 +221,7 @@ static void on_message(struct executor *executor, const struct record *message)
     if (!message || !is_expected(executor, &message->header)) {
         hang_up(executor);
         if (!executor->adopting)
-            executor->setup.events->gone(executor->setup.owner);
+            executor->setup.events->gone(executor->setup.owner, NULL);
     } else if (executor->adopting) {
         on_hello(executor, message);
     } else {
@@ -321,7 +322,7 @@ static void local_run(struct executor *executor, const struct launch *launch)
     };
     fault_point("backend-run");
     if (executor->channel)
-        channel_send(executor->channel, codec_encode_run(launch, &context));
+        channel_send(executor->channel, run_request_encode(launch, &context));
     fault_point("backend-sent");
 }
 
@@ -381,7 +382,8 @@ static pid_t local_pid(const struct executor *executor)
     return executor->pid;
 }
 
-static bool local_is_outdated(const struct executor *executor)
+static bool local_is_outdated(const struct executor *executor,
+                              UNUSED const struct pool_settings *settings)
 {
     return executor->outdated;
 }

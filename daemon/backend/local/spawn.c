@@ -1,11 +1,8 @@
 /* The record is made and locked, and the socket listens, before the worker exists; it inherits
- * both. So whenever the daemon dies, there is no worker that the next daemon cannot find.
- *
- * The worker's program is kept open and executed through that descriptor. An upgrade that replaces
- * or removes the file therefore changes nothing until the daemon restarts. */
+ * both. So whenever the daemon dies, there is no worker that the next daemon cannot find. */
 #include "daemon/backend/local/spawn.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,38 +10,18 @@
 
 #include "common/fault.h"
 #include "common/log.h"
-#include "common/open_files.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "daemon/backend/local/worker_files.h"
-#include "daemon/backend/subprocess.h"
+#include "daemon/backend/worker_program.h"
 #include "daemon/worker/messages.h"
 
-/* The child gets the program as the descriptor after those that it keeps. */
-#define PROGRAM_IN_CHILD "/proc/self/fd/6"
-_Static_assert(WORKER_FD_END == 6, "PROGRAM_IN_CHILD names that descriptor");
-
-/* The only variables that a worker gets. */
-static const char *const inherited[] = {
-#ifdef POOLD_FAULTS
-    "POOLD_FAULT",
-    "POOLD_FAULT_ONCE",
-#endif
-#ifdef __SANITIZE_ADDRESS__
-    "ASAN_OPTIONS",
-    "UBSAN_OPTIONS",
-    "LSAN_OPTIONS",
-#endif
-    NULL};
-
-static char *program_path;
-static int program = -1;
 static uv_signal_t child_signal;
 
 bool worker_runs_our_program(pid_t worker)
 {
     AUTO_FREE char *its = xasprintf("/proc/%d/exe", worker);
-    AUTO_FREE char *ours = xasprintf("/proc/self/fd/%d", program);
+    AUTO_FREE char *ours = xasprintf("/proc/self/fd/%d", worker_program_open());
 
     return paths_same_file(its, ours);
 }
@@ -79,28 +56,16 @@ bool spawn_init(uv_loop_t *loop, struct error *error)
     uv_unref((uv_handle_t *)&child_signal);
     /* After a restart by exec, earlier workers are our children and may have ended already. */
     reap(&child_signal, SIGCHLD);
-    program_path = paths_sibling(WORKER_PROGRAM);
-    program = open(program_path, O_PATH | O_CLOEXEC);
+    worker_program_open();
     return true;
 }
 
 /* Returns 0 or an errno. The worker's stderr is not ours, since someone may be waiting for that to
- * close. A program that is missing or broken is looked for again, so that a repair takes effect. */
+ * close. */
 static int spawn_process(const struct buffer *words, const int given[3], pid_t *pid)
 {
-    AUTO_BUFFER struct buffer env = {0};
-
-    if (program < 0 && (program = open(program_path, O_PATH | O_CLOEXEC)) < 0)
-        return errno;
-    const int fds[] = {-1, -1, -1, given[0], given[1], given[2], program};
-    const int result = subprocess_start(
-        &(struct subprocess){PROGRAM_IN_CHILD, words, &env, inherited, NULL, fds, COUNT_OF(fds)},
-        pid);
-    if (result == EACCES || result == ENOEXEC)
-        close_pointee(&program);
-    if (result == 0)
-        open_files_lower(*pid);
-    return result;
+    return worker_program_start(NULL, words,
+                                (const int[]){-1, -1, -1, given[0], given[1], given[2]}, pid);
 }
 
 bool spawn_notifier(int result, int request, struct error *error)
@@ -108,11 +73,10 @@ bool spawn_notifier(int result, int request, struct error *error)
     AUTO_BUFFER struct buffer words = {0};
     pid_t pid;
 
-    buffer_append_word(&words, WORKER_PROGRAM);
     buffer_append_word(&words, WORKER_NOTICE_OPTION);
     const int cause = spawn_process(&words, (const int[]){result, request, -1}, &pid);
-    return cause == 0 || error_set(error, ERROR_UNAVAILABLE, "cannot start %s: %s", program_path,
-                                   strerror(cause));
+    return cause == 0 || error_set(error, ERROR_UNAVAILABLE, "cannot start %s: %s",
+                                   worker_program_path(), strerror(cause));
 }
 
 static int fail(const struct executor_setup *setup, struct error *error, const char *action,
@@ -137,7 +101,7 @@ int spawn_worker(const struct executor_setup *setup, pid_t *pid, struct error *e
         return fail(setup, error, "make a worker's socket", errno);
 
     AUTO_BUFFER struct buffer words = {0};
-    buffer_printf(&words, WORKER_PROGRAM "%c%s%c%" PRIu32 "%c", 0, setup->pool, 0, setup->slot, 0);
+    buffer_printf(&words, "%s%c%" PRIu32 "%c", setup->pool, 0, setup->slot, 0);
     const int result = fault_point("backend-spawn")
                            ? EAGAIN
                            : spawn_process(&words, (const int[]){record, listener, ends[0]}, pid);
@@ -145,6 +109,6 @@ int spawn_worker(const struct executor_setup *setup, pid_t *pid, struct error *e
     if (result == 0)
         return ends[1];
     close(ends[1]);
-    AUTO_FREE char *action = xasprintf("start %s", program_path);
+    AUTO_FREE char *action = xasprintf("start %s", worker_program_path());
     return fail(setup, error, action, result);
 }

@@ -3,115 +3,60 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "common/env.h"
+#include "common/hash.h"
 #include "common/random.h"
-#include "common/shell_line.h"
 #include "daemon/backend/slurm/script.h"
+#include "daemon/backend/worker_program.h"
 
 #define DEFAULT_SPOOL ".poold-spool"
-#define STOP_MARGIN_MS 30000
-/* Stands for no limit, and leaves room for sums. */
-#define FOREVER_MS (INT64_C(1) << 50)
-
-static void assign(struct buffer *out, const char *name, const struct buffer *value)
-{
-    buffer_printf(out, "%s=", name);
-    shell_line_append_quoted(out, buffer_text(value));
-    buffer_printf(out, "\n");
-}
-
-/* A shell would drop or change some names, so each K=V travels as the value of one of ours. */
-static void write_environment(struct buffer *out, const char *name, const struct buffer *env)
-{
-    size_t count = 0;
-
-    buffer_printf(out, "%s_environment() {\n", name);
-    WORDS_FOREACH (word, env) {
-        buffer_printf(out, "export E%zu=", count++);
-        shell_line_append_quoted(out, word);
-        buffer_printf(out, "\n");
-    }
-    buffer_printf(out, "variables='");
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(out, " ${E%zu}", i);
-    buffer_printf(out, "'\n}\n");
-}
-
-static void write_environments(struct buffer *out, const struct launch *launch,
-                               const struct executor_setup *setup)
-{
-    AUTO_BUFFER struct buffer own = {0};
-    AUTO_BUFFER struct buffer place = {0};
-    AUTO_BUFFER struct buffer env = {0};
-    const struct buffer *pool = &launch->settings->worker.env;
-    const struct buffer *job[] = {&launch->spec->base_env, &place, &launch->spec->env, pool, &own};
-    const struct buffer *hook[] = {&launch->account->login_env, pool, &own};
-
-    env_add_identity(&own, launch->job, launch->attempt, setup->pool, setup->slot, launch->job_slot,
-                     launch->socket);
-    if (env_find(&launch->spec->base_env, "PWD"))
-        env_add(&place, "PWD", buffer_text(&launch->spec->cwd));
-    env_merge(&env, job, COUNT_OF(job));
-    write_environment(out, "job", &env);
-    env_merge(&env, hook, COUNT_OF(hook));
-    write_environment(out, "hook", &env);
-}
-
-static void write_job(struct buffer *out, const struct launch *launch,
-                      const struct executor_setup *setup)
-{
-    const struct job_spec *spec = launch->spec;
-    AUTO_BUFFER struct buffer words = {0};
-
-    buffer_printf(out,
-                  "timeout=%" PRId64 " kill_grace=%" PRId64 " hook_timeout=%" PRId64
-                  " mask=%03o merge_output=%d\n",
-                  MIN(spec->timeout, FOREVER_MS), MIN(spec->kill_grace, FOREVER_MS),
-                  MIN(launch->settings->hooks.timeout, FOREVER_MS), (unsigned)spec->umask,
-                  spec->merge_output != 0);
-    assign(out, "cwd", &spec->cwd);
-    assign(out, "before", &launch->settings->hooks.before);
-    assign(out, "after", &launch->settings->hooks.after);
-    write_environments(out, launch, setup);
-    job_spec_words(spec, &words);
-    buffer_printf(out, "set --");
-    WORDS_FOREACH (word, &words) {
-        buffer_printf(out, " ");
-        shell_line_append_quoted(out, word);
-    }
-    buffer_printf(out, "\n");
-}
+/* With no daemon, an idle allocation waits for its keep_alive, within these. */
+#define LEASE_LEAST_MS 5000
+#define LEASE_MOST_MS 60000
+#define BEATS_PER_POLL 10
 
 static int64_t in_units(int64_t value, int64_t unit)
 {
     return (value - 1) / unit + 1;
 }
 
-static void write_request(struct buffer *out, const struct pool_settings *pool)
+/* Each is left out if it is 0. */
+static void write_needs(struct buffer *out, int64_t cpus, int64_t memory, int64_t gpus)
+{
+    if (cpus > 0)
+        env_add_number(out, "--cpus-per-task", cpus);
+    if (memory > 0)
+        buffer_printf(out, "--mem=%" PRId64 "M%c", in_units(memory, 1 << 20), '\0');
+    if (gpus > 0)
+        buffer_printf(out, "--gres=gpu:%" PRId64 "%c", gpus, '\0');
+}
+
+static void write_request(struct buffer *out, const struct pool_settings *pool,
+                          const struct job_spec *spec)
 {
     if (field_given(pool, POOL_SLURM_PARTITION))
         env_add(out, "--partition", pool->slurm.partition.data);
     if (field_given(pool, POOL_SLURM_ACCOUNT))
         env_add(out, "--account", pool->slurm.account.data);
-    if (field_given(pool, POOL_SLURM_CPUS))
-        env_add_number(out, "--cpus-per-task", pool->slurm.cpus);
     if (field_given(pool, POOL_SLURM_TIME))
         env_add_number(out, "--time", in_units(pool->slurm.time, 60000));
-    if (field_given(pool, POOL_SLURM_MEMORY))
-        buffer_printf(out, "--mem=%" PRId64 "M%c", in_units(pool->slurm.memory, 1 << 20), '\0');
-    if (pool->slurm.gpus)
-        buffer_printf(out, "--gres=gpu:%" PRId64 "%c", pool->slurm.gpus, '\0');
+    write_needs(out, pool->slurm.cpus, pool->slurm.memory,
+                spec && field_given(spec, JOB_GPUS) ? 0 : pool->slurm.gpus);
     buffer_append(out, pool->slurm.args.data, pool->slurm.args.length);
+    if (spec)
+        write_needs(out, (spec->cpus + AMOUNT_ONE - 1) / AMOUNT_ONE, spec->memory,
+                    (spec->gpus + AMOUNT_ONE - 1) / AMOUNT_ONE);
 }
 
 /* The last of two like options wins, so what the protocol needs comes after the pool's own. */
 static void write_sbatch(struct buffer *out, const struct pool_settings *pool,
-                         const struct intent *intent)
+                         const struct job_spec *spec, const struct intent *intent)
 {
     buffer_append_word(out, "--propagate=NONE");
     buffer_append_word(out, "--output=/dev/null");
-    write_request(out, pool);
+    write_request(out, pool, spec);
     buffer_append_word(out, "--parsable");
     buffer_append_word(out, "--no-requeue");
     buffer_append_word(out, "--chdir=/");
@@ -119,41 +64,43 @@ static void write_sbatch(struct buffer *out, const struct pool_settings *pool,
     env_add(out, "--comment", intent->header.token);
     buffer_printf(out, "%s/wrapper%c", intent->folder.data, '\0');
     buffer_append_word(out, intent->folder.data);
+    buffer_append_word(out, pool->slurm.worker.length ? pool->slurm.worker.data : "./worker");
+    buffer_printf(out, "%" PRId64 "%c%" PRId64 "%c", intent->header.poll / BEATS_PER_POLL, '\0',
+                  intent->header.lease, '\0');
 }
 
-void batch_job_build(const struct launch *launch, const struct executor_setup *setup,
-                     struct intent *intent, struct batch_job *job)
+int64_t batch_job_reuse_mark(const struct pool_settings *pool)
 {
-    const struct pool_settings *pool = launch->settings;
-    const struct job_spec *spec = launch->spec;
+    struct stat program = {0};
+
+    if (!pool_settings_reuse(pool))
+        return 0;
+    fstat(worker_program_open(), &program);
+    const int64_t parts[] = {pool_settings_worker_kind(pool), program.st_size, program.st_mtime};
+    return (int64_t)(hash_bytes(parts, sizeof parts) | 1);
+}
+
+void batch_job_build(const struct pool_settings *pool, const struct account *account,
+                     const struct launch *launch, struct intent *intent, struct buffer *sbatch)
+{
     struct intent_header *header = &intent->header;
 
     *header = (struct intent_header){
-        .job = launch->job,
-        .attempt = launch->attempt,
-        .uid = launch->account->uid,
-        .stop_timeout = MIN(spec->kill_grace, FOREVER_MS) + STOP_MARGIN_MS +
-                        (pool->hooks.after.length ? MIN(pool->hooks.timeout, FOREVER_MS) : 0),
-        .limits = {spec->max_output, spec->max_output},
+        .uid = account->uid,
+        .reuse = batch_job_reuse_mark(pool),
+        .lease = launch ? 0 : MIN(MAX(pool->keep_alive, LEASE_LEAST_MS), LEASE_MOST_MS),
+        .poll = pool->slurm.poll,
     };
-    snprintf(header->token, sizeof header->token, "poold-%" PRId64 ".%" PRId64 "-%016" PRIx64,
-             launch->job, launch->attempt, random_number());
+    if (launch)
+        snprintf(header->token, sizeof header->token, "poold-%" PRId64 ".%" PRId64 "-%016" PRIx64,
+                 launch->job, launch->attempt, random_number());
+    else
+        snprintf(header->token, sizeof header->token, "poold-worker-%016" PRIx64, random_number());
     if (field_given(pool, POOL_SLURM_SPOOL))
         buffer_printf(&intent->folder, "%s/", pool->slurm.spool.data);
     else
-        buffer_printf(&intent->folder, "%s/" DEFAULT_SPOOL "/", launch->account->home);
+        buffer_printf(&intent->folder, "%s/" DEFAULT_SPOOL "/", account->home);
     buffer_append_word(&intent->folder, header->token);
-    script_run_as(launch->account, &intent->run_as);
-    write_job(&job->settings, launch, setup);
-    buffer_set(&job->input, spec->input.data, spec->input.length);
-    buffer_set_text(&job->input_file, launch->input_file);
-    write_sbatch(&job->sbatch, pool, intent);
-}
-
-void batch_job_free(struct batch_job *job)
-{
-    buffer_free(&job->settings);
-    buffer_free(&job->input);
-    buffer_free(&job->input_file);
-    buffer_free(&job->sbatch);
+    script_run_as(account, &intent->run_as);
+    write_sbatch(sbatch, pool, launch ? launch->spec : NULL, intent);
 }

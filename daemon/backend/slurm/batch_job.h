@@ -1,16 +1,12 @@
-/* Turns a launch into the arguments of sbatch and the files that the wrapper reads. */
+/* Turns a pool's settings, and a job's needs, into an intent and the arguments of sbatch. */
 #pragma once
 
 #include "daemon/backend/backend.h"
 #include "daemon/backend/slurm/intent.h"
 
-struct batch_job {
-    struct buffer settings, input; /* the files `job` and `stdin` of the attempt's folder */
-    struct buffer input_file;      /* if not empty, the path from which `stdin` is copied instead */
-    struct buffer sbatch;          /* its arguments */
-};
-
-/* Both outputs start zeroed. Each call draws a new token. */
-void batch_job_build(const struct launch *launch, const struct executor_setup *setup,
-                     struct intent *intent, struct batch_job *job);
-void batch_job_free(struct batch_job *job);
+/* `launch` is NULL for an allocation that is reused. Both outputs start zeroed. Each call draws a
+ * new token. */
+void batch_job_build(const struct pool_settings *pool, const struct account *account,
+                     const struct launch *launch, struct intent *intent, struct buffer *sbatch);
+/* The `reuse` of an intent that is made now. It differs if the settings or the program do. */
+int64_t batch_job_reuse_mark(const struct pool_settings *pool);

@@ -7,23 +7,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/backend/slurm/script.h"
-
-#define INTENT_VERSION 1
+#define INTENT_VERSION 2
+#define V1_HEADER_BYTES offsetof(struct intent_header, reuse)
+#define V1_POLL_MS 30000
 #define INTENT_BYTES_MAX (1 << 20)
 #define REMOVALS_AT_ONCE 16
 #define REMOVAL_RETRY_MS 10000
 
+EMBED_SCRIPT(cancel);
+
 /* A discarded intent is renamed to its token, which frees the serial and survives a crash. These
  * are the tokens, as words, whose folders are still to be removed from the spool. */
 static struct buffer removals_due, removals_failed;
-static struct removal {
-    struct intent_path path;
-    struct script *script; /* NULL while this entry is free */
-} removals[REMOVALS_AT_ONCE];
+static int removals_running;
 static uv_timer_t retry_timer;
 
 static struct intent_path path_of(const char *name)
@@ -81,10 +81,14 @@ int intent_load(struct intent_path path, struct intent *intent)
     if (got <= 0) /* an empty one was never written */
         return got < 0 ? -errno : -ENOENT;
     buffer_commit(&bytes, (size_t)got);
-    if (bytes.length < sizeof intent->header + 3 || bytes.data[got - 1] || bytes.data[got - 2])
+    memcpy(&intent->header.version, bytes.data, MIN(bytes.length, sizeof intent->header.version));
+    const size_t header = intent->header.version == 1 ? V1_HEADER_BYTES : sizeof intent->header;
+    if (bytes.length < header + 3 || bytes.data[got - 1] || bytes.data[got - 2])
         return -EBADMSG;
-    memcpy(&intent->header, bytes.data, sizeof intent->header);
-    buffer_consume(&bytes, sizeof intent->header);
+    intent->header.poll = V1_POLL_MS;
+    memcpy(&intent->header, bytes.data, header);
+    intent->header.version += intent->header.version == 1;
+    buffer_consume(&bytes, header);
     const char *token = intent->header.token, *name = strrchr(bytes.data, '/');
     if (intent->header.version != INTENT_VERSION || !token[0] ||
         token[sizeof intent->header.token - 1] || !name || strcmp(name + 1, token) != 0)
@@ -108,6 +112,13 @@ bool intent_is_locked(const struct intent *intent)
     return fd < 0 ? errno != ENOENT : flock(fd, LOCK_EX | LOCK_NB) < 0;
 }
 
+struct script_options intent_cancel_script(const struct intent *intent, struct buffer *words)
+{
+    buffer_printf(words, "%" PRId64 "%c", intent->header.slurm_id, '\0');
+    buffer_append_word(words, intent->header.token);
+    return (struct script_options){.text = cancel_sh, .words = words, .run_as = &intent->run_as};
+}
+
 static void start_removals(void);
 
 static void on_retry(UNUSED uv_timer_t *timer)
@@ -117,51 +128,56 @@ static void on_retry(UNUSED uv_timer_t *timer)
     start_removals();
 }
 
-static void end_removal(struct removal *removal, bool removed)
+/* Frees the token. */
+static void end_removal(char *token, bool removed)
 {
-    removal->script = NULL;
+    removals_running--;
     if (removed)
-        unlink(removal->path.text);
+        unlink(path_of(token).text);
     else
-        buffer_append_word(&removals_failed, basename(removal->path.text));
+        buffer_append_word(&removals_failed, token);
     if (!removed && !uv_is_active((uv_handle_t *)&retry_timer))
         uv_timer_start(&retry_timer, on_retry, REMOVAL_RETRY_MS, 0);
+    free(token);
 }
 
-static void on_removed(void *removal, int status, UNUSED const struct buffer *output)
+static void on_removed(void *token, int status, UNUSED const struct buffer *output)
 {
-    end_removal(removal, status == 0);
+    end_removal(token, status == 0);
     start_removals();
 }
 
-/* `job` goes before the claim does, or a late wrapper could claim the folder and run it. */
-static void start_removal(struct removal *removal)
+/* `job` and `next` go before any claim does, or a late worker could claim a folder and run it. A
+ * spool that fails must not keep the job in Slurm, nor the reverse. */
+static void start_removal(const char *token)
 {
     __attribute__((cleanup(intent_free))) struct intent intent = {0};
-    const struct script_options options = {
-        .text = "[ ! -e \"$1\" ] || { rm -f -- \"$1/job\" && rm -rf -- \"$1\"; }",
-        .words = &intent.folder,
-        .run_as = &intent.run_as,
-        .callback = on_removed,
-        .owner = removal,
-    };
+    const int result = intent_load(path_of(token), &intent);
+    AUTO_BUFFER struct buffer words = {0};
+    struct script_options options = intent_cancel_script(&intent, &words);
+    AUTO_FREE char *text = xasprintf(
+        "[ ! -e \"$3\" ] || { rm -f -- \"$3/job\" \"$3/next\" \"$3\"/*/job && rm -rf -- \"$3\"; }\n"
+        "removed=$?\n%s\nexit $removed",
+        intent.header.in_slurm ? options.text : "");
 
-    removal->path = path_of(removals_due.data);
-    buffer_consume(&removals_due, strlen(removals_due.data) + 1);
-    const int result = intent_load(removal->path, &intent);
-    if (result == 0 && !intent_is_locked(&intent))
-        removal->script = script_start(retry_timer.loop, &options);
-    if (!removal->script)
-        end_removal(removal, result == -ENOENT || result == -EBADMSG);
+    buffer_append(&words, intent.folder.data, intent.folder.length);
+    options.text = text;
+    options.callback = on_removed;
+    options.owner = xstrdup(token);
+    removals_running++;
+    if (result < 0 || intent_is_locked(&intent) || !script_start(retry_timer.loop, &options))
+        end_removal(options.owner, result == -ENOENT || result == -EBADMSG);
 }
 
 static void start_removals(void)
 {
-    for (size_t i = 0; i < COUNT_OF(removals); i++)
-        while (!removals[i].script && removals_due.length > 0)
-            start_removal(&removals[i]);
+    while (removals_running < REMOVALS_AT_ONCE && removals_due.length > 0) {
+        start_removal(removals_due.data);
+        buffer_consume(&removals_due, strlen(removals_due.data) + 1);
+    }
 }
 
+/* A job that is in Slurm waits for no other removal, since the daemon may be about to exit. */
 void intent_discard(int64_t serial)
 {
     __attribute__((cleanup(intent_free))) struct intent intent = {0};
@@ -169,7 +185,11 @@ void intent_discard(int64_t serial)
 
     if (result == -ENOENT || result == -EBADMSG)
         unlink(intent.path.text);
-    else if (result == 0 && rename(intent.path.text, path_of(intent.header.token).text) == 0)
+    if (result < 0 || rename(intent.path.text, path_of(intent.header.token).text) < 0)
+        return;
+    if (intent.header.in_slurm)
+        start_removal(intent.header.token);
+    else
         buffer_append_word(&removals_due, intent.header.token);
     start_removals();
 }

@@ -5,6 +5,7 @@
 
 #include "common/limits.h"
 #include "common/log_files.h"
+#include "daemon/worker/spool.h"
 
 static struct log_name log_of(const struct intent_header *header, enum stream stream)
 {
@@ -34,7 +35,7 @@ struct chunk output_next_chunk(const struct output_copy *copy, const struct inte
         if (copy->closed[stream] || (next.length && next.offset <= head))
             continue;
         if (room > 0)
-            next = (struct chunk){stream, head, MIN(room, CHUNK_BYTES), false};
+            next = (struct chunk){stream, head, MIN(room, SPOOL_CHUNK_BYTES), false};
         else if (final && tail > 0)
             next = (struct chunk){stream, size - tail, tail, true};
     }

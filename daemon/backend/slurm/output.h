@@ -4,8 +4,6 @@
 
 #include "daemon/backend/slurm/intent.h"
 
-#define CHUNK_BYTES (2 << 20)
-
 struct chunk {
     enum stream stream;
     int64_t offset, length; /* a length of 0 means that there is nothing to fetch */

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -12,12 +11,13 @@
 #include "common/env.h"
 #include "daemon/backend/channel.h"
 #include "daemon/backend/subprocess.h"
+#include "daemon/backend/worker_program.h"
 
 #define OUTPUT_MAX (64 << 20)
 #define FRAME "(\n%s\n)\nprintf '\\n%%03d' $?"
 #define TRAILER_BYTES 4
 
-enum { FD_LOCK = 3, FD_END = 6 };
+enum { FD_LOCK = 3, FD_END = 7 };
 
 struct script {
     struct channel *channel;
@@ -89,12 +89,13 @@ static int launch(const struct script_options *options)
         return -1;
     AUTO_CLOSE int out = ends[1];
     AUTO_CLOSE int lock = open_lock(options->lock);
-    AUTO_CLOSE int first = options->input_file ? open(options->input_file, O_RDONLY | O_CLOEXEC)
-                                               : open_input(options->inputs[0]);
-    AUTO_CLOSE int second = open_input(options->inputs[1]);
-    AUTO_CLOSE int third = open_input(options->inputs[2]);
+    AUTO_CLOSE int first =
+        open(options->input_file ? options->input_file : "/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int second = open_input(options->inputs[0]);
+    AUTO_CLOSE int third = open_input(options->inputs[1]);
     if (lock < 0 || first < 0 || second < 0 || third < 0 ||
-        (errno = spawn(options, (const int[]){first, out, out, [FD_LOCK] = lock, second, third})))
+        (errno = spawn(options, (const int[]){first, out, out, [FD_LOCK] = lock, second, third,
+                                              worker_program_open()})))
         close_pointee(&ends[0]);
     return ends[0];
 }
@@ -139,9 +140,7 @@ void script_detach(struct script *script)
     free(script);
 }
 
-void script_message(const struct buffer *output, char *message, size_t size)
+const char *script_message(const struct buffer *output)
 {
-    snprintf(message, size, "%s", output->length ? output->data : "it gave no message");
-    for (char *end = message; (end = strchr(end, '\n'));)
-        *end = end[1] ? ' ' : '\0';
+    return output->length ? output->data : "it gave no message";
 }

@@ -1,6 +1,5 @@
-/* Runs a short shell script in a child process. Everything that touches the spool or the controller
- * goes through here, so that neither can block the daemon, and so that root opens no path that a
- * user controls. */
+/* Runs a short shell script in a child process, so that neither the controller nor the spool can
+ * block the daemon. Its descriptor 6 leads to the worker's program. */
 #pragma once
 
 #include <uv.h>
@@ -24,7 +23,7 @@ struct script_options {
     const char *text;               /* a constant: all that varies goes in `words` */
     const struct buffer *words;     /* $1 and so on */
     const struct buffer *run_as;    /* from script_run_as(); NULL for the daemon's own */
-    const struct buffer *inputs[3]; /* descriptors 0, 4 and 5; NULL is empty */
+    const struct buffer *inputs[2]; /* descriptors 4 and 5; NULL is empty */
     const char *input_file;         /* if set, descriptor 0 is this file of the state folder */
     const char *lock;               /* a file that is share-locked for as long as it lives */
     const char *variable;           /* K=V, besides the daemon's PATH and SLURM_CONF */
@@ -38,5 +37,5 @@ void script_run_as(const struct account *account, struct buffer *run_as);
 struct script *script_start(uv_loop_t *loop, const struct script_options *options);
 /* The script runs on, and no callback follows. */
 void script_detach(struct script *script);
-/* The output as one line. */
-void script_message(const struct buffer *output, char *message, size_t size);
+/* The output, or words for its lack. */
+const char *script_message(const struct buffer *output);

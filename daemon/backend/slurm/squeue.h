@@ -1,11 +1,11 @@
-/* Polls Slurm with one squeue for all our jobs. It backs off while nothing happens, and stops while
- * no job is watched. */
+/* Polls Slurm with one squeue for all our jobs, at the shortest `poll` of their intents, and not at
+ * all while no job is watched. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "daemon/backend/slurm/intent.h"
-#include "daemon/backend/slurm/report.h"
+#include "daemon/backend/slurm/listing.h"
 
 struct squeue_watcher {
     LIST_ENTRY(squeue_watcher) link;
@@ -20,7 +20,7 @@ void squeue_init(uv_loop_t *loop);
 void squeue_watch(struct squeue_watcher *watcher);
 /* Harmless if it is not open. */
 void squeue_unwatch(struct squeue_watcher *watcher);
-/* Ends the backoff, since a change is expected. */
+/* For when something waits for Slurm's word. The pause falls to a tenth, and then doubles again. */
 void squeue_poll_soon(void);
 /* Why the last poll failed, or NULL. */
 const char *squeue_last_error(void);

@@ -1,31 +1,15 @@
 #include "daemon/backend/slurm/submit.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "common/fault.h"
+#include "daemon/backend/slurm/batch_job.h"
 #include "daemon/backend/slurm/monitor.h"
-
-#define STATUS_TIMED_OUT 124
-#define STATUS_NOT_FOUND 127
+#include "daemon/backend/worker_program.h"
 
 EMBED_SCRIPT(prepare);
 EMBED_SCRIPT(wrapper);
-
-/* Whether sbatch failed for a reason that is not the job's fault. Slurm may then have the job. */
-static bool is_transient(int status, const char *message)
-{
-    static const char *const signs[] = {
-        "Unable to contact", "timed out",     "Zero Bytes",     "temporarily",
-        "Connection re",     "Communication", "authentication", "standby mode",
-        "MaxSubmit",         "try again",     "Broken pipe",    "not connected",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strcasestr(message, signs[i]))
-            return true;
-    return status <= 0 || status == STATUS_TIMED_OUT || status > STATUS_NOT_FOUND;
-}
 
 /* Warnings may come before the line `ID` or `ID;CLUSTER`. */
 static int64_t find_id(const char *output)
@@ -39,23 +23,33 @@ static int64_t find_id(const char *output)
     return 0;
 }
 
+static void note_output(struct executor *executor, const struct buffer *output)
+{
+    executor_note_error(executor, "%s", script_message(output));
+}
+
 static void on_submitted(void *owner, int status, const struct buffer *output)
 {
     struct executor *executor = owner;
-    struct slurm_attempt *attempt = &executor->attempt;
+    struct allocation *allocation = &executor->allocation;
 
-    executor->attempt.script = NULL;
+    allocation->script = NULL;
     fault_point("slurm-submitted");
-    attempt->last_error[0] = '\0';
-    attempt->intent.header.slurm_id = status == 0 ? find_id(buffer_text(output)) : 0;
-    if (attempt->intent.header.slurm_id) {
-        intent_update(&attempt->intent);
+    allocation->last_error[0] = '\0';
+    allocation->intent.header.slurm_id = status == 0 ? find_id(buffer_text(output)) : 0;
+    if (allocation->intent.header.slurm_id) {
+        intent_update(&allocation->intent);
     } else {
-        script_message(output, attempt->last_error, sizeof attempt->last_error);
-        attempt->over = attempt->refused = !is_transient(status, buffer_text(output));
+        note_output(executor, output);
+        allocation->refusal = listing_judge_refusal(status, buffer_text(output));
+        allocation->over = allocation->refusal != REFUSAL_UNSURE;
     }
     fault_point("slurm-noted");
-    batch_job_free(&attempt->job);
+    buffer_free(&allocation->sbatch);
+    if (!executor_reuses(executor)) {
+        executor->attempt.handed = true;
+        buffer_free(&executor->attempt.request);
+    }
     monitor_start(executor);
 }
 
@@ -65,9 +59,9 @@ static void run_sbatch(struct executor *executor)
     const struct script_options options = {
         .text = "said=$(timeout -k 5 120 sbatch \"$@\" 2>&1); status=$?\n"
                 "printf '%s\\n' \"$said\"; exit $status",
-        .words = &executor->attempt.job.sbatch,
-        .run_as = &executor->attempt.intent.run_as,
-        .lock = executor->attempt.intent.path.text,
+        .words = &executor->allocation.sbatch,
+        .run_as = &executor->allocation.intent.run_as,
+        .lock = executor->allocation.intent.path.text,
         .callback = on_submitted,
     };
 
@@ -80,34 +74,36 @@ static void flush_intent(struct executor *executor);
 static void on_prepared_or_flushed(void *owner, int status, const struct buffer *output)
 {
     struct executor *executor = owner;
-    struct slurm_attempt *attempt = &executor->attempt;
-    const bool flushing = attempt->step == flush_intent;
+    struct allocation *allocation = &executor->allocation;
+    const bool flushing = allocation->step == flush_intent;
 
-    attempt->script = NULL;
+    allocation->script = NULL;
     fault_point(flushing ? "slurm-flushed" : "slurm-prepared");
     if (status == 0) {
-        attempt->step = flushing ? run_sbatch : flush_intent;
+        allocation->step = flushing ? run_sbatch : flush_intent;
         executor_wake(executor);
         return;
     }
-    script_message(output, attempt->last_error, sizeof attempt->last_error);
+    note_output(executor, output);
     if (!flushing && status > 0)
-        executor_fail(executor, ENDING_NOT_RUN, "cannot write to slurm.spool");
+        executor_refuse(executor,
+                        executor_failure(executor, ENDING_NOT_RUN, "cannot write to slurm.spool"));
     else
-        executor_requeue(executor);
+        executor_leave(executor);
 }
 
 static void prepare_folder(struct executor *executor)
 {
     AUTO_BUFFER struct buffer wrapper = {0};
-    const struct slurm_attempt *attempt = &executor->attempt;
+    const struct intent *intent = &executor->allocation.intent;
+    const struct slurm_attempt *attempt = executor_reuses(executor) ? NULL : &executor->attempt;
     const struct script_options options = {
         .text = prepare_sh,
-        .words = &attempt->intent.folder,
-        .run_as = &attempt->intent.run_as,
-        .inputs = {&attempt->job.input, &attempt->job.settings, &wrapper},
-        .input_file = attempt->job.input_file.length ? attempt->job.input_file.data : NULL,
-        .lock = attempt->intent.path.text,
+        .words = &intent->folder,
+        .run_as = &intent->run_as,
+        .inputs = {attempt ? &attempt->request : NULL, &wrapper},
+        .input_file = attempt && attempt->upload.length ? attempt->upload.data : NULL,
+        .lock = intent->path.text,
         .callback = on_prepared_or_flushed,
     };
 
@@ -115,41 +111,53 @@ static void prepare_folder(struct executor *executor)
     executor_run_script(executor, options);
 }
 
+static void leave_unwritten(struct executor *executor, int result)
+{
+    executor_note_error(executor, "cannot write to the state folder: %s", strerror(-result));
+    executor_leave(executor);
+}
+
 static void write_intent(struct executor *executor)
 {
-    struct slurm_attempt *attempt = &executor->attempt;
-
+    if (worker_program_open() < 0) {
+        executor_note_error(executor, "cannot open %s: %s", worker_program_path(), strerror(errno));
+        executor_leave(executor);
+        return;
+    }
     intent_discard(executor->setup.serial);
-    const int result = intent_create(executor->setup.serial, &attempt->intent);
+    const int result = intent_create(executor->setup.serial, &executor->allocation.intent);
     if (result < 0) {
-        snprintf(attempt->last_error, sizeof attempt->last_error,
-                 "cannot write to the state folder: %s", strerror(-result));
-        executor_requeue(executor);
+        leave_unwritten(executor, result);
         return;
     }
     fault_point("slurm-recorded");
-    attempt->step = prepare_folder;
+    executor->allocation.step = prepare_folder;
     prepare_folder(executor);
 }
 
 static void flush_intent(struct executor *executor)
 {
     AUTO_BUFFER struct buffer words = {0};
+    struct intent *intent = &executor->allocation.intent;
     const struct script_options options = {.text = "sync \"$1\" " INTENT_FOLDER " .",
                                            .words = &words,
                                            .callback = on_prepared_or_flushed};
 
-    buffer_append_word(&words, executor->attempt.intent.path.text);
-    executor->attempt.intent.header.may_run = true;
-    if (intent_update(&executor->attempt.intent) < 0)
-        executor_requeue(executor);
+    buffer_append_word(&words, intent->path.text);
+    intent->header.may_run = intent->header.in_slurm = true;
+    const int result = intent_update(intent);
+    if (result < 0)
+        leave_unwritten(executor, result);
     else
         executor_run_script(executor, options);
 }
 
-void submit_start(struct executor *executor, const struct launch *launch)
+void submit_start(struct executor *executor, const struct pool_settings *settings,
+                  const struct account *account, const struct launch *launch)
 {
-    batch_job_build(launch, &executor->setup, &executor->attempt.intent, &executor->attempt.job);
-    executor->attempt.step = write_intent;
+    struct allocation *allocation = &executor->allocation;
+
+    batch_job_build(settings, account, launch, &allocation->intent, &allocation->sbatch);
+    allocation->step = write_intent;
     executor_wake(executor);
 }

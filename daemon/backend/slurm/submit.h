@@ -1,6 +1,8 @@
-/* Submits an attempt to Slurm: steps 1 and 2 of executor.h. */
+/* Submits an allocation to Slurm: steps 1 and 2 of executor.h. */
 #pragma once
 
 #include "daemon/backend/slurm/executor.h"
 
-void submit_start(struct executor *executor, const struct launch *launch);
+/* `launch` is NULL if it is to be reused. */
+void submit_start(struct executor *executor, const struct pool_settings *settings,
+                  const struct account *account, const struct launch *launch);

@@ -7,6 +7,7 @@ from typing import ContextManager, Optional
 import psutil
 
 from . import processes
+from .crashing import lines
 from .daemon import Daemon
 from .poolctl import Changes
 from .rpc import Json
@@ -45,12 +46,31 @@ class Cluster:
         return processes.frozen(controller.pid)
 
     def config(self, slurm: Optional[Json] = None, **pool: Json) -> Json:
-        keys = {"spool": str(self.spool), **(slurm or {})}
+        keys = {"spool": str(self.spool), "poll": "2s", **(slurm or {})}
         return {"pools": {"default": {"backend": "slurm", "max_size": 8, "slurm": keys, **pool}}}
 
     def serve(self, slurm: Optional[Json] = None, env: Changes = None, **pool: Json) -> Daemon:
         """Starts the daemon, with its default pool on the cluster."""
-        return self.daemon.start(self.config(slurm, **pool), env)
+        path = f"{self.daemon.folder}/bin:/usr/sbin:/usr/bin:/bin"
+        return self.daemon.start(self.config(slurm, **pool), {"PATH": path, **(env or {})})
+
+    def stand_in(self, command: str, script: str) -> None:
+        """Runs the script in place of the daemon's command, which it can call as `real`."""
+        path = self.daemon.folder / "bin" / command
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f'#!/bin/sh\nreal() {{ /usr/bin/{command} "$@"; }}\n'
+                        f'echo "$*" >>"$0.calls"\n{script}\n')
+        path.chmod(0o755)
+
+    def calls(self, command: str) -> list[str]:
+        """The arguments of each call of a stand-in."""
+        return lines(self.daemon.folder / f"bin/{command}.calls")
+
+    def workers(self) -> list[psutil.Process]:
+        """Those on this cluster's nodes."""
+        return [each for each in psutil.process_iter(["name", "cmdline"])
+                if each.info["name"] == "poold-worker"
+                and any(word.startswith(f"{self.spool}/") for word in each.info["cmdline"] or [])]
 
     def jobs(self, states: str = "all", columns: str = "%A") -> list[str]:
         return self.run("squeue", "-h", "-t", states, "-o", columns).splitlines()

@@ -168,8 +168,9 @@ def test_a_hung_spool_does_not_block_the_daemon(cluster, gate):
     assert daemon.wait(job)["state"] == "succeeded"
 
 
-def test_a_job_whose_folder_is_removed_is_stopped_and_lost(cluster, gate):
-    daemon, held = cluster.serve(), gate()
+@pytest.mark.parametrize("reuse", [False, True])
+def test_a_job_whose_folder_is_removed_is_stopped_and_lost(cluster, gate, reuse):
+    daemon, held = cluster.serve({"reuse": reuse}, keep_alive=0), gate()
     job = daemon.submit(held.argv)
     held.wait_started()
     [attempt] = cluster.spool.iterdir()
@@ -179,11 +180,12 @@ def test_a_job_whose_folder_is_removed_is_stopped_and_lost(cluster, gate):
     cluster.wait_clean()
 
 
-def test_a_node_that_cannot_reach_the_spool(cluster, daemon):
+@pytest.mark.parametrize("reuse", [False, True])
+def test_a_node_that_cannot_reach_the_spool(cluster, daemon, reuse):
     # In the daemon's own mount namespace, the spool is another folder than the nodes see.
     daemon.argv[:0] = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs none "$0"; exec "$@"',
                        str(cluster.spool)]
-    record = cluster.serve().run("true")
+    record = cluster.serve({"reuse": reuse}).run("true")
     assert record["state"] == "failed" and "reach slurm.spool?" in record["reason"]
 
 
@@ -203,4 +205,4 @@ def test_pwd_is_the_jobs_own_and_leftovers_are_named(cluster, folder):
     daemon = cluster.serve()
     job = daemon.run(["printenv", "PWD"], base_env={"PWD": "/", "PATH": "/usr/bin"})
     assert daemon.output(job["id"]).decode() == f"{folder}\n"
-    assert daemon.run("sleep 99 &")["reason"].endswith(" sleep")
+    assert "which were ended: sleep" in daemon.run("sleep 99 &")["reason"]

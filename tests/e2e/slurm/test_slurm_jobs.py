@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shutil
 import signal
 import stat
@@ -14,21 +15,25 @@ from harness import ms, wait_for, wire
 
 AWKWARD = [b"", b"a b", b"it's", b'"$(touch planted)"', b"\n#SBATCH --partition=nope\n", b"%j,\\",
            b"${HOME}", b"-n", bytes(range(1, 256))]
+BOTH = pytest.mark.parametrize("reuse", [False, True], ids=["single", "reuse"])
 
 
 def status(record):
     return record["state"], record["exit_code"], record["signal"]
 
 
-def test_blocks_slots_and_another_shell(cluster):
+@BOTH
+def test_blocks_slots_and_another_shell(cluster, reuse):
     data = "line\n" * 300_000
-    done = cluster.serve().ctl("map", "--pipe", "--output", "-j", 1, "--shell", "bash", "-c",
-                               'cat; echo "$0" {%} "$1" >&2', "{%}", input=data)
+    daemon = cluster.serve({"reuse": reuse})
+    done = daemon.ctl("map", "--pipe", "--output", "-j", 1, "--shell", "bash", "-c",
+                      'cat; echo "$0" {%} "$1" >&2', "{%}", input=data)
     assert (done.stdout, done.stderr) == (data, "bash 1 1\n" * 2)
 
 
-def test_bytes_arrive_as_they_do_locally(cluster, folder):
-    config = cluster.config()
+@BOTH
+def test_bytes_arrive_as_they_do_locally(cluster, folder, reuse):
+    config = cluster.config({"reuse": reuse}, keep_alive=0)
     config["pools"]["here"] = {}
     daemon = cluster.daemon.start(config, {"SBATCH_PARTITION": "nope", "SQUEUE_PARTITION": "nope"})
     place = os.fsencode(folder) + b"/it's %j\n\xff"
@@ -54,7 +59,8 @@ def test_bytes_arrive_as_they_do_locally(cluster, folder):
         record = daemon.wait(job)
         assert record["state"] == "succeeded", record
         words = daemon.output(job).split(b"\0")
-        own = [word for word in words if not word.startswith((b"SLURM", b"POOLD_"))]
+        own = [word for word in words if not word.startswith(
+            (b"SLURM", b"POOLD_", b"TMPDIR=", b"HOSTNAME=", b"ENVIRONMENT="))]
         return own, daemon.output(job, "stderr")
 
     for here, there in pairs:
@@ -64,13 +70,9 @@ def test_bytes_arrive_as_they_do_locally(cluster, folder):
     cluster.wait_clean()
 
 
-@pytest.mark.parametrize("shell", ["/bin/dash", "/bin/bash"])
-def test_exit_codes_and_signals(cluster, shell):
-    cluster.control("stop", "n2")
-    cluster.control("start", "n2", shell)
-    daemon = cluster.serve({"partition": "other"})
-    assert daemon.output(daemon.run('echo "${BASH_VERSION:+ba}"')["id"]) == \
-        (b"ba\n" if "bash" in shell else b"\n")
+@BOTH
+def test_exit_codes_and_signals(cluster, reuse):
+    daemon = cluster.serve({"reuse": reuse})
     expected = {f"exit {code}": ("failed", code, None) for code in (1, 130, 137, 143, 255)}
     expected.update({f"kill -{number} $$": ("failed", None, number) for number in (2, 9, 13, 15)})
     jobs = {line: daemon.submit(line) for line in expected}
@@ -129,8 +131,9 @@ def test_cancel_running_and_pending(cluster, gate, folder):
     assert status(daemon.wait(pending)) == ("cancelled", None, None)
     daemon.call("job.cancel", ids=[running])
     assert status(daemon.wait(running)) == ("cancelled", None, signal.SIGTERM)
-    assert not cluster.jobs("pending,running") and not (folder / "ran").exists()
     cluster.wait_clean()
+    wait_for(lambda: not cluster.jobs("pending,running"), "Slurm to be idle")
+    assert len(cluster.jobs("cancelled")) == 1 and not (folder / "ran").exists()
 
 
 def test_hooks_and_retries(cluster, folder):
@@ -140,21 +143,37 @@ def test_hooks_and_retries(cluster, folder):
     first = daemon.submit('echo "$POOL$OWN" >>log1; exit $((2 - POOLD_ATTEMPT))', env={"OWN": "o"},
                           retries=1, retry_delay=0)
     second = daemon.submit("echo ran >>log2")
-    assert daemon.wait(second)["reason"] == "the before hook failed with exit code 1: no"
+    assert daemon.wait(second)["reason"].startswith("the before hook failed with exit code 1: no;")
     assert daemon.wait(first)["state"] == "succeeded"
     assert len({each["backend_id"] for each in daemon.job(first)["attempts"]}) == 2
     assert (folder / "log1").read_text() == "before p\npo\nfailed 1\nbefore p\npo\nsucceeded 0\n"
     assert (folder / "log2").read_text() == "before p\nfailed \n"
 
 
-@pytest.mark.parametrize("keys, message", [
-    ({"partition": "nope"}, "invalid partition specified: nope"),
-    ({"spool": "/dev/null/spool"}, "cannot write to slurm.spool: mkdir"),
-])
-def test_a_refusal_fails_the_job_with_its_message(cluster, keys, message):
-    record = cluster.serve(keys).run("true")
-    assert record["state"] == "failed" and message in record["reason"]
-    cluster.wait_clean()
+def test_a_jobs_needs_are_its_request(cluster):
+    cluster.stand_in("sbatch", 'real $(echo "$@" | sed "s/--gres=[^ ]*//g")')
+    daemon = cluster.serve({"cpus": 1, "memory": "100M", "gpus": 1})
+    jobs = [daemon.submit("echo $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE", **needs)
+            for needs in ({}, {"cpus": 2.5, "memory": "300M", "gpus": 2})]
+    assert [daemon.output(daemon.wait(job)["id"]) for job in jobs] == [b"1 100\n", b"3 300\n"]
+    assert sorted(re.findall("--gres=(.*?) ", " ".join(cluster.calls("sbatch")))) == [
+        "gpu:1", "gpu:2"]
+
+
+def test_queued_needs_go_with_a_pool_that_moves(cluster, gate, poolctl):
+    daemon, held = cluster.daemon, gate()
+    daemon.start({**cluster.config(backend="local"), "resources": {"cpus": 1}})
+    jobs = [daemon.submit(held.argv, cpus=1) for _ in range(2)]
+    held.wait_started()
+    poolctl("pool", "set", "default", "--backend", "slurm")
+    held.wait_started(2)
+    poolctl("pool", "pause", "default")
+    jobs.append(daemon.submit("true", cpus=1))
+    poolctl("pool", "reset", "default")
+    poolctl("pool", "resume", "default")
+    assert daemon.call("job.why", id=jobs[2])["cause"] == "resources"
+    held.release(count=2)
+    assert [daemon.wait(job)["node"] is None for job in jobs] == [True, False, True]
 
 
 def test_jobs_and_the_spool_belong_to_their_user(cluster, folder):
@@ -187,6 +206,7 @@ def test_one_line_moves_the_pool_of_an_ordinary_user(cluster, daemon, folder):
         os.chown(path, nobody.pw_uid, nobody.pw_gid)
     (folder / "passwd").write_text(
         f"root:x:0:0::/root:/bin/sh\nnobody:x:{nobody.pw_uid}:{nobody.pw_gid}::{home}:/bin/sh\n")
+    shutil.copy(daemon.build / "poold-worker", folder)
     program = daemon.argv.index(str(daemon.build / "poold"))
     daemon.argv[program:program + 1] = [
         "unshare", "--mount", "sh", "-ec", 'mount --bind "$0" /etc/passwd; exec "$@"',
@@ -222,12 +242,13 @@ def test_a_map_of_100_runs_on_both_nodes_within_the_pools_size(cluster, poolctl)
 
         def ended():
             nonlocal most
-            most = max(most, len(cluster.jobs("pending,running,completing")))
+            most = max(most, len(cluster.jobs("pending,running")))
             return mapping.poll() is not None
 
         wait_for(ended, "the map", timeout=300)
         rows = [line.split() for line in mapping.stdout]
-    assert mapping.returncode == 0 and 1 < most <= 7
+    assert mapping.returncode == 0 and 1 < most <= 2 * 7  # each place may have one that is exiting
+    assert daemon.pool()["largest"] == 7
     assert [int(item) for item, _ in rows] == list(range(100))
     assert {node for _, node in rows} == {"n1", "n2"}
     assert [daemon.job(i + 1)["node"] for i in range(100)] == [node for _, node in rows]

@@ -1,5 +1,5 @@
 #!/bin/sh
-# prepare FOLDER: makes an attempt's folder from descriptors 0, 4 and 5. wrapper.sh lists its files.
+# prepare FOLDER: makes the folder that daemon/worker/spool.h describes, from descriptors 0 and 4 to 6.
 set -e
 umask 077
 mkdir -p -- "${1%/*}/"
@@ -8,4 +8,6 @@ cd -- "$1"
 cat >stdin
 cat <&4 >job
 cat <&5 >wrapper
-touch orders report out err
+cat /dev/fd/6 >worker
+chmod 700 worker
+touch orders report out err next
