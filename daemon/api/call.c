@@ -1,6 +1,7 @@
 #include "daemon/api/call.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "common/fault.h"
 #include "common/json.h"
@@ -10,6 +11,7 @@
 
 /* What a call costs besides its state and reply. */
 #define CALL_BYTES 256
+#define LOOK_LEAST_OFTEN 100
 
 /* Counts the call in or out of its connection, as it now stands. */
 static void account(const struct call *call, int sign)
@@ -35,8 +37,16 @@ static void set_weight(struct call *call, enum parking parking, size_t bytes)
     account(call, 1);
 }
 
+static void free_timer(uv_handle_t *timer)
+{
+    free(timer);
+}
+
 static void unpark(struct call *call)
 {
+    if (call->timer)
+        uv_close((uv_handle_t *)call->timer, free_timer);
+    call->timer = NULL;
     loan_end(&call->loan);
     watch_remove(&call->watch);
     if (call->release)
@@ -200,6 +210,25 @@ void call_watch(struct call *call, int64_t job,
 {
     call->watch = (struct watch){.job = job, .changed = changed};
     watch_add(&call->watch);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct call *call = timer->data;
+    AUTO_JOB struct job job = {0};
+    call->interval = MIN(call->interval * 2, LOOK_LEAST_OFTEN);
+    if (store_job_load(engine->store, call->watch.job, &job))
+        call->watch.changed(&call->watch, &job, job_state(&job));
+}
+
+void call_look_again(struct call *call, int64_t first)
+{
+    if (!call->timer) {
+        call->timer = xcalloc(1, sizeof(*call->timer));
+        call->timer->data = call;
+        call->interval = first;
+    }
+    timer_start(call->timer, on_timer, call->interval);
 }
 
 void call_lend(struct call *call, struct loan loan)

@@ -30,6 +30,8 @@ struct call {
     enum parking parking;
     struct loan loan;
     struct watch watch; /* see call_watch() */
+    uv_timer_t *timer;  /* see call_look_again(); NULL until then */
+    int64_t interval;
     void *state;
     void (*release)(void *state);
 };
@@ -61,6 +63,11 @@ bool call_park(struct call *call, enum parking parking, size_t bytes, struct err
 void call_watch(struct call *call, int64_t job,
                 void (*changed)(struct watch *watch, const struct job *job, enum job_state from));
 #define CALL_OF(pointer) CONTAINER_OF(pointer, struct call, watch)
+/* Tells the watch of its job once more after a while, to look for what happens without the daemon's
+ * knowing. The while is `first` milliseconds, and grows each time. */
+void call_look_again(struct call *call, int64_t first);
+/* Such looks cost time, so a call that makes them counts for more than its memory. */
+#define CALL_LOOKING_BYTES 3584
 /* Says what a parked call waits for. If it comes from within a job, that lends its place. */
 void call_lend(struct call *call, struct loan loan);
 /* Counts more memory that a parked call holds. */

@@ -11,7 +11,6 @@
 #define CHUNK_BYTES (256 << 10)
 #define TAIL_SEARCH_BYTES (64 << 20)
 #define LOOK_FIRST 4
-#define LOOK_LEAST_OFTEN 100
 
 struct output_params {
     uint64_t given;
@@ -30,13 +29,6 @@ static const struct field fields[] = {
     {"follow", FIELD_BOOL, .offset = AT(follow)},
     {"stdout_offset", FIELD_INT, AT(offsets[STREAM_STDOUT]), .max = INT64_MAX / 2},
     {"stderr_offset", FIELD_INT, AT(offsets[STREAM_STDERR]), .max = INT64_MAX / 2},
-};
-
-struct reader {
-    struct call *call;
-    struct output_params params;
-    uv_timer_t timer;
-    uint64_t interval;
 };
 
 static bool read_chunk(const struct job_log *log, int64_t offset, struct buffer *out,
@@ -105,12 +97,10 @@ static json_t *last_written(int64_t job, int64_t attempt)
     return out && err ? json_string(err > out ? "stderr" : "stdout") : json_null();
 }
 
-static void on_timer(uv_timer_t *timer);
-
-static void reply(const struct reader *reader, const struct job *job, const struct buffer *out,
+static void reply(struct call *call, const struct job *job, const struct buffer *out,
                   const struct buffer *err)
 {
-    const struct output_params *params = &reader->params;
+    const struct output_params *params = call->state;
     const bool more = out->length == CHUNK_BYTES || err->length == CHUNK_BYTES;
     const bool ended = !more && attempt_is_over(job, params->attempt);
     json_t *result = json_pack("{sI so so sI sI sb sb}", "attempt", (json_int_t)params->attempt,
@@ -124,53 +114,32 @@ static void reply(const struct reader *reader, const struct job *job, const stru
         json_object_set_new(result, "last_written", last_written(job->id, params->attempt));
     if (ended)
         put_ending(job, params->attempt, result);
-    call_mark_following(reader->call);
-    call_reply(reader->call, result);
+    call_mark_following(call);
+    call_reply(call, result);
 }
 
 /* Ends the call, or leaves it to wait. */
-static void look(struct reader *reader, const struct job *job)
+static void look(struct call *call, const struct job *job)
 {
-    const struct output_params *params = &reader->params;
+    const struct output_params *params = call->state;
     AUTO_BUFFER struct buffer out = {0};
     AUTO_BUFFER struct buffer err = {0};
     struct error error;
     const bool begun = params->attempt > 0 && params->attempt <= job->latest.number;
-    if (!call_is_heard(reader->call))
-        call_withdraw(reader->call);
+    if (!call_is_heard(call))
+        call_withdraw(call);
     else if (begun && (!read_stream(job, params, STREAM_STDOUT, &out, &error) ||
                        !read_stream(job, params, STREAM_STDERR, &err, &error)))
-        call_fail(reader->call, &error);
+        call_fail(call, &error);
     else if (!params->follow || out.length || err.length || attempt_is_over(job, params->attempt))
-        reply(reader, job, &out, &err);
+        reply(call, job, &out, &err);
     else if (begun)
-        uv_timer_start(&reader->timer, on_timer, reader->interval, 0);
-}
-
-static void on_timer(uv_timer_t *timer)
-{
-    struct reader *reader = timer->data;
-    AUTO_JOB struct job job = {0};
-    reader->interval =
-        reader->interval * 2 < LOOK_LEAST_OFTEN ? reader->interval * 2 : LOOK_LEAST_OFTEN;
-    if (store_job_load(engine->store, reader->params.id, &job))
-        look(reader, &job);
+        call_look_again(call, LOOK_FIRST);
 }
 
 static void on_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
 {
-    look(CALL_OF(watch)->state, job);
-}
-
-static void free_reader(uv_handle_t *timer)
-{
-    free(timer->data);
-}
-
-static void release(void *state)
-{
-    struct reader *reader = state;
-    uv_close((uv_handle_t *)&reader->timer, free_reader);
+    look(CALL_OF(watch), job);
 }
 
 static bool choose_start(struct output_params *params, const struct job *job, struct error *error)
@@ -193,26 +162,16 @@ static bool choose_start(struct output_params *params, const struct job *job, st
 
 bool job_output(struct call *call, const json_t *params, struct error *error)
 {
-    struct output_params read = {0};
+    struct output_params *read = xcalloc(1, sizeof(*read));
     AUTO_JOB struct job job = {0};
-    if (!PARAMS_READ(params, fields, &read, error) ||
-        !params_load_job(call, read.id, &job, error) || !choose_start(&read, &job, error))
-        return false;
-    struct reader *reader = xcalloc(1, sizeof(*reader));
-    *reader = (struct reader){
-        .call = call,
-        .params = read,
-        .timer.data = reader,
-        .interval = LOOK_FIRST,
-    };
-    uv_timer_init(engine->loop, &reader->timer);
-    call_own(call, reader, release);
-    /* Each follower costs a look at the files, so it counts for more than its memory. */
-    if (!call_park(call, PARKED_WAITING, 16 * sizeof(*reader), error))
+    call_own(call, read, free);
+    if (!PARAMS_READ(params, fields, read, error) ||
+        !params_load_job(call, read->id, &job, error) || !choose_start(read, &job, error) ||
+        !call_park(call, PARKED_WAITING, CALL_LOOKING_BYTES, error))
         return false;
     call_watch(call, job.id, on_changed);
-    if (read.follow && !state_is_final(job_state(&job)))
+    if (read->follow && !state_is_final(job_state(&job)))
         call_lend(call, (struct loan){.job = job.id});
-    look(reader, &job);
+    look(call, &job);
     return true;
 }

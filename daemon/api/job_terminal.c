@@ -2,7 +2,6 @@
  * that comes just after the start looks for it on a timer. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "common/terminal_packet.h"
 #include "daemon/api/handlers.h"
@@ -11,7 +10,6 @@
 #include "daemon/engine/workers.h"
 
 #define LOOK_FIRST 2
-#define LOOK_LEAST_OFTEN 100
 
 struct terminal_params {
     uint64_t given;
@@ -35,8 +33,6 @@ struct visitor {
     struct call *call;
     struct terminal_params params;
     bool sends;
-    uv_timer_t timer;
-    uint64_t interval;
 };
 
 static int open_terminal(UNUSED struct connection *connection, struct log_name name)
@@ -75,10 +71,8 @@ static void type(const struct visitor *visitor, const struct job *job, int termi
     call_reply(visitor->call, json_object());
 }
 
-static void on_timer(uv_timer_t *timer);
-
 /* Ends the call, or leaves it to wait. */
-static void look(struct visitor *visitor, const struct job *job)
+static void look(const struct visitor *visitor, const struct job *job)
 {
     const int64_t attempt = visitor->params.attempt;
     const bool runs = job_state(job) == STATE_RUNNING && job->latest.number == attempt;
@@ -94,16 +88,7 @@ static void look(struct visitor *visitor, const struct job *job)
     else if (!visitor->sends && (terminal >= 0 || over || !job->spec.tty))
         reply_to_attach(visitor, job, terminal >= 0);
     else if (runs)
-        uv_timer_start(&visitor->timer, on_timer, visitor->interval, 0);
-}
-
-static void on_timer(uv_timer_t *timer)
-{
-    struct visitor *visitor = timer->data;
-    AUTO_JOB struct job job = {0};
-    visitor->interval = MIN(visitor->interval * 2, LOOK_LEAST_OFTEN);
-    if (store_job_load(engine->store, visitor->params.id, &job))
-        look(visitor, &job);
+        call_look_again(visitor->call, LOOK_FIRST);
 }
 
 static void on_changed(struct watch *watch, const struct job *job, UNUSED enum job_state from)
@@ -111,16 +96,11 @@ static void on_changed(struct watch *watch, const struct job *job, UNUSED enum j
     look(CALL_OF(watch)->state, job);
 }
 
-static void free_visitor(uv_handle_t *timer)
-{
-    struct visitor *visitor = timer->data;
-    buffer_free(&visitor->params.text);
-    free(visitor);
-}
-
 static void release(void *state)
 {
-    uv_close((uv_handle_t *)&((struct visitor *)state)->timer, free_visitor);
+    struct visitor *visitor = state;
+    buffer_free(&visitor->params.text);
+    free(visitor);
 }
 
 static bool visit(struct call *call, const json_t *params, bool sends, struct error *error)
@@ -128,9 +108,7 @@ static bool visit(struct call *call, const json_t *params, bool sends, struct er
     struct visitor *visitor = xcalloc(1, sizeof(*visitor));
     struct terminal_params *read = &visitor->params;
     AUTO_JOB struct job job = {0};
-    *visitor =
-        (struct visitor){call, .sends = sends, .timer.data = visitor, .interval = LOOK_FIRST};
-    uv_timer_init(engine->loop, &visitor->timer);
+    *visitor = (struct visitor){call, .sends = sends};
     call_own(call, visitor, release);
     if (!(sends ? PARAMS_READ(params, send_fields, read, error)
                 : PARAMS_READ(params, attach_fields, read, error)) ||
@@ -144,7 +122,7 @@ static bool visit(struct call *call, const json_t *params, bool sends, struct er
     if (!read->attempt)
         read->attempt = job.latest.number + (job_state(&job) < STATE_RUNNING);
     buffer_append(&read->text, "\r", sends && !read->raw);
-    if (!call_park(call, PARKED_WAITING, 16 * sizeof(*visitor) + read->text.length, error))
+    if (!call_park(call, PARKED_WAITING, CALL_LOOKING_BYTES + read->text.length, error))
         return false;
     call_watch(call, job.id, on_changed);
     if (!sends && !state_is_final(job_state(&job)))
