@@ -12,6 +12,9 @@
 #define TERMINAL_OUTPUT_BYTES (64 << 10)
 /* As the offset of a TERMINAL_WATCH. */
 #define TERMINAL_FROM_RECENT (-1)
+/* A format that takes the job's id twice. */
+#define SENTENCE_NO_TERMINAL                                                                       \
+    "job %lld has no terminal, which takes --tty; `poolctl logs -f %lld` follows its output"
 
 enum terminal_packet_kind {
     /* From a client: */

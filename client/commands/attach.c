@@ -15,11 +15,7 @@ static void greet(const json_t *job)
 {
     const json_int_t id = json_get_int(job, "id");
     if (!json_get_bool(job, "tty"))
-        report_die(
-            EX_USAGE,
-            "job %lld has no terminal, which takes --tty; `poolctl logs -f %lld` follows its "
-            "output",
-            id, id);
+        report_die(EX_USAGE, SENTENCE_NO_TERMINAL, id, id);
     if (job_is_final(job))
         report_die(EXIT_UNSUCCESSFUL, "job %lld has ended; `poolctl logs %lld` prints its output",
                    id, id);

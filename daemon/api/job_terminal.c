@@ -115,10 +115,8 @@ static bool visit(struct call *call, const json_t *params, bool sends, struct er
         !params_load_job(call, read->id, &job, error))
         return false;
     if (!job.spec.tty)
-        return error_set(error, ERROR_INVALID,
-                         "job %lld has no terminal, which takes --tty; `poolctl logs -f %lld` "
-                         "follows its output",
-                         (long long)job.id, (long long)job.id);
+        return error_set(error, ERROR_INVALID, SENTENCE_NO_TERMINAL, (long long)job.id,
+                         (long long)job.id);
     if (!read->attempt)
         read->attempt = job.latest.number + (job_state(&job) < STATE_RUNNING);
     buffer_append(&read->text, "\r", sends && !read->raw);
