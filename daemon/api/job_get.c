@@ -26,7 +26,9 @@ bool job_get(struct call *call, const json_t *params, struct error *error)
         return false;
     json_t *record = record_of_job(&job);
     json_object_set_new(record, "attempts", record_of_attempts(&job));
-    record_add_dependencies(&job, record);
+    put(record, "after", json_array());
+    put(record, "after_any", json_array());
+    record_add_dependencies(&job, ~0U, record);
     json_object_set_new(record, "notices",
                         record_of_notices((struct subject){SUBJECT_JOB, job.id}));
     if (read.env) {

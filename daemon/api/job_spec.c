@@ -41,19 +41,6 @@ static bool copy_upload(const struct call *call, struct job *job, struct error *
     return true;
 }
 
-static void put_dependencies(const struct job *job, unsigned statuses, json_t *spec)
-{
-    struct edge_list edges = {0};
-    store_edges_to(engine->store, job->id, statuses, SIZE_MAX, &edges);
-    for (size_t i = 0; i < edges.count; i++) {
-        const char *name = edges.items[i].any ? "after_any" : "after";
-        if (!json_object_get(spec, name))
-            put(spec, name, json_array());
-        json_array_append_new(json_object_get(spec, name), record_of_parent(edges.items[i].parent));
-    }
-    edge_list_free(&edges);
-}
-
 static void put_place(const struct job *job, json_t *spec)
 {
     const struct batch *batch = store_batch(engine->store, job->batch);
@@ -81,7 +68,7 @@ static json_t *spec_of(struct job *job, bool copy)
     field_mark_given(&job->spec, JOB_POOL);
     store_job_load_blobs(engine->store, job);
     fields_write_given(&job_fields, &job->spec, spec);
-    put_dependencies(job, copy ? ~(1U << EDGE_MET) : ~0U, spec);
+    record_add_dependencies(job, copy ? ~(1U << EDGE_MET) : ~0U, spec);
     if (!copy)
         put_place(job, spec);
     return spec;

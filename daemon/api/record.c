@@ -87,16 +87,18 @@ json_t *record_of_parent(int64_t parent)
     return batch ? json_sprintf("@%s", batch->name) : json_integer(parent);
 }
 
-void record_add_dependencies(const struct job *job, json_t *record)
+void record_add_dependencies(const struct job *job, unsigned statuses, json_t *record)
 {
-    json_t *const lists[] = {json_array(), json_array()};
     struct edge_list edges = {0};
-    store_edges_to(engine->store, job->id, ~0U, SIZE_MAX, &edges);
-    for (size_t i = 0; i < edges.count; i++)
-        json_array_append_new(lists[edges.items[i].any], record_of_parent(edges.items[i].parent));
+    store_edges_to(engine->store, job->id, statuses, SIZE_MAX, &edges);
+    for (size_t i = 0; i < edges.count; i++) {
+        const char *name = edges.items[i].any ? "after_any" : "after";
+        if (!json_object_get(record, name))
+            put(record, name, json_array());
+        json_array_append_new(json_object_get(record, name),
+                              record_of_parent(edges.items[i].parent));
+    }
     edge_list_free(&edges);
-    put(record, "after", lists[0]);
-    put(record, "after_any", lists[1]);
 }
 
 json_t *record_of_job(const struct job *job)

@@ -17,8 +17,9 @@ static inline json_t *integer_or_null(int64_t value)
 }
 
 json_t *record_of_job(const struct job *job);
-/* Adds its `after` and `after_any`. */
-void record_add_dependencies(const struct job *job, json_t *record);
+/* Adds its parents to `after` and `after_any`, which it makes as needed. `statuses` has a bit for
+ * each enum edge_status that is wanted. */
+void record_add_dependencies(const struct job *job, unsigned statuses, json_t *record);
 /* An id, or "@NAME:N". */
 json_t *record_of_parent(int64_t parent);
 /* The number of the oldest attempt that is shown. */
