@@ -16,10 +16,8 @@ void notice_free(struct notice *notice)
 
 void store_notice_add(struct store *store, const struct notice *notice)
 {
-    const struct job_blobs blobs = {
-        notice->blobs.base_env ? notice->blobs.base_env : blob_put(store, &notice->spec.base_env),
-        notice->blobs.env ? notice->blobs.env : blob_put(store, &notice->spec.env),
-        blob_put(store, &notice->spec.input)};
+    struct job_blobs blobs = {notice->blobs.base_env, notice->blobs.env, .input = 0};
+    store_job_put_blobs(store, &notice->spec, &blobs);
     job_use_blobs(store, blobs, 1);
     json_auto_t *object = json_object();
     job_spec_write_part(&notice->spec, false, object);
