@@ -36,9 +36,14 @@ static inline bool json_get_bool(const json_t *object, const char *key)
 }
 
 /* Milliseconds, from a value in seconds. */
+static inline int64_t json_to_ms(const json_t *seconds)
+{
+    return (int64_t)(json_number_value(seconds) * 1000 + 0.5);
+}
+
 static inline int64_t json_get_ms(const json_t *object, const char *key)
 {
-    return (int64_t)(json_number_value(json_object_get(object, key)) * 1000 + 0.5);
+    return json_to_ms(json_object_get(object, key));
 }
 
 static inline void json_set_int(json_t *object, const char *key, json_int_t value)

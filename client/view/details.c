@@ -76,8 +76,7 @@ static json_t *find_nested(const json_t *object, const char *name)
 static void append_number(struct buffer *out, enum field_type type, const json_t *value)
 {
     if (type == FIELD_DURATION)
-        buffer_printf(out, "%s",
-                      duration_format((int64_t)(json_number_value(value) * 1000 + 0.5)).text);
+        buffer_printf(out, "%s", duration_format(json_to_ms(value)).text);
     else if (type == FIELD_SIZE)
         buffer_printf(out, "%s", size_format(json_integer_value(value)).text);
     else if (type == FIELD_AMOUNT)

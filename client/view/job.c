@@ -1,6 +1,7 @@
 #include "client/view/job.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "client/io/json.h"
 #include "client/io/report.h"
@@ -143,12 +144,29 @@ struct short_text job_status(const json_t *job)
     return status;
 }
 
+/* While the job is in that state, the span goes on. */
+static int64_t span(const json_t *job, const char *from, const char *to, const char *state)
+{
+    const int64_t began = json_get_time(job, from);
+    const int64_t ended =
+        json_text_is(job, "state", state) ? clock_wall_ms() : json_get_time(job, to);
+    return began && ended ? MAX(ended - began, 0) : -1;
+}
+
+int64_t job_wait_ms(const json_t *job)
+{
+    return span(job, "queued_at", "started_at", "queued");
+}
+
+int64_t job_run_ms(const json_t *job)
+{
+    return span(job, "started_at", "finished_at", "running");
+}
+
 struct short_text job_run_time(const json_t *job)
 {
-    int64_t started = json_get_time(job, "started_at");
-    int64_t until =
-        json_text_is(job, "state", "running") ? clock_wall_ms() : json_get_time(job, "finished_at");
-    return started && until ? elapsed_format(until - started) : (struct short_text){{0}};
+    const int64_t ms = job_run_ms(job);
+    return ms < 0 ? (struct short_text){{0}} : elapsed_format(ms);
 }
 
 void job_append_words(struct buffer *out, const json_t *words)

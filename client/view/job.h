@@ -27,6 +27,10 @@ struct short_text job_status(const json_t *job);
 /* How long it ran, or has been running; "" if that is unknown. */
 struct short_text job_run_time(const json_t *job);
 
+/* How long it was queued, and how long it ran, or has so far; -1 if that is unknown. */
+int64_t job_wait_ms(const json_t *job);
+int64_t job_run_ms(const json_t *job);
+
 /* Appends an array of words, quoted for a shell. */
 void job_append_words(struct buffer *out, const json_t *words);
 /* Its command as a shell would take it, not yet escaped for a terminal. To be freed. */

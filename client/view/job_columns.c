@@ -4,7 +4,6 @@
 #include "client/io/report.h"
 #include "client/view/job.h"
 #include "client/view/timestamp.h"
-#include "common/clock.h"
 #include "common/text.h"
 
 enum kind { PLAIN, STATE, EXIT, COMMAND, TIME, START, SECONDS, RUN_TIME, WAIT_TIME, MEMORY };
@@ -48,22 +47,13 @@ struct column job_column_layout(const struct job_column *column)
     return column->layout;
 }
 
-/* While the job is in that state, the span goes on. */
-static json_t *span(const json_t *job, const char *from, const char *to, const char *state)
-{
-    const int64_t began = json_get_time(job, from);
-    const int64_t ended =
-        json_text_is(job, "state", state) ? clock_wall_ms() : json_get_time(job, to);
-    return began && ended ? json_seconds(ended > began ? ended - began : 0) : NULL;
-}
-
 json_t *job_column_value(const struct job_column *column, const json_t *job)
 {
     const char *member = column->member;
-    if (column->kind == RUN_TIME)
-        return span(job, "started_at", "finished_at", "running");
-    if (column->kind == WAIT_TIME)
-        return span(job, "queued_at", "started_at", "queued");
+    if (column->kind == RUN_TIME || column->kind == WAIT_TIME) {
+        const int64_t ms = column->kind == RUN_TIME ? job_run_ms(job) : job_wait_ms(job);
+        return ms < 0 ? NULL : json_seconds(ms);
+    }
     if (column->kind == EXIT && json_has(job, "signal"))
         return json_string(job_status(job).text);
     if (column->kind == COMMAND) {
@@ -80,8 +70,7 @@ static void append_value(struct buffer *text, enum kind kind, const json_t *valu
     if (kind == MEMORY)
         buffer_set_text(text, size_format(json_integer_value(value)).text);
     else if (kind >= SECONDS)
-        buffer_set_text(text,
-                        elapsed_format((int64_t)(json_number_value(value) * 1000 + 0.5)).text);
+        buffer_set_text(text, elapsed_format(json_to_ms(value)).text);
     else if (!json_bytes_read(value, text))
         json_append(text, value);
 }
