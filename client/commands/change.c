@@ -10,15 +10,15 @@
 static int cancel_run(struct invocation *invocation)
 {
     json_auto_t *selector = selector_require(invocation, 0);
-    json_auto_t *result =
-        rpc_call(invocation->conn, "job.cancel", json_incref(selector), RESEND_CHANGE);
+    json_auto_t *result = rpc_call(invocation->conn, change_cancel.method, json_incref(selector),
+                                   change_cancel.resend);
     json_int_t count = json_get_int(result, "count");
     if (invocation->json)
         output_json(result);
     else if (count == 0)
-        report_note("no unfinished job matches");
+        report_note("no %s matches", change_cancel.eligible);
     else
-        report_note("cancelled %lld job%s", count, report_plural(count));
+        report_note("%s %lld job%s", change_cancel.done, count, report_plural(count));
     if (count == 0)
         selector_hint_of_match(selector);
     return 0;
@@ -58,14 +58,12 @@ static const struct option_group need_group = {"New needs", &need_table, .record
 
 static int retry_run(struct invocation *invocation)
 {
-    /* Sent twice, it would run again what had ended again in between. */
-    static const struct change change = {"job.retry", RESEND_NEVER, "retried", "finished job"};
     json_t *params = selector_require(invocation, 0);
     json_auto_t *set = json_object();
     fields_write_given(&need_table, &needs, set);
     if (needs.given)
         json_object_set(params, "set", set);
-    return change_apply(invocation, &change, params);
+    return change_apply(invocation, &change_retry, params);
 }
 
 const struct command command_retry = {
@@ -84,8 +82,7 @@ const struct command command_retry = {
 
 static int hold_run(struct invocation *invocation)
 {
-    static const struct change change = {"job.hold", RESEND_CHANGE, "held", "unstarted job"};
-    return change_apply(invocation, &change, selector_require(invocation, 0));
+    return change_apply(invocation, &change_hold, selector_require(invocation, 0));
 }
 
 const struct command command_hold = {
@@ -103,8 +100,7 @@ const struct command command_hold = {
 
 static int release_run(struct invocation *invocation)
 {
-    static const struct change change = {"job.release", RESEND_CHANGE, "released", "held job"};
-    return change_apply(invocation, &change, selector_require(invocation, 0));
+    return change_apply(invocation, &change_release, selector_require(invocation, 0));
 }
 
 const struct command command_release = {
@@ -122,9 +118,7 @@ const struct command command_release = {
 
 static int start_run(struct invocation *invocation)
 {
-    /* Sent twice, it would start what had been queued again in between. */
-    static const struct change change = {"job.start", RESEND_NEVER, "started", "unstarted job"};
-    return change_apply(invocation, &change, selector_require(invocation, 0));
+    return change_apply(invocation, &change_start, selector_require(invocation, 0));
 }
 
 const struct command command_start = {
@@ -144,8 +138,7 @@ const struct command command_start = {
 
 static int pause_run(struct invocation *invocation)
 {
-    static const struct change change = {"job.pause", RESEND_CHANGE, "paused", "running job"};
-    return change_apply(invocation, &change, selector_require(invocation, 0));
+    return change_apply(invocation, &change_pause, selector_require(invocation, 0));
 }
 
 const struct command command_pause = {
@@ -165,8 +158,7 @@ const struct command command_pause = {
 
 static int resume_run(struct invocation *invocation)
 {
-    static const struct change change = {"job.resume", RESEND_CHANGE, "resumed", "paused job"};
-    return change_apply(invocation, &change, selector_require(invocation, 0));
+    return change_apply(invocation, &change_resume, selector_require(invocation, 0));
 }
 
 const struct command command_resume = {
@@ -194,13 +186,12 @@ static const struct field prune_fields[] = {
 
 static int prune_run(struct invocation *invocation)
 {
-    static const struct change change = {"job.prune", RESEND_CHANGE, "pruned", "finished job"};
     json_t *params =
         prune_options.given ? selector_read(invocation, 0) : selector_require(invocation, 0);
     if (json_object_size(params) == 0)
         json_object_set_new(params, "all", json_true());
     fields_write_given(&(struct field_table)FIELD_TABLE(prune_fields), &prune_options, params);
-    return change_apply(invocation, &change, params);
+    return change_apply(invocation, &change_prune, params);
 }
 
 const struct command command_prune = {

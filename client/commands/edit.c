@@ -32,9 +32,10 @@ static struct {
     json_int_t id;
 } held;
 
-static json_int_t call_on_job(struct conn *conn, const char *method, json_int_t id)
+static json_int_t call_on_job(struct conn *conn, const struct change *change, json_int_t id)
 {
-    json_auto_t *result = rpc_call(conn, method, json_pack("{s[I]}", "ids", id), RESEND_CHANGE);
+    json_auto_t *result =
+        rpc_call(conn, change->method, json_pack("{s[I]}", "ids", id), change->resend);
     return json_get_int(result, "count");
 }
 
@@ -47,7 +48,7 @@ static void release_held(void)
     if (id && draft_is_changed())
         report_note("job %lld stays held; `poolctl release %lld` lets it start as it is", id, id);
     else if (id)
-        call_on_job(held.conn, "job.release", id);
+        call_on_job(held.conn, &change_release, id);
 }
 
 static json_t *fetch_spec(struct conn *conn, json_int_t id)
@@ -67,7 +68,7 @@ static json_t *fetch_and_hold(struct conn *conn, json_int_t id)
     if (json_text_is(job, "state", "running") || json_has(json_object_get(job, "spec"), "hold"))
         return json_incref(job);
     interrupt_catch_for_cleanup();
-    if (call_on_job(conn, "job.hold", id) == 0)
+    if (call_on_job(conn, &change_hold, id) == 0)
         return fetch_spec(conn, id);
     held.id = id;
     report_before_dying(release_held);
@@ -76,7 +77,6 @@ static json_t *fetch_and_hold(struct conn *conn, json_int_t id)
 
 static int edit_run(struct invocation *invocation)
 {
-    static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
     struct conn *conn = invocation->conn;
     const json_int_t id = selector_read_id(invocation);
     json_auto_t *job = fetch_and_hold(conn, id);
@@ -94,7 +94,7 @@ static int edit_run(struct invocation *invocation)
         json_t *params = json_pack("{s[I]}", "ids", id);
         change_put_fields(params, &changes);
         interrupt_take();
-        code = change_apply(invocation, &change, params);
+        code = change_apply(invocation, &change_set, params);
     } else if (invocation->json) {
         puts("{\"count\":0,\"refused\":0,\"reason\":null}");
     } else {

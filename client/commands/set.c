@@ -75,8 +75,7 @@ static int set_run(struct invocation *invocation)
     if (json_object_size(set) == 0 && !json_has(params, "unset"))
         report_die(EX_USAGE, "set needs a new value, such as --priority N, --timeout 1h or "
                              "--to-pool NAME");
-    static const struct change change = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
-    const int code = change_apply(invocation, &change, json_incref(params));
+    const int code = change_apply(invocation, &change_set, json_incref(params));
     if (code && json_has(params, "ids") && (json_has(params, "name") || json_has(params, "batch")))
         report_hint("here --name and --batch are filters; --to-name and --to-batch set them");
     if (code == 0)

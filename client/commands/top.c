@@ -55,10 +55,10 @@ static void open_log(struct top *top)
 }
 
 /* `done` is as in "Job 7 is paused", and `unfit` as in "Job 7 is not running". */
-static void change(struct top *top, const char *method, const char *done, const char *unfit)
+static void change(struct top *top, const struct change *kind, const char *done, const char *unfit)
 {
     const json_int_t job = top->selected;
-    json_auto_t *result = top_call(top, method, json_pack("{s[I]}", "ids", job), &top->notice);
+    json_auto_t *result = top_change(top, kind, job);
     if (json_get_int(result, "refused"))
         error_set(&top->notice, ERROR_REJECTED, "%s", json_get_text(result, "reason"));
     else if (result)
@@ -99,13 +99,13 @@ static void act_on_selected(struct top *top, int key)
     if (key == 'a')
         attach(top, job);
     else if (key == 'r')
-        change(top, "job.retry", "runs again", "has not ended");
+        change(top, &change_retry, "runs again", "has not ended");
     else if (key == 's')
-        change(top, "job.start", "is started", "has started already");
+        change(top, &change_start, "is started", "has started already");
     else if (json_get_bool(job, "paused"))
-        change(top, "job.resume", "is resumed", "is not paused");
+        change(top, &change_resume, "is resumed", "is not paused");
     else
-        change(top, "job.pause", "is paused; p resumes it", "is not running");
+        change(top, &change_pause, "is paused; p resumes it", "is not running");
 }
 
 /* False to quit. */
@@ -117,7 +117,7 @@ static bool take_key(struct top *top, int key)
     top->to_cancel = 0;
     if (to_cancel) {
         if (key == 'y' || key == 'Y')
-            change(top, "job.cancel", "is cancelled", "had already ended");
+            change(top, &change_cancel, "is cancelled", "had already ended");
     } else if (key == KEY_UP || key == 'k' || key == KEY_PAGE_UP) {
         move(top, key == KEY_PAGE_UP ? -page : -1);
     } else if (key == KEY_DOWN || key == 'j' || key == KEY_PAGE_DOWN) {

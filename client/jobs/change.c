@@ -5,6 +5,18 @@
 #include "client/io/report.h"
 #include "client/jobs/selector.h"
 
+const struct change change_cancel = {"job.cancel", RESEND_CHANGE, "cancelled", "unfinished job"};
+/* Sent twice, it would run again what had ended again in between. */
+const struct change change_retry = {"job.retry", RESEND_NEVER, "retried", "finished job"};
+const struct change change_hold = {"job.hold", RESEND_CHANGE, "held", "unstarted job"};
+const struct change change_release = {"job.release", RESEND_CHANGE, "released", "held job"};
+/* Sent twice, it would start what had been queued again in between. */
+const struct change change_start = {"job.start", RESEND_NEVER, "started", "unstarted job"};
+const struct change change_pause = {"job.pause", RESEND_CHANGE, "paused", "running job"};
+const struct change change_resume = {"job.resume", RESEND_CHANGE, "resumed", "paused job"};
+const struct change change_prune = {"job.prune", RESEND_CHANGE, "pruned", "finished job"};
+const struct change change_set = {"job.set", RESEND_CHANGE, "changed", "unstarted job"};
+
 /* What state it is in, and what would help. */
 static void explain_job(struct conn *conn, json_int_t id)
 {

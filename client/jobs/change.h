@@ -12,6 +12,9 @@ struct change {
     const char *eligible; /* what a job must be */
 };
 
+extern const struct change change_cancel, change_retry, change_hold, change_release, change_start,
+    change_pause, change_resume, change_prune, change_set;
+
 /* Steals the params. Returns the exit code. */
 int change_apply(const struct invocation *invocation, const struct change *change, json_t *params);
 /* Adds `set` and `unset` to the params of job.set. */

@@ -16,11 +16,11 @@ enum {
 
 static const char *const failed_states[] = {"failed", "timed-out", "interrupted", "lost"};
 
-json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal)
+static json_t *send_call(struct top *top, const char *method, json_t *params, enum resend resend,
+                         struct error *refusal)
 {
     struct conn *conn = top->conn;
-    const bool once = strcmp(method, "job.retry") == 0 || strcmp(method, "job.start") == 0;
-    AUTO_CALL struct call call = rpc_new(method, params, once ? RESEND_NEVER : RESEND_CHANGE);
+    AUTO_CALL struct call call = rpc_new(method, params, resend);
     const int64_t limit = clock_monotonic_ms() + ANSWER_MS;
     /* In short steps, so that keys work while there is no daemon. */
     do {
@@ -32,6 +32,17 @@ json_t *top_call(struct top *top, const char *method, json_t *params, struct err
     else if (refusal && !call.result)
         rpc_error(&call, refusal);
     return json_incref(call.result);
+}
+
+json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal)
+{
+    return send_call(top, method, params, RESEND_CHANGE, refusal);
+}
+
+json_t *top_change(struct top *top, const struct change *change, json_int_t job)
+{
+    return send_call(top, change->method, json_pack("{s[I]}", "ids", job), change->resend,
+                     &top->notice);
 }
 
 /* Keeps the old list if there is no answer. */

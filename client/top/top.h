@@ -2,7 +2,7 @@
  * takes keys. */
 #pragma once
 
-#include "client/rpc/rpc.h"
+#include "client/jobs/change.h"
 #include "client/top/screen.h"
 
 enum { TOP_PERIOD_MS = 1000, TOP_HISTORY = 120, TOP_FAILURES = 5 };
@@ -37,6 +37,8 @@ struct top {
 
 /* NULL if it is refused, with the reason in `refusal`, or if the daemon is away. */
 json_t *top_call(struct top *top, const char *method, json_t *params, struct error *refusal);
+/* The same for a change to one job, with the reason in the notice. */
+json_t *top_change(struct top *top, const struct change *change, json_int_t job);
 void top_fetch(struct top *top);
 /* The last line and the usage of the running jobs that are shown and lack them. Returns whether
  * there were any. */
