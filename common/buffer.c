@@ -118,6 +118,14 @@ size_t buffer_count_words(const struct buffer *words)
     return count;
 }
 
+bool buffer_has_word(const struct buffer *words, const char *wanted)
+{
+    WORDS_FOREACH (word, words)
+        if (strcmp(word, wanted) == 0)
+            return true;
+    return false;
+}
+
 char **buffer_vector(const struct buffer *words)
 {
     char **vector = xcalloc(buffer_count_words(words) + 1, sizeof *vector);

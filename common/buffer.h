@@ -39,6 +39,7 @@ void buffer_consume(struct buffer *buffer, size_t length);
 /* The contents as a string; "" when empty. */
 const char *buffer_text(const struct buffer *buffer);
 size_t buffer_count_words(const struct buffer *words);
+bool buffer_has_word(const struct buffer *words, const char *wanted);
 /* The words as an argv that points into the buffer. To be freed. */
 char **buffer_vector(const struct buffer *words);
 bool buffer_equal(const struct buffer *a, const struct buffer *b);

@@ -84,8 +84,5 @@ bool notice_spec_wants(const struct notice_spec *spec, enum notice_field channel
         return false;
     if (!triggers)
         return strcmp(trigger, "failure") == 0 || strcmp(trigger, "success") == 0;
-    WORDS_FOREACH (word, triggers)
-        if (strcmp(word, trigger) == 0)
-            return true;
-    return false;
+    return buffer_has_word(triggers, trigger);
 }

@@ -140,14 +140,6 @@ int process_list_matching(struct process_list *list,
     return result;
 }
 
-static bool has_word(const struct buffer *words, const char *wanted)
-{
-    WORDS_FOREACH (word, words)
-        if (strcmp(word, wanted) == 0)
-            return true;
-    return false;
-}
-
 /* A zombie has no environment. */
 static bool has_variables(pid_t pid, const void *context)
 {
@@ -157,7 +149,7 @@ static bool has_variables(pid_t pid, const void *context)
     if (pid == getpid() || process_read_env(pid, &env) < 0)
         return false;
     WORDS_FOREACH (variable, wanted)
-        if (!has_word(&env, variable))
+        if (!buffer_has_word(&env, variable))
             return false;
     return true;
 }

@@ -212,9 +212,7 @@ static void draw_overview(struct screen *screen, struct top *top)
 
 static void draw_log(struct screen *screen, struct top *top)
 {
-    int count = 0;
-    WORDS_FOREACH (line, &top->log)
-        count++;
+    const int count = (int)buffer_count_words(&top->log);
     top->page = screen->rows > 3 ? screen->rows - 3 : 1;
     top->scrolled = MIN(top->scrolled, count > top->page ? count - top->page : 0);
     screen->inverse = true;

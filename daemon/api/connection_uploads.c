@@ -20,13 +20,10 @@ static size_t forget_taken(struct connection *connection)
 
 bool connection_uploads_add(struct connection *connection, const char *name, struct error *error)
 {
-    size_t count = 0;
-    WORDS_FOREACH (known, &connection->uploads) {
-        if (strcmp(known, name) == 0)
-            return true;
-        count++;
-    }
-    if (count == LIMIT_UPLOADS && forget_taken(connection) == LIMIT_UPLOADS)
+    if (buffer_has_word(&connection->uploads, name))
+        return true;
+    if (buffer_count_words(&connection->uploads) == LIMIT_UPLOADS &&
+        forget_taken(connection) == LIMIT_UPLOADS)
         return error_set(error, ERROR_TOO_LARGE,
                          "upload: the limit for a connection is %d that no job has", LIMIT_UPLOADS);
     buffer_append_word(&connection->uploads, name);

@@ -29,9 +29,8 @@ static bool add_gpu(struct resource_settings *settings, const char *id, struct e
         (digits && id[digits]))
         return error_set(error, ERROR_INVALID,
                          "\"%.80s\" is not a device's id; list each, as in [0, 1]", id);
-    WORDS_FOREACH (other, &settings->gpu_ids)
-        if (strcmp(other, id) == 0)
-            return error_set(error, ERROR_INVALID, "%s is listed twice", id);
+    if (buffer_has_word(&settings->gpu_ids, id))
+        return error_set(error, ERROR_INVALID, "%s is listed twice", id);
     if (settings->gpus == LIMIT_GPUS)
         return error_set(error, ERROR_INVALID, "past the limit of %d", LIMIT_GPUS);
     buffer_append_word(&settings->gpu_ids, id);
