@@ -5,7 +5,6 @@
 #include "common/text.h"
 
 #define BLANKS " \t\r"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char *skip_blanks(const char *at)
 {
@@ -79,7 +78,7 @@ bool env_file_parse(const struct buffer *text, bool lenient, struct buffer *env,
     if (!strchr(at, '\n') && strcspn(at, "\r") + 1 < text->length)
         return error_set(error, ERROR_INVALID,
                          "its lines end in CR alone; save it with Unix line ends");
-    at += text_starts_with(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    at += text_bom_length(at, text->length);
     for (; *(at += strspn(at, BLANKS "\n")); at = strchrnul(at, '\n')) {
         AUTO_BUFFER struct buffer word = {0};
         const char *line = at, *fault = strchr("#;", *at) ? "" : read_variable(&at, &word);

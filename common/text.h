@@ -20,6 +20,12 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The length of the UTF-8 byte order mark at the start of the text, or 0. */
+static inline size_t text_bom_length(const char *text, size_t length)
+{
+    return length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
 /* `choices` ends with NULL. */
 bool text_is_one_of(const char *word, const char *const *choices);
 /* Equality, ignoring case and - versus _. */

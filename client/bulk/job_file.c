@@ -16,6 +16,7 @@
 #include "common/limits.h"
 #include "common/paths.h"
 #include "common/pitfalls.h"
+#include "common/text.h"
 
 #define BLANKS " \t\r\n"
 #define PARSE_FLAGS                                                                                \
@@ -81,7 +82,7 @@ static void skip_blanks(struct reader *reader)
 {
     for (size_t mark = 1; mark > 0; reader->at += mark) {
         move_to(reader, reader->at + strspn(reader->at, BLANKS));
-        mark = input_bom_length(reader->at, (size_t)(reader->end - reader->at));
+        mark = text_bom_length(reader->at, (size_t)(reader->end - reader->at));
     }
 }
 

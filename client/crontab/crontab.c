@@ -242,7 +242,7 @@ void crontab_parse(struct crontab *crontab, const char *file, const struct buffe
 {
     struct reader reader = {crontab, file, .number = 1};
     AUTO_FREE char *copy =
-        xstrdup(buffer_text(text) + input_bom_length(buffer_text(text), text->length));
+        xstrdup(buffer_text(text) + text_bom_length(buffer_text(text), text->length));
     if (fault_of_file(text)) {
         say(&reader, &crontab->problems, "the file %s", fault_of_file(text));
         return;

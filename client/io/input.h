@@ -15,12 +15,6 @@ void input_fill(struct buffer *into, size_t least);
 #define INPUT_UTF16_ADVICE                                                                         \
     "is UTF-16; save it as UTF-8, or convert it with 'iconv -f UTF-16 -t UTF-8'"
 
-/* The length of the UTF-8 byte order mark at the start of the text, or 0. */
-static inline size_t input_bom_length(const char *text, size_t length)
-{
-    return length >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
-
 static inline bool input_is_utf16(const char *text, size_t length)
 {
     return length >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);

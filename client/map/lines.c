@@ -6,6 +6,7 @@
 #include "client/io/input.h"
 #include "client/io/report.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 bool input_fault_set(struct input_fault *fault, int code, const char *format, ...)
 {
@@ -45,7 +46,7 @@ static bool take_line(struct lines *lines, char *text, size_t length)
         return false;
     lines->count++;
     if (!lines->exact) {
-        size_t mark = input_bom_length(text, length);
+        size_t mark = text_bom_length(text, length);
         text += mark;
         length -= mark;
         while (length > 0 && text[length - 1] == '\r')

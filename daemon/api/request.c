@@ -10,7 +10,6 @@
 #define INVALID_REQUEST (-32600)
 #define METHOD_NOT_FOUND (-32601)
 #define ID_BYTES 256
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 static void refuse(struct connection *connection, json_t *id, int code, const struct error *error)
 {
@@ -128,7 +127,7 @@ static bool has_too_many_values(const char *line, size_t length)
 
 bool request_handle(struct connection *connection, const char *line, size_t length)
 {
-    const size_t mark = strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    const size_t mark = text_bom_length(line, length);
     if (mark + strspn(line + mark, " \t\r") >= length)
         return true;
     struct error error;

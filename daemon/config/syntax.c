@@ -2,6 +2,8 @@
 
 #include <stdbool.h>
 
+#include "common/text.h"
+
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct place syntax_place(yaml_mark_t mark)
@@ -15,7 +17,7 @@ static struct place place_of_offset(const unsigned char *bytes, size_t offset,
 {
     bool big = encoding == YAML_UTF16BE_ENCODING, wide = big || encoding == YAML_UTF16LE_ENCODING;
     size_t width = wide ? 2 : 1;
-    size_t at = wide ? 2 : offset >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t at = wide ? 2 : text_bom_length((const char *)bytes, offset);
     struct place place = {1, 1};
 
     for (; at + width <= offset; at += width) {
