@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/report.h"
 #include "client/io/terminal.h"

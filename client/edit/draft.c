@@ -9,7 +9,6 @@
 
 #include "client/bulk/job_file.h"
 #include "client/io/input.h"
-#include "client/io/json.h"
 #include "client/io/output.h"
 #include "client/io/program.h"
 #include "client/io/report.h"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <termios.h>
 
+#include "client/io/interrupt.h"
 #include "client/io/report.h"
 #include "common/units.h"
 
@@ -40,8 +41,7 @@ static void leave(void)
 static void on_fatal(int number)
 {
     leave();
-    signal(number, SIG_DFL);
-    raise(number);
+    interrupt_raise(number);
 }
 
 /* These come only during raw_mode_poll(), which they end. */

@@ -73,6 +73,3 @@ bool schema_migrate(struct store *store, int64_t from);
 
 /* A name in the `meta` table: the number of the latest commit. */
 #define META_COMMITS "commits"
-
-/* Commits even if nothing has changed. */
-bool transaction_commit(struct store *store, struct error *error);

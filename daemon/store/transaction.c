@@ -30,7 +30,8 @@ bool store_has_failed(const struct store *store)
     return store->failure;
 }
 
-bool transaction_commit(struct store *store, struct error *error)
+/* Commits even if nothing has changed. */
+static bool transaction_commit(struct store *store, struct error *error)
 {
     blob_write_uses(store);
     batches_write_back(store);
