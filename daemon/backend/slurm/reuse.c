@@ -9,7 +9,8 @@
 
 /* squeue gives whole seconds, so its ends differ by this much with no change. */
 #define END_JITTER_MS 2000
-#define PATIENCE_MS 30000
+#define PATIENCE_LEAST_MS 5000
+#define PATIENCE_MOST_MS 30000
 
 /* It is ready once its worker runs, and Slurm has said how long for. */
 static void review_readiness(struct executor *executor)
@@ -50,7 +51,8 @@ static void hand_over(struct executor *executor)
                    buffer_text(&attempt->upload));
     attempt->handed = allocation->visitor.busy;
     attempt->handed_at = executor_now(executor);
-    attempt->patience = PATIENCE_MS;
+    attempt->patience =
+        (uint64_t)MIN(MAX(allocation->intent.header.poll, PATIENCE_LEAST_MS), PATIENCE_MOST_MS);
 }
 
 void reuse_note_handover(struct executor *executor, const struct visit_result *result)
