@@ -102,7 +102,8 @@ void top_draw_pools(struct screen *screen, const struct top *top)
     screen_put(screen, COLOUR_DIM, 0, "%-*s %-21s%-17s%8s%7s", name_width(screen), "POOL",
                "WORKERS (CORE-MAX)", "QUEUE", "REJECTED", "JOBS/S");
     if (count > room)
-        screen_put(screen, COLOUR_DIM, 0, "  %zu more pools", count - room);
+        screen_put(screen, COLOUR_DIM, 0, "  %zu more pool%s", count - room,
+                   count - room == 1 ? "" : "s");
     screen_end_line(screen);
     size_t drawn = 0;
     for (int pass = 0; pass < 2; pass++)

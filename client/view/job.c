@@ -107,7 +107,8 @@ const char *job_standstill(const json_t *job)
     } words[] = {{"held", "held"},
                  {"dependency", "dependent"},
                  {"time", "delayed"},
-                 {"batch-limit", "batch-limit"}};
+                 {"batch-limit", "batch-limit"},
+                 {"rate", "batch-rate"}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (json_text_is(job, "cause", words[i].cause))
             return words[i].word;

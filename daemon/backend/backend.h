@@ -32,6 +32,8 @@ struct executor_events {
     /* Its allocation can take jobs for `left` more milliseconds, of `span` in all. Either may be
      * UNBOUNDED. It is raised again if they change. */
     void (*ready)(void *owner, int64_t left, int64_t span);
+    /* It can have no allocation, for a cause that is likely to last. Any job that it gets fails. */
+    void (*failed)(void *owner, const char *why);
     /* An attempt whose memory is learned uses this much now. */
     void (*measured)(void *owner, int64_t memory);
     /* The attempt ended, and the executor is idle. */
@@ -40,7 +42,8 @@ struct executor_events {
     void (*claimed)(void *owner, const struct outcome *outcome, int64_t job, int64_t at);
     /* Contact is lost, as by its death. The owner calls release(), then recover() if it was
      * running an attempt. Raised again for an adopted executor only when something has changed.
-     * `why` is NULL for a death. Otherwise it left of its own accord, as when it was refused. */
+     * `why` is NULL for a death. Otherwise it left of its own accord, and it is empty unless that
+     * was a refusal or a fault. */
     void (*gone)(void *owner, const char *why);
 };
 

@@ -1,19 +1,11 @@
 #include "daemon/core/schedule.h"
 
+#include <sys/param.h>
+
 #define SECOND INT64_C(1000)
 #define MINUTE (60 * SECOND)
 /* As in Vixie cron, a longer step back is a correction: the times that it repeats run again. */
 #define CORRECTION (180 * MINUTE)
-
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
-static int64_t greatest(int64_t a, int64_t b)
-{
-    return a > b ? a : b;
-}
 
 enum delay_clock schedule_clock(const struct schedule *schedule)
 {
@@ -81,14 +73,13 @@ static bool is_on_time(const struct schedule *schedule, struct arrears arrears, 
     if (schedule->rules.timing == TIMING_REBOOT)
         return true;
     const int64_t gap = time_after(schedule, arrears.latest) - arrears.latest;
-    return now - arrears.latest <=
-           greatest(least(gap / 10, MINUTE), arrears.count == 1 ? SECOND : 0);
+    return now - arrears.latest <= MAX(MIN(gap / 10, MINUTE), arrears.count == 1 ? SECOND : 0);
 }
 
 static void owe(struct schedule *schedule, int64_t count, int64_t most)
 {
     const int64_t wanted = schedule->owed + count;
-    schedule->owed = least(wanted, most);
+    schedule->owed = MIN(wanted, most);
     schedule->missed += wanted - schedule->owed;
 }
 
@@ -166,7 +157,7 @@ void schedule_configure(struct schedule *schedule, const struct schedule_rules *
         pass_over(schedule, now);
     } else {
         schedule->due += rules->initial_delay - old.initial_delay + rules->offset - old.offset;
-        schedule->due = greatest(schedule->due, now.boot);
+        schedule->due = MAX(schedule->due, now.boot);
     }
 }
 
@@ -174,9 +165,9 @@ void schedule_rebase(struct schedule *schedule, int64_t due_at, struct now now)
 {
     const struct schedule_rules *rules = &schedule->rules;
     /* A wall clock that starts out wrong must not put a run off. */
-    const int64_t longest = greatest(rules->period, rules->initial_delay) + rules->offset;
+    const int64_t longest = MAX(rules->period, rules->initial_delay) + rules->offset;
     if (is_periodic(rules))
-        schedule->due = now.boot + least(due_at - now.wall, longest);
+        schedule->due = now.boot + MIN(due_at - now.wall, longest);
     else
         schedule->due = rules->timing == TIMING_CRON ? due_at : SCHEDULE_NEVER;
 }
@@ -249,7 +240,7 @@ size_t schedule_forecast(const struct schedule *schedule, struct now now, int64_
         schedule_ended(&future, false, now);
     size_t count = 0;
     while (count < most && schedule_deadline(&future) != SCHEDULE_NEVER) {
-        const int64_t wait = greatest(schedule_deadline(&future) - own_time(&future, now), 0);
+        const int64_t wait = MAX(schedule_deadline(&future) - own_time(&future, now), 0);
         now = (struct now){now.wall + wait, now.boot + wait};
         if (schedule_step(&future, now)) {
             times[count++] = now.wall;

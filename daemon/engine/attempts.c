@@ -10,6 +10,8 @@
 #include "daemon/engine/put_back.h"
 #include "daemon/engine/workers.h"
 
+#define FAILURE_STANDS_MS 5000
+
 static void leave_to_original(struct job *job)
 {
     const struct event_details details = {
@@ -105,7 +107,7 @@ static void note_end(struct hosted_pool *pool, struct pool_worker *worker,
         remove_worker(pool, worker, true);
 }
 
-/* `why` is NULL if it died, and empty if it only gave up a job that was stopped. */
+/* `why` is NULL if it died, and empty if nothing is amiss. */
 static void note_gone(struct hosted_pool *pool, struct pool_worker *worker, const char *why)
 {
     AUTO_JOB struct job job = {0};
@@ -120,9 +122,27 @@ static void note_gone(struct hosted_pool *pool, struct pool_worker *worker, cons
     AUTO_FREE char *death = xasprintf("worker %u died", worker->slot);
     if (!why || *why)
         pools_set_trouble(pool, why ? why : death);
-    if (why && *why)
+    if (why && *why && pool->settings.backend != BACKEND_LOCAL)
         pool_set_refused(&pool->core, true, engine_now());
     remove_worker(pool, worker, found == RECOVERY_ENDED);
+}
+
+static bool has_sound_worker(const struct pool_workers *workers)
+{
+    const struct pool_worker *worker;
+    TAILQ_FOREACH (worker, workers, link)
+        if (!worker->starting && worker->span > 0)
+            return true;
+    return false;
+}
+
+/* A worker that has failed gets jobs, and so fails them, only if no other could run them. */
+static void note_failure(struct hosted_pool *pool, struct pool_worker *worker, const char *why)
+{
+    if (!worker->job && (has_sound_worker(&pool->core.busy) || has_sound_worker(&pool->core.idle)))
+        note_gone(pool, worker, why);
+    else
+        pool_worker_ready(&pool->core, worker, engine_now() + FAILURE_STANDS_MS, 0, engine_now());
 }
 
 /* A worker that had its place already says nothing of whether there is one for another. */
@@ -143,6 +163,8 @@ static void note_report(const struct worker_report *report)
     else if (report->kind == REPORT_READY && !worker->removed)
         pool_worker_ready(&pool->core, worker, report->ready.ends_at, report->ready.span,
                           engine_now());
+    else if (report->kind == REPORT_FAILED && !worker->removed)
+        note_failure(pool, worker, report->outcome.reason);
     else if (report->kind == REPORT_MEASURED && worker->job)
         put_back_note_memory(worker->job, report->memory);
     else if (report->kind == REPORT_ENDED && worker->job)

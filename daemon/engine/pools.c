@@ -174,8 +174,10 @@ static void configure(struct hosted_pool *pool, const struct pool_settings *sett
 {
     if (observers_exist() && settings_differ(&pool->settings, settings))
         ((struct entry *)pool)->announced.outdated_settings = true;
-    if (pool_settings_worker_kind(settings) != pool_settings_worker_kind(&pool->settings))
+    if (pool_settings_worker_kind(settings) != pool_settings_worker_kind(&pool->settings)) {
         pool_retire_idle(&pool->core);
+        pool_set_refused(&pool->core, false, engine_now());
+    }
     openings++;
     fields_free(&pool_fields, &pool->settings);
     pool->settings = *settings;

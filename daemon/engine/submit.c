@@ -120,11 +120,23 @@ static void draft_free(struct draft *draft)
     parents_free(&draft->own_parents);
 }
 
+/* What makes this job one that no caller can run, or NULL. */
+static const char *caller_obstacle(const struct hosted_pool *pool, const struct job *job)
+{
+    const struct job_spec *spec = &job->spec;
+    return ceilings_bind(job->uid, pool)      ? "under ceilings"
+           : throttle_is_set(&pool->settings) ? "under `rate` or `start_when`"
+           : job_spec_has_needs(spec)         ? "that asks for resources"
+           : spec->upload.length              ? "with stdin this large"
+           : spec->tty                        ? "with a terminal"
+           : spec->env_file.length            ? "with an env_file"
+                                              : NULL;
+}
+
 static bool explain_rejection(const struct hosted_pool *pool, const struct job *job,
                               struct error *error)
 {
-    const struct job_spec *spec = &job->spec;
-    const bool has_needs = job_spec_has_needs(spec);
+    const bool has_needs = job_spec_has_needs(&job->spec);
     const struct pool *core = &pool->core;
     if (core->shutdown)
         return error_set(error, ERROR_REJECTED, "rejected: pool %s is shut down", pool->name);
@@ -139,17 +151,16 @@ static bool explain_rejection(const struct hosted_pool *pool, const struct job *
                                    : "`rate` or `start_when` allows no start now",
                          pool->name, (long long)core->rules.capacity);
     const bool wants_caller = core->rules.policy == POLICY_CALLER_RUNS;
+    const char *obstacle = wants_caller ? caller_obstacle(pool, job) : NULL;
     return error_set(error, ERROR_REJECTED,
                      "rejected: pool %s is full, with %lld of %lld workers busy and %lld of %lld "
-                     "queue places taken%s",
+                     "queue places taken%s%s",
                      pool->name, (long long)core->running, (long long)core->rules.max_size,
                      (long long)pool_queued(core), (long long)core->rules.capacity,
-                     !wants_caller                   ? ""
-                     : ceilings_bind(job->uid, pool) ? ", and no caller runs a job under ceilings"
-                     : spec->upload.length ? ", and a caller cannot run a job with stdin this large"
-                     : spec->tty           ? ", and a caller cannot run a job with a terminal"
-                     : spec->env_file.length ? ", and a caller cannot run a job with an env_file"
-                                             : ", and this caller cannot run the job itself");
+                     obstacle       ? ", and a caller cannot run a job "
+                     : wants_caller ? ", and this caller cannot run the job itself"
+                                    : "",
+                     obstacle ? obstacle : "");
 }
 
 static void store_new(const struct submission *submission, struct draft *draft,
@@ -194,10 +205,7 @@ static enum verdict ask_pool(const struct submission *submission, struct draft *
     struct offer offer = {
         .ticket = job_ticket(job),
         .later = job->broken_edges || jobs_waits(job),
-        .caller_can_run = submission->caller > 0 && !job_spec_has_needs(&job->spec) &&
-                          !job->spec.upload.length && !job->spec.env_file.length &&
-                          !job->spec.tty && !throttle_is_set(&draft->pool->settings) &&
-                          !ceilings_bind(job->uid, draft->pool),
+        .caller_can_run = submission->caller > 0 && !caller_obstacle(draft->pool, job),
         .need = resources_need_of(job, &draft->pool->settings, &need),
         .block = submission->block,
     };

@@ -105,12 +105,8 @@ const char *users_home(int64_t uid)
 
 static bool names(const char *entry, const struct user *user)
 {
-    if (*entry != '@')
-        return strcmp(entry, user->name.data) == 0;
-    WORDS_FOREACH (group, &user->groups)
-        if (strcmp(entry + 1, group) == 0)
-            return true;
-    return false;
+    return *entry == '@' ? buffer_has_word(&user->groups, entry + 1)
+                         : strcmp(entry, user->name.data) == 0;
 }
 
 static bool is_allowed(int64_t uid, const struct hosted_pool *pool)

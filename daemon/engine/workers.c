@@ -78,6 +78,11 @@ static void on_ready(void *launcher, int64_t left, int64_t span)
     report->ready.span = span;
 }
 
+static void on_failed(void *launcher, const char *why)
+{
+    outcome_add_reason(&add_report(launcher, REPORT_FAILED)->outcome, "%s", why);
+}
+
 static void on_measured(void *launcher, int64_t memory)
 {
     add_report(launcher, REPORT_MEASURED)->memory = memory;
@@ -215,6 +220,7 @@ static struct executor_setup setup_of(struct worker *worker)
 {
     static const struct executor_events events = {.placed = on_placed,
                                                   .ready = on_ready,
+                                                  .failed = on_failed,
                                                   .measured = on_measured,
                                                   .ended = on_ended,
                                                   .claimed = on_claimed,
@@ -303,6 +309,7 @@ bool workers_reuse(struct pool_worker *core)
     struct worker *worker = (struct worker *)core;
     const struct launcher *launcher = &worker->launcher;
     if (worker->kind != launcher->pool->settings.backend ||
+        (core->starting && !pool_settings_reuse(&launcher->pool->settings)) ||
         (launcher->executor && launcher->backend->is_outdated &&
          launcher->backend->is_outdated(launcher->executor, &launcher->pool->settings)))
         return false;

@@ -14,11 +14,12 @@ struct worker_report {
     enum report_kind {
         REPORT_PLACED,
         REPORT_READY,
+        REPORT_FAILED,
         REPORT_MEASURED,
         REPORT_ENDED,
         REPORT_CLAIMED,
         REPORT_GONE,
-        REPORT_LEFT /* it is gone of its own accord, and the outcome's reason says why */
+        REPORT_LEFT /* of its own accord. Here and for a failure, the outcome's reason says why */
     } kind;
     union {
         struct placement placement;

@@ -27,12 +27,13 @@ struct node_attempt {
     const char *folder;
     struct wire_header header;
     int64_t began_at, orders_read;
-    bool stopped; /* by an order */
+    bool stopped;  /* by an order */
+    bool reported; /* its end */
 };
 
-static void append_report(const char *folder, const char *lines)
+static bool append_report(const char *folder, const char *lines)
 {
-    spool_write(spool_path(folder, "report"), O_APPEND, lines, strlen(lines));
+    return spool_write(spool_path(folder, "report"), O_APPEND, lines, strlen(lines));
 }
 
 void node_report_start(const char *folder)
@@ -44,9 +45,9 @@ void node_report_start(const char *folder)
     append_report(folder, line);
 }
 
-void node_report_done(const char *folder)
+bool node_report_done(const char *folder)
 {
-    append_report(folder, "done\n");
+    return append_report(folder, "done\n");
 }
 
 void node_show_life(struct node *node, const char *folder)
@@ -59,7 +60,7 @@ void node_show_life(struct node *node, const char *folder)
 
 static void report_end(struct stand_in *stand_in, const struct outcome *result)
 {
-    const struct node_attempt *attempt = (const struct node_attempt *)stand_in;
+    struct node_attempt *attempt = (struct node_attempt *)stand_in;
     const bool outside = result->ending == ENDING_INTERRUPTED && !attempt->stopped;
     AUTO_BUFFER struct buffer lines = {0};
     struct outcome told = *result;
@@ -79,7 +80,7 @@ static void report_end(struct stand_in *stand_in, const struct outcome *result)
     if (told.measured)
         buffer_printf(&lines, "used %" PRId64 " %" PRId64 " %" PRId64 "\n", told.cpu_us,
                       told.max_rss_bytes, told.peak_memory);
-    append_report(attempt->folder, lines.data);
+    attempt->reported = append_report(attempt->folder, lines.data);
 }
 
 static int open_output(struct stand_in *stand_in, enum stream stream)
@@ -190,15 +191,7 @@ static bool run_request(struct node_attempt *attempt, struct request *run, struc
     return attempt_run(run, &connection, record);
 }
 
-static bool claim(const char *folder)
-{
-    struct spool_name mine, holder;
-
-    snprintf(mine.text, sizeof mine.text, "%d.%" PRId64 ".%" PRId64, getpid(), clock_wall_ms(),
-             clock_boot_ms());
-    return spool_claim(folder, mine.text, &holder) && strcmp(holder.text, mine.text) == 0;
-}
-
+/* If the spool fails, the end of the worker is all that can tell the daemon. */
 bool node_attempt_run(struct node *node, const char *folder, struct outcome *outcome)
 {
     struct node_attempt attempt = {
@@ -206,9 +199,14 @@ bool node_attempt_run(struct node *node, const char *folder, struct outcome *out
     struct record record = {.outcome = outcome_without_status(ENDING_NOT_RUN)};
     AUTO_BUFFER struct buffer bytes = {0};
     struct request run;
+    struct spool_name mine, holder;
     bool may_go_on = false;
 
-    if (!claim(folder))
+    snprintf(mine.text, sizeof mine.text, "%d.%" PRId64 ".%" PRId64, getpid(), clock_wall_ms(),
+             clock_boot_ms());
+    if (!spool_claim(folder, mine.text, &holder))
+        return spool_is_missing();
+    if (strcmp(holder.text, mine.text) != 0)
         return true;
     node_report_start(folder);
     if (spool_read(spool_path(folder, "job"), 0, REQUEST_BYTES_MAX, &bytes, NULL) &&
@@ -218,7 +216,6 @@ bool node_attempt_run(struct node *node, const char *folder, struct outcome *out
         outcome_add_reason(&record.outcome, "the node cannot read it from the spool");
     if (record.stage != RECORD_ENDED)
         report_end(&attempt.stand_in, &record.outcome);
-    node_report_done(folder);
     *outcome = record.outcome;
-    return may_go_on;
+    return node_report_done(folder) && attempt.reported && may_go_on;
 }

@@ -13,7 +13,7 @@ struct node {
 
 /* Appends the line `started`, with which a job or an allocation begins its report. */
 void node_report_start(const char *folder);
-void node_report_done(const char *folder);
+bool node_report_done(const char *folder);
 /* Touches the report, if `beat` has passed since it last did. */
 void node_show_life(struct node *node, const char *folder);
 

@@ -40,6 +40,8 @@ def test_ls_tells_apart_what_jobs_wait_for(daemon, poolctl):
         ("waiting", "batch-limit")]
     assert [job["cause"] for job in poolctl.json("ls")] == [
         "held", "time", "dependency", None, "batch-limit"]
+    poolctl("map", "--rate", "1/h", "echo", ":::", "a", "b", "c")
+    assert poolctl("ls").stdout.splitlines()[-1].split()[5] == "batch-rate"
 
 
 def test_wait_says_that_a_failure_is_older_than_it(daemon, poolctl):

@@ -14,8 +14,6 @@
 /* The visitor's process is not kept through a longer pause. */
 #define PAUSE_WITH_VISITOR_MS 500
 #define VISITS_PER_LEASE 4
-/* For so long a failure stands for the jobs that come. Then Slurm is asked again. */
-#define FAILURE_MS 5000
 
 static void on_timer(uv_timer_t *timer)
 {
@@ -27,7 +25,7 @@ static void on_timer(uv_timer_t *timer)
     if (executor->attempt.stop && !executor->attempt.handed)
         executor_leave(executor);
     else if (*allocation->failure.reason && executor_is_busy(executor))
-        executor_refuse(executor, allocation->failure);
+        executor_end(executor, allocation->failure);
     else if (allocation->step)
         allocation->step(executor);
 }
@@ -160,7 +158,7 @@ void executor_end(struct executor *executor, struct outcome outcome)
         write_off(allocation);
     if (executor_reuses(executor)) {
         drop_attempt(&executor->attempt);
-        allocation->spent |= allocation->over || allocation->doomed;
+        allocation->spent |= allocation->step && (allocation->over || allocation->doomed);
         allocation->unsettled = true;
         executor_sleep(executor, PAUSE_LEAST_MS);
     } else {
@@ -174,16 +172,17 @@ void executor_refuse(struct executor *executor, struct outcome outcome)
     struct allocation *allocation = &executor->allocation;
 
     allocation->failure = outcome;
+    allocation->failure.finished_at = 0;
     allocation->step = NULL;
-    allocation->spent = true;
+    /* A final refusal stands for more than one job, since Slurm would only repeat it. */
+    allocation->spent |= executor_is_busy(executor) || allocation->refusal != REFUSAL_FINAL;
     visitor_close(&allocation->visitor);
     squeue_unwatch(&allocation->watcher);
     write_off(allocation);
-    outcome.finished_at = clock_wall_ms();
     if (executor_is_busy(executor))
         executor_end(executor, outcome);
     else
-        executor->setup.events->ready(executor->setup.owner, FAILURE_MS, 0);
+        executor->setup.events->failed(executor->setup.owner, outcome.reason);
 }
 
 struct outcome executor_failure(const struct executor *executor, enum ending ending,

@@ -45,6 +45,7 @@ struct allocation {
     bool spent;            /* it is to get no other attempt */
     bool unsettled;        /* the end of its last attempt is yet to be committed */
     int64_t ends_at, span; /* as the owner was told */
+    uint64_t began_at;     /* when we saw its worker begin */
     struct spool_name settled;
     uint64_t shown_at;      /* when we last touched `next` */
     struct outcome failure; /* if it has a reason, there is no allocation, and a job ends so */
@@ -74,7 +75,6 @@ struct slurm_attempt {
 
 struct executor {
     struct executor_setup setup;
-    char *pool;
     uv_timer_t timer;
     uint64_t pause;
     struct allocation allocation;

@@ -85,9 +85,11 @@ int intent_load(struct intent_path path, struct intent *intent)
     const size_t header = intent->header.version == 1 ? V1_HEADER_BYTES : sizeof intent->header;
     if (bytes.length < header + 3 || bytes.data[got - 1] || bytes.data[got - 2])
         return -EBADMSG;
-    intent->header.poll = V1_POLL_MS;
     memcpy(&intent->header, bytes.data, header);
-    intent->header.version += intent->header.version == 1;
+    if (intent->header.version == 1) {
+        intent->header.version = INTENT_VERSION;
+        intent->header.poll = V1_POLL_MS;
+    }
     buffer_consume(&bytes, header);
     const char *token = intent->header.token, *name = strrchr(bytes.data, '/');
     if (intent->header.version != INTENT_VERSION || !token[0] ||
@@ -148,17 +150,17 @@ static void on_removed(void *token, int status, UNUSED const struct buffer *outp
 }
 
 /* `job` and `next` go before any claim does, or a late worker could claim a folder and run it. A
- * spool that fails must not keep the job in Slurm, nor the reverse. */
+ * spool that hangs must not keep the job in Slurm, nor the reverse. */
 static void start_removal(const char *token)
 {
     __attribute__((cleanup(intent_free))) struct intent intent = {0};
     const int result = intent_load(path_of(token), &intent);
     AUTO_BUFFER struct buffer words = {0};
     struct script_options options = intent_cancel_script(&intent, &words);
-    AUTO_FREE char *text = xasprintf(
-        "[ ! -e \"$3\" ] || { rm -f -- \"$3/job\" \"$3/next\" \"$3\"/*/job && rm -rf -- \"$3\"; }\n"
-        "removed=$?\n%s\nexit $removed",
-        intent.header.in_slurm ? options.text : "");
+    AUTO_FREE char *text = xasprintf("{ [ ! -e \"$3\" ] || { rm -f -- \"$3/job\" \"$3/next\" "
+                                     "\"$3\"/*/job && rm -rf -- \"$3\"; } } &\n"
+                                     "%s\nwait $!",
+                                     intent.header.in_slurm ? options.text : "");
 
     buffer_append(&words, intent.folder.data, intent.folder.length);
     options.text = text;

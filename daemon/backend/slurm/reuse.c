@@ -9,6 +9,8 @@
 
 /* squeue gives whole seconds, so its ends differ by this much with no change. */
 #define END_JITTER_MS 2000
+/* If Slurm's word takes longer, the next allocation may well have more time left than this one. */
+#define LATE_MS 5000
 #define PATIENCE_LEAST_MS 5000
 #define PATIENCE_MOST_MS 30000
 
@@ -21,9 +23,12 @@ static void review_readiness(struct executor *executor)
     if (!allocation->report.started_at || !listing_is(&allocation->listing, "RUNNING") ||
         (allocation->ready && llabs(end - allocation->ends_at) <= END_JITTER_MS))
         return;
-    if (!allocation->ready || end > allocation->ends_at)
-        allocation->span =
-            allocation->ready || allocation->is_adopted || end == UNBOUNDED ? UNBOUNDED : end - now;
+    const int64_t began = (int64_t)allocation->began_at;
+    if (allocation->is_adopted || end == UNBOUNDED ||
+        (allocation->ready && end > allocation->ends_at))
+        allocation->span = UNBOUNDED;
+    else if (!allocation->ready)
+        allocation->span = end - (now - began > LATE_MS ? began : now);
     allocation->ready = true;
     allocation->ends_at = end;
     executor->setup.events->ready(executor->setup.owner, end == UNBOUNDED ? end : end - now,
@@ -96,7 +101,7 @@ static void conclude(struct executor *executor)
         report_explain_no_start(&allocation->report, listing, &failure);
         executor_refuse(executor, failure);
     } else {
-        if (!*allocation->last_error)
+        if (!*allocation->last_error && !allocation->ready)
             executor_note_error(executor, "Slurm job %" PRId64 " has ended%s%s",
                                 allocation->intent.header.slurm_id, cause ? ": " : "",
                                 cause ? cause->reason : "");
@@ -116,6 +121,8 @@ void reuse_note_visit(struct executor *executor, const struct visit_result *resu
 
         allocation->report = report_read(result);
         presence_note_report(executor, &allocation->report, true, result->touched_at);
+        if (!had_begun)
+            allocation->began_at = executor_now(executor);
         if (allocation->report.started_at && !had_begun &&
             !listing_is(&allocation->listing, "RUNNING"))
             squeue_poll_soon();

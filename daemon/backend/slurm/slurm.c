@@ -28,7 +28,7 @@ static struct executor *slurm_spawn(const struct executor_setup *setup, UNUSED s
     struct executor *executor = xcalloc(1, sizeof *executor);
 
     executor->setup = *setup;
-    executor->setup.pool = executor->pool = xstrdup(setup->pool);
+    executor->setup.pool = NULL; /* it may not last */
     uv_timer_init(setup->loop, &executor->timer);
     executor->timer.data = executor;
     return executor;
@@ -156,10 +156,7 @@ static bool slurm_is_outdated(const struct executor *executor, const struct pool
 
 static void on_released(uv_handle_t *timer)
 {
-    struct executor *executor = timer->data;
-
-    free(executor->pool);
-    free(executor);
+    free(timer->data);
 }
 
 static void slurm_release(struct executor *executor)
@@ -177,6 +174,7 @@ static struct executor *adopt(const struct executor_setup *setup, const struct i
     struct slurm_attempt *attempt = &executor->attempt;
 
     executor->allocation.intent = *intent;
+    executor->allocation.intent.header.in_slurm = true; /* version 1 did not say */
     executor->allocation.is_adopted = true;
     attempt->name = name_of(executor);
     attempt->handed = true;

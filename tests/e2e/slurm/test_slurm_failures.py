@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import struct
 import subprocess
 
 import pytest
@@ -72,7 +73,8 @@ def test_a_second_run_of_the_wrapper_does_nothing(cluster, gate):
     job = daemon.submit(held.argv)
     held.wait_started()
     [attempt] = cluster.spool.iterdir()
-    cluster.run("sbatch", "-o", "/dev/null", str(attempt / "wrapper"), str(attempt))
+    cluster.run("sbatch", "-o", "/dev/null", str(attempt / "wrapper"), str(attempt), "./worker",
+                "1000", "0")
     wait_for(lambda: cluster.jobs("failed"), "the second run to give up")
     held.release()
     assert verdict(daemon.wait(job)) == ("succeeded", 0, 1) and len(held.pids()) == 1
@@ -144,6 +146,22 @@ def test_a_stop_keeps_a_job_that_has_not_begun(cluster):
     cluster.wait_reason(job, "is pending")
     daemon.restart(cluster.config())
     assert_ran_once(cluster, job)
+
+
+def test_a_job_of_the_first_release_is_cancelled_though_the_spool_hangs(cluster, gate):
+    held = gate()
+    cluster.stand_in("rm", f'[ "$1" = -f ] || ({held.command}); real "$@"')
+    daemon = cluster.serve({"args": ["--hold"]})
+    job = daemon.submit("true")
+    cluster.wait_reason(job, "is pending")
+    daemon.kill()
+    [intent] = daemon.state.glob("slurm/*")
+    whole = intent.read_bytes()
+    intent.write_bytes(struct.pack("q", 1) + whole[8:136] + whole[168:])
+    daemon.start().call("job.cancel", ids=[job])
+    wait_for(lambda: cluster.jobs("cancelled"), "Slurm's job to be cancelled")
+    held.release()
+    cluster.wait_clean()
 
 
 def test_a_hung_spool_does_not_block_the_daemon(cluster, gate):

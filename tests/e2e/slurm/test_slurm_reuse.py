@@ -177,6 +177,58 @@ def test_a_job_for_a_dead_worker_goes_to_another_and_one_that_it_ran_is_lost(clu
     assert record["reason"] == "its allocation ended: its worker died"
 
 
+def test_a_worker_that_cannot_report_ends_so_that_its_job_does(cluster):
+    record = cluster.serve(REUSE).run("prlimit --pid $PPID --fsize=0:")
+    assert verdict(record) == ("lost", None, 1)
+
+
+def test_a_node_that_cannot_run_the_worker_fails_no_job_that_another_can(cluster, folder, gate):
+    (folder / "worker").write_text(f'#!/bin/sh\n[ ! -e {folder}/broken ] && exec ./worker "$@"\n')
+    (folder / "worker").chmod(0o755)
+    daemon, held = cluster.serve({**REUSE, "worker": str(folder / "worker")}), gate()
+    daemon.submit(held.argv)
+    held.wait_started()
+    (folder / "broken").touch()
+    job = daemon.submit("true")
+    wait_for(lambda: len(cluster.jobs("failed")) > 1, "two allocations to fail")
+    held.release()
+    assert daemon.wait(job)["backend_id"] == 1
+
+
+def test_one_final_refusal_serves_for_many_jobs(cluster):
+    cluster.stand_in("sbatch", 'real "$@"')
+    daemon = cluster.serve({**REUSE, "partition": "nope"}, max_size=2)
+    jobs = daemon.submit_many([{"argv": ["true"]}] * 100)
+    assert {daemon.wait(job)["state"] for job in jobs} == {"failed"}
+    assert len(cluster.calls("sbatch")) < 20
+
+
+def test_an_allocation_that_is_heard_of_late_is_exchanged(cluster, folder):
+    cluster.stand_in("squeue", f'[ -e {folder}/answers ] && real "$@"')
+    daemon = cluster.serve({**REUSE, "time": "1m", "poll": "1s"}, max_size=1)
+    job = daemon.submit("true", timeout="50s")
+    wait_for(lambda: any(used >= "0:11" for used in cluster.jobs(columns="%M")), "time to pass")
+    (folder / "answers").touch()
+    record = daemon.wait(job)
+    assert (record["state"], record["backend_id"]) == ("succeeded", 2)
+
+
+def test_a_pool_that_leaves_slurm_keeps_nothing_of_it(cluster, gate):
+    local, held = {"pools": {"default": {"max_size": 3}}}, gate()
+    cluster.run("scontrol", "update", "PartitionName=main", "State=DRAIN")
+    daemon = cluster.serve(backend="local")
+    first = daemon.submit(held.argv)
+    held.wait_started()
+    daemon.kill()
+    daemon.start(cluster.config(REUSE))
+    cluster.wait_reason([daemon.submit(held.argv) for _ in range(3)][-1], "refuses")
+    daemon.reload(local)
+    assert (daemon.pool()["running"], daemon.pool()["reason"]) == (3, None)
+    daemon.call("job.cancel", ids=[first])
+    held.wait_started(4)
+    held.release(count=3)
+
+
 @pytest.mark.slurm_conf("MessageTimeout=2")
 def test_allocations_work_on_while_the_controller_is_down(cluster):
     daemon = cluster.serve(REUSE, max_size=2)
@@ -196,18 +248,19 @@ def test_kills_of_everything_lose_no_job_and_run_no_attempt_twice(cluster, folde
         enough = min(len(lines(folder / "runs")) + chance.randint(20, 60), len(jobs))
         wait_for(lambda: len(lines(folder / "runs")) >= enough, "more jobs to run", timeout=90)
 
-    for victim in ["daemon", "worker"] * 3 + ["node", "daemon", "controller", "worker"]:
+    for victim in ["daemon", "worker"] * 3 + ["controller", "worker", "node", "daemon"]:
         after_progress()
         if victim == "worker":
             kill(chance.choice(wait_for(cluster.workers)))
         elif victim == "daemon":
             daemon.kill()
             daemon.start()
+        elif victim == "node":
+            cluster.control("stop", "n1")
         else:
-            part = "n1" if victim == "node" else victim
-            cluster.control("stop", part)
+            cluster.control("stop", "controller")
             after_progress()
-            cluster.control("start", part)
+            cluster.control("start", "controller")
     wait_for(lambda: daemon.count(state=["succeeded"]) == len(jobs), "every job", timeout=180)
     runs = Counter(lines(folder / "runs"))
     attempts = {f"{job}.{number}": each["state"] for job in jobs
@@ -216,4 +269,5 @@ def test_kills_of_everything_lose_no_job_and_run_no_attempt_twice(cluster, folde
     assert all(name in runs for name, state in attempts.items() if state == "succeeded")
     assert len(jobs) < len(attempts) <= len(jobs) + 4 + 4  # the workers, and those of the node
     print(Counter(attempts.values()))
-    wait_all_given_back(cluster)
+    wait_for(lambda: not cluster.jobs("pending,running"), "Slurm to be idle")
+    cluster.wait_clean()
