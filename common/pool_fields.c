@@ -57,19 +57,25 @@ void pool_settings_fill_job(const struct pool_settings *settings, struct job_spe
 static bool check_fit(const struct pool_settings *settings, const struct job_spec *spec,
                       struct error *error)
 {
-    const int64_t cpus = MAX(settings->slurm.cpus, 1) * AMOUNT_ONE;
-    const char *lack = spec->cpus > cpus                                ? "cpus"
-                       : spec->memory > settings->slurm.memory          ? "memory"
-                       : spec->gpus > settings->slurm.gpus * AMOUNT_ONE ? "gpus"
-                                                                        : NULL;
+    const struct {
+        const char *key;
+        int64_t asked, there;
+        struct short_text (*format)(int64_t);
+    } parts[] = {
+        {"cpus", spec->cpus, MAX(settings->slurm.cpus, 1) * AMOUNT_ONE, amount_format},
+        {"memory", spec->memory, settings->slurm.memory, size_format},
+        {"gpus", spec->gpus, settings->slurm.gpus * AMOUNT_ONE, amount_format},
+    };
     /* Slurm counts whole minutes. */
     const int64_t time = (settings->slurm.time + 59999) / 60000 * 60000;
 
-    if (lack)
-        return error_set(error, ERROR_INVALID,
-                         "%s: the pool reuses allocations, and its slurm.%s gives them less than "
-                         "the job needs",
-                         lack, lack);
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].asked > parts[i].there)
+            return error_set(error, ERROR_INVALID,
+                             "%s: the pool reuses allocations, so %s must fit in their slurm.%s, "
+                             "which is %s",
+                             parts[i].key, parts[i].format(parts[i].asked).text, parts[i].key,
+                             parts[i].there ? parts[i].format(parts[i].there).text : "not set");
     return !time || spec->timeout == UNBOUNDED || spec->timeout < time ||
            error_set(error, ERROR_INVALID,
                      "timeout: the pool reuses allocations, so it must be less than their "

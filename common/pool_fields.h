@@ -132,7 +132,7 @@ enum backend_kind { BACKEND_LOCAL, BACKEND_SLURM, BACKEND_COUNT };
         .help = "A folder that this machine and the nodes share") \
     ROW(POOL_SLURM_REUSE, "slurm.reuse", FIELD_BOOL, slurm.reuse, .fallback = "false", \
         .help = "Each worker is an allocation that runs job after job") \
-    ROW(POOL_SLURM_POLL, "slurm.poll", FIELD_DURATION, slurm.poll, .min = 1000, .max = 3600000, \
+    ROW(POOL_SLURM_POLL, "slurm.poll", FIELD_DURATION, slurm.poll, .min = 1000, \
         .fallback = "30s", .help = "How often to ask squeue") \
     ROW(POOL_SLURM_WORKER, "slurm.worker", FIELD_LABEL, slurm.worker, \
         .help = "A poold-worker on the nodes, if they cannot run a copy of this machine's")

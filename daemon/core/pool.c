@@ -140,7 +140,7 @@ static int64_t backlog(const struct pool *pool)
 static enum wait_reason growth_limit(const struct pool *pool)
 {
     if (pool->spawning.retry_at)
-        return WAIT_NO_WORKER;
+        return pool->spawning.refused && pool->running ? WAIT_ALLOCATION : WAIT_NO_WORKER;
     if (pool_size(pool) >= pool->rules.max_size || !can_spawn(pool))
         return WAIT_MAX_SIZE;
     const bool grows = below_core(pool) || pool->rules.eager || pool->spawning.owed > 0 ||
@@ -200,6 +200,12 @@ enum wait_reason pool_why(const struct pool *pool, struct ticket ticket)
     const struct supply supply = supply_of(pool);
     const enum wait_reason reason = dispatcher_why(pool->dispatcher, &supply, ticket);
     return !reason && pool->starting ? WAIT_ALLOCATION : reason;
+}
+
+/* An allocation that would only be given back again is not replaced. */
+static bool wants_replacements(const struct pool *pool)
+{
+    return !pool->rules.allocates || !pool->rules.core_timeout || pool_queued(pool) > 0;
 }
 
 static bool wants_idle_worker(const struct pool *pool)
@@ -271,6 +277,8 @@ struct pool_action pool_next(struct pool *pool, int64_t now)
     const struct pool_action start = next_start(pool, now);
     if (start.kind)
         return start;
+    if (pool->spawning.refused && !wants_replacements(pool))
+        pool->spawning.owed = 0;
     if (pool->spawning.owed > 0 && wants_idle_worker(pool) && can_spawn(pool))
         return (struct pool_action){.kind = ACTION_SPAWN};
     if (!pool->spawning.retry_at)
@@ -509,9 +517,7 @@ void pool_worker_died(struct pool *pool, struct pool_worker *worker, bool ran, i
     pool->counters.completed += ran;
     unlink_worker(pool, worker);
     worker->removed = true;
-    /* An allocation that would only be given back again is not replaced. */
-    const bool is_idle = pool->rules.allocates && pool->rules.core_timeout && !pool_queued(pool);
-    pool->spawning.owed += !leave_shared_place(pool, worker) && !is_idle;
+    pool->spawning.owed += !leave_shared_place(pool, worker) && wants_replacements(pool);
     /* It may be that no worker can live: do not spin. */
     if (!ran && worker->completed == 0 && !pool->spawning.retry_at)
         pool_spawn_failed(pool, now);

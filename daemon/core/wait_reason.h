@@ -17,7 +17,7 @@ enum wait_reason {
     WAIT_NO_WORKER,   /* a worker could not be started, and the pool is backing off */
     WAIT_MAX_SIZE,    /* all workers are busy, and the pool may have no more */
     WAIT_CORE_SIZE,   /* all workers are busy, and the pool grows only once its queue is full */
-    WAIT_ALLOCATION,  /* the workers that it may have are yet to start */
+    WAIT_ALLOCATION,  /* the further workers that it may have wait for another scheduler */
     WAIT_BULK_CHANGE, /* a change to many jobs is under way, and may alter which comes first */
     WAIT_RESOURCES,   /* too little is free, or it is reserved for an earlier job */
     WAIT_CEILING,     /* its user has as many jobs running as one may */

@@ -119,9 +119,8 @@ static void note_gone(struct hosted_pool *pool, struct pool_worker *worker, cons
         log_warning("pool %s: worker %u is gone", pool->name, worker->slot);
     else if (*why && !pool->core.spawning.refused)
         log_warning("pool %s: %s", pool->name, why);
-    AUTO_FREE char *death = xasprintf("worker %u died", worker->slot);
-    if (!why || *why)
-        pools_set_trouble(pool, why ? why : death);
+    AUTO_FREE char *death = xasprintf("worker %u %s", worker->slot, why ? "has ended" : "died");
+    pools_set_trouble(pool, why && *why ? why : death);
     if (why && *why && pool->settings.backend != BACKEND_LOCAL)
         pool_set_refused(&pool->core, true, engine_now());
     remove_worker(pool, worker, found == RECOVERY_ENDED);

@@ -255,7 +255,10 @@ static void explain_queued(const struct job *job, int64_t viewer, struct explana
         buffer_printf(&why->advice, "the start is tried again until it works");
     } else if (reason == WAIT_ALLOCATION) {
         buffer_printf(&why->reason, ", which waits for an allocation: ");
-        workers_describe_start(pool, &why->reason);
+        if (pools_trouble(pool))
+            buffer_printf(&why->reason, "%s", pools_trouble(pool));
+        else
+            workers_describe_start(pool, &why->reason);
         buffer_printf(&why->advice, "`poolctl pool show %s` lists the allocations", pool->name);
     } else if (reason == WAIT_BULK_CHANGE) {
         buffer_printf(&why->reason, ", and a change to many jobs is under way");

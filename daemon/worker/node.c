@@ -54,17 +54,13 @@ static bool set_signals(struct node *node)
            watch(node->either, node->timer);
 }
 
-/* False if TERM has come. Other signals were for no job, and are dropped. */
+/* False if a signal has come. */
 static bool rest(const struct node *node, int64_t microseconds)
 {
-    struct pollfd termination = {.fd = node->termination, .events = POLLIN};
-    struct signalfd_siginfo signal;
-    const bool calm =
-        ppoll(&termination, 1, &(struct timespec){.tv_nsec = microseconds * 1000}, NULL) <= 0;
+    struct pollfd fds[] = {{.fd = node->termination, .events = POLLIN},
+                           {.fd = node->signals, .events = POLLIN}};
 
-    while (read(node->signals, &signal, sizeof signal) > 0)
-        continue;
-    return calm;
+    return ppoll(fds, COUNT_OF(fds), &(struct timespec){.tv_nsec = microseconds * 1000}, NULL) <= 0;
 }
 
 static void run_many(struct node *node, const char *folder, int64_t lease)
@@ -104,10 +100,11 @@ int node_run(char *const arguments[3])
     umask(077);
     if (!set_descriptors() || !set_signals(&node))
         return EXIT_FAILURE;
-    if (lease > 0) {
+    node.is_reused = lease > 0;
+    if (node.is_reused) {
         node_report_start(folder);
         run_many(&node, folder, lease);
-        node_report_done(folder);
+        node_report_done(folder, true);
         return EXIT_SUCCESS;
     }
     node_attempt_run(&node, folder, &outcome);

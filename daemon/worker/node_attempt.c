@@ -45,9 +45,9 @@ void node_report_start(const char *folder)
     append_report(folder, line);
 }
 
-bool node_report_done(const char *folder)
+bool node_report_done(const char *folder, bool last)
 {
-    return append_report(folder, "done\n");
+    return append_report(folder, last ? "last\ndone\n" : "done\n");
 }
 
 void node_show_life(struct node *node, const char *folder)
@@ -58,6 +58,17 @@ void node_show_life(struct node *node, const char *folder)
     spool_touch(spool_path(folder, "report"));
 }
 
+/* A job that is one of many cannot be expected to catch it. */
+static void note_warning(const struct node *node, struct outcome *outcome)
+{
+    if (!node->warning || outcome->ending != ENDING_NATURAL ||
+        (outcome->signal != node->warning && outcome->exit_code != 128 + node->warning))
+        return;
+    outcome_add_reason(outcome, "Slurm sent its allocation %s", signal_format(node->warning).text);
+    if (node->is_reused)
+        outcome->ending = ENDING_INTERRUPTED;
+}
+
 static void report_end(struct stand_in *stand_in, const struct outcome *result)
 {
     struct node_attempt *attempt = (struct node_attempt *)stand_in;
@@ -65,6 +76,7 @@ static void report_end(struct stand_in *stand_in, const struct outcome *result)
     AUTO_BUFFER struct buffer lines = {0};
     struct outcome told = *result;
 
+    note_warning(attempt->node, &told);
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
         if (told.streams[stream].dropped)
             outcome_add_reason(&told, "some of its std%s could not be written to the spool",
@@ -132,7 +144,7 @@ static bool receive(struct stand_in *stand_in, struct request *request)
         .header = {.job = attempt->header.job, .attempt = attempt->header.attempt}};
     if (read(attempt->node->signals, &signal, sizeof signal) == sizeof signal) {
         request->header.type = MESSAGE_SIGNAL;
-        request->value = (int32_t)signal.ssi_signo;
+        request->value = attempt->node->warning = (int32_t)signal.ssi_signo;
         return true;
     }
     node_show_life(attempt->node, attempt->folder);
@@ -217,5 +229,6 @@ bool node_attempt_run(struct node *node, const char *folder, struct outcome *out
     if (record.stage != RECORD_ENDED)
         report_end(&attempt.stand_in, &record.outcome);
     *outcome = record.outcome;
-    return node_report_done(folder) && attempt.reported && may_go_on;
+    may_go_on &= attempt.reported && !node->warning;
+    return node_report_done(folder, !may_go_on) && may_go_on;
 }

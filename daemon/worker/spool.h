@@ -4,8 +4,8 @@
  *   job, stdin       a RUN, and its input if that was uploaded
  *   claim            a link that can be made only once: by the worker, or by the daemon as a fence
  *   orders           lines from the daemon: `stop ENDING`, `signal N`
- *   report           lines to the daemon: started, ended, used, reason, done. The worker also
- *                    touches it now and then, to show that it lives
+ *   report           lines to the daemon: started, ended, used, reason, last, done. The worker
+ *                    also touches it now and then, to show that it lives
  *   out, err         the output
  *
  * An allocation that is reused runs nothing there. Each attempt gets a folder within, with the

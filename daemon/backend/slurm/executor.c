@@ -202,7 +202,7 @@ void executor_leave(struct executor *executor)
     AUTO_FREE char *why = xasprintf("%s%s", allocation->refusal ? "Slurm refuses for now: " : "",
                                     allocation->last_error);
 
-    if (executor->attempt.stop == ENDING_CANCELLED) {
+    if (executor->attempt.stop == ENDING_CANCELLED && executor_reuses(executor)) {
         executor_end(executor, outcome_without_status(ENDING_CANCELLED));
         return;
     }

@@ -117,5 +117,5 @@ void executor_refuse(struct executor *executor, struct outcome outcome);
 struct outcome executor_failure(const struct executor *executor, enum ending ending,
                                 const char *what);
 /* Gives up the allocation, because of the last error. An attempt, which must never have begun, goes
- * back to the queue. If it was cancelled, it ends instead. */
+ * back to the queue. One that was cancelled just ends, if the allocation can be reused. */
 void executor_leave(struct executor *executor);

@@ -39,7 +39,7 @@ static void conclude_unbegun(struct executor *executor)
                allocation->listing.id) {
         executor_end(executor, report_judge(&attempt->report, &allocation->listing, false));
     } else {
-        if (!*allocation->last_error && !attempt->stop)
+        if (!*allocation->last_error && !attempt->stop && !allocation->is_adopted)
             executor_note_error(executor, "Slurm job %" PRId64 " did not begin its job",
                                 allocation->intent.header.slurm_id);
         executor_leave(executor);

@@ -90,6 +90,7 @@ void presence_note_report(struct executor *executor, const struct report *report
     allocation->visited_at = executor_now(executor);
     allocation->began |= began;
     allocation->done |= done;
+    allocation->spent |= report->last;
     learn_id(allocation, report->slurm_id);
     if (allocation->intent.header.slurm_id)
         allocation->last_error[0] = '\0';

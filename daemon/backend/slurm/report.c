@@ -53,6 +53,7 @@ static void read_line(char *line, struct report *report)
 
     if (!line) {
         report->done |= strcmp(verb, "done") == 0;
+        report->last |= strcmp(verb, "last") == 0;
     } else if (strcmp(verb, "started") == 0) {
         report->started_at = take_number(&line, 0, TIME_MAX_MS);
         report->slurm_id = take_number(&line, 0, UINT32_MAX);

@@ -11,6 +11,7 @@ struct report {
     char node[128];
     char complaint[256]; /* why the worker could not start on the node */
     bool ended, done;    /* the job; and the after hook too */
+    bool last;           /* its worker takes no other */
     bool from_outside;   /* Slurm sent the worker TERM */
     struct outcome outcome;
 };

@@ -129,6 +129,7 @@ def test_cancel_running_and_pending(cluster, gate, folder):
     cluster.wait_reason(pending, "is pending")
     daemon.call("job.cancel", ids=[pending])
     assert status(daemon.wait(pending)) == ("cancelled", None, None)
+    assert daemon.job(pending)["started_at"] is None
     daemon.call("job.cancel", ids=[running])
     assert status(daemon.wait(running)) == ("cancelled", None, signal.SIGTERM)
     cluster.wait_clean()

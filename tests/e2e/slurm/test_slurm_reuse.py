@@ -90,6 +90,28 @@ def test_a_preemption_interrupts(cluster, gate):
         "interrupted", "its allocation ended: Slurm preempted it")
 
 
+def test_a_warning_from_slurm_interrupts_and_ends_the_allocation(cluster, gate):
+    daemon, held = cluster.serve(REUSE, max_size=1), gate()
+    job, later = daemon.submit(held.argv), daemon.submit("true")
+    held.wait_started()
+    cluster.run("scancel", "--batch", "--signal=USR1", "1")
+    record = daemon.wait(job)
+    assert (record["state"], record["reason"]) == (
+        "interrupted", "Slurm sent its allocation SIGUSR1")
+    assert daemon.wait(later)["backend_id"] == 2 and "warning" not in daemon.log_text()
+
+
+def test_a_submit_limit_is_no_standstill_while_an_allocation_works(cluster, gate, folder):
+    cluster.stand_in("sbatch", f'mkdir {folder}/one || exit 1; real "$@"')
+    daemon, held = cluster.serve(REUSE), gate()
+    jobs = [daemon.submit(held.argv) for _ in range(3)]
+    held.wait_started()
+    why = daemon.call("job.why", id=jobs[-1])
+    assert why["cause"] == "backend" and "waits for an allocation" in why["reason"]
+    held.release(count=3)
+    assert {daemon.wait(job)["state"] for job in jobs} == {"succeeded"}
+
+
 def test_a_cancel_or_a_timeout_leaves_the_allocation_to_the_next_job(cluster, gate):
     daemon, held = cluster.serve(REUSE, max_size=1), gate()
     job = daemon.submit(held.argv)
