@@ -19,7 +19,7 @@ PACKAGES_test-slurm := $(PACKAGES_test) slurm-wlm slurmd slurmctld munge iproute
 PACKAGES_bench-slurm := $(PACKAGES_test-slurm)
 PACKAGES_test-power := $(PACKAGES_test) qemu-system-x86 busybox-static cpio kmod e2fsprogs \
 	systemd dbus dbus-user-session libpam-systemd
-PACKAGES_test-vm := $(PACKAGES_test-power) nfs-kernel-server iproute2
+PACKAGES_test-vm := $(PACKAGES_test-power) nfs-kernel-server rpcbind netbase iproute2
 PACKAGES_dist := git
 PACKAGES_deb := $(PACKAGES_demo) build-essential debhelper
 PACKAGES_test-package := $(PACKAGES_test) $(PACKAGES_deb) git lintian

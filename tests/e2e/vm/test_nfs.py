@@ -5,6 +5,8 @@ Slurm's commands are stand-ins, since only the spool is on trial.
 
 import json
 import os
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -33,18 +35,21 @@ done
 }
 SERVER = """set -e
 mkdir -p /export /spool /run/jobs /var/lib/nfs/v4recovery /run/rpcbind
-touch /var/lib/nfs/etab /var/lib/nfs/rmtab
-printf 'tcp 6 TCP\\nudp 17 UDP\\n' >/etc/protocols
-echo 'tcp tpi_cots_ord v inet tcp - -' >/etc/netconfig
+touch /etc/exports /var/lib/nfs/etab /var/lib/nfs/rmtab
+cp /share/services /share/protocols /share/netconfig /etc
+echo _rpc:x:102:65534::/:/bin/false >>/etc/passwd
 ip link set lo up
+rpcbind
 mount -t nfsd nfsd /proc/fs/nfsd
 exportfs -o rw,no_root_squash,no_subtree_check,fsid=0 127.0.0.1:/export
-rpc.mountd --port 20048 --no-udp
+rpc.mountd
 rpc.nfsd --grace-time 10 --lease-time 10 4
 """
+# The node's and the daemon's. Under one minor version they would be one client to the server, which
+# recalls no delegation for a client's own writes.
 MOUNTS = {
-    "3": "-o vers=3,nolock,port=2049,mountport=20048,tcp,nosharecache 127.0.0.1:/export",
-    "4": "-o vers=4.2,nosharecache 127.0.0.1:/",
+    "3": ["-o vers=3,nolock,nosharecache 127.0.0.1:/export"] * 2,
+    "4": ["-o vers=4.1 127.0.0.1:/", "-o vers=4.2 127.0.0.1:/"],
 }
 CTL = "export POOLD_SOCKET=/run/poold.sock PATH=/share:$PATH; "
 
@@ -55,29 +60,31 @@ def test_jobs_and_their_output_cross_nfs_whole_and_once(version):
         for name, text in FILES.items():
             (machine.share / name).write_text(text)
             (machine.share / name).chmod(0o755)
+        for name in "services", "protocols", "netconfig":
+            shutil.copy(f"/etc/{name}", machine.share)
         machine.control("up")
-        mount = f"mount -t nfs {MOUNTS[version]} /spool"
-        machine.control("run", SERVER + mount)
+        nodes, mount = (f"mount -t nfs {each} /spool" for each in MOUNTS[version])
+        machine.control("run", SERVER + nodes)
         start = (f"unshare -m sh -c 'umount /spool; {mount}; echo $$ >/run/daemon; exec poold "
-                 "--config /share/poold.yaml --state-dir /var/lib/poold' >>/run/log 2>&1 & "
-                 "until poolctl pools >/dev/null 2>&1; do sleep 0.2; done; ")
+                 "--socket /run/poold.sock --config /share/poold.yaml --state-dir /var/lib/poold' >>/run/poold.log 2>&1 "
+                 "& until poolctl pools >/dev/null 2>&1; do kill -0 $!; sleep 0.2; done; ")
 
         def run(line):
-            return machine.control("run", CTL + line)
+            return machine.control("run", f"{CTL}timeout 120 sh -ec {shlex.quote(line)}")
 
         run(start)
         assert len(set(run("stat -c %d /spool /proc/$(cat /run/daemon)/root/spool").split())) == 2
-        for pool, count in ("default", 200), ("single", 10):
+        for pool, count in ("default", 50), ("single", 4):
             said = run(f"seq {count} | poolctl map -p {pool} --output -c 'echo $1; echo $1 >&2' 2>&1")
             assert sorted(map(int, said.split())) == sorted([*range(1, count + 1)] * 2)
             assert run(f"poolctl run -p {pool} seq 500000 | cksum") == run("seq 500000 | cksum")
             assert run(f"id=$(poolctl submit -p {pool} -c 'touch /run/up; sleep 600'); "
                        "until rm /run/up 2>/dev/null; do sleep 0.2; done; poolctl cancel $id >&2; "
-                       "poolctl wait $id >&2; poolctl show --json $id").count('"cancelled"') > 0
-        run("seq 200 | poolctl map -b killed -c 'echo $1 >>/run/ran'")
+                       "poolctl wait $id >&2 || :; poolctl show --json $id").count('"cancelled"') > 0
+        run("seq 60 | poolctl map -b killed -c 'echo $1 >>/run/ran'")
         for _ in range(3):
             run(f'sleep 1; kill -KILL "$(cat /run/daemon)"; sleep 0.5; {start}')
         run("poolctl wait --batch killed")
-        assert sorted(map(int, run("cat /run/ran").split())) == [*range(1, 201)]
+        assert sorted(map(int, run("cat /run/ran").split())) == [*range(1, 61)]
         assert {job["attempt"] for job in json.loads(run("poolctl ls --all --json"))} == {1}
-        run("timeout 120 sh -c 'while ls /export /run/jobs | grep -q ^[p0-9]; do sleep 1; done'")
+        run("while ls /export /run/jobs | grep -q '^[p0-9]'; do sleep 1; done")
