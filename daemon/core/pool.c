@@ -349,7 +349,7 @@ void pool_enqueue(struct pool *pool, struct ticket ticket, const struct need *ne
 /* Whether one more job would get a worker or a place in the queue. */
 static bool has_room(const struct pool *pool, const struct offer *offer)
 {
-    const int64_t excess = backlog(pool) - pool->rules.capacity;
+    const int64_t excess = MAX(backlog(pool), -1) - pool->rules.capacity;
     const int64_t vacancies = pool->rules.max_size - pool_size(pool);
     if (excess < 0 || pool_standstill(pool))
         return excess < 0;

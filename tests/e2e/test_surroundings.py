@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from harness import SELDOM, RpcError, alive, wait_for
+from harness import SELDOM, alive, wait_for
 from harness.crashing import contents, kill, lines, wait_gone
 
 SHOW = 'printf "%s|" "$A" "$B" "$C"'

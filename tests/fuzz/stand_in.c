@@ -114,7 +114,7 @@ void stand_in_tick(void)
         if (executor->ticks_left == 0 || --executor->ticks_left > 0)
             continue;
         if (executor->fate == FATE_DIES)
-            executor->setup.events->gone(executor->setup.owner);
+            executor->setup.events->gone(executor->setup.owner, NULL);
         else
             executor->setup.events->ended(executor->setup.owner, &executor->outcome);
     }

@@ -70,6 +70,16 @@ START_TEST(a_starting_worker_is_a_place_for_a_job)
 }
 END_TEST
 
+START_TEST(prestarted_workers_leave_room_in_any_queue)
+{
+    open_pool(2, 2, _i ? UNBOUNDED : 0);
+    rig_prestart(&rig);
+    for (int i = 0; i < 2; i++)
+        ck_assert_int_eq(submit(0), VERDICT_ACCEPTED);
+    ck_assert_int_eq(submit(0), _i ? VERDICT_ACCEPTED : VERDICT_REJECTED);
+}
+END_TEST
+
 START_TEST(a_surplus_worker_goes_whether_it_has_started_or_not)
 {
     open_pool(0, 2, 0);
@@ -226,6 +236,7 @@ int main(void)
     tcase_add_checked_fixture(rules, NULL, close_rig);
     tcase_add_test(rules, jobs_stay_queued_for_the_first_worker_that_is_ready);
     tcase_add_test(rules, a_starting_worker_is_a_place_for_a_job);
+    tcase_add_loop_test(rules, prestarted_workers_leave_room_in_any_queue, 0, 2);
     tcase_add_test(rules, a_surplus_worker_goes_whether_it_has_started_or_not);
     tcase_add_test(rules, one_worker_makes_way_for_a_long_job_and_short_ones_pass);
     tcase_add_test(rules, a_job_that_no_worker_could_outlast_does_not_wait_for_ever);

@@ -16,7 +16,7 @@ static void open_queue(enum turn_kind kind, int64_t running_most)
     queue = dispatcher_new(&ledger);
     turns = dispatcher_turns(queue);
     last_id = 0;
-    dispatcher_configure(queue, &(struct turn_rules){kind, HALF_LIFE, running_most});
+    dispatcher_configure(queue, &(struct turn_rules){kind, HALF_LIFE, running_most, false});
     turns_advance(turns, INT64_C(1800000000000));
 }
 

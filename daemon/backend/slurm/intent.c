@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +24,12 @@ EMBED_SCRIPT(cancel);
 /* A discarded intent is renamed to its token, which frees the serial and survives a crash. These
  * are the tokens, as words, whose folders are still to be removed from the spool. */
 static struct buffer removals_due, removals_failed;
+struct removal {
+    LIST_ENTRY(removal) link;
+    struct intent_path path;
+    struct script *script;
+};
+static LIST_HEAD(, removal) removals;
 static int removals_running;
 static uv_timer_t retry_timer;
 
@@ -130,22 +137,22 @@ static void on_retry(UNUSED uv_timer_t *timer)
     start_removals();
 }
 
-/* Frees the token. */
-static void end_removal(char *token, bool removed)
+static void end_removal(struct removal *removal, bool removed)
 {
-    removals_running--;
     if (removed)
-        unlink(path_of(token).text);
+        unlink(removal->path.text);
     else
-        buffer_append_word(&removals_failed, token);
+        buffer_append_word(&removals_failed, basename(removal->path.text));
     if (!removed && !uv_is_active((uv_handle_t *)&retry_timer))
         uv_timer_start(&retry_timer, on_retry, REMOVAL_RETRY_MS, 0);
-    free(token);
+    removals_running--;
+    LIST_REMOVE(removal, link);
+    free(removal);
 }
 
-static void on_removed(void *token, int status, UNUSED const struct buffer *output)
+static void on_removed(void *removal, int status, UNUSED const struct buffer *output)
 {
-    end_removal(token, status == 0);
+    end_removal(removal, status == 0);
     start_removals();
 }
 
@@ -165,10 +172,14 @@ static void start_removal(const char *token)
     buffer_append(&words, intent.folder.data, intent.folder.length);
     options.text = text;
     options.callback = on_removed;
-    options.owner = xstrdup(token);
+    struct removal *removal = options.owner = xcalloc(1, sizeof *removal);
+    removal->path = intent.path;
+    LIST_INSERT_HEAD(&removals, removal, link);
     removals_running++;
-    if (result < 0 || intent_is_locked(&intent) || !script_start(retry_timer.loop, &options))
-        end_removal(options.owner, result == -ENOENT || result == -EBADMSG);
+    if (result == 0 && !intent_is_locked(&intent))
+        removal->script = script_start(retry_timer.loop, &options);
+    if (!removal->script)
+        end_removal(removal, result == -ENOENT || result == -EBADMSG);
 }
 
 static void start_removals(void)

@@ -41,7 +41,7 @@ def test_final_refusals_fail_the_job_with_their_message(cluster, reuse, folder):
         ({"spool": "/dev/null/spool"}, "cannot write to slurm.spool: mkdir"),
         ({"worker": str(folder / "foreign")}, "Exec format error); see slurm.worker"),
     ]:
-        daemon.reload(cluster.config({"reuse": reuse, **keys}))
+        daemon.reload(cluster.config({"reuse": reuse, **keys}, keep_alive=0))
         for job in [daemon.submit("true") for _ in range(2)]:
             record = daemon.wait(job)
             assert record["state"] == "failed" and message in record["reason"]
@@ -102,8 +102,8 @@ def test_a_result_in_the_spool_ends_a_job_whatever_its_state(cluster, reuse, sta
 
 
 def test_a_job_gets_all_that_its_allocation_set(cluster, reuse):
-    cluster.stand_in("sbatch", "export ZE_AFFINITY_MASK=1 CUDA_MPS_PIPE_DIRECTORY=/p TMPDIR=/var/tmp"
-                               ' SITE=a CUDA_VISIBLE_DEVICES=2; real "$@"')
+    cluster.stand_in("sbatch", "export ZE_AFFINITY_MASK=1 CUDA_MPS_PIPE_DIRECTORY=/p "
+                               'TMPDIR=/var/tmp SITE=a CUDA_VISIBLE_DEVICES=2; real "$@"')
     daemon = cluster.serve({"reuse": reuse})
     job = daemon.run("echo $ZE_AFFINITY_MASK $CUDA_MPS_PIPE_DIRECTORY $TMPDIR $SITE "
                      "$CUDA_VISIBLE_DEVICES $PATH $LC_ALL",

@@ -144,7 +144,8 @@ def test_allocations_are_those_of_the_workers_user(cluster):
 
 
 def test_with_no_daemon_jobs_finish_and_allocations_end(cluster, gate):
-    daemon, held = cluster.serve(REUSE, core_size=2, prestart=True, keep_alive=0), gate()
+    daemon, held = cluster.serve(REUSE, max_size=2, core_size=2, prestart=True,
+                                 keep_alive=0), gate()
     job = daemon.submit(held.argv)
     held.wait_started()
     wait_for(lambda: len(cluster.workers()) == 2)

@@ -7,6 +7,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -66,7 +67,8 @@ def test_jobs_and_their_output_cross_nfs_whole_and_once(version):
         nodes, mount = (f"mount -t nfs {each} /spool" for each in MOUNTS[version])
         machine.control("run", SERVER + nodes)
         start = (f"unshare -m sh -c 'umount /spool; {mount}; echo $$ >/run/daemon; exec poold "
-                 "--socket /run/poold.sock --config /share/poold.yaml --state-dir /var/lib/poold' >>/run/poold.log 2>&1 "
+                 "--socket /run/poold.sock --config /share/poold.yaml --state-dir /var/lib/poold' "
+                 ">>/run/poold.log 2>&1 "
                  "& until poolctl pools >/dev/null 2>&1; do kill -0 $!; sleep 0.2; done; ")
 
         def run(line):
@@ -75,12 +77,14 @@ def test_jobs_and_their_output_cross_nfs_whole_and_once(version):
         run(start)
         assert len(set(run("stat -c %d /spool /proc/$(cat /run/daemon)/root/spool").split())) == 2
         for pool, count in ("default", 50), ("single", 4):
-            said = run(f"seq {count} | poolctl map -p {pool} --output -c 'echo $1; echo $1 >&2' 2>&1")
+            said = run(f"seq {count} | poolctl map -p {pool} --output "
+                       "-c 'echo $1; echo $1 >&2' 2>&1")
             assert sorted(map(int, said.split())) == sorted([*range(1, count + 1)] * 2)
             assert run(f"poolctl run -p {pool} seq 500000 | cksum") == run("seq 500000 | cksum")
-            assert run(f"id=$(poolctl submit -p {pool} -c 'touch /run/up; sleep 600'); "
-                       "until rm /run/up 2>/dev/null; do sleep 0.2; done; poolctl cancel $id >&2; "
-                       "poolctl wait $id >&2 || :; poolctl show --json $id").count('"cancelled"') > 0
+            record = run(f"id=$(poolctl submit -p {pool} -c 'touch /run/up; sleep 600'); "
+                         "until rm /run/up 2>/dev/null; do sleep 0.2; done; poolctl cancel $id; "
+                         "poolctl wait $id || poolctl show --json $id")
+            assert json.loads(record)["signal"] == signal.SIGTERM
         run("seq 60 | poolctl map -b killed -c 'echo $1 >>/run/ran'")
         for _ in range(3):
             run(f'sleep 1; kill -KILL "$(cat /run/daemon)"; sleep 0.5; {start}')
