@@ -175,8 +175,10 @@ struct pool_settings {
     } defaults;
     struct {
         struct buffer partition, account;
-        int64_t cpus, memory, gpus, time, reuse, poll;
-        struct buffer args, spool, worker;
+        int64_t cpus, memory, gpus, time;
+        struct buffer args, spool;
+        int64_t reuse, poll;
+        struct buffer worker;
     } slurm; /* each but `poll` applies only if given */
 };
 

@@ -9,6 +9,8 @@
 
 /* Slurm is asked after a worker that has not begun its attempt by then. */
 #define TAKING_DOUBT_MS 2000
+/* Where there was output, more is looked for about this soon. */
+#define OUTPUT_PAUSE_MS 50
 
 static void announce_placement(struct executor *executor)
 {
@@ -56,6 +58,7 @@ static void conclude(struct executor *executor)
         report_judge(&attempt->report, by_us ? &(struct listing){0} : &allocation->listing,
                      executor_reuses(executor));
 
+    fault_point("slurm-concluding");
     if (by_us && attempt->stop && outcome.ending >= ENDING_INTERRUPTED)
         outcome.ending = (int32_t)attempt->stop;
     executor_end(executor, outcome);
@@ -87,7 +90,7 @@ static bool take_chunk(struct executor *executor, const struct buffer *bytes)
 
     if (bytes->length != (size_t)attempt->chunk.length || !bytes->length)
         return !attempt->chunk.length;
-    executor->pause = executor_reuses(executor) ? MIN(executor->pause, 50) : 0;
+    executor->pause = MIN(executor->pause, OUTPUT_PAUSE_MS);
     if (!output_append(&attempt->copy, &intent->header, attempt->chunk, bytes->data))
         intent_update(intent);
     fault_point("slurm-copied");
@@ -109,18 +112,18 @@ static void note_visit(struct executor *executor, const struct visit_result *res
     const bool more = output_next_chunk(&attempt->copy, &allocation->intent.header,
                                         attempt->report.sizes, attempt->final)
                           .length > 0;
-    if (attempt->report.claimant == CLAIMANT_FENCE || (attempt->final && !more)) {
-        fault_point("slurm-concluding");
-        (attempt->report.claimant == CLAIMANT_FENCE ? conclude_unbegun : conclude)(executor);
-    } else if (attempt->control.length || allocation->cancel_due ||
-               (allocation->over && !attempt->final) ||
-               (more && whole &&
-                (!attempt->chunk.length || attempt->final ||
-                 attempt->chunk.length >= SPOOL_CHUNK_BYTES))) {
+    const bool output_waits =
+        more && whole &&
+        (!attempt->chunk.length || attempt->final || attempt->chunk.length >= SPOOL_CHUNK_BYTES);
+    if (attempt->report.claimant == CLAIMANT_FENCE)
+        conclude_unbegun(executor);
+    else if (attempt->final && !more)
+        conclude(executor);
+    else if (output_waits || attempt->control.length || allocation->cancel_due ||
+             (allocation->over && !attempt->final))
         executor_sleep(executor, 0);
-    } else {
+    else
         executor_back_off(executor);
-    }
 }
 
 static void on_returned(struct visitor *visitor, const struct visit_result *result)
