@@ -38,9 +38,12 @@ lint-warnings:
 	@$(MAKE) -s BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' \
 		$(C_SOURCES:%.c=$(BUILD)/strict/obj/%.o)
 
-# `make lint-tidy C_SOURCES=common/units.c` checks one file.
+# `make lint-tidy C_SOURCES=common/units.c` checks one file. The analyzer's own bound on the paths
+# of a function is 225000, which takes three times as long.
+TIDY_NODES := 30000
 lint-tidy:
 	@printf '%s\n' $(C_SOURCES) | xargs -P "$$(nproc)" -I {} \
-		clang-tidy --quiet {} -- $(LANGUAGE) -DPOOLD_FAULTS -fno-caret-diagnostics
+		clang-tidy --quiet {} -- $(LANGUAGE) -DPOOLD_FAULTS -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 .PHONY: lint format $(LINTS)

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from harness import DEADLINE, alive, wait_for
+from harness.processes import living_descendants
 from harness.rpc import despite_failing
 
 CALLER_RUNS = {"pools": {"default": {"max_size": 1, "queue": "direct", "rejection": "caller-runs"}}}
@@ -73,7 +74,7 @@ def test_a_container_that_is_started_again_requeues(daemon, gate):
     held = gate()
     job, other = daemon.submit(held.argv, requeue=True), daemon.submit(["sleep", "99"])
     held.wait_started()
-    wait_for(lambda: any(each.name() == "sleep" for each in psutil.Process().children(True)))
+    wait_for(lambda: any(each["name"] == "sleep" for each in living_descendants()))
     inside = psutil.Process(daemon.pid).children(recursive=True)
     daemon.kill()
     wait_for(lambda: not any(alive(process.pid) for process in inside))

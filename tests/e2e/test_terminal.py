@@ -15,6 +15,7 @@ import pytest
 
 from harness import DEADLINE, wait_for
 from harness.crashing import kill, worker_of
+from harness.processes import living_descendants
 from harness.processes import wait_asleep
 from harness.tmux import Tmux
 
@@ -142,8 +143,7 @@ def test_a_full_screen_program_is_drawn_again_and_undone(daemon, poolctl, folder
             terminal.expect(rf"\Aline {first + 1}\n")
             terminal.press("C-]")
             terminal.expect_restored(0, lines_between=2)
-        wait_for(lambda: not any(each.name().startswith("tmux") and each.status() != "zombie"
-                                 for each in psutil.Process().children(recursive=True)))
+        wait_for(lambda: not any(each["name"].startswith("tmux") for each in living_descendants()))
     poolctl("send", "--raw", job, "q")
     assert daemon.wait(job)["state"] == "succeeded"
 

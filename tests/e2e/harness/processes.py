@@ -8,7 +8,7 @@ import ctypes
 import os
 import time
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
 
 import psutil
 
@@ -82,6 +82,15 @@ def kill_descendants() -> list[str]:
                 killed[process.pid] = f"{process.pid} {' '.join(process.cmdline())}"
                 process.kill()
     return list(killed.values())
+
+
+def living_descendants() -> list[dict[str, Any]]:
+    """The name and uids of each, but for one that ends while it is looked at."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found.append(child.as_dict(["name", "uids", "status"]))
+    return [each for each in found if each["status"] != psutil.STATUS_ZOMBIE]
 
 
 def reap_children() -> None:
