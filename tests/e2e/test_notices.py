@@ -152,6 +152,7 @@ def test_a_schedule_tells_of_missed_runs(daemon, inbox, gate):
     notice = inbox.notices()[-1]
     assert missed >= 2 and notice["POOLD_SUMMARY"].endswith(f"has missed {missed} in all")
     assert (notice["POOLD_STATE"], notice["POOLD_JOB_ID"], notice["OWN"]) == ("missed", "", "1")
+    daemon.call("schedule.remove", name="s")  # or a new run could outlast the cancel at the end
 
 
 def test_a_pools_defaults_tell_of_a_job_a_batch_and_a_failed_run(daemon, inbox, poolctl):
